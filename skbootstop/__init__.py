@@ -1,0 +1,3 @@
+"""Early stopping without giving up data to a validation set."""
+
+__version__ = "0.1.0"
