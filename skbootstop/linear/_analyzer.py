@@ -1,0 +1,419 @@
+"""The scikit-learn face of the linear theory."""
+
+import copy
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.metrics import r2_score
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skbootstop._validation import (
+    atomic_fit,
+    check_flag,
+    check_integer,
+    check_memory,
+    check_option,
+    check_real,
+)
+from skbootstop.linear._flow import ErrorAlongPath, GradientFlow, solve_flow
+from skbootstop.linear._geometry import StoppingPlane, find_plane, find_surface
+from skbootstop.linear._inputs import (
+    LARGEST,
+    check_per_feature,
+    check_rows,
+    densify,
+    split_rows,
+)
+from skbootstop.linear._law import StoppingLaw, StoppingModel, simulate_law
+from skbootstop.linear._rows import ReducedRows
+from skbootstop.linear._summary import SplitFacts, describe
+from skbootstop.linear._truth import factor_covariance, infer_truth
+
+_TRANSFORM_MODES = ("passthrough", "filter")
+_MOST_DRAWS = 10**8
+# A filter that keeps less than this share of every direction has erased X.
+_ERASED = 0.01
+
+
+class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Find where a validation set stops a linear model, and what its luck costs.
+
+    Training is gradient descent, in continuous time, on
+    ``(|X w - y|^2 + alpha |w|^2) / 2``. It stops when the validation error first
+    ceases to fall. The analyzer finds that stop for one split, and its distribution
+    over all the validation sets that could have been drawn.
+
+    Parameters
+    ----------
+    validation_fraction : float, default=0.2
+        The share of the rows to hold out when `fit` gets no ``X_val``. The split is
+        that of :func:`~sklearn.model_selection.train_test_split` with the same
+        `shuffle` and `random_state`.
+
+    shuffle : bool, default=True
+        Whether to hold out random rows, or else the last ones.
+
+    alpha : float, default=0.0
+        Weight decay, on the scale of :class:`~sklearn.linear_model.Ridge`.
+
+    fit_intercept : bool, default=True
+        Whether to centre both sets on the training means. The intercept is neither
+        descended nor penalized.
+
+    initial_coef : array-like of shape (n_features,), default=None
+        Where training starts. None is zero.
+
+    true_coef : array-like of shape (n_features,), default=None
+        The true weights, for studies; the training means then count as true too.
+        None averages over a ridge posterior from the training rows.
+
+    noise_std : float, default=None
+        The true deviation of the noise. None infers it from the training rows.
+
+    input_covariance : array-like of shape (n_features, n_features), default=None
+        The true covariance of the inputs, or without an intercept their second
+        moments. None takes a shrunk estimate from the training rows.
+
+    n_times : int, default=200
+        The number of points at which the path and the law are reported. Stops are
+        located on finer grids of their own.
+
+    n_draws : int, default=4000
+        The number of simulated validation sets behind the law. Its probabilities
+        have a standard error of at most ``0.5 / sqrt(n_draws)``.
+
+    transform_mode : {"passthrough", "filter"}, default="passthrough"
+        What :meth:`transform` does.
+
+    random_state : int, RandomState instance or None, default=None
+        Seeds the split and the simulation.
+
+    Attributes
+    ----------
+    times_ : ndarray of shape (n_times,)
+        Zero, then times evenly spaced in the logarithm until the weights have
+        converged. After k small steps of size h on the summed cost, the time is k h.
+
+    coef_path_ : ndarray of shape (n_times, n_features)
+        The weights at those times.
+
+    arc_length_ : ndarray of shape (n_times,)
+        The distance that the weights have travelled by then.
+
+    coef_train_ : ndarray of shape (n_features,)
+        The end of the path, which minimizes the training cost.
+
+    coef_val_ : ndarray of shape (n_features,)
+        The unpenalized least-squares weights of the validation rows; the shortest,
+        if there are many.
+
+    stop_time_ : float
+        When this validation set stops training: 0 if at once, ``inf`` if never.
+
+    coef_stop_ : ndarray of shape (n_features,)
+        The weights at the stop.
+
+    best_time_ : float
+        When the expected test error is lowest along the whole path; ``times_[-1]``
+        if that is at its end. The validation rows play no part in it.
+
+    coef_best_ : ndarray of shape (n_features,)
+        The weights at `best_time_`.
+
+    ellipsoid_ : :class:`~skbootstop.linear.StoppingSurface`
+        The surface through `coef_train_`, `coef_val_` and any stop on the way. On
+        correlated inputs it is often a hyperboloid.
+
+    plane_ : :class:`~skbootstop.linear.StoppingPlane`
+        The plane at the stop. `coef_val_` lies on it if the stop is on the way.
+
+    stopping_law_ : :class:`~skbootstop.linear.StoppingLaw`
+        The law of the stop for validation sets of this size.
+
+    n_features_in_ : int
+        The number of features seen during `fit`.
+
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had string column names.
+
+    Notes
+    -----
+    The path, the stop and the geometry are exact for any data. The law assumes
+    independent Gaussian rows and a linear truth.
+
+    References
+    ----------
+    R. Dodier, "Geometry of early stopping in linear networks", NIPS 1995.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skbootstop import LinearEarlyStopAnalyzer
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> analyzer = LinearEarlyStopAnalyzer(random_state=0).fit(X, y)
+    >>> analyzer.ellipsoid_.kind
+    'hyperboloid'
+    >>> analyzer.stopping_law(500).excess_risk < analyzer.stopping_law(20).excess_risk
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        validation_fraction: float = 0.2,
+        shuffle: bool = True,
+        alpha: float = 0.0,
+        fit_intercept: bool = True,
+        initial_coef: ArrayLike | None = None,
+        true_coef: ArrayLike | None = None,
+        noise_std: float | None = None,
+        input_covariance: ArrayLike | None = None,
+        n_times: int = 200,
+        n_draws: int = 4000,
+        transform_mode: str = "passthrough",
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.validation_fraction = validation_fraction
+        self.shuffle = shuffle
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.initial_coef = initial_coef
+        self.true_coef = true_coef
+        self.noise_std = noise_std
+        self.input_covariance = input_covariance
+        self.n_times = n_times
+        self.n_draws = n_draws
+        self.transform_mode = transform_mode
+        self.random_state = random_state
+
+    @atomic_fit
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        X_val: ArrayLike | None = None,
+        y_val: ArrayLike | None = None,
+    ) -> Self:
+        """Trace the path, find this split's stop and simulate the stopping law.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The inputs. Without `X_val`, some rows are held out for validation.
+
+        y : array-like of shape (n_samples,)
+            The target.
+
+        X_val : {array-like, sparse matrix} of shape (n_val, n_features), default=None
+            Validation inputs, prepared in the same way as `X`.
+
+        y_val : array-like of shape (n_val,), default=None
+            The validation target.
+
+        Returns
+        -------
+        self : LinearEarlyStopAnalyzer
+            The fitted analyzer.
+        """
+        self._check_parameters()
+        split = split_rows(self, X, y, X_val, y_val)
+        self._x_mean, self._y_mean = split.x_mean, split.y_mean
+        self._model = model = self._build_model(split.train)
+
+        self.times_ = model.times.copy()
+        self.coef_path_ = model.flow.coef(model.times)
+        self.arc_length_ = model.flow.arc_length(model.times)
+        self.coef_train_ = model.flow.end.copy()
+        self._find_stop(model.flow, split.validation)
+        self._find_best(model, split.train)
+        self.stopping_law_ = simulate_law(model, split.validation.n_rows)
+        return self
+
+    def _check_parameters(self) -> None:
+        fraction = self.validation_fraction
+        check_real(
+            fraction, "validation_fraction", minimum=0, maximum=1, inclusive=False
+        )
+        check_flag(self.shuffle, "shuffle")
+        check_real(self.alpha, "alpha", minimum=0, maximum=LARGEST**2)
+        check_flag(self.fit_intercept, "fit_intercept")
+        if self.noise_std is not None:
+            check_real(self.noise_std, "noise_std", minimum=0, maximum=LARGEST)
+        check_integer(self.n_times, "n_times", minimum=2)
+        check_integer(self.n_draws, "n_draws", minimum=1, maximum=_MOST_DRAWS)
+        check_option(self.transform_mode, "transform_mode", _TRANSFORM_MODES)
+
+    def _build_model(self, train: ReducedRows) -> StoppingModel:
+        size, n_times = self.n_features_in_, int(self.n_times)
+        check_memory(8 * n_times * (4 * size + 1000), f"A path of n_times={n_times}")
+        start, coef, covariance = np.zeros(size), None, None
+        if self.initial_coef is not None:
+            start = check_per_feature(self.initial_coef, "initial_coef", (size,))
+        if self.true_coef is not None:
+            coef = check_per_feature(self.true_coef, "true_coef", (size,))
+        if self.input_covariance is not None:
+            covariance = factor_covariance(
+                check_per_feature(
+                    self.input_covariance, "input_covariance", (size, size)
+                )
+            )
+
+        flow = solve_flow(train, start, float(self.alpha))
+        dof = train.n_rows - int(self.fit_intercept)
+        weights, covariance = infer_truth(train, dof, coef, self.noise_std, covariance)
+        means_unknown = self.fit_intercept and coef is None
+        return StoppingModel(
+            flow,
+            weights,
+            covariance,
+            mean_error=train.n_rows**-0.5 if means_unknown else 0.0,
+            times=flow.times(n_times),
+            n_draws=int(self.n_draws),
+            seed=int(check_random_state(self.random_state).randint(2**31 - 1)),
+        )
+
+    def _find_stop(self, flow: GradientFlow, validation: ReducedRows) -> None:
+        root = validation.inputs
+        residual = validation.target - root @ flow.end
+        time = float(ErrorAlongPath(flow, flow.modes @ root.T, residual).minima()[0])
+        self.stop_time_ = time
+        self.coef_stop_ = flow.end.copy() if np.isinf(time) else flow.coef(time)
+        self.coef_val_ = validation.least_squares()
+        self.ellipsoid_ = find_surface(flow, root, self.coef_val_.copy())
+        self.plane_ = find_plane(self.ellipsoid_, self.coef_stop_, flow.direction(time))
+
+    def _find_best(self, model: StoppingModel, train: ReducedRows) -> None:
+        flow, whiten = model.flow, model.covariance.whiten
+        # The posterior's spread adds the same error everywhere, so its mean decides.
+        miss = whiten(model.weights.mean - flow.end)
+        risk = ErrorAlongPath(flow, whiten(flow.modes), miss)
+        minima = np.minimum(risk.minima(), flow.end_time)
+        self.best_time_ = float(minima[np.argmin(risk.value(minima))])
+        self.coef_best_ = flow.coef(self.best_time_)
+        self._facts = SplitFacts(train.n_rows, len(minima), train.scale_spread)
+
+    def plane(self, coef: ArrayLike) -> StoppingPlane:
+        """Find the plane of validation weights that would stop training at a point.
+
+        Parameters
+        ----------
+        coef : array-like of shape (n_features,)
+            A candidate stopping point, on the path or off it. At `coef_train_`,
+            where the gradient vanishes, the plane is the limit along the path.
+
+        Returns
+        -------
+        plane : :class:`~skbootstop.linear.StoppingPlane`
+            The plane, for this validation set's inputs.
+        """
+        check_is_fitted(self)
+        point = check_per_feature(coef, "coef", (self.n_features_in_,))
+        flow = self._model.flow
+        if np.array_equal(point, flow.end):
+            return find_plane(self.ellipsoid_, point, flow.direction(np.inf))
+        return find_plane(self.ellipsoid_, point, flow.times_hessian(flow.end - point))
+
+    def stopping_law(self, n_validation: int) -> StoppingLaw:
+        """Simulate the law of the stop for another number of validation rows.
+
+        The training rows, and so the path, stay as they are. Repeated calls give
+        the same result.
+
+        Parameters
+        ----------
+        n_validation : int
+            The number of validation rows. The cost does not grow with it.
+
+        Returns
+        -------
+        law : :class:`~skbootstop.linear.StoppingLaw`
+            The distribution of the stop over `times_`, and its cost.
+        """
+        check_is_fitted(self)
+        size = check_integer(n_validation, "n_validation", minimum=1, maximum=10**18)
+        return simulate_law(self._model, size)
+
+    def summary(self) -> str:
+        """Say where training stops, what luck costs and how many rows would do.
+
+        Returns
+        -------
+        text : str
+            A few lines, for people to read: the wording may change.
+        """
+        check_is_fitted(self)
+        return describe(
+            self._model,
+            self.stopping_law_,
+            self._facts,
+            self.stop_time_,
+            self.best_time_,
+            self.ellipsoid_.kind,
+        )
+
+    def transform(self, X: ArrayLike) -> Any:
+        """Pass X through, or keep of it what training has learned by `best_time_`.
+
+        The filter multiplies centred X by ``I - exp(-(X'X + alpha I) best_time_)``,
+        with X'X from the training rows. From zero initial weights,
+        ``transform(X) @ coef_train_`` is then the centred prediction at `best_time_`.
+        It warns if it keeps under 1% of every direction.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The inputs.
+
+        Returns
+        -------
+        X_new : array-like of shape (n_samples, n_features)
+            X as it came, a data frame included; or the filtered float64 array.
+        """
+        check_is_fitted(self)
+        check_option(self.transform_mode, "transform_mode", _TRANSFORM_MODES)
+        checked = validate_data(self, X, reset=False, accept_sparse=["csr", "csc"])
+        if self.transform_mode == "passthrough":
+            # set_output renames a frame's columns in place, hence the copy.
+            return copy.copy(X) if hasattr(X, "columns") else checked
+
+        flow = self._model.flow
+        if flow.learned_share(self.best_time_).max() < _ERASED:
+            warnings.warn(
+                f"The filter erases X: best_time_ is {self.best_time_:.3g}, so the "
+                "best model learns next to nothing from the training rows. Use "
+                "transform_mode='passthrough' to keep X.",
+                UserWarning,
+                stacklevel=3,
+            )
+        return flow.filter(densify(checked) - self._x_mean, self.best_time_)
+
+    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+        """Compute the R2 of the weights at `best_time_`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Test inputs.
+
+        y : array-like of shape (n_samples,)
+            Their target.
+
+        Returns
+        -------
+        score : float
+            The coefficient of determination.
+        """
+        check_is_fitted(self)
+        X, y = check_rows(self, X, y, reset=False)
+        return float(r2_score(y, (X - self._x_mean) @ self.coef_best_ + self._y_mean))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.sparse = True
+        return tags

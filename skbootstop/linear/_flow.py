@@ -1,0 +1,189 @@
+"""Gradient flow on a quadratic cost, and the minima of other errors along it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+
+from skbootstop.linear._rows import ReducedRows, reciprocal
+
+# The path has converged once its slowest mode has shrunk by exp(-20), or 2e-9.
+_TIME_CONSTANTS_TO_CONVERGE = 20.0
+_SCAN_POINTS_PER_DECADE = 200
+
+
+@dataclass(frozen=True, eq=False)
+class GradientFlow:
+    """The path ``w(t) = end + (amplitudes * exp(-rates t)) @ modes``.
+
+    ``modes`` holds orthonormal eigenvectors of ``X'X`` as rows and ``curvatures``
+    their eigenvalues. Every direction outside them has eigenvalue zero.
+    """
+
+    start: np.ndarray
+    end: np.ndarray
+    modes: np.ndarray
+    curvatures: np.ndarray
+    amplitudes: np.ndarray
+    alpha: float
+
+    @property
+    def rates(self) -> np.ndarray:
+        return self.curvatures + self.alpha
+
+    @property
+    def moves(self) -> bool:
+        return bool(self.amplitudes.any())
+
+    @property
+    def _used_rates(self) -> np.ndarray:
+        return self.rates[self.amplitudes != 0] if self.moves else self.rates
+
+    @property
+    def end_time(self) -> float:
+        return float(_TIME_CONSTANTS_TO_CONVERGE / self._used_rates.min())
+
+    def times(self, n_times: int) -> np.ndarray:
+        """Zero, then times evenly spaced in the logarithm until convergence."""
+        backwards = np.geomspace(self.end_time, self._first_time, n_times - 1)
+        return np.append(0.0, backwards[::-1])
+
+    def dense_times(self, per_decade: int = _SCAN_POINTS_PER_DECADE) -> np.ndarray:
+        """Return a grid whose fineness does not depend on the spread of the rates."""
+        decades = np.log10(self.end_time / self._first_time)
+        return self.times(int(per_decade * decades) + 2)
+
+    @property
+    def _first_time(self) -> float:
+        return float(0.01 / self._used_rates.max())
+
+    def remaining(self, times: np.ndarray | float) -> np.ndarray:
+        """``w(t) - end`` in the coordinates of the modes."""
+        return self.amplitudes * _decay(np.multiply.outer(times, self.rates))
+
+    def heading(self, times: np.ndarray | float) -> np.ndarray:
+        """Return the velocity in those coordinates, rescaled not to underflow."""
+        lead = np.maximum(self.rates - self._used_rates.min(), 0.0)
+        return -self.rates * self.amplitudes * _decay(np.multiply.outer(times, lead))
+
+    def direction(self, time: float) -> np.ndarray:
+        """Return the rescaled velocity in weight space, also at ``inf``."""
+        # Not inf itself, which has no product with the slowest mode's lead of zero.
+        return self.heading(min(time, 1e9 * self.end_time)) @ self.modes
+
+    def coef(self, times: np.ndarray | float) -> np.ndarray:
+        """Return the weights at finite times."""
+        progress = np.expm1(-np.multiply.outer(times, self.rates))
+        return self.start + (self.amplitudes * progress) @ self.modes
+
+    def arc_length(self, times: np.ndarray) -> np.ndarray:
+        """Distance travelled in weight space by each of the times."""
+        grid = np.union1d(times, self.dense_times())
+        chords = np.linalg.norm(np.diff(self.remaining(grid), axis=0), axis=1)
+        return np.append(0.0, np.cumsum(chords))[np.searchsorted(grid, times)]
+
+    def times_hessian(self, vectors: np.ndarray) -> np.ndarray:
+        """Multiply row vectors by ``X'X + alpha I``."""
+        along = vectors @ self.modes.T
+        return (along * self.curvatures) @ self.modes + self.alpha * vectors
+
+    def learned_share(self, time: float) -> np.ndarray:
+        """How much of each mode has been learned by then."""
+        return -np.expm1(-self.rates * time)
+
+    def filter(self, vectors: np.ndarray, time: float) -> np.ndarray:
+        """Multiply row vectors by ``I - exp(-(X'X + alpha I) time)``."""
+        elsewhere = -np.expm1(-self.alpha * time)
+        along = (vectors @ self.modes.T) * (self.learned_share(time) - elsewhere)
+        return along @ self.modes + elsewhere * vectors
+
+
+def solve_flow(train: ReducedRows, start: np.ndarray, alpha: float) -> GradientFlow:
+    """Solve for the descent of ``(|Xw - y|^2 + alpha |w|^2) / 2`` from ``start``."""
+    left, singular, modes = train.decompose()
+    _check_resolved(train, len(singular))
+    curvatures = singular**2
+    origin = modes @ start
+    goal = singular * (train.target @ left) / (curvatures + alpha)
+
+    # A mode that only rounding error moves must not decide when the path ends.
+    pull = (curvatures + alpha) * np.abs(origin - goal)
+    size = singular * np.linalg.norm(train.target) + (curvatures + alpha) * abs(origin)
+    goal = np.where(pull > 1e-13 * size, goal, origin)
+    amplitudes, end = origin - goal, goal @ modes
+
+    # Only weight decay acts on the part of the start that no training row sees.
+    unseen = start - origin @ modes
+    unseen -= (modes @ unseen) @ modes
+    length = np.linalg.norm(unseen)
+    if alpha == 0:
+        end = end + unseen
+    elif length > 1e-13 * np.linalg.norm(start):
+        modes = np.vstack([modes, unseen / length])
+        curvatures = np.append(curvatures, 0.0)
+        amplitudes = np.append(amplitudes, length)
+    return GradientFlow(start, end, modes, curvatures, amplitudes, alpha)
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorAlongPath:
+    """The squared error ``|b - A w(t)|^2`` of some linear problem along a flow."""
+
+    flow: GradientFlow
+    mode_images: np.ndarray  # modes @ A'
+    final_residual: np.ndarray  # b - A end
+
+    def residual(self, times: np.ndarray | float) -> np.ndarray:
+        return self.final_residual - self.flow.remaining(times) @ self.mode_images
+
+    def value(self, times: np.ndarray | float) -> np.ndarray:
+        return np.sum(self.residual(times) ** 2, axis=-1)
+
+    def descent(self, times: np.ndarray | float) -> np.ndarray:
+        """Positive while the error falls."""
+        velocity = self.flow.heading(times) @ self.mode_images
+        return np.sum(velocity * self.residual(times), axis=-1)
+
+    def minima(self) -> np.ndarray:
+        """Return the times of the local minima in order, 0 and ``inf`` at the ends."""
+        grid = self.flow.dense_times()
+        blocks = np.array_split(grid, len(grid) // 100)
+        falling = np.concatenate([self.descent(block) > 0 for block in blocks])
+        turns = np.flatnonzero(falling[:-1] & ~falling[1:])
+        found = [] if falling[0] else [0.0]
+        found += [self._root(grid[turn], grid[turn + 1]) for turn in turns]
+        if falling[-1]:
+            found.append(np.inf)
+        return np.array(found)
+
+    def _root(self, low: float, high: float) -> float:
+        # At a root within rounding of the grid, one time and many can differ in sign.
+        if self.descent(low) <= 0:
+            return low
+        if self.descent(high) > 0:
+            return high
+        return brentq(self.descent, low, high, xtol=1e-15 * high, maxiter=500)
+
+
+def _decay(exponents: np.ndarray) -> np.ndarray:
+    # The cap keeps out subnormal numbers, which slow every product they enter.
+    return np.exp(-np.minimum(exponents, 200.0))
+
+
+def _check_resolved(train: ReducedRows, rank: int) -> None:
+    """Refuse columns whose scales alone hide a direction of the data."""
+    norms = train.column_norms
+    if not norms.any():
+        raise ValueError(
+            "Every column of X is constant over the training rows, so there are no "
+            "weights to learn."
+        )
+    spread = train.scale_spread
+    if spread < 1e4 or rank == len(norms):
+        return
+    _, singular, _ = train.decompose(reciprocal(norms))
+    if np.sum(singular > 1e-7 * singular[0]) > rank:
+        raise ValueError(
+            f"The scales of the columns of X are a factor of {spread:.1e} apart, so "
+            "the smallest are lost in rounding error. Standardize the columns."
+        )

@@ -1,0 +1,125 @@
+"""Checks of the analyzer's arrays, and their split into two reduced sets."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.model_selection import train_test_split
+from sklearn.utils.validation import check_array, validate_data
+
+from skbootstop._validation import check_memory
+from skbootstop.linear._rows import ReducedRows, reduce_rows
+
+# The surface holds fourth powers of the data, which must not overflow or underflow.
+LARGEST = 1e30
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Training and validation rows, both centred on the training means."""
+
+    train: ReducedRows
+    validation: ReducedRows
+    x_mean: np.ndarray
+    y_mean: float
+
+
+def split_rows(analyzer: Any, X: Any, y: Any, X_val: Any, y_val: Any) -> Split:
+    """Validate the arguments of ``fit`` and reduce them to two small factors."""
+    if (X_val is None) != (y_val is None):
+        raise ValueError("Pass both X_val and y_val, or neither.")
+    X, y = check_rows(analyzer, X, y, reset=True)
+    if X_val is None:
+        X_val, y_val = X, y
+        train, validation = _hold_out(analyzer, len(X))
+    else:
+        try:
+            X_val, y_val = check_rows(analyzer, X_val, y_val, reset=False)
+        except ValueError as error:
+            raise ValueError(f"X_val or y_val is invalid. {error}") from error
+        train, validation = np.arange(len(X)), np.arange(len(X_val))
+    if len(train) < 2:
+        raise ValueError("Training needs at least 2 rows, but there is 1 sample.")
+
+    x_mean, y_mean = np.zeros(X.shape[1]), 0.0
+    if analyzer.fit_intercept:
+        in_train = np.bincount(train, minlength=len(X))  # spares a copy of X[train]
+        x_mean, y_mean = in_train @ X / len(train), float(y[train].mean())
+    return Split(
+        reduce_rows(X, y, train, x_mean, y_mean),
+        reduce_rows(X_val, y_val, validation, x_mean, y_mean),
+        x_mean,
+        y_mean,
+    )
+
+
+def check_rows(
+    analyzer: Any, X: Any, y: Any, *, reset: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return dense float64 inputs and a float64 target."""
+    X, y = validate_data(
+        analyzer, X, y, reset=reset, accept_sparse="csr", dtype=np.float64
+    )
+    if y.dtype.kind in "mM":
+        raise ValueError("y holds dates or durations. Convert it to numbers.")
+    try:
+        y = y.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"y must be numeric: {error}") from error
+    y = check_array(y, ensure_2d=False, input_name="y")
+    X = densify(X)
+    _check_magnitude(X, "X")
+    _check_magnitude(y, "y")
+    return X, y
+
+
+def densify(X: Any) -> np.ndarray:
+    """Expand a sparse matrix, whose zeros would not survive centring anyway."""
+    if not issparse(X):
+        return X
+    check_memory(8 * X.shape[0] * X.shape[1], f"A dense copy of X, of shape {X.shape},")
+    return X.toarray()
+
+
+def check_per_feature(value: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
+    """Return a float64 copy of a parameter that has an entry for each feature."""
+    try:
+        array = np.asarray(value).astype(np.float64, casting="same_kind")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be an array of real numbers: {error}") from error
+    if array.shape != shape:
+        raise ValueError(
+            f"{name} must have shape {shape}, to match the columns of X; "
+            f"got shape {array.shape}."
+        )
+    if not np.all(np.abs(array) <= LARGEST ** len(shape)):
+        raise ValueError(
+            f"{name} must be finite, with no entry above {LARGEST ** len(shape):.0e}."
+        )
+    return array
+
+
+def _check_magnitude(values: np.ndarray, name: str) -> None:
+    largest = max(values.max(), -values.min())
+    if largest > LARGEST or 0 < largest < 1 / LARGEST:
+        raise ValueError(
+            f"The largest magnitude in {name} is {largest:.1e}, outside the supported "
+            f"scale of {1 / LARGEST:.0e} to {LARGEST:.0e}. Rescale {name}."
+        )
+
+
+def _hold_out(analyzer: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    fraction = float(analyzer.validation_fraction)
+    if n_rows - np.ceil(fraction * n_rows) < 2:
+        raise ValueError(
+            f"With {n_rows} sample(s), validation_fraction={fraction} leaves fewer "
+            "than 2 rows to train on."
+        )
+    train, validation = train_test_split(
+        np.arange(n_rows),
+        test_size=fraction,
+        shuffle=analyzer.shuffle,
+        random_state=analyzer.random_state,
+    )
+    return train, validation
