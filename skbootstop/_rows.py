@@ -1,0 +1,105 @@
+"""Counting, taking, grouping and weighting the rows of any table."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+
+def count_rows(table: Any) -> int:
+    """Return the length of an array, frame, sparse matrix or list."""
+    return table.shape[0] if hasattr(table, "shape") else len(table)
+
+
+def take_rows(table: Any, rows: np.ndarray) -> Any:
+    """Return the rows at these positions, in the container they came in."""
+    if hasattr(table, "iloc"):
+        return table.iloc[rows]
+    if isinstance(table, list | tuple | range):
+        return [table[row] for row in rows]
+    return table.tocsr()[rows] if sparse.issparse(table) else table[rows]
+
+
+def take_params(
+    params: Mapping[str, Any], rows: np.ndarray, n_rows: int
+) -> dict[str, Any]:
+    """Resample the fit parameters that hold one value a row; pass on the rest."""
+
+    def is_per_row(value: Any) -> bool:
+        is_table = isinstance(value, list | tuple) or getattr(value, "shape", ())
+        return bool(is_table) and count_rows(value) == n_rows
+
+    return {
+        name: take_rows(value, rows) if is_per_row(value) else value
+        for name, value in params.items()
+    }
+
+
+def is_frame(table: Any) -> bool:
+    """Tell a data frame of any library from an array."""
+    return hasattr(table, "columns")
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    """Return one finite, non-negative weight a row; None means all ones."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(
+        sample_weight, dtype=np.float64, ensure_2d=False, input_name="sample_weight"
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight must hold one weight for each of the {n_rows} rows; got "
+            f"shape {weights.shape}."
+        )
+    if weights.min() < 0:
+        raise ValueError(
+            f"sample_weight must not be negative, but row {weights.argmin()} has "
+            f"{weights.min()}."
+        )
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero, so no row is left to fit.")
+    return weights
+
+
+def has_missing(labels: np.ndarray) -> bool:
+    """Tell whether any label is None, NaN, NaT or pandas' NA."""
+    if labels.dtype != object:
+        return bool(np.any(labels != labels))
+    # NA compares as NA, which has no truth value.
+    return any(
+        label is None or not isinstance(same := label == label, bool | np.bool_) or not same
+        for label in labels.ravel()
+    )
+
+
+def encode_groups(groups: Any, n_rows: int) -> np.ndarray | None:
+    """Number the groups from 0 in order of appearance, whatever their labels."""
+    if groups is None:
+        return None
+    # As objects, so that a list's 1 and "1", or NaN and "nan", stay apart.
+    labels = np.asarray(groups, dtype=object if isinstance(groups, list) else None)
+    if labels.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"groups must hold one label for each of the {n_rows} rows; got shape "
+            f"{labels.shape}."
+        )
+    if has_missing(labels):
+        raise ValueError("groups has missing values. Give every row a group.")
+    codes: dict[Any, int] = {}
+    return np.array(
+        [codes.setdefault(label, len(codes)) for label in labels.ravel().tolist()],
+        dtype=np.intp,
+    )
+
+
+def rows_by_group(codes: np.ndarray | None, n_rows: int) -> list[np.ndarray]:
+    """List each group's rows in their own order; None is a single group."""
+    if codes is None:
+        return [np.arange(n_rows)]
+    order = np.argsort(codes, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
