@@ -1,0 +1,149 @@
+"""Boosting, a round an iteration: the shared part, and scikit-learn's boosters."""
+
+import copy
+from collections.abc import Collection, Iterable, Iterator
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from sklearn import ensemble
+from sklearn.dummy import DummyClassifier
+from sklearn.utils.validation import has_fit_parameter
+
+from .._rows import is_frame
+from ._responses import as_response, respond
+from ._stepper import Sample, Step, Stepper, refuse_own_stopping
+
+
+class BoosterStepper(Stepper):
+    """Grows many rounds in one call, and cuts a member back to any of them."""
+
+    def check(self, param_names: Collection[str]) -> None:
+        for name in param_names:
+            steers_training = name.startswith("eval_") or name in _STEERING_PARAMS
+            if steers_training or not has_fit_parameter(self.estimator, name):
+                raise ValueError(
+                    f"{name} cannot be passed to {type(self.estimator).__name__} "
+                    "while it is trained a round at a time. Leave it out."
+                )
+
+    def _array_checks(self, X: Any) -> dict[str, Any] | None:
+        # Boosters read a frame's categories and names themselves.
+        return None if is_frame(X) else super()._array_checks(X)
+
+    def _block_length(self, wanted: int, spare_bytes: int) -> int:
+        # Each resumption goes over all earlier rounds again. Blocks that grow with
+        # the model keep that cost linear, for a few rounds past the stop.
+        return max(wanted, 10, self.iteration // 2)
+
+    def _run(self, sample: Sample, n_steps: int) -> Iterator[Step]:
+        X, y, params = sample.in_bag()
+        steps: Iterable[Step]
+        if self.classes is not None and len(np.unique(y)) == 1:
+            # Boosters refuse a single class, which drawing whole groups can leave.
+            constant = DummyClassifier().fit(X, y)
+            responses = [respond(constant, x, self.classes) for x in sample.watched]
+            steps = [Step(responses, partial(copy.copy, constant))] * n_steps
+        else:
+            steps = self._grow(X, y, params, sample.watched, n_steps)
+        yield from steps
+        self.iteration += n_steps
+
+    def _grow(
+        self, X: Any, y: np.ndarray, params: Any, watched: tuple[Any, ...], n_steps: int
+    ) -> Iterator[Step]:
+        raise NotImplementedError
+
+
+_STEERING_PARAMS = (
+    "X_val",
+    "y_val",
+    "base_margin",
+    "callbacks",
+    "init_model",
+    "init_score",
+    "monitor",
+    "verbose",
+    "xgb_model",
+)
+
+
+class _WarmStartStepper(BoosterStepper):
+    _count_param: str
+
+    def _grow(
+        self, X: Any, y: np.ndarray, params: Any, watched: tuple[Any, ...], n_steps: int
+    ) -> Iterator[Step]:
+        model, done = self.estimator, self.iteration
+        model.set_params(warm_start=True, **{self._count_param: done + n_steps})
+        model.fit(X, y, **params)
+        known = getattr(model, "classes_", None)
+        staged = model.staged_predict if known is None else model.staged_predict_proba
+        stages = [islice(staged(rows), done, None) for rows in watched]
+        for n_rounds in range(done + 1, done + n_steps + 1):
+            yield Step(
+                [as_response(next(stage), known, self.classes) for stage in stages],
+                partial(self._cut, n_rounds),
+            )
+
+    def _cut(self, n_rounds: int) -> Any:
+        member = copy.copy(self.estimator)
+        self._drop_later_rounds(member, n_rounds)
+        return member.set_params(warm_start=False, **{self._count_param: n_rounds})
+
+    def _drop_later_rounds(self, member: Any, n_rounds: int) -> None:
+        raise NotImplementedError
+
+
+class GradientBoostingStepper(_WarmStartStepper):
+    """Steps ``GradientBoostingRegressor`` and ``GradientBoostingClassifier``."""
+
+    _count_param = "n_estimators"
+
+    @classmethod
+    def handles(cls, estimator: Any) -> bool:
+        return isinstance(
+            estimator,
+            ensemble.GradientBoostingRegressor | ensemble.GradientBoostingClassifier,
+        )
+
+    def check(self, param_names: Collection[str]) -> None:
+        if self.estimator.n_iter_no_change is not None:
+            raise refuse_own_stopping(self.estimator, "Set its n_iter_no_change=None.")
+        super().check(param_names)
+
+    def _drop_later_rounds(self, member: Any, n_rounds: int) -> None:
+        member.n_estimators_ = n_rounds
+        for name in ("estimators_", "train_score_", "oob_improvement_", "oob_scores_"):
+            if hasattr(member, name):
+                setattr(member, name, getattr(member, name)[:n_rounds].copy())
+        if hasattr(member, "oob_scores_"):
+            member.oob_score_ = member.oob_scores_[-1]
+
+
+class HistBoostingStepper(_WarmStartStepper):
+    """Steps ``HistGradientBoostingRegressor`` and its classifier."""
+
+    _count_param = "max_iter"
+
+    @classmethod
+    def handles(cls, estimator: Any) -> bool:
+        return isinstance(
+            estimator,
+            ensemble.HistGradientBoostingRegressor
+            | ensemble.HistGradientBoostingClassifier,
+        )
+
+    def check(self, param_names: Collection[str]) -> None:
+        if self.estimator.early_stopping not in ("auto", False):
+            raise refuse_own_stopping(self.estimator, "Set early_stopping=False.")
+        super().check(param_names)
+
+    def _seed(self, seed: int) -> None:
+        # "auto" would hold out rows of a large table, and their repeats would leak.
+        self.estimator.set_params(random_state=seed, early_stopping=False)
+
+    def _drop_later_rounds(self, member: Any, n_rounds: int) -> None:
+        # The one private attribute in use: the public way is to fit all over again.
+        member._predictors = member._predictors[:n_rounds]

@@ -1,0 +1,38 @@
+"""What joblib's Dask backend needs in order to serve many blocks safely."""
+
+from concurrent.futures import Future
+from typing import Any
+
+from joblib.parallel import get_active_backend
+
+
+def place_on_cluster(workload: Any) -> tuple[Any, Any]:
+    """Return the workload and the backend to give joblib; both as they are off Dask.
+
+    The backend would send the data again with each block, so they are scattered
+    once, and the tasks carry only a reference.
+    """
+    active, _ = get_active_backend()
+    client = getattr(active, "client", None)
+    if client is None or not hasattr(client, "scatter"):
+        return workload, None
+
+    class Backend(type(active)):  # type: ignore[misc]
+        def submit(self, func: Any, callback: Any = None) -> Future:
+            # When Dask gives up on a task that keeps killing its workers, the
+            # backend tells nobody, and joblib would wait for ever.
+            def pass_on_failure(done: Future) -> None:
+                if (error := done.exception()) is not None:
+                    callback(error)
+
+            future = super().submit(func, callback)
+            future.add_done_callback(pass_on_failure)
+            return future
+
+    backend = Backend(
+        client=client,
+        wait_for_workers_timeout=active.wait_for_workers_timeout,
+        **active.submit_kwargs,
+    )
+    backend.effective_n_jobs(-1)  # waits for an adaptive cluster's first worker
+    return client.scatter(workload, broadcast=True, hash=False), backend

@@ -1,0 +1,88 @@
+"""skorch networks: one epoch is one iteration."""
+
+import threading
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from .._rows import take_rows
+from ._stepper import Stepper, comes_from, refuse_own_stopping
+from ._translated import Translated
+
+# torch has one random generator and one thread count for the whole process.
+_torch_lock = threading.Lock()
+
+
+class SkorchStepper(Stepper):
+    """Steps a skorch net on all of its rows, from a seed of its own."""
+
+    @classmethod
+    def handles(cls, estimator: Any) -> bool:
+        return comes_from(estimator, "skorch")
+
+    def check(self, param_names: Collection[str]) -> None:
+        if "sample_weight" in param_names:
+            raise ValueError(
+                "skorch nets do not take sample_weight: it would go to the module's "
+                "forward. Leave it out, or use a base that takes it."
+            )
+        for entry in self.estimator.callbacks or ():
+            callback = entry[1] if isinstance(entry, tuple) else entry
+            if type(callback).__name__ == "EarlyStopping":
+                raise refuse_own_stopping(self.estimator, "Remove that callback.")
+
+    def step(self, X: Any, y: np.ndarray, **params: Any) -> None:
+        import torch
+
+        net = self.estimator
+        with _torch_lock, torch.random.fork_rng(devices=[]):
+            n_threads = torch.get_num_threads()
+            torch.set_num_threads(1)
+            try:
+                torch.manual_seed(self._first_seed + self.iteration)
+                if self.iteration == 0:
+                    self._initialize(X)
+                X, y = self._member().cast(X), self._encode(y)
+                # What partial_fit does, except that it would swallow Ctrl-C.
+                net.notify("on_train_begin", X=X, y=y)
+                net.fit_loop(X, y, epochs=1, **params)
+                net.notify("on_train_end", X=X, y=y)
+            finally:
+                torch.set_num_threads(n_threads)
+
+    def _initialize(self, X: Any) -> None:
+        import torch
+
+        net = self.estimator
+        net.set_params(train_split=None, verbose=0)
+        net.initialize()
+        double = next(net.module_.parameters()).dtype == torch.float64
+        self._float = np.float64 if double else np.float32
+        embeds = any(isinstance(m, torch.nn.Embedding) for m in net.module_.modules())
+        holds_indices = embeds and np.asarray(X).dtype.kind in "iu"
+        self._input_type = np.int64 if holds_indices else self._float
+        if self.classes is None:
+            first_rows = self._member().cast(take_rows(X, np.zeros(2, dtype=np.intp)))
+            self._output_shape = net.predict(first_rows).shape[1:]
+
+    def _encode(self, y: np.ndarray) -> np.ndarray:
+        if self.classes is not None:
+            codes = np.searchsorted(self.classes, y)
+            is_binary_net = hasattr(self.estimator, "threshold")
+            return codes.astype(self._float if is_binary_net else np.int64)
+        if np.prod(self._output_shape) != y[0].size:
+            raise ValueError(
+                f"The module's output has shape {self._output_shape} a row, but y has "
+                f"{y[0].size} target(s). It needs one output a target."
+            )
+        return y.reshape(len(y), *self._output_shape).astype(self._float)
+
+    def _array_checks(self, X: Any) -> dict[str, Any]:
+        return {"accept_sparse": "csr", "allow_nd": True}
+
+    def _seed(self, seed: int) -> None:
+        self._first_seed = seed
+
+    def _member(self) -> Translated:
+        return Translated(self.estimator, self.classes, self._input_type)
