@@ -9,6 +9,9 @@ from skbootstop.linear._rows import ReducedRows, reciprocal
 
 # Signal-to-noise ratios, in variance, from no signal to rounding error as noise.
 _LOG_SIGNAL_TO_NOISE = np.arange(-15.0, 60.0, 0.05)
+# The signal's share of the variance has a symmetric beta prior. A small shape makes
+# it nearly flat in the log ratio, so it does not invent signal in pure noise.
+_PRIOR_SHAPE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,9 +166,9 @@ def infer_truth(
     squares = unexplained + np.sum(projected**2 / inflation, axis=1)
     misfit = dof * np.log(squares) if variance is None else squares / variance
     log_evidence = -(np.log(inflation).sum(axis=1) + misfit - misfit.min()) / 2
-    # The signal's share of the variance is uniform beforehand. Averaging over it,
-    # not maximizing, keeps wide data from claiming no noise or no signal.
-    log_prior = _LOG_SIGNAL_TO_NOISE - 2 * np.log1p(signal_to_noise)
+    # Averaging over the ratio, not maximizing, keeps wide data from being sure of no
+    # noise or no signal.
+    log_prior = _PRIOR_SHAPE * (_LOG_SIGNAL_TO_NOISE - 2 * np.log1p(signal_to_noise))
     probabilities = softmax(log_evidence + log_prior)
 
     likely = probabilities > 1e-9
