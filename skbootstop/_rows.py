@@ -28,8 +28,8 @@ def take_params(
     """Resample the fit parameters that hold one value a row; pass on the rest."""
 
     def is_per_row(value: Any) -> bool:
-        is_table = isinstance(value, list | tuple) or getattr(value, "shape", ())
-        return bool(is_table) and count_rows(value) == n_rows
+        has_rows = len(getattr(value, "shape", ())) or isinstance(value, list | tuple)
+        return bool(has_rows) and count_rows(value) == n_rows
 
     return {
         name: take_rows(value, rows) if is_per_row(value) else value
@@ -72,7 +72,9 @@ def has_missing(labels: np.ndarray) -> bool:
         return bool(np.any(labels != labels))
     # NA compares as NA, which has no truth value.
     return any(
-        label is None or not isinstance(same := label == label, bool | np.bool_) or not same
+        label is None
+        or not isinstance(same := label == label, bool | np.bool_)
+        or not same
         for label in labels.ravel()
     )
 
@@ -103,3 +105,9 @@ def rows_by_group(codes: np.ndarray | None, n_rows: int) -> list[np.ndarray]:
         return [np.arange(n_rows)]
     order = np.argsort(codes, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
+
+
+def check_numeric_targets(y: Any) -> np.ndarray:
+    """Return finite float targets: a vector, or a matrix if there are several."""
+    y = check_array(y, dtype=np.float64, ensure_2d=False, order="C", input_name="y")
+    return y[:, 0] if y.shape[1:] == (1,) else y

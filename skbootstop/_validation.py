@@ -71,6 +71,15 @@ def check_flag(value: Any, name: str) -> None:
         raise ValueError(f"{name} must be True or False; got {value!r}.")
 
 
+def check_jobs(n_jobs: Any, verbose: Any) -> None:
+    """Check the two parameters that say how to run, not what to compute."""
+    is_count = isinstance(n_jobs, Integral) and not isinstance(n_jobs, bool)
+    if n_jobs is not None and not (is_count and n_jobs != 0):
+        raise ValueError(f"n_jobs must be None or a non-zero integer; got {n_jobs!r}.")
+    if not isinstance(verbose, bool | np.bool_):
+        check_integer(verbose, "verbose", minimum=0)
+
+
 def check_memory(n_bytes: float, request: str) -> None:
     """Refuse a request before it allocates more than `MEMORY_LIMIT`."""
     if n_bytes > MEMORY_LIMIT:

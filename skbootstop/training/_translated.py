@@ -33,7 +33,11 @@ class Translated(BaseEstimator):
         if self.dtype is None:
             return X
         return check_array(
-            X, accept_sparse="csr", dtype=self.dtype, allow_nd=True, force_writeable=True
+            X,
+            accept_sparse="csr",
+            dtype=self.dtype,
+            allow_nd=True,
+            force_writeable=True,
         )
 
     def predict(self, X: Any) -> np.ndarray:
