@@ -1,3 +1,20 @@
-"""Early stopping without giving up data to a validation set."""
+"""Early stopping without a validation set, for scikit-learn."""
+
+from .bootstrap import (
+    BootstrapEarlyStoppingClassifier,
+    BootstrapEarlyStoppingRegressor,
+    BootstrapSearchCV,
+)
+from .linear import LinearEarlyStopAnalyzer
+from .neural import FeedForwardClassifier, FeedForwardRegressor
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "BootstrapEarlyStoppingClassifier",
+    "BootstrapEarlyStoppingRegressor",
+    "BootstrapSearchCV",
+    "FeedForwardClassifier",
+    "FeedForwardRegressor",
+    "LinearEarlyStopAnalyzer",
+]

@@ -1,0 +1,11 @@
+"""Early stopping by the bootstrap estimate of Hansen, Larsen & Fog (1997)."""
+
+from ._classifier import BootstrapEarlyStoppingClassifier
+from ._regressor import BootstrapEarlyStoppingRegressor
+from ._search import BootstrapSearchCV
+
+__all__ = [
+    "BootstrapEarlyStoppingClassifier",
+    "BootstrapEarlyStoppingRegressor",
+    "BootstrapSearchCV",
+]

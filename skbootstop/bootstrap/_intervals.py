@@ -1,0 +1,66 @@
+"""Jackknife+-after-bootstrap (Kim, Xu & Barber 2020)."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._rows import count_rows, take_rows
+
+_BATCH_ROWS = 4096
+_CHUNK_ENTRIES = 2**20
+# So that rounding in 0.9 * 10 does not move a rank.
+_SLACK = 1 - 1e-12
+
+
+def jackknife_plus(
+    X: Any,
+    predict_members: Callable[[Any], list[np.ndarray]],
+    is_left_out: np.ndarray,
+    residuals: np.ndarray,
+    weights: np.ndarray,
+    level: float,
+) -> np.ndarray:
+    """Return bounds of shape (n_rows, n_targets, 2), in bounded memory.
+
+    `is_left_out` is members by training rows; `residuals` and `weights` belong to
+    those rows, each of which some member left out.
+    """
+    shares = weights / weights.sum()
+    # The new row counts too, with the weight that a row drawn by weight would have.
+    new_share = shares @ shares
+    needed = level * (1 + new_share) * _SLACK
+    if needed > 1:
+        raise ValueError(
+            f"Too few rows for confidence_level={level}: it needs "
+            f"{math.ceil(level / (1 - level) * _SLACK)} out-of-bag rows, and the fit "
+            f"has {1 / new_share:.4g}, counting by weight. Lower the level."
+        )
+    mixing = is_left_out / is_left_out.sum(axis=0)
+    n_rows, n_targets = count_rows(X), residuals.shape[1]
+    size = max(1, _CHUNK_ENTRIES // len(shares))
+    bounds = np.empty((n_rows, n_targets, 2))
+    for first in range(0, n_rows, _BATCH_ROWS):
+        batch = np.arange(first, min(first + _BATCH_ROWS, n_rows))
+        predictions = np.stack(predict_members(take_rows(X, batch)), axis=-1)
+        for start in range(0, len(batch), size):
+            rows = slice(start, start + size)
+            for target in range(n_targets):
+                centres = predictions[rows, target] @ mixing
+                lower = -_quantile(residuals[:, target] - centres, shares, needed)
+                upper = _quantile(residuals[:, target] + centres, shares, needed)
+                bounds[batch[rows], target] = np.column_stack((lower, upper))
+    # Below a level of one half the two quantiles can pass each other.
+    return np.sort(bounds, axis=-1)
+
+
+def _quantile(values: np.ndarray, shares: np.ndarray, needed: float) -> np.ndarray:
+    """Return each row's least value with a `needed` share at or below it."""
+    if (shares == shares[0]).all():
+        rank = math.ceil(needed * len(shares)) - 1
+        return np.partition(values, rank, axis=1)[:, rank]
+    order = values.argsort(axis=1)
+    ranks = (shares[order].cumsum(axis=1)[:, :-1] < needed).sum(axis=1)
+    rows = np.arange(len(values))
+    return values[rows, order[rows, ranks]]

@@ -1,0 +1,152 @@
+"""The stopping loop. It knows neither the learner nor the criterion."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from tqdm.auto import tqdm
+
+from ..training._cohort import Cohort
+from ..training._stepper import DivergenceError
+from ._criteria import Estimate
+from ._notices import notify
+
+_LONGEST_BLOCK = 20
+_VERDICT_BYTES = 2**27
+_SCALING_ADVICE = (
+    "Scale the inputs (StandardScaler) and the target (TransformedTargetRegressor), "
+    "or lower the learning rate."
+)
+
+
+@dataclass(frozen=True)
+class StoppingRule:
+    """When to end. `patience` is None to run to `max_iter`."""
+
+    max_iter: int
+    patience: int | None
+    tol: float
+    hopeless_loss: float
+
+
+@dataclass
+class Run:
+    """The iterations so far, and the means to rebuild the best one's members."""
+
+    estimates: list[Estimate] = field(default_factory=list)
+    best_iter: int = 0
+    best_builds: list[Callable[[], Any]] = field(default_factory=list)
+    last_gain: int = 0
+    reason: str | None = None
+
+    def at(self, iteration: int) -> Estimate:
+        """Return the estimate after this many iterations."""
+        return self.estimates[iteration - 1]
+
+
+def run_until_stop(
+    cohort: Cohort,
+    criterion: Callable[[Sequence[Any]], Estimate | None],
+    rule: StoppingRule,
+    verdict_bytes: int,
+    verbose: bool,
+) -> Run:
+    """Advance the cohort until the rule ends it, and warn of a bad ending."""
+    run = Run()
+    longest = max(1, _VERDICT_BYTES // verdict_bytes)
+    bar = tqdm(total=rule.max_iter, desc="Training", disable=not verbose)
+    with bar, np.errstate(over="ignore", invalid="ignore"):
+        while run.reason is None:
+            done = len(run.estimates)
+            wanted = _LONGEST_BLOCK
+            if rule.patience is not None:
+                # Patience cannot end sooner, so none of these steps is wasted.
+                wanted = min(wanted, max(run.last_gain, 1) + rule.patience - done)
+            for reports in cohort.advance(wanted, min(longest, rule.max_iter - done)):
+                estimate = criterion([report.observation for report in reports])
+                _record(run, estimate, [report.build for report in reports], rule)
+                if run.reason is not None:
+                    break
+            if cohort.diverged and run.reason is None:
+                run.reason = "diverged"
+            if verbose and run.estimates:
+                now, best = run.estimates[-1].gamma, run.at(run.best_iter).gamma
+                bar.set_postfix(gamma=now, best=best, best_iter=run.best_iter)
+                bar.update(len(run.estimates) - done)
+    _report_ending(run, rule)
+    return run
+
+
+def run_for(cohort: Cohort, n_iter: int) -> Any:
+    """Train a cohort of one for exactly this long, and return its member."""
+    done = 0
+    while done < n_iter:
+        steps = cohort.advance(n_iter - done, n_iter - done)
+        if cohort.diverged:
+            raise DivergenceError(f"The refit on all rows diverged. {_SCALING_ADVICE}")
+        done += len(steps)
+    return steps[-1][0].build()
+
+
+def _record(
+    run: Run, estimate: Estimate | None, builds: list[Any], rule: StoppingRule
+) -> None:
+    if estimate is None:
+        run.reason = "diverged"
+        return
+    run.estimates.append(estimate)
+    iteration = len(run.estimates)
+    if iteration == 1 or estimate.gamma < run.at(run.best_iter).gamma:
+        run.best_iter, run.best_builds = iteration, builds
+    # Against the last gain and not the best, so that slow progress adds up.
+    reference = run.at(run.last_gain).gamma
+    if iteration == 1 or estimate.gamma < reference - rule.tol * abs(reference):
+        run.last_gain = iteration
+
+    loss, first_loss = estimate.worst_training_loss, run.at(1).worst_training_loss
+    has_exploded = loss > max(1e3 * first_loss, 10 * rule.hopeless_loss)
+    if has_exploded or loss > 1e8 * rule.hopeless_loss:
+        run.reason = "diverged"
+    elif rule.patience is not None and iteration - run.last_gain >= rule.patience:
+        run.reason = "patience"
+    elif iteration == rule.max_iter:
+        run.reason = "max_iter"
+
+
+def _report_ending(run: Run, rule: StoppingRule) -> None:
+    n_iter = len(run.estimates)
+    if n_iter == 0:
+        raise DivergenceError(
+            "A member diverged in its first iteration: its numbers are not finite. "
+            + _SCALING_ADVICE
+        )
+    is_falling = n_iter - run.last_gain <= min(n_iter // 10, 5)
+    is_cut_short = run.reason == "max_iter" and is_falling
+    is_hopeless = run.at(run.best_iter).worst_training_loss > rule.hopeless_loss
+    if is_hopeless and (not is_cut_short or n_iter < 3 or not _is_learning(run)):
+        run.reason = "diverged"
+        message = (
+            "A member diverged: even at the best iteration it fits its own rows far "
+            f"worse than a constant would. Do not use this model. {_SCALING_ADVICE}"
+        )
+    elif run.reason == "diverged":
+        message = (
+            f"A member diverged after {n_iter} iterations; the members of iteration "
+            f"{run.best_iter} are kept. {_SCALING_ADVICE}"
+        )
+    elif is_cut_short:
+        message = (
+            f"The estimated error was still falling at max_iter={rule.max_iter}. "
+            "Raise max_iter or the learning rate."
+        )
+    else:
+        return
+    notify(ConvergenceWarning(message))
+
+
+def _is_learning(run: Run) -> bool:
+    """Tell a poor start, which improves steadily, from a member that bounces."""
+    losses = [estimate.worst_training_loss for estimate in run.estimates]
+    return bool((np.diff(losses) < 0).all())

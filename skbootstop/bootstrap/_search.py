@@ -1,0 +1,350 @@
+"""A grid search in which each candidate is scored by its own stopping curve."""
+
+import copy
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self, cast
+
+import numpy as np
+from joblib.parallel import get_active_backend
+from scipy.stats import rankdata
+from sklearn import get_config
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
+from sklearn.model_selection import ParameterGrid
+from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    process_routing,
+)
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted
+from tqdm.auto import tqdm
+
+from .._validation import atomic_fit, check_jobs
+from ..training._dask import place_on_cluster
+from ._base import SEED_LIMIT, BaseBootstrapEarlyStopping
+from ._notices import hold_notices, notify
+
+_SHARED_PARAMS = ("criterion", "random_state", "resampling", "scoring")
+_COPIED = ("best_iter_", "classes_", "feature_names_in_", "n_features_in_")
+
+
+@dataclass(frozen=True)
+class _Data:
+    X: Any
+    y: Any
+    params: dict[str, Any]
+
+
+class _Trial(NamedTuple):
+    summary: dict[str, Any]
+    error: Exception | None
+    notices: list[Warning]
+
+
+def _wrapper_has(method: str) -> Any:
+    return available_if(lambda self: hasattr(self.estimator, method))
+
+
+class BootstrapSearchCV(MetaEstimatorMixin, BaseEstimator):
+    """Choose parameters and the stopping iteration together, from one fit each.
+
+    All candidates share the same resamples and seeds. The one with the lowest
+    ``best_gamma_`` wins, and is not trained again.
+
+    Parameters
+    ----------
+    estimator : BootstrapEarlyStoppingRegressor or BootstrapEarlyStoppingClassifier
+        The wrapper to tune. Preprocessing goes inside it, as a ``Pipeline`` base.
+    param_grid : dict or list of dict
+        Values to try, as in ``GridSearchCV``. It cannot vary ``scoring``,
+        ``criterion``, ``resampling`` or ``random_state``.
+    n_jobs : int, default=None
+        How many candidates to fit at once.
+    verbose : int, default=0
+        1 shows a progress bar.
+
+    Attributes
+    ----------
+    best_estimator_ : estimator
+        The fitted winner.
+    best_params_ : dict
+        Its parameters.
+    best_score_ : float
+        Minus its ``best_gamma_``.
+    best_index_ : int
+        Its position in ``cv_results_``.
+    best_iter_ : int
+        Its stopping iteration.
+    cv_results_ : dict
+        An entry a candidate under each of ``params``, ``param_<name>``,
+        ``mean_test_score``, ``rank_test_score``, ``mean_fit_time``, ``best_iter``,
+        ``stop_reason``, ``gamma_curve`` and ``gamma_se``. A candidate that failed
+        has a score of NaN, empty curves and the reason "failed".
+    classes_ : ndarray of shape (n_classes,)
+        The labels, around a classifier.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (``n_features_in_``,)
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skbootstop import BootstrapEarlyStoppingRegressor, BootstrapSearchCV
+    >>> wrapper = BootstrapEarlyStoppingRegressor(random_state=0)
+    >>> search = BootstrapSearchCV(wrapper, {"estimator__alpha": [1, 1000]})
+    >>> search.fit(*load_diabetes(return_X_y=True)).best_params_
+    {'estimator__alpha': 1}
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Any,
+        *,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.param_grid = param_grid
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @atomic_fit
+    def fit(self, X: Any, y: Any, **params: Any) -> Self:
+        """Fit every candidate once.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
+            The inputs.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets.
+        **params : dict
+            Passed to the wrapper's ``fit``: ``groups``, ``sample_weight`` and so on.
+
+        Returns
+        -------
+        self
+            The fitted search.
+        """
+        check_jobs(self.n_jobs, self.verbose)
+        grid = list(ParameterGrid(self.param_grid))
+        candidates = self._make_candidates(grid)
+        results = self._run(candidates, _Data(X, y, self._route("fit", params)))
+        trials, best = [], None
+        with tqdm(results, "Searching", len(grid), disable=not self.verbose) as bar:
+            for index, (model, trial) in enumerate(bar):
+                trials.append(trial)
+                if model and (best is None or model.best_gamma_ < best.best_gamma_):
+                    best, self.best_index_ = model, index
+                    bar.set_postfix(best=best.best_gamma_, refresh=False)
+        if best is None:
+            raise cast(Exception, trials[0].error)
+
+        self.cv_results_ = _tabulate(grid, [trial.summary for trial in trials])
+        self.best_estimator_ = best
+        self.best_params_ = grid[self.best_index_]
+        self.best_score_ = -best.best_gamma_
+        for name in _COPIED:
+            if hasattr(best, name):
+                setattr(self, name, getattr(best, name))
+        self._warn(grid, trials)
+        return self
+
+    def predict(self, X: Any, **params: Any) -> Any:
+        """Predict with the best estimator.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
+            The inputs.
+        **params : dict
+            Passed on: a regressor takes ``confidence_level``.
+
+        Returns
+        -------
+        ndarray or tuple
+            What its ``predict`` returns.
+        """
+        check_is_fitted(self)
+        return self.best_estimator_.predict(X, **self._route("predict", params))
+
+    @_wrapper_has("predict_proba")
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Predict class probabilities with the best estimator.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
+            The inputs.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The columns follow ``classes_``.
+        """
+        check_is_fitted(self)
+        return self.best_estimator_.predict_proba(X)
+
+    @_wrapper_has("predict_interval")
+    def predict_interval(self, X: Any, confidence_level: float = 0.9) -> np.ndarray:
+        """Bound new targets with the best estimator.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
+            The inputs.
+        confidence_level : float, default=0.9
+            The share of targets to cover.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
+            The lower and upper bounds.
+        """
+        check_is_fitted(self)
+        return self.best_estimator_.predict_interval(X, confidence_level)
+
+    def score(self, X: Any, y: Any, **params: Any) -> float:
+        """Score the best estimator: R2, or accuracy.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
+            The inputs.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The true targets.
+        **params : dict
+            Passed on: ``sample_weight``.
+
+        Returns
+        -------
+        float
+            The score.
+        """
+        check_is_fitted(self)
+        return self.best_estimator_.score(X, y, **self._route("score", params))
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Describe the metadata that the search passes on.
+
+        Returns
+        -------
+        MetadataRouter
+            Whatever the wrapper requests.
+        """
+        mapping = MethodMapping()
+        for method in ("fit", "predict", "score"):
+            mapping.add(caller=method, callee=method)
+        router = MetadataRouter(owner=type(self).__name__)
+        return router.add(estimator=self.estimator, method_mapping=mapping)
+
+    def _route(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
+        if params and get_config()["enable_metadata_routing"]:
+            return dict(process_routing(self, method, **params)["estimator"][method])
+        return params
+
+    def _make_candidates(self, grid: list[dict[str, Any]]) -> list[Any]:
+        if not isinstance(self.estimator, BaseBootstrapEarlyStopping):
+            raise ValueError(
+                "estimator must be a BootstrapEarlyStoppingRegressor or a "
+                f"BootstrapEarlyStoppingClassifier; got {self.estimator!r}. Put a "
+                "Pipeline inside the wrapper, as its base."
+            )
+        if not grid:
+            raise ValueError("param_grid holds no candidates.")
+        for name in {name.partition("__")[0] for point in grid for name in point}:
+            if name in _SHARED_PARAMS:
+                raise ValueError(
+                    f"param_grid cannot vary {name}: the candidates' scores could not "
+                    "be compared. Set it on the wrapper."
+                )
+        template = copy.copy(self.estimator)
+        if not isinstance(template.random_state, int | np.integer):
+            rng = check_random_state(copy.deepcopy(template.random_state))
+            template.random_state = int(rng.randint(SEED_LIMIT))
+        if isinstance(template.resampling, Iterator):
+            template.resampling = list(template.resampling)
+        candidates = [
+            clone(template).set_params(**clone(point, safe=False)) for point in grid
+        ]
+        kinds = {hasattr(each._base(), "predict_proba") for each in candidates}
+        if is_classifier(template) and template.scoring == "loss" and len(kinds) > 1:
+            raise ValueError(
+                "Only some candidates have predict_proba, so scoring='loss' would "
+                "compare log losses with error rates. Name a scorer, such as "
+                "'accuracy'."
+            )
+        return candidates
+
+    def _run(self, candidates: list[Any], data: _Data) -> Iterable[tuple[Any, _Trial]]:
+        backend = None
+        if self.n_jobs != 1:
+            data, backend = place_on_cluster(data)
+        # One at a time where the backend can, so that the losers are let go.
+        is_lazy = get_active_backend()[0].supports_return_generator
+        return_as = "generator" if is_lazy else "list"
+        parallel = Parallel(self.n_jobs, backend=backend, return_as=return_as)
+        return parallel(delayed(_try)(candidate, data) for candidate in candidates)
+
+    def _warn(self, grid: list[dict[str, Any]], trials: list[_Trial]) -> None:
+        errors, unfinished = [], []
+        for index, (point, trial) in enumerate(zip(grid, trials, strict=True)):
+            if trial.error is not None:
+                errors.append((point, trial.error))
+            for notice in trial.notices:
+                if index == self.best_index_:
+                    notify(notice)
+                elif isinstance(notice, ConvergenceWarning):
+                    unfinished.append((point, notice))
+        if errors:
+            listed = "".join(f"\n{point}: {error}" for point, error in errors)
+            notify(FitFailedWarning(f"These candidates failed and score NaN:{listed}"))
+        if unfinished:
+            listed = "".join(f"\n{point}: {notice}" for point, notice in unfinished)
+            notify(ConvergenceWarning(f"These losing candidates ended badly:{listed}"))
+
+    def __sklearn_tags__(self) -> Tags:
+        if isinstance(self.estimator, BaseBootstrapEarlyStopping):
+            return get_tags(self.estimator)
+        return super().__sklearn_tags__()
+
+
+def _try(candidate: Any, data: _Data) -> tuple[Any, _Trial]:
+    """Return the fitted candidate, or None, and the record of its fit."""
+    start = time.perf_counter()
+    with hold_notices() as notices:
+        try:
+            model, error = copy.copy(candidate).fit(data.X, data.y, **data.params), None
+        except Exception as failure:
+            model, error = None, failure
+    summary = {
+        "mean_test_score": -getattr(model, "best_gamma_", np.nan),
+        "mean_fit_time": time.perf_counter() - start,
+        "best_iter": getattr(model, "best_iter_", 0),
+        "stop_reason": getattr(model, "stop_reason_", "failed"),
+        "gamma_curve": getattr(model, "gamma_curve_", np.empty(0)),
+        "gamma_se": getattr(model, "gamma_se_", np.empty(0)),
+    }
+    return model, _Trial(summary, error, notices)
+
+
+def _tabulate(grid: list[dict[str, Any]], rows: list[dict[str, Any]]) -> dict[str, Any]:
+    results: dict[str, Any] = {"params": grid}
+    for name in sorted({name for point in grid for name in point}):
+        column = results[f"param_{name}"] = np.ma.masked_all(len(grid), dtype=object)
+        for index, point in enumerate(grid):
+            if name in point:
+                column.data[index], column.mask[index] = point[name], False
+    for name in rows[0]:
+        values = [row[name] for row in rows]
+        results[name] = values if name.startswith("gamma") else np.array(values)
+    losses = np.nan_to_num(-results["mean_test_score"], nan=np.inf)
+    results["rank_test_score"] = rankdata(losses, method="min").astype(np.int32)
+    return results

@@ -1,0 +1,86 @@
+"""A user's data, checked, with the rows of weight zero set aside."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import validate_data
+
+from .._rows import count_rows, encode_groups, is_frame, take_params, take_rows
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows that take part in a fit."""
+
+    X: Any
+    y: np.ndarray
+    weights: np.ndarray
+    groups: Any
+    params: dict[str, Any]
+
+    @property
+    def n_rows(self) -> int:
+        """Count the rows."""
+        return len(self.y)
+
+    def group_codes(self) -> np.ndarray | None:
+        """Number the groups from 0."""
+        return encode_groups(self.groups, self.n_rows)
+
+    def take(self, rows: np.ndarray) -> "Table":
+        """Keep these rows, which are distinct and in order."""
+        if len(rows) == self.n_rows:
+            return self
+        return Table(
+            take_rows(self.X, rows),
+            self.y[rows],
+            self.weights[rows],
+            None if self.groups is None else take_rows(self.groups, rows),
+            take_params(self.params, rows, self.n_rows),
+        )
+
+
+def check_inputs(
+    wrapper: Any, X: Any, checks: dict[str, Any] | None, reset: bool
+) -> Any:
+    """Check X's names and width; clean it too, unless `checks` is None."""
+    if checks is None:
+        if hasattr(X, "__array__") and not hasattr(X, "shape"):
+            X = np.asarray(X)
+        validate_data(wrapper, X, reset=reset, skip_check_array=True)
+        return X.tocsr() if sparse.issparse(X) else X
+    try:
+        return validate_data(wrapper, X, reset=reset, **checks)
+    except (TypeError, ValueError) as error:
+        if not (names := _non_numeric_columns(X)):
+            raise
+        raise ValueError(
+            f"The base needs numbers, but X has other values in {names}. Encode them "
+            "in a Pipeline, and pass that Pipeline as the estimator."
+        ) from error
+
+
+def _non_numeric_columns(X: Any) -> list[Any]:
+    if not is_frame(X):
+        return []
+
+    def is_numeric(column: Any) -> bool:
+        values = np.asarray(column.dropna() if hasattr(column, "dropna") else column)
+        try:
+            values.astype(float)
+        except (TypeError, ValueError):
+            return False
+        return values.dtype.kind not in "mM"
+
+    return [name for name in X.columns if not is_numeric(X[name])]
+
+
+def check_same_length(X: Any, y: np.ndarray, names: str) -> None:
+    """Refuse inputs and targets that do not pair up."""
+    if count_rows(X) != len(y):
+        raise ValueError(
+            f"{names} have inconsistent numbers of samples: {count_rows(X)} and "
+            f"{len(y)}."
+        )
