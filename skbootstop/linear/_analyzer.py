@@ -265,7 +265,8 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, BaseEstima
 
         flow = solve_flow(train, start, float(self.alpha))
         dof = train.n_rows - int(self.fit_intercept)
-        weights, covariance = infer_truth(train, dof, coef, self.noise_std, covariance)
+        noise_std = None if self.noise_std is None else float(self.noise_std)
+        weights, covariance = infer_truth(train, dof, coef, noise_std, covariance)
         means_unknown = self.fit_intercept and coef is None
         return StoppingModel(
             flow,
@@ -392,7 +393,9 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, BaseEstima
             )
         return flow.filter(densify(checked) - self._x_mean, self.best_time_)
 
-    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+    def score(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
         """Compute the R2 of the weights at `best_time_`.
 
         Parameters
@@ -403,6 +406,9 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, BaseEstima
         y : array-like of shape (n_samples,)
             Their target.
 
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row in the score.
+
         Returns
         -------
         score : float
@@ -410,7 +416,8 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, BaseEstima
         """
         check_is_fitted(self)
         X, y = check_rows(self, X, y, reset=False)
-        return float(r2_score(y, (X - self._x_mean) @ self.coef_best_ + self._y_mean))
+        predicted = (X - self._x_mean) @ self.coef_best_ + self._y_mean
+        return float(r2_score(y, predicted, sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
