@@ -4,8 +4,8 @@ import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_regressor
-from sklearn.utils import Tags, check_random_state, gen_batches
+from sklearn.base import BaseEstimator, RegressorMixin, is_regressor
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._rows import check_weights
@@ -30,7 +30,7 @@ ARRAY_CHECKS: dict[str, Any] = {
     "dtype": np.float64,
     "order": "C",
 }
-_PREDICT_BATCH = 8192
+_BATCH = 8192
 
 
 class BaseFeedForward(BaseEstimator):
@@ -43,15 +43,16 @@ class BaseFeedForward(BaseEstimator):
         self,
         *,
         n_hidden: int = 16,
-        alpha: float = 0.01,
+        alpha: float = 0.001,
         solver: str = "gauss-newton",
         n_warmup: int = 0,
         scaling: str | None = "standard",
-        activation: str = "squareplus",
+        activation: str = "auto",
+        damping_decay: float = 0.6,
         unskew: bool = True,
         relevance: bool = True,
         spread: bool = True,
-        max_iter: int = 15,
+        max_iter: int = 12,
         random_state: Any = None,
     ) -> None:
         self.n_hidden = n_hidden
@@ -60,6 +61,7 @@ class BaseFeedForward(BaseEstimator):
         self.n_warmup = n_warmup
         self.scaling = scaling
         self.activation = activation
+        self.damping_decay = damping_decay
         self.unskew = unskew
         self.relevance = relevance
         self.spread = spread
@@ -104,11 +106,20 @@ class BaseFeedForward(BaseEstimator):
         check_option(self.solver, "solver", SOLVERS)
         check_integer(self.n_warmup, "n_warmup", minimum=0)
         check_option(self.scaling, "scaling", ("standard", "global", None))
-        check_option(self.activation, "activation", ACTIVATIONS)
+        check_option(self.activation, "activation", ("auto", *ACTIVATIONS))
+        check_real(
+            self.damping_decay, "damping_decay", minimum=0, maximum=1, inclusive=False
+        )
         check_flag(self.unskew, "unskew")
         check_flag(self.relevance, "relevance")
         check_flag(self.spread, "spread")
         check_integer(self.max_iter, "max_iter", minimum=1)
+
+    def _activation(self) -> str:
+        if self.activation != "auto":
+            return self.activation
+        # Targets may go on rising beyond the data; confidence should not.
+        return "squareplus" if isinstance(self, RegressorMixin) else "tanh"
 
     def _train(
         self, X: Any, y: Any, sample_weight: Any, classes: Any, n_steps: int
@@ -135,7 +146,7 @@ class BaseFeedForward(BaseEstimator):
 
     def _start(self, X: Any, y: np.ndarray, counts: np.ndarray) -> None:
         n_outputs = self._fit_targets(y, counts)
-        network = Network(X.shape[1], int(self.n_hidden), n_outputs, self.activation)
+        network = Network(X.shape[1], int(self.n_hidden), n_outputs, self._activation())
         check_memory(
             64 * (network.n_weights + network.n_hidden * len(y)),
             f"A network of {network.n_hidden:,} hidden units",
@@ -152,7 +163,10 @@ class BaseFeedForward(BaseEstimator):
 
     def _check_continuation(self, X: Any) -> None:
         network, columns = self._network, self._columns
-        if (self.n_hidden, self.activation) != (network.n_hidden, network.activation):
+        if (
+            self.n_hidden != network.n_hidden
+            or self._activation() != network.activation
+        ):
             raise ValueError(
                 "n_hidden and activation cannot change between calls of partial_fit. "
                 "Call fit to start again."
@@ -185,7 +199,7 @@ class BaseFeedForward(BaseEstimator):
         if self.n_iter_ < self.n_warmup:
             descent.backpropagate()
         elif self.solver == "gauss-newton":
-            descent.gauss_newton(self.relevance)
+            descent.gauss_newton(self.damping_decay, self.relevance)
         else:
             descent.pseudo_newton()
         self._weights, self._damping = descent.weights, descent.damping
@@ -195,13 +209,26 @@ class BaseFeedForward(BaseEstimator):
     def _respond_to(self, inputs: Inputs) -> np.ndarray:
         return self._decode(self._network.forward(self._weights, inputs).outputs).T
 
+    def _check_inputs(self, X: Any, reset: bool = False) -> Any:
+        """Validate X; the clean matrix that a wrapper hands on passes at a glance."""
+        is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size > 0
+        if is_matrix and X.dtype == np.float64 and X.flags.c_contiguous:
+            if reset:
+                self.n_features_in_ = X.shape[1]
+            is_named = hasattr(self, "feature_names_in_")
+            fits = X.shape[1] == self.n_features_in_ and not is_named
+            if fits and np.isfinite(X).all():
+                return X
+        return validate_data(self, X, reset=reset, **ARRAY_CHECKS)
+
     def _respond(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        X = validate_data(self, X, reset=False, **ARRAY_CHECKS)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        X = self._check_inputs(X)
         return np.vstack(
             [
-                self._respond_to(self._columns.inputs(X[batch]))
-                for batch in gen_batches(X.shape[0], _PREDICT_BATCH)
+                self._respond_to(self._columns.inputs(X[start : start + _BATCH]))
+                for start in range(0, X.shape[0], _BATCH)
             ]
         )
 

@@ -13,8 +13,6 @@ from ._systems import System
 
 SOLVERS = ("gauss-newton", "pseudo-newton")
 
-# The slow fall makes the iterations a fine path from smooth to rough.
-_DAMPING_FALL = 0.75
 _DAMPING_RISE = 3.0
 _LEAST_DAMPING = 1e-12
 _LEAST_RELEVANCE = 0.1
@@ -57,7 +55,7 @@ class Descent:
         """Return the cost for a unit of row weight."""
         return self._cost / self._total
 
-    def gauss_newton(self, by_relevance: bool) -> None:
+    def gauss_newton(self, damping_decay: float, by_relevance: bool) -> None:
         """Take a damped step, raising the damping until the cost falls."""
         problem = self._problem
         jacobian, system = self._linearize()
@@ -72,7 +70,7 @@ class Descent:
 
         n_failures = self._search(propose)
         if n_failures is not None:
-            change = _DAMPING_RISE**n_failures * _DAMPING_FALL
+            change = _DAMPING_RISE**n_failures * damping_decay
             self.damping = max(self.damping * change, _LEAST_DAMPING)
 
     def pseudo_newton(self) -> None:

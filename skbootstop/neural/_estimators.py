@@ -18,14 +18,14 @@ class FeedForwardRegressor(RegressorMixin, BaseFeedForward):
     """A network of one hidden layer, whose iterations run from smooth to rough.
 
     It scales inputs and targets itself, so raw units work. The network of Hansen,
-    Larsen & Fog is ``activation="tanh", unskew=False, relevance=False,
-    spread=False``.
+    Larsen & Fog is ``activation="tanh", damping_decay=0.75, unskew=False,
+    relevance=False, spread=False``.
 
     Parameters
     ----------
     n_hidden : int, default=16
         The number of hidden units.
-    alpha : float, default=0.01
+    alpha : float, default=0.001
         Weight decay: the penalty on the squared weights, against the summed loss.
     solver : {"gauss-newton", "pseudo-newton"}, default="gauss-newton"
         Damped Gauss-Newton, or the paper's Newton step on the diagonal alone.
@@ -35,8 +35,12 @@ class FeedForwardRegressor(RegressorMixin, BaseFeedForward):
         How X is scaled, from the rows of the first call: each column on its own,
         all by one factor (spectra, principal components), or not at all. The
         first two centre the columns, and ignore those that are constant.
-    activation : {"squareplus", "tanh"}, default="squareplus"
-        A smooth rectifier, ``(z + sqrt(z**2 + 1)) / 2``, or the paper's tanh.
+    activation : {"auto", "squareplus", "tanh"}, default="auto"
+        Squareplus is a smooth rectifier, ``(z + sqrt(z**2 + 1)) / 2``. "auto" is
+        that in regression, and tanh for classes.
+    damping_decay : float, default=0.6
+        What each Gauss-Newton step multiplies the damping by. Nearer to 1, the
+        path from smooth to rough has more points on it.
     unskew : bool, default=True
         With standard scaling, draw in the long tail of each skewed column.
     relevance : bool, default=True
@@ -44,7 +48,7 @@ class FeedForwardRegressor(RegressorMixin, BaseFeedForward):
         depends on it, so that irrelevant inputs are learned last.
     spread : bool, default=True
         Draw the first hidden biases within 1, not within ``1 / sqrt(n_features)``.
-    max_iter : int, default=15
+    max_iter : int, default=12
         The iterations that :meth:`fit` takes. A wrapper chooses this itself.
     random_state : int, RandomState instance or None, default=None
         Seeds the first weights.
@@ -57,7 +61,7 @@ class FeedForwardRegressor(RegressorMixin, BaseFeedForward):
         The cost after each, with its penalty, over the summed row weights.
     n_features_in_ : int
         The number of columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (``n_features_in_``,)
         Their names, if X had any.
 
     Examples
@@ -105,10 +109,19 @@ class FeedForwardRegressor(RegressorMixin, BaseFeedForward):
 
     def _check_targets(self, y: np.ndarray, classes: Any, is_new: bool) -> np.ndarray:
         y = check_numeric_targets(y)
-        if not is_new and y[0].size != self._network.n_outputs:
+        if is_new:
+            return y
+        if y[0].size != self._network.n_outputs:
             raise ValueError(
                 f"y has {y[0].size} target(s), but had {self._network.n_outputs} in "
                 "the first call."
+            )
+        is_constant = self._target_scale[:, 0] == 0
+        now = y.reshape(len(y), -1)[:, is_constant]
+        if not np.allclose(now, self._target_mean[is_constant, 0], rtol=1e-12, atol=0):
+            raise ValueError(
+                "A target was constant in the first call, which fixed its scale. "
+                "Call fit, or start with more rows."
             )
         return y
 
@@ -122,13 +135,7 @@ class FeedForwardRegressor(RegressorMixin, BaseFeedForward):
 
     def _make_cost(self, y: np.ndarray, counts: np.ndarray) -> SquaredCost:
         targets = y.reshape(len(y), -1).T - self._target_mean
-        is_constant = self._target_scale == 0
-        if not np.allclose(targets * is_constant, 0, atol=1e-12 * np.abs(y).max()):
-            raise ValueError(
-                "A target was constant in the first call, which fixed its scale. "
-                "Call fit, or start with more rows."
-            )
-        targets /= np.where(is_constant, np.inf, self._target_scale)
+        targets /= np.where(self._target_scale > 0, self._target_scale, np.inf)
         return SquaredCost(np.ascontiguousarray(targets), counts)
 
     def _decode(self, outputs: np.ndarray) -> np.ndarray:
@@ -149,7 +156,7 @@ class FeedForwardClassifier(ClassifierMixin, BaseFeedForward):
     ----------
     n_hidden : int, default=16
         The number of hidden units.
-    alpha : float, default=0.01
+    alpha : float, default=0.001
         Weight decay: the penalty on the squared weights, against the summed loss.
     solver : {"gauss-newton", "pseudo-newton"}, default="gauss-newton"
         Damped Gauss-Newton, or the paper's Newton step on the diagonal alone.
@@ -159,8 +166,12 @@ class FeedForwardClassifier(ClassifierMixin, BaseFeedForward):
         How X is scaled, from the rows of the first call: each column on its own,
         all by one factor (spectra, principal components), or not at all. The
         first two centre the columns, and ignore those that are constant.
-    activation : {"squareplus", "tanh"}, default="squareplus"
-        A smooth rectifier, ``(z + sqrt(z**2 + 1)) / 2``, or the paper's tanh.
+    activation : {"auto", "squareplus", "tanh"}, default="auto"
+        Squareplus is a smooth rectifier, ``(z + sqrt(z**2 + 1)) / 2``. "auto" is
+        that in regression, and tanh for classes.
+    damping_decay : float, default=0.6
+        What each Gauss-Newton step multiplies the damping by. Nearer to 1, the
+        path from smooth to rough has more points on it.
     unskew : bool, default=True
         With standard scaling, draw in the long tail of each skewed column.
     relevance : bool, default=True
@@ -168,7 +179,7 @@ class FeedForwardClassifier(ClassifierMixin, BaseFeedForward):
         depends on it, so that irrelevant inputs are learned last.
     spread : bool, default=True
         Draw the first hidden biases within 1, not within ``1 / sqrt(n_features)``.
-    max_iter : int, default=15
+    max_iter : int, default=12
         The iterations that :meth:`fit` takes. A wrapper chooses this itself.
     random_state : int, RandomState instance or None, default=None
         Seeds the first weights.
@@ -183,7 +194,7 @@ class FeedForwardClassifier(ClassifierMixin, BaseFeedForward):
         The cost after each, with its penalty, over the summed row weights.
     n_features_in_ : int
         The number of columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (``n_features_in_``,)
         Their names, if X had any.
 
     Examples

@@ -115,6 +115,10 @@ class Jacobian:
         second layer's derivative itself.
         """
         n_outputs, _, n_rows = roots.shape
+        if n_outputs == 1:
+            back = self.slopes[:, rows] * roots[0]
+            back *= self._outgoing.T
+            return back, self.hidden[:, rows] * roots[0]
         back = np.dot(self._outgoing.T, roots.reshape(n_outputs, -1))
         back.reshape(-1, n_outputs, n_rows)[...] *= self.slopes[:, None, rows]
         second = roots[:, None] * self.hidden[:, None, rows]

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from ._inputs import DenseInputs, Inputs, SparseInputs
 
-# A column bends by its skewness, within these bounds; the lower is a straight line.
+# A column bends by half its skewness, within these bounds; the lower is straight.
 _BEND_LIMITS = (1e-6, 3.0)
 _ALL = slice(None)
 
@@ -81,7 +81,7 @@ def fit_column_map(
         return standard
     # Straight at the short tail's end, and logarithmic far into the long tail.
     skewness = _moment(X, shares, standard, 3)
-    bend = np.clip(np.abs(skewness), *_BEND_LIMITS)
+    bend = np.clip(np.abs(skewness) / 2, *_BEND_LIMITS)
     origin = np.where(skewness >= 0, low, high)
     bent = ColumnMap(origin, bend * unit.slope * standard.factor, zeros, ones, True)
     mean, deviation = _mean_and_deviation(X, shares, bent)

@@ -10,19 +10,24 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import validate_data
 
 from .._rows import check_weights
 from ..training._partial_fit import PartialFitStepper
 from ..training._stepper import DEFAULT_PATIENCE, Sample, Step
 from ._base import ARRAY_CHECKS, BaseFeedForward
+from ._descent import Descent
 from ._estimators import FeedForwardClassifier, FeedForwardRegressor
+from ._inputs import Inputs
 
 _GAUSS_NEWTON_PATIENCE = 8
+# A member keeps its scaled rows between blocks only while they are this few.
+_KEPT_ENTRIES = 2**16
 
 
 class NetworkStepper(PartialFitStepper):
     """Steps the package's networks."""
+
+    _prepared: tuple[Descent, list[Inputs]] | None = None
 
     @classmethod
     def handles(cls, estimator: Any) -> bool:
@@ -51,7 +56,23 @@ class NetworkStepper(PartialFitStepper):
 
     def _run_fast(self, sample: Sample, n_steps: int) -> Iterator[Step]:
         network = self.estimator
-        X = self._clean(sample.X, reset=self.iteration == 0)
+        descent, watched = self._prepared or self._prepare(sample)
+        n_scaled = sum(inputs.n_rows for inputs in watched) + len(sample.train)
+        if n_scaled * network.n_features_in_ <= _KEPT_ENTRIES:
+            self._prepared = descent, watched
+        for _ in range(n_steps):
+            network._iterate(descent)
+            self.iteration += 1
+            yield Step(
+                [network._respond_to(inputs) for inputs in watched],
+                partial(
+                    _rewind, network, descent.weights, descent.damping, self.iteration
+                ),
+            )
+
+    def _prepare(self, sample: Sample) -> tuple[Descent, list[Inputs]]:
+        network = self.estimator
+        X = network._check_inputs(sample.X, reset=self.iteration == 0)
         counts = np.bincount(sample.train, minlength=X.shape[0]).astype(float)
         if (weights := sample.params.get("sample_weight")) is not None:
             counts *= check_weights(weights, len(counts))
@@ -63,27 +84,15 @@ class NetworkStepper(PartialFitStepper):
             network._start(*bag)
             self._snapshot_bytes = network._weights.nbytes
         descent = network._begin_descent(*bag, len(sample.train))
-        watched = [
-            network._columns.inputs(X if table is sample.X else self._clean(table))
+        tables = (
+            X if table is sample.X else network._check_inputs(table)
             for table in sample.watched
-        ]
-        for _ in range(n_steps):
-            network._iterate(descent)
-            self.iteration += 1
-            yield Step(
-                [network._respond_to(inputs) for inputs in watched],
-                partial(
-                    _rewind, network, descent.weights, descent.damping, self.iteration
-                ),
-            )
+        )
+        return descent, [network._columns.inputs(table) for table in tables]
 
-    def _clean(self, X: Any, reset: bool = False) -> Any:
-        # A wrapper's X is clean already; a Pipeline's output may be anything.
-        is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size > 0
-        if is_matrix and X.dtype == np.float64 and np.isfinite(X.sum()):
-            self.estimator.n_features_in_ = X.shape[1]
-            return X
-        return validate_data(self.estimator, X, reset=reset, **ARRAY_CHECKS)
+    def __getstate__(self) -> dict[str, Any]:
+        # Scaling the rows again costs less than sending them to a worker.
+        return vars(self) | {"_prepared": None}
 
 
 def _rewind(network: Any, weights: np.ndarray, damping: float, n_iter: int) -> Any:

@@ -74,15 +74,16 @@ class RowSystem(System):
 
         shrinkage = mobility * self._decay
         first, second = network.layers(shrinkage)
-        back = back.reshape(len(back), n_outputs, -1)
-        target = self._curvature.residuals()
-        target -= np.einsum("hkn,hn->kn", back, inputs.forward(first))
-        target = target.ravel() - second.ravel() @ outer
+        moved = (back * _tile(inputs.forward(first), n_outputs)).sum(axis=0)
+        moved += second.ravel() @ outer
+        target = self._curvature.residuals().ravel() - moved
         _, dual, failed = dposv(kernel, target, lower=1, overwrite_a=1, overwrite_b=1)
         if failed:
             return None
-        signal = np.einsum("hkn,kn->hn", back, dual.reshape(n_outputs, -1))
-        step = np.concatenate((inputs.backward(signal), outer @ dual), axis=None)
+        back *= dual
+        if n_outputs > 1:
+            back = back.reshape(len(back), n_outputs, -1).sum(axis=1)
+        step = np.concatenate((inputs.backward(back).ravel(), outer @ dual))
         return mobility * step + shrinkage
 
 
@@ -138,6 +139,10 @@ class MatrixFreeSystem(System):
             direction *= size / previous
             direction += scaled
         return step
+
+
+def _tile(by_row: np.ndarray, n_outputs: int) -> np.ndarray:
+    return by_row if n_outputs == 1 else np.tile(by_row, n_outputs)
 
 
 def choose_system(network: Network, n_distinct: int, n_drawn: int) -> type[System]:
