@@ -11,18 +11,12 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skbootstop._validation import (
-    atomic_fit,
-    check_flag,
-    check_integer,
-    check_memory,
-    check_option,
-    check_real,
-)
+from skbootstop._validation import atomic_fit, check_integer, check_memory, check_option
 from skbootstop.linear._flow import ErrorAlongPath, GradientFlow, solve_flow
 from skbootstop.linear._geometry import StoppingPlane, find_plane, find_surface
 from skbootstop.linear._inputs import (
-    LARGEST,
+    TRANSFORM_MODES,
+    check_parameters,
     check_per_feature,
     check_rows,
     densify,
@@ -33,8 +27,6 @@ from skbootstop.linear._rows import ReducedRows
 from skbootstop.linear._summary import SplitFacts, describe
 from skbootstop.linear._truth import factor_covariance, infer_truth
 
-_TRANSFORM_MODES = ("passthrough", "filter")
-_MOST_DRAWS = 10**8
 # A filter that keeps less than this share of every direction has erased X.
 _ERASED = 0.01
 
@@ -137,7 +129,7 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, BaseEstima
     n_features_in_ : int
         The number of features seen during `fit`.
 
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if X had string column names.
 
     Notes
@@ -220,7 +212,7 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, BaseEstima
         self : LinearEarlyStopAnalyzer
             The fitted analyzer.
         """
-        self._check_parameters()
+        check_parameters(self)
         split = split_rows(self, X, y, X_val, y_val)
         self._x_mean, self._y_mean = split.x_mean, split.y_mean
         self._model = model = self._build_model(split.train)
@@ -233,20 +225,6 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, BaseEstima
         self._find_best(model, split.train)
         self.stopping_law_ = simulate_law(model, split.validation.n_rows)
         return self
-
-    def _check_parameters(self) -> None:
-        fraction = self.validation_fraction
-        check_real(
-            fraction, "validation_fraction", minimum=0, maximum=1, inclusive=False
-        )
-        check_flag(self.shuffle, "shuffle")
-        check_real(self.alpha, "alpha", minimum=0, maximum=LARGEST**2)
-        check_flag(self.fit_intercept, "fit_intercept")
-        if self.noise_std is not None:
-            check_real(self.noise_std, "noise_std", minimum=0, maximum=LARGEST)
-        check_integer(self.n_times, "n_times", minimum=2)
-        check_integer(self.n_draws, "n_draws", minimum=1, maximum=_MOST_DRAWS)
-        check_option(self.transform_mode, "transform_mode", _TRANSFORM_MODES)
 
     def _build_model(self, train: ReducedRows) -> StoppingModel:
         size, n_times = self.n_features_in_, int(self.n_times)
@@ -376,7 +354,7 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, BaseEstima
             X as it came, a data frame included; or the filtered float64 array.
         """
         check_is_fitted(self)
-        check_option(self.transform_mode, "transform_mode", _TRANSFORM_MODES)
+        check_option(self.transform_mode, "transform_mode", TRANSFORM_MODES)
         checked = validate_data(self, X, reset=False, accept_sparse=["csr", "csc"])
         if self.transform_mode == "passthrough":
             # set_output renames a frame's columns in place, hence the copy.

@@ -1,4 +1,4 @@
-"""Checks of the analyzer's arrays, and their split into two reduced sets."""
+"""Checks of the analyzer's inputs, and the split of its rows into two reduced sets."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,11 +8,19 @@ from scipy.sparse import issparse
 from sklearn.model_selection import train_test_split
 from sklearn.utils.validation import check_array, validate_data
 
-from skbootstop._validation import check_memory
+from skbootstop._validation import (
+    check_flag,
+    check_integer,
+    check_memory,
+    check_option,
+    check_real,
+)
 from skbootstop.linear._rows import ReducedRows, reduce_rows
 
 # The surface holds fourth powers of the data, which must not overflow or underflow.
-LARGEST = 1e30
+_LARGEST = 1e30
+_MOST_DRAWS = 10**8
+TRANSFORM_MODES = ("passthrough", "filter")
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +31,20 @@ class Split:
     validation: ReducedRows
     x_mean: np.ndarray
     y_mean: float
+
+
+def check_parameters(analyzer: Any) -> None:
+    """Check the parameters that do not depend on the shape of X."""
+    fraction = analyzer.validation_fraction
+    check_real(fraction, "validation_fraction", minimum=0, maximum=1, inclusive=False)
+    check_flag(analyzer.shuffle, "shuffle")
+    check_real(analyzer.alpha, "alpha", minimum=0, maximum=_LARGEST**2)
+    check_flag(analyzer.fit_intercept, "fit_intercept")
+    if analyzer.noise_std is not None:
+        check_real(analyzer.noise_std, "noise_std", minimum=0, maximum=_LARGEST)
+    check_integer(analyzer.n_times, "n_times", minimum=2)
+    check_integer(analyzer.n_draws, "n_draws", minimum=1, maximum=_MOST_DRAWS)
+    check_option(analyzer.transform_mode, "transform_mode", TRANSFORM_MODES)
 
 
 def split_rows(analyzer: Any, X: Any, y: Any, X_val: Any, y_val: Any) -> Split:
@@ -93,19 +115,19 @@ def check_per_feature(value: Any, name: str, shape: tuple[int, ...]) -> np.ndarr
             f"{name} must have shape {shape}, to match the columns of X; "
             f"got shape {array.shape}."
         )
-    if not np.all(np.abs(array) <= LARGEST ** len(shape)):
+    if not np.all(np.abs(array) <= _LARGEST ** len(shape)):
         raise ValueError(
-            f"{name} must be finite, with no entry above {LARGEST ** len(shape):.0e}."
+            f"{name} must be finite, with no entry above {_LARGEST ** len(shape):.0e}."
         )
     return array
 
 
 def _check_magnitude(values: np.ndarray, name: str) -> None:
     largest = max(values.max(), -values.min())
-    if largest > LARGEST or 0 < largest < 1 / LARGEST:
+    if largest > _LARGEST or 0 < largest < 1 / _LARGEST:
         raise ValueError(
             f"The largest magnitude in {name} is {largest:.1e}, outside the supported "
-            f"scale of {1 / LARGEST:.0e} to {LARGEST:.0e}. Rescale {name}."
+            f"scale of {1 / _LARGEST:.0e} to {_LARGEST:.0e}. Rescale {name}."
         )
 
 

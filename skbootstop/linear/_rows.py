@@ -60,7 +60,7 @@ def reduce_rows(
     for start in range(0, len(rows), step):
         block = rows[start : start + step]
         centred = np.column_stack([X[block], y[block]]) - means
-        factor = np.linalg.qr(np.vstack([factor, centred]), mode="r")
+        factor = np.asarray(np.linalg.qr(np.vstack([factor, centred]), mode="r"))
 
     norms = np.linalg.norm(factor, axis=0)
     raw_norms = np.hypot(norms, np.sqrt(len(rows)) * means)
