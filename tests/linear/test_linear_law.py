@@ -203,3 +203,14 @@ def test_law_does_not_depend_on_the_units():
     assert_allclose(rescaled.stopping_law_.cdf, plain.stopping_law_.cdf, atol=0.05)
     excess = rescaled.stopping_law_.excess_risk / 2.0**60
     assert excess == pytest.approx(plain.stopping_law_.excess_risk, rel=0.2)
+
+
+def test_best_risk_on_wide_data_counts_the_signal_that_no_row_sees():
+    ratios = []
+    for seed in range(15):
+        problem = make_linear_problem(50, 150, signal_std=4, random_state=seed)
+        analyzer = LinearEarlyStopAnalyzer(noise_std=1.0, n_draws=100, random_state=0)
+        analyzer.fit(problem.data, problem.target)
+        errors = 1 + np.sum((analyzer.coef_path_ - problem.true_coef) ** 2, axis=1)
+        ratios.append(analyzer.stopping_law_.best_risk / errors.min())
+    assert np.mean(ratios) == pytest.approx(1, abs=0.25)
