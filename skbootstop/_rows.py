@@ -37,6 +37,11 @@ def take_params(
     }
 
 
+def own_copy(table: Any) -> Any:
+    """Shield a shared table from Pipeline steps that work in place."""
+    return table.copy() if hasattr(table, "copy") else table
+
+
 def is_frame(table: Any) -> bool:
     """Tell a data frame of any library from an array."""
     return hasattr(table, "columns")

@@ -8,7 +8,7 @@ from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
-from .._rows import check_weights, encode_groups, take_rows
+from .._rows import check_weights, encode_groups, own_copy, take_rows
 from .._validation import (
     atomic_fit,
     check_flag,
@@ -309,7 +309,7 @@ class BaseBootstrapEarlyStopping(MetaEstimatorMixin, BaseEstimator):
             int(self.max_iter),
             auto_patience if patience == "auto" else patience,
             self.tol,
-            judge.loss.hopeless(table.weights / table.weights.sum()),
+            judge.hopeless_loss(),
         )
         criterion = Criterion(self.criterion, judge, n_members)
         self.beta_ = criterion.beta
@@ -353,8 +353,12 @@ class BaseBootstrapEarlyStopping(MetaEstimatorMixin, BaseEstimator):
     def _respond(self, X: Any) -> np.ndarray:
         X = self._check_new_inputs(X)
         members = [self.estimator_] if hasattr(self, "estimator_") else self.estimators_
-        total: Any = sum(respond(member, X, self._classes()) for member in members)
+        total: Any = sum(self._ask(member, X) for member in members)
         return total / len(members)
+
+    def _ask(self, member: Any, X: Any) -> np.ndarray:
+        is_raw = self._array_checks is None
+        return respond(member, own_copy(X) if is_raw else X, self._classes())
 
     def _classes(self) -> np.ndarray | None:
         return getattr(self, "classes_", None)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._rows import take_rows
+from .._rows import own_copy, take_rows
 from ..resampling._plans import Split
 from ..training._stepper import Step
 from ._losses import Loss
@@ -78,6 +78,12 @@ class Judge:
         n_sums = len(self.splits) * (int(self.units.max()) + 1)
         return 8 * (n_responses * n_columns + n_sums)
 
+    def hopeless_loss(self) -> float:
+        """Return the training loss beyond which a member has diverged."""
+        if self.scorer is not None and self.loss.classes is not None:
+            return np.inf  # overconfident probabilities can still rank well
+        return self.loss.hopeless(self.table.weights / self.table.weights.sum())
+
     def scorer_weights(self, rows: np.ndarray) -> np.ndarray | None:
         """Return the rows' weights, or None where a scorer need not take any."""
         weights = self.table.weights
@@ -101,6 +107,6 @@ class Judge:
             )
         if test is not None and np.isfinite(step.responses[1]).all():
             scores[3] = scorer(
-                step.responses[1], test.y, None, lambda: (build(), test.X)
+                step.responses[1], test.y, None, lambda: (build(), own_copy(test.X))
             )
         return scores

@@ -69,6 +69,6 @@ def _label_duplicates(table: Table) -> np.ndarray:
         # As text, NaN equals NaN and any value can be hashed.
         rows = X if isinstance(X, list) else np.asarray(X)
         keys = (repr(row.tolist() if hasattr(row, "tolist") else row) for row in rows)
-    targets = map(tuple, table.y.reshape(table.n_rows, -1).tolist())
+    targets = table.y.tolist() if table.y.ndim == 1 else map(tuple, table.y)
     digests = [hash(pair) for pair in zip(keys, targets, strict=True)]
     return np.unique(digests, return_inverse=True)[1]

@@ -12,7 +12,7 @@ from .._rows import check_numeric_targets
 from .._validation import check_real
 from ..neural import FeedForwardRegressor
 from ..resampling import Bootstrap
-from ..training._responses import as_prediction, respond
+from ..training._responses import as_prediction
 from ._base import BaseBootstrapEarlyStopping
 from ._intervals import jackknife_plus
 from ._losses import SquaredError
@@ -164,7 +164,7 @@ class BootstrapEarlyStoppingRegressor(RegressorMixin, BaseBootstrapEarlyStopping
         )
         bounds = jackknife_plus(
             self._check_new_inputs(X),
-            lambda rows: [respond(member, rows, None) for member in self.estimators_],
+            lambda rows: [self._ask(member, rows) for member in self.estimators_],
             self._is_left_out,
             self._residuals,
             self._residual_weights,

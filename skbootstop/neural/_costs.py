@@ -19,20 +19,25 @@ class Curvature(NamedTuple):
     diagonal: np.ndarray
     coupling: np.ndarray | None = None
 
+    def part(self, rows: slice) -> "Curvature":
+        """Return that of some rows."""
+        coupling = None if self.coupling is None else self.coupling[:, rows]
+        return Curvature(self.gradient[:, rows], self.diagonal[:, rows], coupling)
+
     def times(self, change: np.ndarray) -> np.ndarray:
         """Multiply a change of the outputs by the second derivative."""
         if self.coupling is not None:
             change = change - (self.coupling * change).sum(axis=0)
         return self.diagonal * change
 
-    def roots(self, rows: slice) -> np.ndarray:
+    def roots(self) -> np.ndarray:
         """Return each row's matrix R, with ``R R'`` its second derivative."""
-        scale = np.sqrt(self.diagonal[:, rows])
+        scale = np.sqrt(self.diagonal)
         if len(scale) == 1:
             return scale[None]
         mixing = np.eye(len(scale))[:, :, None]
         if self.coupling is not None:
-            mixing = mixing - self.coupling[:, None, rows]
+            mixing = mixing - self.coupling[:, None]
         return mixing * scale
 
     def residuals(self) -> np.ndarray:

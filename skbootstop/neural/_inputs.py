@@ -10,6 +10,15 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg.blas import dsyrk
 
+# Work on this many numbers at a time, so that they stay in the processor's cache.
+_CACHE_ENTRIES = 2**17
+
+
+def row_slices(n_rows: int, entries_per_row: int) -> list[slice]:
+    """Cut the rows into runs that fit the cache."""
+    size = max(32, _CACHE_ENTRIES // entries_per_row)
+    return [slice(start, start + size) for start in range(0, n_rows, size)]
+
 
 class DenseInputs:
     """Inputs held as one array of shape (n_rows, n_features + 1)."""
@@ -33,6 +42,13 @@ class DenseInputs:
     def chunk(self, rows: slice) -> np.ndarray:
         """Return some rows as a dense array, transposed."""
         return self._table[rows].T
+
+    def parts(self, n_units: int) -> list[tuple[slice, "DenseInputs"]]:
+        """Cut the inputs into runs of rows that fit the cache with their units."""
+        slices = row_slices(self.n_rows, self._table.shape[1] + 4 * n_units)
+        if len(slices) == 1:
+            return [(slices[0], self)]
+        return [(rows, DenseInputs(self._table[rows])) for rows in slices]
 
 
 class SparseInputs:
@@ -61,6 +77,10 @@ class SparseInputs:
     def chunk(self, rows: slice) -> np.ndarray:
         """Return some rows as a dense array, transposed."""
         return (self._stored[rows].toarray() + self._offset).T
+
+    def parts(self, n_units: int) -> list[tuple[slice, "SparseInputs"]]:
+        """Return the inputs whole: slicing would cost more than it saves."""
+        return [(slice(None), self)]
 
 
 Inputs = DenseInputs | SparseInputs

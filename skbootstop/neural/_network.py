@@ -54,18 +54,17 @@ class Network:
     def forward(self, weights: np.ndarray, inputs: Inputs) -> Pass:
         """Run the inputs through both layers."""
         first, second = self.layers(weights)
-        drive = inputs.forward(first)
         hidden = np.empty((self.n_hidden + 1, inputs.n_rows))
         hidden[-1] = 1
-        units = hidden[:-1]
-        if self.activation == "tanh":
-            np.tanh(drive, out=units)
-        else:
-            np.square(drive, out=units)
-            units += 1
-            np.sqrt(units, out=units)
-            units += drive
-            units *= 0.5
+        for rows, part in inputs.parts(self.n_hidden):
+            drive = part.forward(first)
+            if self.activation == "tanh":
+                np.tanh(drive, out=hidden[:-1, rows])
+            else:
+                root = np.square(drive)
+                root += 1
+                drive += np.sqrt(root, out=root)
+                np.multiply(drive, 0.5, out=hidden[:-1, rows])
         return Pass(hidden, second @ hidden)
 
     def slopes(self, hidden: np.ndarray) -> np.ndarray:
@@ -85,11 +84,19 @@ class Jacobian:
     ) -> None:
         self.network = network
         self.inputs = inputs
-        self.hidden = hidden
-        self.slopes = network.slopes(hidden)
+        self.hidden = np.ascontiguousarray(hidden)
+        self._weights = weights
+        self.slopes = network.slopes(self.hidden)
         first, second = network.layers(weights)
         self._incoming = first[:, :-1]
         self._outgoing = second[:, :-1]
+
+    def parts(self) -> list[tuple[slice, "Jacobian"]]:
+        """Cut it into runs of rows that fit the cache."""
+        return [
+            (rows, Jacobian(self.network, self._weights, part, self.hidden[:, rows]))
+            for rows, part in self.inputs.parts(self.network.n_hidden)
+        ]
 
     def times(self, direction: np.ndarray) -> np.ndarray:
         """Return how the outputs move along a direction in weight space."""

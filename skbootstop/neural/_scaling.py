@@ -3,13 +3,14 @@
 Stored models refer to `ColumnMap` by name: keep its module and its fields.
 """
 
+import functools
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ._inputs import DenseInputs, Inputs, SparseInputs
+from ._inputs import DenseInputs, Inputs, SparseInputs, row_slices
 
 # A column bends by half its skewness, within these bounds; the lower is straight.
 _BEND_LIMITS = (1e-6, 3.0)
@@ -43,8 +44,10 @@ class ColumnMap:
         """Map X and append the column of ones; a sparse X stays sparse."""
         n_rows, n_columns = X.shape
         if not sparse.issparse(X):
-            table = np.ones((n_rows, n_columns + 1))
-            table[:, :-1] = self.apply(X)
+            table = np.empty((n_rows, n_columns + 1))
+            for rows in row_slices(n_rows, 3 * n_columns):
+                table[rows, :-1] = self.apply(X[rows])
+                table[rows, -1] = 1
             return DenseInputs(table)
         X = _canonical(X)
         at_zero = self.apply(np.zeros(n_columns))
@@ -112,21 +115,19 @@ def _reciprocal(values: np.ndarray, varies: np.ndarray) -> np.ndarray:
 def _mean_and_deviation(
     X: Any, shares: np.ndarray, columns: ColumnMap
 ) -> tuple[np.ndarray, np.ndarray]:
-    if sparse.issparse(X):
-        mean = _moment(X, shares, columns, 1)
-        return mean, np.sqrt(_moment(X, shares, replace(columns, mean=mean), 2))
-    mapped = columns.apply(X)
-    mean = shares @ mapped
-    mapped -= mean
-    return mean, np.sqrt(shares @ np.square(mapped, out=mapped))
+    mean = _moment(X, shares, columns, 1)
+    return mean, np.sqrt(_moment(X, shares, replace(columns, mean=mean), 2))
 
 
 def _moment(X: Any, shares: np.ndarray, columns: ColumnMap, power: int) -> np.ndarray:
     """Return the weighted mean of a power of each mapped column."""
-    if not sparse.issparse(X):
-        mapped = columns.apply(X)
-        return np.einsum("i" + ",ij" * power + "->j", shares, *[mapped] * power)
     n_rows, n_columns = X.shape
+    if not sparse.issparse(X):
+        total = np.zeros(n_columns)
+        for rows in row_slices(n_rows, 3 * n_columns):
+            mapped = columns.apply(X[rows])
+            total += shares[rows] @ functools.reduce(np.multiply, [mapped] * power)
+        return total
     stored_shares = np.repeat(shares, np.diff(X.indptr))
     stored = stored_shares * columns.apply(X.data, X.indices) ** power
     zero_share = np.maximum(1 - np.bincount(X.indices, stored_shares, n_columns), 0)

@@ -11,9 +11,9 @@ from scipy.linalg.blas import dsyrk
 from scipy.linalg.lapack import dposv
 
 from ._costs import Curvature
+from ._inputs import row_slices
 from ._network import Jacobian, Network
 
-_CHUNK_ENTRIES = 2**17
 _MAX_PRODUCTS = 30
 _RESIDUAL_SHARE = 0.01
 
@@ -47,10 +47,9 @@ class System:
 
     def _chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         jacobian, network = self._jacobian, self._jacobian.network
-        size = max(16, _CHUNK_ENTRIES // (network.n_weights * network.n_outputs))
-        for start in range(0, jacobian.inputs.n_rows, size):
-            rows = slice(start, start + size)
-            back, outer = jacobian.factors(self._curvature.roots(rows), rows)
+        width = network.n_weights * network.n_outputs
+        for rows in row_slices(jacobian.inputs.n_rows, width):
+            back, outer = jacobian.factors(self._curvature.part(rows).roots(), rows)
             yield jacobian.inputs.chunk(rows), back, outer
 
 
@@ -60,8 +59,7 @@ class RowSystem(System):
     def solve(self, ridge: np.ndarray) -> np.ndarray | None:
         jacobian, network = self._jacobian, self._jacobian.network
         inputs, n_outputs = jacobian.inputs, network.n_outputs
-        everything = slice(None)
-        back, outer = jacobian.factors(self._curvature.roots(everything), everything)
+        back, outer = jacobian.factors(self._curvature.roots(), slice(None))
         mobility = 1 / ridge
         # The ridge differs between inputs, but not between units.
         gram = inputs.gram(mobility[: network.n_features + 1])
@@ -120,8 +118,13 @@ class MatrixFreeSystem(System):
     """Conjugate gradients, cut short: for many rows or classes, and many weights."""
 
     def solve(self, ridge: np.ndarray) -> np.ndarray:
-        jacobian, curvature = self._jacobian, self._curvature
-        residual = self.gradient()
+        parts = [
+            (jacobian, self._curvature.part(rows))
+            for rows, jacobian in self._jacobian.parts()
+        ]
+        residual = self._decay.copy()
+        for jacobian, curvature in parts:
+            residual += jacobian.transpose_times(curvature.gradient)
         step = np.zeros_like(residual)
         direction = residual / ridge
         size = residual @ direction
@@ -129,8 +132,10 @@ class MatrixFreeSystem(System):
         for _ in range(_MAX_PRODUCTS):
             if not size > small_enough:
                 break
-            image = jacobian.transpose_times(curvature.times(jacobian.times(direction)))
-            image += ridge * direction
+            image = ridge * direction
+            for jacobian, curvature in parts:
+                change = curvature.times(jacobian.times(direction))
+                image += jacobian.transpose_times(change)
             length = size / (direction @ image)
             step += length * direction
             residual -= length * image

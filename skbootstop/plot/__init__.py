@@ -1,1 +1,13 @@
-"""Plots of fitted estimators."""
+"""Plots of fitted estimators. Drawing needs matplotlib, the ``plot`` extra."""
+
+from ._curves import GammaCurveDisplay, SearchCurvesDisplay
+from ._geometry import GeometryDisplay
+from ._law import ExcessRiskDisplay, StoppingLawDisplay
+
+__all__ = [
+    "ExcessRiskDisplay",
+    "GammaCurveDisplay",
+    "GeometryDisplay",
+    "SearchCurvesDisplay",
+    "StoppingLawDisplay",
+]

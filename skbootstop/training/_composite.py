@@ -1,6 +1,7 @@
 """Pipelines and transformed targets: fitted once a resample, around a stepper."""
 
 import copy
+import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
@@ -16,7 +17,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
 
-from .._rows import count_rows, is_frame
+from .._rows import count_rows, is_frame, own_copy
 from ._stepper import Sample, Step, Stepper, make_stepper, seed_params
 
 
@@ -99,11 +100,14 @@ class PipelineStepper(_CompositeStepper):
         fitted_output = None
         if not self._head_is_fitted:
             X, y, params = replace(sample, params=head_params).in_bag()
-            fitted_output = head.fit_transform(X, y, **params)
+            with warnings.catch_warnings():
+                # The seed is ours, so its deprecation is nothing a user can mend.
+                warnings.filterwarnings("ignore", ".*random_state", FutureWarning)
+                fitted_output = head.fit_transform(X, y, **params)
             self._head_is_fitted = True
-        table = head.transform(_own_copy(sample.X))
+        table = head.transform(own_copy(sample.X))
         watched = tuple(
-            table if rows is sample.X else head.transform(_own_copy(rows))
+            table if rows is sample.X else head.transform(own_copy(rows))
             for rows in sample.watched
         )
         transformed = replace(sample, X=table, watched=watched)
@@ -121,11 +125,6 @@ class PipelineStepper(_CompositeStepper):
 
 def _join(steps: list[tuple[str, Any]], name: str, build: Any) -> Pipeline:
     return Pipeline([*steps, (name, build())])
-
-
-def _own_copy(table: Any) -> Any:
-    """Shield the shared table from steps that work in place (``copy=False``)."""
-    return table.copy() if hasattr(table, "copy") else table
 
 
 def _same(first: Any, second: Any) -> bool:

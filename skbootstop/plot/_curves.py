@@ -1,0 +1,253 @@
+"""Plots of a wrapper's stopping curve, and of a search's."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import is_regressor
+from sklearn.utils.validation import check_is_fitted
+
+from ..bootstrap import (
+    BootstrapEarlyStoppingClassifier,
+    BootstrapEarlyStoppingRegressor,
+    BootstrapSearchCV,
+)
+from ._style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILLION, get_axes
+
+_COLOURS = (BLUE, ORANGE, GREEN, VERMILLION, PURPLE, SKY)
+_DASHES = ("-", "--", "-.", ":")
+# Curves that span more than this factor are drawn on a logarithmic axis.
+_WIDE_SPAN = 30
+
+
+class GammaCurveDisplay:
+    """The estimated error at each iteration, with the stop and its range.
+
+    Use :meth:`from_estimator` to make one.
+
+    Parameters
+    ----------
+    gamma, gamma_se, train : ndarray of shape (n_iter,)
+        The estimate, its standard error, and the training error.
+    best_iter : int
+        The stop.
+    best_iter_range : tuple of int
+        The first and last iteration that cannot be told from it.
+    test : ndarray of shape (n_iter,), default=None
+        The measured test error.
+    loss_name : str, default="Error"
+        The label of the vertical axis.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+        The axes drawn on.
+    figure_ : matplotlib Figure
+        Their figure.
+    """
+
+    def __init__(
+        self,
+        *,
+        gamma: np.ndarray,
+        gamma_se: np.ndarray,
+        train: np.ndarray,
+        best_iter: int,
+        best_iter_range: tuple[int, int],
+        test: np.ndarray | None = None,
+        loss_name: str = "Error",
+    ) -> None:
+        self.gamma = gamma
+        self.gamma_se = gamma_se
+        self.train = train
+        self.best_iter = best_iter
+        self.best_iter_range = best_iter_range
+        self.test = test
+        self.loss_name = loss_name
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+        """Draw the curves of a fitted wrapper.
+
+        Parameters
+        ----------
+        estimator : BootstrapEarlyStoppingRegressor or BootstrapEarlyStoppingClassifier
+            A fitted wrapper. Its test curve is drawn if ``fit`` had ``X_test``.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        GammaCurveDisplay
+            The display, already drawn.
+        """
+        kinds = (BootstrapEarlyStoppingRegressor, BootstrapEarlyStoppingClassifier)
+        if not isinstance(estimator, kinds):
+            raise TypeError(
+                f"estimator must be a bootstrap wrapper; got {type(estimator).__name__}. "
+                "Pass a Pipeline's last step, or a search's best_estimator_."
+            )
+        check_is_fitted(estimator)
+        return cls(
+            gamma=estimator.gamma_curve_,
+            gamma_se=estimator.gamma_se_,
+            train=estimator.train_curve_,
+            best_iter=estimator.best_iter_,
+            best_iter_range=estimator.best_iter_range_,
+            test=getattr(estimator, "test_curve_", None),
+            loss_name=_name_loss(estimator),
+        ).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw the curves.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        GammaCurveDisplay
+            This display.
+        """
+        ax = get_axes(ax)
+        steps = np.arange(1, len(self.gamma) + 1)
+        ax.plot(steps, self.gamma, color=BLUE, label="Estimate, ± 1 standard error")
+        if self.test is not None:
+            ax.plot(steps, self.test, color=VERMILLION, linestyle="-.", label="Test")
+        ax.plot(steps, self.train, color=GREEN, linestyle="--", label="Training")
+        low, high = self.gamma - self.gamma_se, self.gamma + self.gamma_se
+        ax.fill_between(steps, low, high, color=BLUE, alpha=0.2, linewidth=0)
+        first, last = self.best_iter_range
+        ax.axvline(self.best_iter, color=BLACK, label=f"Stop: {self.best_iter}")
+        label = f"As good: {first} to {last}"
+        ax.axvspan(first, last, color=GREY, alpha=0.15, linewidth=0, label=label)
+        _finish(ax, self.gamma, self.loss_name)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+
+class SearchCurvesDisplay:
+    """Each candidate's estimated error at each iteration, with a dot at its stop.
+
+    Use :meth:`from_estimator` to make one.
+
+    Parameters
+    ----------
+    curves : list of ndarray
+        A gamma curve for each candidate; empty for one that failed.
+    labels : list of str
+        The candidates' names.
+    best_index : int
+        The winner's position.
+    loss_name : str, default="Error"
+        The label of the vertical axis.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+        The axes drawn on.
+    figure_ : matplotlib Figure
+        Their figure.
+    """
+
+    def __init__(
+        self,
+        *,
+        curves: list[np.ndarray],
+        labels: list[str],
+        best_index: int,
+        loss_name: str = "Error",
+    ) -> None:
+        self.curves = curves
+        self.labels = labels
+        self.best_index = best_index
+        self.loss_name = loss_name
+
+    @classmethod
+    def from_estimator(cls, estimator: BootstrapSearchCV, *, ax: Any = None) -> Self:
+        """Draw the curves of a fitted search.
+
+        Parameters
+        ----------
+        estimator : BootstrapSearchCV
+            A fitted search.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        SearchCurvesDisplay
+            The display, already drawn.
+        """
+        if not isinstance(estimator, BootstrapSearchCV):
+            raise TypeError(
+                f"estimator must be a BootstrapSearchCV; got {type(estimator).__name__}."
+            )
+        check_is_fitted(estimator)
+        grid = estimator.cv_results_["params"]
+        return cls(
+            curves=estimator.cv_results_["gamma_curve"],
+            labels=[_name_candidate(point) for point in grid],
+            best_index=estimator.best_index_,
+            loss_name=_name_loss(estimator.best_estimator_),
+        ).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw the curves, the winner's in bold.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        SearchCurvesDisplay
+            This display.
+        """
+        ax = get_axes(ax)
+        for i, (curve, label) in enumerate(zip(self.curves, self.labels, strict=True)):
+            is_best = i == self.best_index
+            note = " (best)" if is_best else "" if len(curve) else " (failed)"
+            ax.plot(
+                np.arange(1, len(curve) + 1),
+                curve,
+                color=_COLOURS[i % len(_COLOURS)],
+                linestyle=_DASHES[i // len(_COLOURS) % len(_DASHES)],
+                linewidth=3 if is_best else 1.3,
+                marker="o",
+                markevery=[int(curve.argmin())] if len(curve) else [],
+                label=label + note,
+            )
+        _finish(ax, np.concatenate(self.curves), self.loss_name)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+
+def _finish(ax: Any, values: np.ndarray, loss_name: str) -> None:
+    if values.min() > 0 and values.max() > _WIDE_SPAN * values.min():
+        ax.set_yscale("log")
+    ax.set(xlabel="Iteration", ylabel=loss_name)
+    ax.locator_params(axis="x", integer=True)
+    ax.legend(fontsize="small")
+
+
+def _name_loss(wrapper: Any) -> str:
+    if wrapper.scoring != "loss":
+        name = wrapper.scoring if isinstance(wrapper.scoring, str) else "score"
+        return name.removeprefix("neg_") if name.startswith("neg_") else f"Minus {name}"
+    if is_regressor(wrapper):
+        return "Mean squared error"
+    has_probabilities = hasattr(wrapper.estimators_[0], "predict_proba")
+    return "Log loss" if has_probabilities else "Error rate"
+
+
+def _name_candidate(point: dict[str, Any]) -> str:
+    """Drop the steps' names from the parameters, unless that would confuse two."""
+    short = [name.rpartition("__")[2] for name in point]
+    names = short if len(set(short)) == len(short) else list(point)
+    return ", ".join(
+        f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
+        for name, value in zip(names, point.values(), strict=True)
+    )

@@ -1,0 +1,96 @@
+"""Scorers give what they would give on the members themselves."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.linear_model import SGDClassifier
+from sklearn.metrics import get_scorer, hinge_loss, make_scorer, roc_auc_score
+from sklearn.model_selection import LeaveOneOut
+
+from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
+from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
+
+WEIGHTS = np.linspace(0.2, 3, 60)
+HINGE = make_scorer(hinge_loss, response_method="decision_function", greater_is_better=False)
+
+
+def looks_inside(estimator, X, y, sample_weight=None):
+    return estimator.score(X, y, sample_weight) - 0.01 * estimator.n_iter_
+
+
+def small(wrap, base=None, **params):
+    return wrap(base, n_iter_no_change=3, random_state=0, **params)
+
+
+@pytest.mark.parametrize(
+    ("task", "base", "scoring"),
+    [
+        ("number", None, "r2"),
+        ("number", None, "neg_median_absolute_error"),
+        ("number", None, looks_inside),
+        ("binary", None, "roc_auc"),
+        ("binary", None, "neg_log_loss"),
+        ("binary", SGDClassifier(), "roc_auc"),
+        ("binary", SGDClassifier("modified_huber"), "roc_auc"),
+        ("binary", SGDClassifier("log_loss", alpha=0.1), HINGE),
+        ("labels", None, "roc_auc_ovr"),
+        ("labels", None, "f1_macro"),
+    ],
+)
+def test_gamma_is_minus_the_members_mean_score(
+    regression, classification, task, base, scoring
+):
+    X, y = classification if task == "labels" else regression
+    y = y > -0.8 if task == "binary" else y
+    wrap = Regressor if task == "number" else Classifier
+    model = small(wrap, base, scoring=scoring, n_estimators=3)
+    model.fit(X, y, sample_weight=WEIGHTS, X_test=X[:30], y_test=y[:30])
+    scorer, scores, tests = get_scorer(scoring), [], []
+    for member, drawn in zip(model.estimators_, model.estimators_samples_, strict=True):
+        out = np.setdiff1d(np.arange(60), drawn)
+        scores.append(scorer(member, X[out], y[out], sample_weight=WEIGHTS[out]))
+        tests.append(scorer(member, X[:30], y[:30]))
+    assert_allclose(model.best_gamma_, -np.mean(scores))
+    assert_allclose(model.test_curve_[model.best_iter_ - 1], -np.mean(tests))
+
+
+@pytest.mark.parametrize("criterion", ["hansen", ".632", "ensemble"])
+def test_a_scorer_agrees_with_the_loss_that_it_names(regression, criterion):
+    splits = [(np.tile(np.arange(i, 60, 2), 2), np.arange(1 - i, 60, 2)) for i in (0, 1)]
+    loss, scored = (
+        small(Regressor, criterion=criterion, scoring=scoring, resampling=splits)
+        .fit(*regression)
+        .gamma_curve_
+        for scoring in ("loss", "neg_mean_squared_error")
+    )
+    assert_allclose(scored, loss)
+
+
+def test_an_out_of_bag_set_of_one_class(regression):
+    X, y = regression[0], regression[1] > -0.8
+    tests = np.flatnonzero(y)[:8], np.arange(20)
+    splits = [(np.setdiff1d(np.arange(60), test), test) for test in tests]
+    model = small(Classifier, scoring="roc_auc", resampling=splits).fit(X, y)
+    chances = model.estimators_[1].predict_proba(X[:20])[:, 1]
+    assert_allclose(model.best_gamma_, -roc_auc_score(y[:20], chances))
+
+    model.set_params(scoring="neg_log_loss").fit(X, y)
+    losses = [
+        -np.log(member.predict_proba(X)[test, y[test].astype(int)]).mean()
+        for member, test in zip(model.estimators_, tests, strict=True)
+    ]
+    assert_allclose(model.best_gamma_, np.mean(losses))
+
+
+def test_a_scorer_undefined_for_every_member(regression):
+    X, y = regression[0][:12], regression[1][:12] > -0.8
+    model = small(Classifier, scoring="roc_auc", resampling=LeaveOneOut())
+    with pytest.raises(ValueError, match="undefined on every member"):
+        model.fit(X, y)
+    model.set_params(criterion="ensemble").fit(X, y)
+    assert_allclose(model.best_gamma_, -roc_auc_score(y, model.oob_decision_function_[:, 1]))
+
+
+def test_a_classification_scorer_on_a_regressor(regression):
+    with pytest.raises(ValueError, match="cannot score this base"):
+        Regressor(scoring="accuracy").fit(*regression)

@@ -1,0 +1,160 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, stats
+
+from skbootstop import (
+    BootstrapEarlyStoppingClassifier,
+    BootstrapEarlyStoppingRegressor,
+    FeedForwardClassifier,
+    FeedForwardRegressor,
+)
+from skbootstop.neural._scaling import fit_column_map
+
+
+def network(**params):
+    return FeedForwardRegressor(random_state=0, **params)
+
+
+@pytest.mark.parametrize(
+    "params", [{}, {"solver": "pseudo-newton", "n_warmup": 3}, {"n_warmup": 2}]
+)
+def test_fit_is_a_loop_of_partial_fit_that_lowers_the_cost(regression, params):
+    X, y = regression
+    stepped = network(**params)
+    for _ in range(8):
+        stepped.partial_fit(X, y)
+    whole = network(max_iter=8, **params).fit(X, y)
+    assert_array_equal(whole.predict(X), stepped.predict(X))
+    assert whole.n_iter_ == stepped.n_iter_ == 8
+    assert (np.diff(whole.loss_curve_) < 0).all()
+
+
+def test_the_papers_network_is_its_formula(regression):
+    X, y = regression
+    net = network(activation="tanh", unskew=False, alpha=0.5).fit(X, y)
+    (first, second), (first_bias, second_bias) = net.coefs_, net.intercepts_
+    output = (np.tanh(stats.zscore(X) @ first + first_bias) @ second + second_bias)[:, 0]
+    assert_allclose(net.predict(X), y.mean() + y.std() * output)
+    penalty = sum(np.sum(w**2) for w in net.coefs_ + net.intercepts_)
+    cost = np.sum((output - stats.zscore(y)) ** 2) + 0.5 * penalty
+    assert_allclose(net.loss_curve_[-1], cost / len(y))
+
+
+def test_units_do_not_matter(regression):
+    X, y = regression
+    raw = X * [1e-200, 1, 1e6, 1e200] + [0, 1e4, -1e7, 0]
+    predicted = network().fit(raw, 1e9 * y + 5).predict(raw)
+    assert_allclose((predicted - 5) / 1e9, network().fit(X, y).predict(X), atol=1e-7)
+
+
+def test_global_scaling_keeps_the_columns_proportions(regression):
+    X = regression[0] * [1, 10, 100, 0] + 3
+    scaled = fit_column_map(X, np.ones(60), "global", unskew=True).apply(X)
+    assert_allclose(scaled, (X - X.mean(0)) / np.sqrt(X.var(0).mean()), atol=1e-12)
+    assert_array_equal(fit_column_map(X, np.ones(60), None, unskew=True).apply(X), X)
+
+
+def test_unskewing_draws_in_either_tail_and_keeps_the_order():
+    tail = np.sort(np.random.RandomState(0).lognormal(size=300))
+    X = np.column_stack([tail, -tail, np.linspace(0, 1, 300)])
+    scaled = fit_column_map(X, np.ones(300), "standard", unskew=True).apply(X)
+    assert (np.abs(stats.skew(scaled[:, :2])) < stats.skew(tail) / 2).all()
+    assert (np.diff(scaled * [1, -1, 1], axis=0) > 0).all()
+    assert_allclose(scaled[:, 2], stats.zscore(X[:, 2]), atol=1e-9)
+
+
+def test_a_constant_column_is_ignored_and_a_constant_target_kept(regression):
+    X, y = regression
+    X[:, 3] = 0.1
+    net = network().fit(X, y)
+    assert_array_equal(net.predict(X + np.eye(4)[3] * 1e6), net.predict(X))
+    assert_array_equal(network().fit(X, np.full(60, 0.3)).predict(X), 0.3)
+
+
+def test_later_calls_say_what_the_first_one_fixed(regression):
+    X, y = regression
+    with pytest.warns(UserWarning, match=r"Columns \[3\] were constant"):
+        network().partial_fit(X * [1, 1, 1, 0], y).partial_fit(X, y)
+    with pytest.raises(ValueError, match="target was constant"):
+        network().partial_fit(X, 0 * y).partial_fit(X, y)
+    with pytest.raises(ValueError, match="cannot change"):
+        network().partial_fit(X, y).set_params(n_hidden=3).partial_fit(X, y)
+    with pytest.raises(ValueError, match="classes_ lacks"):
+        FeedForwardClassifier().partial_fit(X, y > 0).partial_fit(X, 2 * (y > 0))
+
+
+@pytest.mark.parametrize("scaling", ["standard", "global", None])
+def test_sparse_input_gives_the_dense_result(regression, scaling):
+    X, y = regression
+    X[:, :3] *= np.abs(X[:, :3]) > 0.7
+    stored = sparse.csr_array(X)
+    twice = sparse.csr_array(
+        (np.repeat(stored.data / 2, 2), np.repeat(stored.indices, 2), 2 * stored.indptr)
+    )
+    expected = network(scaling=scaling).fit(X, y).predict(X)
+    for table in (stored, twice):
+        net = network(scaling=scaling).fit(table, y)
+        assert_allclose(net.predict(table), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"n_hidden": 0},
+        {"n_hidden": True},
+        {"alpha": -1},
+        {"alpha": np.nan},
+        {"solver": "adam"},
+        {"n_warmup": 1.5},
+        {"scaling": "robust"},
+        {"activation": "relu"},
+        {"damping_decay": 1},
+        {"unskew": "no"},
+        {"max_iter": 0},
+    ],
+    ids=str,
+)
+def test_invalid_parameters_are_named(regression, params):
+    for model in (network(**params), BootstrapEarlyStoppingRegressor(network(**params))):
+        with pytest.raises(ValueError, match=next(iter(params))):
+            model.fit(*regression)
+
+
+def test_no_decay_survives_a_long_run(regression):
+    X, y = regression
+    assert network(alpha=0, max_iter=300).fit(X, y).score(X, y) > 0.999
+
+
+class PlainRegressor(FeedForwardRegressor):
+    """A subclass, and so trained by partial_fit on the repeated rows."""
+
+
+class PlainClassifier(FeedForwardClassifier):
+    """The same for classes."""
+
+
+@pytest.mark.parametrize("solver", ["gauss-newton", "pseudo-newton"])
+@pytest.mark.parametrize("task", ["one", "two", "binary", "multiclass", "many rows"])
+def test_the_fast_path_follows_plain_clones(task, solver):
+    rng = np.random.RandomState(0)
+    X = rng.randn(400 if task in ("many rows", "multiclass") else 50, 5)
+    signal = X[:, 0] + rng.randn(len(X))
+    y = {
+        "two": np.column_stack([signal, X[:, 1] ** 2]),
+        "binary": signal > 0,
+        "multiclass": np.digitize(signal, [-1, 0, 1]),
+    }.get(task, signal)
+    wrap, bases = BootstrapEarlyStoppingRegressor, (FeedForwardRegressor, PlainRegressor)
+    if task in ("binary", "multiclass"):
+        wrap = BootstrapEarlyStoppingClassifier
+        bases = FeedForwardClassifier, PlainClassifier
+    weights = rng.uniform(0.5, 2, len(X))
+    fast, plain = (
+        wrap(base(solver=solver), n_estimators=3, n_iter_no_change=4, random_state=0)
+        .set_params(tol=0.01)
+        .fit(X, y, sample_weight=weights)
+        for base in bases
+    )
+    assert_allclose(fast.gamma_curve_, plain.gamma_curve_, rtol=1e-6)
+    assert_allclose(fast._respond(X), plain._respond(X), atol=1e-6)
