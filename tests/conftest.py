@@ -82,7 +82,9 @@ def check_members():
     def check(model, X, y):
         model = pickle.loads(pickle.dumps(model))
         errors = []
-        for member, drawn in zip(model.estimators_, model.estimators_samples_, strict=True):
+        for member, drawn in zip(
+            model.estimators_, model.estimators_samples_, strict=True
+        ):
             out = np.setdiff1d(np.arange(len(y)), drawn)
             errors.append((member.predict(copy.copy(X))[out] - y[out]) ** 2)
         assert_allclose(model.best_gamma_, np.concatenate(errors).mean(), rtol=1e-5)

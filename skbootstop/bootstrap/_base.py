@@ -123,6 +123,7 @@ class BaseBootstrapEarlyStopping(MetaEstimatorMixin, BaseEstimator):
                 f"train on and one to leave out; got {table.n_rows} sample."
             )
         self._learn_targets(table.y)
+        template = make_stepper(probe.estimator, self._classes())
         test = self._check_test(X_test, y_test, table)
 
         rng = check_random_state(self.random_state)
@@ -135,7 +136,7 @@ class BaseBootstrapEarlyStopping(MetaEstimatorMixin, BaseEstimator):
         judge = self._make_judge(table, test, splits, label_units(plan, table))
         warn_about_splits(plan, splits, table)
 
-        run = self._train(judge, len(splits), seeds, probe._patience())
+        run = self._train(judge, len(splits), seeds, template)
         self.estimators_ = [build() for build in run.best_builds[: len(splits)]]
         self.estimators_samples_ = [kept[train] for train, _ in splits]
         self._record_curves(run, has_test=test is not None)
@@ -143,7 +144,7 @@ class BaseBootstrapEarlyStopping(MetaEstimatorMixin, BaseEstimator):
         if self.refit:
             everything = [np.arange(table.n_rows)]
             workload = Workload(table.X, table.y, table.params, everything, ())
-            cohort = Cohort([self._make_member(full_seed)], workload, n_jobs=1)
+            cohort = Cohort([template._spawn(full_seed)], workload, n_jobs=1)
             self.estimator_ = run_for(cohort, self.best_iter_)
         return self
 
@@ -288,26 +289,21 @@ class BaseBootstrapEarlyStopping(MetaEstimatorMixin, BaseEstimator):
             responding=responding,
         )
 
-    def _make_member(self, seed: int) -> Stepper:
-        stepper = make_stepper(clone(self._base()), self._classes())
-        stepper._seed(seed)
-        return stepper
-
     def _train(
-        self, judge: Judge, n_members: int, seeds: list[int], auto_patience: int
+        self, judge: Judge, n_members: int, seeds: list[int], template: Stepper
     ) -> Run:
         table, classes = judge.table, self._classes()
         trains = [train for train, _ in judge.splits]
         watched = (table.X,) if judge.test is None else (table.X, judge.test.X)
         cohort = Cohort(
-            [self._make_member(seed) for seed in seeds[: len(trains)]],
+            [template._spawn(seed) for seed in seeds[: len(trains)]],
             Workload(table.X, table.y, table.params, trains, watched, judge),
             self.n_jobs,
         )
         patience: Any = self.n_iter_no_change
         rule = StoppingRule(
             int(self.max_iter),
-            auto_patience if patience == "auto" else patience,
+            template._patience() if patience == "auto" else patience,
             self.tol,
             judge.hopeless_loss(),
         )

@@ -1,10 +1,11 @@
 """What the regression and the classification network share."""
 
 import warnings
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin, is_regressor
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -31,6 +32,7 @@ ARRAY_CHECKS: dict[str, Any] = {
     "order": "C",
 }
 _BATCH = 8192
+_FEW_ROWS = 400
 
 
 class BaseFeedForward(BaseEstimator):
@@ -38,11 +40,12 @@ class BaseFeedForward(BaseEstimator):
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": True}
     __metadata_request__partial_fit: ClassVar[dict[str, bool]] = {"sample_weight": True}
+    _is_regression: ClassVar[bool]
 
     def __init__(
         self,
         *,
-        n_hidden: int = 16,
+        n_hidden: int | str = "auto",
         alpha: float = 0.001,
         solver: str = "gauss-newton",
         n_warmup: int = 0,
@@ -101,7 +104,8 @@ class BaseFeedForward(BaseEstimator):
         return [layer[:, -1] for layer in self._network.layers(self._weights)]
 
     def _check_params(self) -> None:
-        check_integer(self.n_hidden, "n_hidden", minimum=1)
+        if self.n_hidden != "auto":
+            check_integer(self.n_hidden, "n_hidden, unless 'auto',", minimum=1)
         check_real(self.alpha, "alpha", minimum=0)
         check_option(self.solver, "solver", SOLVERS)
         check_integer(self.n_warmup, "n_warmup", minimum=0)
@@ -119,7 +123,7 @@ class BaseFeedForward(BaseEstimator):
         if self.activation != "auto":
             return self.activation
         # Targets may go on rising beyond the data; confidence should not.
-        return "squareplus" if isinstance(self, RegressorMixin) else "tanh"
+        return "squareplus" if self._is_regression else "tanh"
 
     def _train(
         self, X: Any, y: Any, sample_weight: Any, classes: Any, n_steps: int
@@ -127,7 +131,7 @@ class BaseFeedForward(BaseEstimator):
         self._check_params()
         is_new = not self.__sklearn_is_fitted__()
         X, y = validate_data(
-            self, X, y, reset=is_new, multi_output=is_regressor(self), **ARRAY_CHECKS
+            self, X, y, reset=is_new, multi_output=self._is_regression, **ARRAY_CHECKS
         )
         counts = check_weights(sample_weight, len(y))
         if not counts.all():
@@ -136,7 +140,7 @@ class BaseFeedForward(BaseEstimator):
         y = self._check_targets(y, classes, is_new)
         with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
             if is_new:
-                self._start(X, y, counts)
+                self._start(X, y, counts, len(y))
             else:
                 self._check_continuation(X)
             descent = self._begin_descent(X, y, counts, len(y))
@@ -144,17 +148,22 @@ class BaseFeedForward(BaseEstimator):
                 self._iterate(descent)
         return self
 
-    def _start(self, X: Any, y: np.ndarray, counts: np.ndarray) -> None:
+    def _start(self, X: Any, y: np.ndarray, counts: np.ndarray, n_drawn: int) -> None:
         n_outputs = self._fit_targets(y, counts)
-        network = Network(X.shape[1], int(self.n_hidden), n_outputs, self._activation())
+        is_simple = self._is_regression and n_outputs == 1 and n_drawn <= _FEW_ROWS
+        automatic = 8 if is_simple else 16
+        n_hidden = automatic if self.n_hidden == "auto" else int(self.n_hidden)
+        network = Network(X.shape[1], n_hidden, n_outputs, self._activation())
         check_memory(
             64 * (network.n_weights + network.n_hidden * len(y)),
             f"A network of {network.n_hidden:,} hidden units",
         )
         self._columns = fit_column_map(X, counts, self.scaling, self.unskew)
-        weights = network.draw_weights(
-            check_random_state(self.random_state), self.spread
-        )
+        # Seeding a RandomState takes as long as an iteration on a small table.
+        seed = self.random_state
+        is_number = isinstance(seed, Integral)
+        rng = np.random.default_rng(seed) if is_number else check_random_state(seed)
+        weights = network.draw_weights(rng, self.spread)
         first, _ = network.layers(weights)
         first[:, :-1] *= self._columns.factor > 0
         self._network, self._weights, self._damping = network, weights, 1.0
@@ -164,7 +173,7 @@ class BaseFeedForward(BaseEstimator):
     def _check_continuation(self, X: Any) -> None:
         network, columns = self._network, self._columns
         if (
-            self.n_hidden != network.n_hidden
+            self.n_hidden not in ("auto", network.n_hidden)
             or self._activation() != network.activation
         ):
             raise ValueError(

@@ -23,8 +23,9 @@ class FeedForwardRegressor(RegressorMixin, BaseFeedForward):
 
     Parameters
     ----------
-    n_hidden : int, default=16
-        The number of hidden units.
+    n_hidden : int or "auto", default="auto"
+        The number of hidden units. "auto" is 8 for one numeric target on up to 400
+        rows, and otherwise 16.
     alpha : float, default=0.001
         Weight decay: the penalty on the squared weights, against the summed loss.
     solver : {"gauss-newton", "pseudo-newton"}, default="gauss-newton"
@@ -72,6 +73,8 @@ class FeedForwardRegressor(RegressorMixin, BaseFeedForward):
     >>> FeedForwardRegressor(random_state=0).fit(X, y).score(X, y) > 0.8
     True
     """
+
+    _is_regression = True
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Take one iteration on these rows.
@@ -154,8 +157,9 @@ class FeedForwardClassifier(ClassifierMixin, BaseFeedForward):
 
     Parameters
     ----------
-    n_hidden : int, default=16
-        The number of hidden units.
+    n_hidden : int or "auto", default="auto"
+        The number of hidden units. "auto" is 8 for one numeric target on up to 400
+        rows, and otherwise 16.
     alpha : float, default=0.001
         Weight decay: the penalty on the squared weights, against the summed loss.
     solver : {"gauss-newton", "pseudo-newton"}, default="gauss-newton"
@@ -205,6 +209,8 @@ class FeedForwardClassifier(ClassifierMixin, BaseFeedForward):
     >>> FeedForwardClassifier(random_state=0).fit(X, y).predict(X[[0, 149]]).tolist()
     [0, 2]
     """
+
+    _is_regression = False
 
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None

@@ -4,7 +4,7 @@ Stored models refer to `Network` by name: keep its module and its fields.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,7 +43,7 @@ class Network:
             weights[n_first:].reshape(self.n_outputs, -1),
         )
 
-    def draw_weights(self, rng: np.random.RandomState, spread: bool) -> np.ndarray:
+    def draw_weights(self, rng: Any, spread: bool) -> np.ndarray:
         """Draw within 1 / sqrt(fan-in); `spread` draws hidden biases within 1."""
         weights = rng.uniform(-1, 1, self.n_weights)
         first, second = self.layers(weights)

@@ -115,6 +115,10 @@ def _reciprocal(values: np.ndarray, varies: np.ndarray) -> np.ndarray:
 def _mean_and_deviation(
     X: Any, shares: np.ndarray, columns: ColumnMap
 ) -> tuple[np.ndarray, np.ndarray]:
+    if not sparse.issparse(X) and len(row_slices(len(X), 3 * X.shape[1])) == 1:
+        mapped = columns.apply(X)
+        mean = shares @ mapped
+        return mean, np.sqrt(shares @ np.square(mapped - mean))
     mean = _moment(X, shares, columns, 1)
     return mean, np.sqrt(_moment(X, shares, replace(columns, mean=mean), 2))
 

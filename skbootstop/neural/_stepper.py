@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from .._rows import check_weights
 from ..training._partial_fit import PartialFitStepper
@@ -45,12 +46,19 @@ class NetworkStepper(PartialFitStepper):
     def _array_checks(self, X: Any) -> dict[str, Any]:
         return ARRAY_CHECKS
 
+    def _unfitted_copy(self) -> Any:
+        # Its parameters are plain values, and cloning costs more than a step.
+        return copy.copy(self.estimator) if self._is_ours() else clone(self.estimator)
+
+    def _is_ours(self) -> bool:
+        """Rule out a subclass, which may train or predict in its own way."""
+        return type(self.estimator) in (FeedForwardRegressor, FeedForwardClassifier)
+
     def _seed(self, seed: int) -> None:
         self.estimator.random_state = seed
 
     def _run(self, sample: Sample, n_steps: int) -> Iterator[Step]:
-        # A subclass may train or predict in its own way.
-        if type(self.estimator) in (FeedForwardRegressor, FeedForwardClassifier):
+        if self._is_ours():
             return self._run_fast(sample, n_steps)
         return super()._run(sample, n_steps)
 
@@ -81,7 +89,7 @@ class NetworkStepper(PartialFitStepper):
         if self.iteration == 0:
             if self.classes is not None:
                 network.classes_ = self.classes
-            network._start(*bag)
+            network._start(*bag, len(sample.train))
             self._snapshot_bytes = network._weights.nbytes
         descent = network._begin_descent(*bag, len(sample.train))
         tables = (

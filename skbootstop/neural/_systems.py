@@ -104,9 +104,10 @@ class WeightSystem(System):
         for inputs, back, outer in self._chunks():
             n_inputs, n_rows = inputs.shape
             part = np.empty((n_weights, outer.shape[1]))
-            np.multiply(
-                back.reshape(len(back), 1, -1, n_rows),
-                np.ascontiguousarray(inputs)[:, None],
+            np.einsum(
+                "hkn,in->hikn",
+                back.reshape(len(back), -1, n_rows),
+                np.ascontiguousarray(inputs),
                 out=part[: -len(outer)].reshape(len(back), n_inputs, -1, n_rows),
             )
             part[-len(outer) :] = outer

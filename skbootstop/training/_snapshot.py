@@ -4,8 +4,11 @@ Replaying to the best iteration would be wrong for a learner that cannot be seed
 and ``deepcopy`` costs about as much as the step itself.
 """
 
+import copy
 import io
 import pickle
+from collections.abc import Callable
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -13,70 +16,62 @@ import numpy as np
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 
-class Snapshot:
-    """A learner's pickled state, which restores to an estimator of its own."""
-
-    def __init__(self, learner: Any) -> None:
-        buffer = io.BytesIO()
-        writer = _Writer(buffer, type(learner) in (MLPRegressor, MLPClassifier))
-        writer.dump(learner)
-        self._state = buffer.getvalue()
-        self._shared = writer.shared
-        self.n_bytes = len(self._state)
-
-    def restore(self) -> Any:
-        """Return the learner as it was."""
-        return _Reader(io.BytesIO(self._state), self._shared).load()
+def take_snapshot(learner: Any) -> tuple[Callable[[], Any], int]:
+    """Return a picklable function that gives the learner as it is, and its size."""
+    if type(learner) in (MLPRegressor, MLPClassifier):
+        # Pickling it whole would add a fifth to a small step, and clog workers' pipes.
+        layers = learner.coefs_ + learner.intercepts_
+        weights = b"".join(layer.tobytes() for layer in layers)
+        progress = len(learner.loss_curve_), learner.t_
+        return partial(_rewind_mlp, learner, weights, *progress), len(weights)
+    buffer = io.BytesIO()
+    writer = _Writer(buffer)
+    writer.dump(learner)
+    return partial(_restore, buffer.getvalue(), writer.local_code), buffer.tell()
 
 
-def _look_up(position: int) -> Any:
+def _rewind_mlp(mlp: Any, weights: bytes, n_iter: int, n_seen: int) -> Any:
+    member = copy.deepcopy(mlp)
+    flat = np.frombuffer(weights, member.coefs_[0].dtype)
+    for layer in member.coefs_ + member.intercepts_:
+        layer[...], flat = flat[: layer.size].reshape(layer.shape), flat[layer.size :]
+    curve = member.loss_curve_ = member.loss_curve_[:n_iter]
+    member.t_, member.loss_, member.best_loss_ = n_seen, curve[-1], min(curve)
+    # Its moments belong to a later step. Further training builds a new one.
+    vars(member).pop("_optimizer", None)
+    return member
+
+
+def _restore(state: bytes, local_code: list[Any]) -> Any:
+    return _Reader(io.BytesIO(state), local_code).load()
+
+
+def _local(position: int) -> Any:
     """Stand in the pickle for a lookup that `_Reader` supplies."""
 
 
 class _Writer(pickle.Pickler):
-    """Keeps lambdas and notebook classes by reference: pickle cannot name them.
+    """Keeps lambdas and notebook classes by reference: pickle cannot name them."""
 
-    An MLP's generator and loss history would cost a third of a small step, so the
-    first, which no prediction uses, is shared too, and the second is packed.
-    """
-
-    def __init__(self, buffer: io.BytesIO, is_mlp: bool) -> None:
+    def __init__(self, buffer: io.BytesIO) -> None:
         super().__init__(buffer, pickle.HIGHEST_PROTOCOL)
-        self._is_mlp = is_mlp
-        self.shared: list[Any] = []
+        self.local_code: list[Any] = []
 
     def reducer_override(self, value: Any) -> Any:
-        kind = type(value)
-        if kind is np.ndarray:
-            return NotImplemented
-        is_local_code = isinstance(value, (type, FunctionType)) and (
+        if isinstance(value, (type, FunctionType)) and (
             "<" in value.__qualname__ or value.__module__ == "__main__"
-        )
-        if is_local_code or (self._is_mlp and kind is np.random.RandomState):
-            self.shared.append(value)
-            return _look_up, (len(self.shared) - 1,)
-        if kind in (MLPRegressor, MLPClassifier) and hasattr(value, "loss_curve_"):
-            make, args, state, *_ = value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
-            return make, args, state | {"loss_curve_": _Packed(value.loss_curve_)}
+        ):
+            self.local_code.append(value)
+            return _local, (len(self.local_code) - 1,)
         return NotImplemented
 
 
-class _Packed:
-    """Pickles a list of NumPy scalars as one array."""
-
-    def __init__(self, values: list[Any]) -> None:
-        self._values = values
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return list, (np.array(self._values),)
-
-
 class _Reader(pickle.Unpickler):
-    def __init__(self, buffer: io.BytesIO, shared: list[Any]) -> None:
+    def __init__(self, buffer: io.BytesIO, local_code: list[Any]) -> None:
         super().__init__(buffer)
-        self._shared = shared
+        self._local_code = local_code
 
     def find_class(self, module: str, name: str) -> Any:
-        if (module, name) == (__name__, _look_up.__name__):
-            return self._shared.__getitem__
+        if (module, name) == (__name__, _local.__name__):
+            return self._local_code.__getitem__
         return super().find_class(module, name)

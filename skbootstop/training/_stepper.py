@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from sklearn import config_context
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
 from .._rows import count_rows, take_params, take_rows
 from ._responses import respond
-from ._snapshot import Snapshot
+from ._snapshot import take_snapshot
 
 DEFAULT_PATIENCE = 20
 
@@ -128,6 +130,15 @@ class Stepper:
             "ensure_all_finite": "allow-nan" if tags.allow_nan else True,
         }
 
+    def _spawn(self, seed: int) -> "Stepper":
+        """Return the stepper of a new member, from this one, which never steps."""
+        member = type(self)(self._unfitted_copy(), self.classes)
+        member._seed(seed)
+        return member
+
+    def _unfitted_copy(self) -> Any:
+        return clone(self.estimator)
+
     def _seed(self, seed: int) -> None:
         seed_params(self.estimator, seed)
 
@@ -144,15 +155,14 @@ class Stepper:
     def _run(self, sample: Sample, n_steps: int) -> Iterator[Step]:
         X, y, params = sample.in_bag()
         for _ in range(n_steps):
-            self.step(X, y, **params)
-            self.iteration += 1
-            member = self._member()
-            snapshot = Snapshot(member)
-            self._snapshot_bytes = snapshot.n_bytes
-            yield Step(
-                [respond(member, rows, self.classes) for rows in sample.watched],
-                snapshot.restore,
-            )
+            # The rows never change, so the first step's look at them serves all.
+            with config_context(assume_finite=self.iteration > 0 or None):
+                self.step(X, y, **params)
+                self.iteration += 1
+                member = self._member()
+                responses = [respond(member, x, self.classes) for x in sample.watched]
+            build, self._snapshot_bytes = take_snapshot(member)
+            yield Step(responses, build)
 
 
 def seed_params(estimator: Any, seed: Any) -> None:

@@ -55,7 +55,9 @@ def test_inputs(whole_numbers, hold):
     clean, held = small().fit(X, y), small().fit(hold(X), y)
     assert_allclose(held.gamma_curve_, clean.gamma_curve_, rtol=1e-7)
     assert_allclose(held.predict(hold(X)), clean.predict(X), atol=1e-7)
-    assert_allclose(held.predict_interval(hold(X)), clean.predict_interval(X), atol=1e-7)
+    assert_allclose(
+        held.predict_interval(hold(X)), clean.predict_interval(X), atol=1e-7
+    )
 
 
 @pytest.mark.parametrize(

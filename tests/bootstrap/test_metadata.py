@@ -33,7 +33,10 @@ def draws_whole_groups(model):
         (Regressor, {"criterion": ".632+", "refit": True}),
         (Regressor, {"resampling": KFold(), "scoring": "r2"}),
         (Regressor, {"resampling": BlockBootstrap(4)}),
-        (Regressor, {"estimator": make_pipeline(StandardScaler(), FeedForwardRegressor())}),
+        (
+            Regressor,
+            {"estimator": make_pipeline(StandardScaler(), FeedForwardRegressor())},
+        ),
         (Classifier, {}),
     ],
 )
@@ -84,10 +87,14 @@ def test_weights_reach_the_base_by_any_route(regression, descent, request):
     default = small().fit(X, y, sample_weight=WEIGHTS).gamma_curve_
     request.getfixturevalue("routing")
     asking = descent().set_partial_fit_request(sample_weight=True)
-    assert_allclose(small(asking).fit(X, y, sample_weight=WEIGHTS).gamma_curve_, expected)
+    assert_allclose(
+        small(asking).fit(X, y, sample_weight=WEIGHTS).gamma_curve_, expected
+    )
     outer = make_pipeline(small()).fit(X, y, sample_weight=WEIGHTS)
     assert_array_equal(outer[-1].gamma_curve_, default)
-    inner = small(make_pipeline(FeedForwardRegressor())).fit(X, y, sample_weight=WEIGHTS)
+    inner = small(make_pipeline(FeedForwardRegressor())).fit(
+        X, y, sample_weight=WEIGHTS
+    )
     assert_array_equal(inner.gamma_curve_, default)
 
 
@@ -112,9 +119,13 @@ def test_groups_are_routed_through_pipelines_and_searches(regression, routing):
     pipeline = make_pipeline(StandardScaler(), small(resampling=GroupBootstrap(3)))
     nested = {f"{pipeline.steps[-1][0]}__estimator__alpha": [0.1, 1]}
     search = GridSearchCV(pipeline, nested, cv=GroupKFold(2), error_score="raise")
-    assert draws_whole_groups(search.fit(*regression, groups=GROUPS).best_estimator_[-1])
+    assert draws_whole_groups(
+        search.fit(*regression, groups=GROUPS).best_estimator_[-1]
+    )
     pipeline = make_pipeline(StandardScaler(), BootstrapSearchCV(small(), grid))
-    assert draws_whole_groups(pipeline.fit(*regression, groups=GROUPS)[-1].best_estimator_)
+    assert draws_whole_groups(
+        pipeline.fit(*regression, groups=GROUPS)[-1].best_estimator_
+    )
 
 
 @pytest.mark.parametrize("is_routed", [False, True])
@@ -126,4 +137,6 @@ def test_intervals_pass_through_a_pipeline(regression, is_routed, request):
         pipeline = make_pipeline(StandardScaler(), last).fit(X, y)
         predicted, interval = pipeline.predict(X, confidence_level=0.8)
         assert_array_equal(predicted, pipeline.predict(X))
-        assert_array_equal(interval, last.predict_interval(pipeline[0].transform(X), 0.8))
+        assert_array_equal(
+            interval, last.predict_interval(pipeline[0].transform(X), 0.8)
+        )

@@ -14,7 +14,9 @@ from skbootstop.resampling import BlockBootstrap, Bootstrap
 GROUPS = np.arange(60) // 4
 
 
-@pytest.mark.parametrize("plan", [KFold(3), TimeSeriesSplit(3), Bootstrap(4, random_state=5)])
+@pytest.mark.parametrize(
+    "plan", [KFold(3), TimeSeriesSplit(3), Bootstrap(4, random_state=5)]
+)
 def test_splits_are_used_as_given(regression, plan):
     splits = list(plan.split(regression[0]))
     for given in (plan, splits, iter(splits)):
@@ -28,7 +30,9 @@ def test_splits_are_used_as_given(regression, plan):
 @pytest.mark.parametrize("plan", [ShuffleSplit(2, test_size=0.3), BlockBootstrap(2)])
 def test_an_unseeded_splitter_takes_the_wrappers_seed(regression, plan):
     first, again, other = (
-        Regressor(resampling=plan, random_state=seed).fit(*regression).estimators_samples_
+        Regressor(resampling=plan, random_state=seed)
+        .fit(*regression)
+        .estimators_samples_
         for seed in (0, 0, 1)
     )
     assert np.array_equal(first, again) and not np.array_equal(first, other)
@@ -86,6 +90,8 @@ def test_drawing_blocks_is_honest_where_drawing_rows_is_not():
         series = lfilter([0.19**0.5], [1, -0.9], shocks, axis=0)
         data = series[:, :5], series[:, 0] + series[:, 5]
         plans = BlockBootstrap(6), Bootstrap(6)
-        ratios.append([honesty(data, 500, resampling=p, random_state=seed) for p in plans])
+        ratios.append(
+            [honesty(data, 500, resampling=p, random_state=seed) for p in plans]
+        )
     by_block, by_row = np.median(ratios, axis=0)
     assert by_row < 0.65 and 0.7 < by_block < 1.3

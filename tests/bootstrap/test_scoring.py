@@ -11,7 +11,9 @@ from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 
 WEIGHTS = np.linspace(0.2, 3, 60)
-HINGE = make_scorer(hinge_loss, response_method="decision_function", greater_is_better=False)
+HINGE = make_scorer(
+    hinge_loss, response_method="decision_function", greater_is_better=False
+)
 
 
 def looks_inside(estimator, X, y, sample_weight=None):
@@ -56,7 +58,9 @@ def test_gamma_is_minus_the_members_mean_score(
 
 @pytest.mark.parametrize("criterion", ["hansen", ".632", "ensemble"])
 def test_a_scorer_agrees_with_the_loss_that_it_names(regression, criterion):
-    splits = [(np.tile(np.arange(i, 60, 2), 2), np.arange(1 - i, 60, 2)) for i in (0, 1)]
+    splits = [
+        (np.tile(np.arange(i, 60, 2), 2), np.arange(1 - i, 60, 2)) for i in (0, 1)
+    ]
     loss, scored = (
         small(Regressor, criterion=criterion, scoring=scoring, resampling=splits)
         .fit(*regression)
@@ -88,7 +92,9 @@ def test_a_scorer_undefined_for_every_member(regression):
     with pytest.raises(ValueError, match="undefined on every member"):
         model.fit(X, y)
     model.set_params(criterion="ensemble").fit(X, y)
-    assert_allclose(model.best_gamma_, -roc_auc_score(y, model.oob_decision_function_[:, 1]))
+    assert_allclose(
+        model.best_gamma_, -roc_auc_score(y, model.oob_decision_function_[:, 1])
+    )
 
 
 def test_a_classification_scorer_on_a_regressor(regression):

@@ -17,13 +17,17 @@ GRID = {"estimator__alpha": [100.0, 1.0, 0.001]}
 
 @pytest.mark.parametrize("n_jobs", [None, 2])
 @pytest.mark.parametrize("wrap", [Regressor, Classifier])
-def test_each_candidate_is_the_wrappers_own_fit(regression, classification, wrap, n_jobs):
+def test_each_candidate_is_the_wrappers_own_fit(
+    regression, classification, wrap, n_jobs
+):
     X, y = regression if wrap is Regressor else classification
     metadata = {"groups": np.arange(60) // 2, "sample_weight": np.linspace(1, 2, 60)}
     wrapper = wrap(n_estimators=3, tol=0.01, random_state=0)
     search = BootstrapSearchCV(wrapper, GRID, n_jobs=n_jobs).fit(X, y, **metadata)
     results = search.cv_results_
-    fits = [clone(wrapper).set_params(**p).fit(X, y, **metadata) for p in results["params"]]
+    fits = [
+        clone(wrapper).set_params(**p).fit(X, y, **metadata) for p in results["params"]
+    ]
     for fit, curve in zip(fits, results["gamma_curve"], strict=True):
         assert_array_equal(curve, fit.gamma_curve_)
     best = min(fits, key=lambda fit: fit.best_gamma_)
@@ -48,7 +52,9 @@ def test_unseeded_candidates_share_resamples_and_seeds(regression, plan):
 def test_the_winner_is_not_trained_again(regression, monkeypatch, capsys):
     fits, fit = [], Regressor.fit
     monkeypatch.setattr(Regressor, "fit", lambda *a: fits.append(fit(*a)) or fits[-1])
-    search = BootstrapSearchCV(Regressor(random_state=0), GRID, verbose=1).fit(*regression)
+    search = BootstrapSearchCV(Regressor(random_state=0), GRID, verbose=1).fit(
+        *regression
+    )
     assert len(fits) == 3 and search.best_estimator_ is fits[search.best_index_]
     assert "3/3" in capsys.readouterr().err
 

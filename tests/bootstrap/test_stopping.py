@@ -32,7 +32,9 @@ def test_patience_ends_the_work_itself(overfitting, descent, monkeypatch):
     assert len(calls) == 15 * model.n_iter_
 
 
-@pytest.mark.parametrize(("solver", "wait"), [("gauss-newton", 8), ("pseudo-newton", 20)])
+@pytest.mark.parametrize(
+    ("solver", "wait"), [("gauss-newton", 8), ("pseudo-newton", 20)]
+)
 def test_automatic_patience(overfitting, solver, wait):
     model = Regressor(FeedForwardRegressor(solver=solver), tol=0, random_state=0)
     assert model.fit(*overfitting).n_iter_ == model.best_iter_ + wait
@@ -108,7 +110,9 @@ def test_a_slow_or_noisy_learner_is_not_called_diverged(regression):
 
 @pytest.mark.filterwarnings("ignore:The estimated error was still")
 @pytest.mark.parametrize("backend", ["loky", "threading"])
-@pytest.mark.parametrize("base", [None, MLPRegressor(hidden_layer_sizes=8), SGDRegressor()], ids=repr)
+@pytest.mark.parametrize(
+    "base", [None, MLPRegressor(hidden_layer_sizes=8), SGDRegressor()], ids=repr
+)
 def test_one_seed_gives_one_result_for_any_n_jobs(regression, base, backend):
     X, y = regression
     model = Regressor(base, n_estimators=5, max_iter=25, criterion="ensemble")

@@ -24,7 +24,7 @@ def test_the_standard_error_is_gammas_spread_over_new_tables(descent, repeats, s
         gammas.append(model.best_gamma_)
         errors.append(model.gamma_se_[0])
     # A scorer's error rests on the members' spread, and is known to run high.
-    limit = 1.3 if scoring == 'loss' else 1.7
+    limit = 1.3 if scoring == "loss" else 1.7
     assert 0.75 < np.mean(errors) / np.std(gammas) < limit
 
 

@@ -110,7 +110,9 @@ def test_every_form_solves_the_same_system(case, form):
 
 def test_input_sensitivity(case):
     Z = case.columns.apply(case.X)
-    slopes = differences(lambda shift: case.outputs(case.weights, Z + shift), np.zeros(3))
+    slopes = differences(
+        lambda shift: case.outputs(case.weights, Z + shift), np.zeros(3)
+    )
     expected = np.einsum("knj,n->j", slopes**2, case.counts)
     assert_allclose(case.jacobian.input_sensitivity(case.counts), expected, rtol=1e-6)
 

@@ -34,7 +34,9 @@ def test_the_papers_network_is_its_formula(regression):
     X, y = regression
     net = network(activation="tanh", unskew=False, alpha=0.5).fit(X, y)
     (first, second), (first_bias, second_bias) = net.coefs_, net.intercepts_
-    output = (np.tanh(stats.zscore(X) @ first + first_bias) @ second + second_bias)[:, 0]
+    output = (np.tanh(stats.zscore(X) @ first + first_bias) @ second + second_bias)[
+        :, 0
+    ]
     assert_allclose(net.predict(X), y.mean() + y.std() * output)
     penalty = sum(np.sum(w**2) for w in net.coefs_ + net.intercepts_)
     cost = np.sum((output - stats.zscore(y)) ** 2) + 0.5 * penalty
@@ -116,14 +118,17 @@ def test_sparse_input_gives_the_dense_result(regression, scaling):
     ids=str,
 )
 def test_invalid_parameters_are_named(regression, params):
-    for model in (network(**params), BootstrapEarlyStoppingRegressor(network(**params))):
+    for model in (
+        network(**params),
+        BootstrapEarlyStoppingRegressor(network(**params)),
+    ):
         with pytest.raises(ValueError, match=next(iter(params))):
             model.fit(*regression)
 
 
 def test_no_decay_survives_a_long_run(regression):
     X, y = regression
-    assert network(alpha=0, max_iter=300).fit(X, y).score(X, y) > 0.999
+    assert network(n_hidden=16, alpha=0, max_iter=300).fit(X, y).score(X, y) > 0.999
 
 
 class PlainRegressor(FeedForwardRegressor):
@@ -145,7 +150,10 @@ def test_the_fast_path_follows_plain_clones(task, solver):
         "binary": signal > 0,
         "multiclass": np.digitize(signal, [-1, 0, 1]),
     }.get(task, signal)
-    wrap, bases = BootstrapEarlyStoppingRegressor, (FeedForwardRegressor, PlainRegressor)
+    wrap, bases = (
+        BootstrapEarlyStoppingRegressor,
+        (FeedForwardRegressor, PlainRegressor),
+    )
     if task in ("binary", "multiclass"):
         wrap = BootstrapEarlyStoppingClassifier
         bases = FeedForwardClassifier, PlainClassifier

@@ -41,15 +41,20 @@ def small(base, wrap=Regressor, **params):
         SGDRegressor(),
         make_pipeline(StandardScaler(copy=False), FeedForwardRegressor()),
         make_pipeline(StandardScaler(), make_pipeline("passthrough", SGDRegressor())),
-        TransformedTargetRegressor(FeedForwardRegressor(), func=np.log, inverse_func=np.exp),
         TransformedTargetRegressor(
-            make_pipeline(StandardScaler(), SGDRegressor()), transformer=StandardScaler()
+            FeedForwardRegressor(), func=np.log, inverse_func=np.exp
+        ),
+        TransformedTargetRegressor(
+            make_pipeline(StandardScaler(), SGDRegressor()),
+            transformer=StandardScaler(),
         ),
         ensemble.GradientBoostingRegressor(subsample=0.5),
     ],
     ids=lambda base: type(base).__name__,
 )
-def test_members_score_their_gamma_in_the_targets_units(regression, base, check_members):
+def test_members_score_their_gamma_in_the_targets_units(
+    regression, base, check_members
+):
     X, y = regression[0], 10 + regression[1]
     before = X.copy(), y.copy(), pickle.dumps(base)
     check_members(small(base, max_iter=40, refit=True).fit(X, y), X, y)
@@ -74,7 +79,17 @@ def test_classes_missing_from_a_resample(classification, base, check_missing_cla
 
 def test_several_targets_through_a_meta_estimator(regression, check_members):
     X, y = regression[0], np.column_stack([regression[1], regression[0][:, 2]])
-    check_members(small(MultiOutputRegressor(SGDRegressor()), max_iter=9).fit(X, y), X, y)
+    check_members(
+        small(MultiOutputRegressor(SGDRegressor()), max_iter=9).fit(X, y), X, y
+    )
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_an_mlp_member_is_whole_and_can_train_on(regression, n_jobs):
+    model = small(MLPRegressor(learning_rate_init=0.05), n_jobs=n_jobs).fit(*regression)
+    member = model.estimators_[0]
+    assert len(member.loss_curve_) == model.best_iter_ < model.n_iter_
+    assert len(member.partial_fit(*regression).loss_curve_) == model.best_iter_ + 1
 
 
 def test_each_epoch_has_a_fresh_row_order(regression):
