@@ -230,7 +230,7 @@ def _finish(ax: Any, values: np.ndarray, loss_name: str) -> None:
         ax.set_yscale("log")
     ax.set(xlabel="Iteration", ylabel=loss_name)
     ax.locator_params(axis="x", integer=True)
-    ax.legend(fontsize="small")
+    ax.legend(fontsize="small", loc="upper right")
 
 
 def _name_loss(wrapper: Any) -> str:

@@ -1,6 +1,6 @@
 """What joblib's Dask backend needs in order to serve many blocks safely."""
 
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from typing import Any
 
 from joblib.parallel import get_active_backend
@@ -17,6 +17,8 @@ def place_on_cluster(workload: Any) -> tuple[Any, Any]:
     if client is None or not hasattr(client, "scatter"):
         return workload, None
 
+    from distributed import KilledWorker
+
     class Backend(type(active)):  # type: ignore[misc]
         def submit(self, func: Any, callback: Any = None) -> Future:
             # When Dask gives up on a task that keeps killing its workers, the
@@ -28,6 +30,15 @@ def place_on_cluster(workload: Any) -> tuple[Any, Any]:
             future = super().submit(func, callback)
             future.add_done_callback(pass_on_failure)
             return future
+
+        def retrieve_result_callback(self, out: Any) -> Any:
+            if isinstance(out, CancelledError | KilledWorker):
+                raise RuntimeError(
+                    "The fit cannot go on: Dask's workers died, or the data were lost "
+                    "with them. See the workers' logs; a lack of memory is the usual "
+                    "cause."
+                ) from out
+            return super().retrieve_result_callback(out)
 
     backend = Backend(
         client=client,

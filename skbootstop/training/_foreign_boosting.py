@@ -5,12 +5,12 @@ cheaper than predicting from each stage.
 """
 
 import copy
+import warnings
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import has_fit_parameter
 
 from .._rows import count_rows
 from ._boosting import BoosterStepper
@@ -95,9 +95,9 @@ class _MetricStepper(BoosterStepper):
         )
 
 
-def _placeholder_targets(y: np.ndarray, watched: tuple[Any, ...]) -> list[np.ndarray]:
-    """Give each watched input valid targets; the metric never reads them."""
-    return [y[np.arange(count_rows(rows)) % len(y)] for rows in watched]
+def _evaluation_sets(y: np.ndarray, watched: tuple[Any, ...]) -> list[tuple[Any, Any]]:
+    """Pair each watched input with valid targets; the metric never reads them."""
+    return [(rows, y[np.arange(count_rows(rows)) % len(y)]) for rows in watched]
 
 
 class LightGBMStepper(_MetricStepper):
@@ -146,22 +146,18 @@ class LightGBMStepper(_MetricStepper):
             report(output)
             return "watched", 0.0, False
 
-        targets = _placeholder_targets(y, watched)
-        if not watched:
-            evaluation: dict[str, Any] = {}
-        elif has_fit_parameter(model, "eval_X"):
-            evaluation = {"eval_X": watched, "eval_y": tuple(targets)}
-        else:
-            evaluation = {"eval_set": list(zip(watched, targets, strict=True))}
-        model.fit(
-            X,
-            y,
-            eval_metric=metric,
-            callbacks=[lambda env: n_trees.append(env.model.current_iteration())],
-            init_model=model.booster_ if self.iteration else None,
-            **evaluation,
-            **params,
-        )
+        with warnings.catch_warnings():
+            # Its successor, eval_y, does not encode a classifier's labels.
+            warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")
+            model.fit(
+                X,
+                y,
+                eval_set=_evaluation_sets(y, watched),
+                eval_metric=metric,
+                callbacks=[lambda env: n_trees.append(env.model.current_iteration())],
+                init_model=model.booster_ if self.iteration else None,
+                **params,
+            )
         return [partial(self._cut, count) for count in n_trees]
 
     def _cut(self, n_trees: int) -> Any:
@@ -222,7 +218,7 @@ class XGBoostStepper(_MetricStepper):
         model.fit(
             X,
             y,
-            eval_set=list(zip(watched, _placeholder_targets(y, watched), strict=True)),
+            eval_set=_evaluation_sets(y, watched),
             verbose=False,
             xgb_model=model.get_booster() if self.iteration else None,
             **params,

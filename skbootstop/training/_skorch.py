@@ -1,13 +1,13 @@
 """skorch networks: one epoch is one iteration."""
 
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
 
 from .._rows import take_rows
-from ._stepper import Stepper, comes_from, refuse_own_stopping
+from ._stepper import Sample, Step, Stepper, comes_from, refuse_own_stopping
 from ._translated import Translated
 
 # torch has one random generator and one thread count for the whole process.
@@ -33,23 +33,29 @@ class SkorchStepper(Stepper):
                 raise refuse_own_stopping(self.estimator, "Remove that callback.")
 
     def step(self, X: Any, y: np.ndarray, **params: Any) -> None:
+        if self.iteration == 0:
+            self._initialize(X)
+        net, X, y = self.estimator, self._member().cast(X), self._encode(y)
+        # What partial_fit does, except that it would swallow Ctrl-C.
+        net.notify("on_train_begin", X=X, y=y)
+        net.fit_loop(X, y, epochs=1, **params)
+        net.notify("on_train_end", X=X, y=y)
+
+    def _run(self, sample: Sample, n_steps: int) -> Iterator[Step]:
         import torch
 
-        net = self.estimator
-        with _torch_lock, torch.random.fork_rng(devices=[]):
-            n_threads = torch.get_num_threads()
-            torch.set_num_threads(1)
-            try:
-                torch.manual_seed(self._first_seed + self.iteration)
-                if self.iteration == 0:
-                    self._initialize(X)
-                X, y = self._member().cast(X), self._encode(y)
-                # What partial_fit does, except that it would swallow Ctrl-C.
-                net.notify("on_train_begin", X=X, y=y)
-                net.fit_loop(X, y, epochs=1, **params)
-                net.notify("on_train_end", X=X, y=y)
-            finally:
-                torch.set_num_threads(n_threads)
+        steps = super()._run(sample, n_steps)
+        for _ in range(n_steps):
+            # Around the predictions too: a data loader draws from the generator.
+            with _torch_lock, torch.random.fork_rng(devices=[]):
+                n_threads = torch.get_num_threads()
+                torch.set_num_threads(1)
+                try:
+                    torch.manual_seed(self._first_seed + self.iteration)
+                    step = next(steps)
+                finally:
+                    torch.set_num_threads(n_threads)
+            yield step
 
     def _initialize(self, X: Any) -> None:
         import torch

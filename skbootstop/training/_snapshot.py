@@ -7,6 +7,7 @@ and ``deepcopy`` costs about as much as the step itself.
 import copy
 import io
 import pickle
+import sys
 from collections.abc import Callable
 from functools import partial
 from types import FunctionType
@@ -50,6 +51,14 @@ def _local(position: int) -> Any:
     """Stand in the pickle for a lookup that `_Reader` supplies."""
 
 
+def _is_importable(code: Any) -> bool:
+    found: Any = sys.modules.get(code.__module__)
+    for name in code.__qualname__.split("."):
+        found = getattr(found, name, None)
+    is_builtin = code.__module__ == "builtins"
+    return is_builtin or (found is code and code.__module__ != "__main__")
+
+
 class _Writer(pickle.Pickler):
     """Keeps lambdas and notebook classes by reference: pickle cannot name them."""
 
@@ -58,9 +67,7 @@ class _Writer(pickle.Pickler):
         self.local_code: list[Any] = []
 
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, (type, FunctionType)) and (
-            "<" in value.__qualname__ or value.__module__ == "__main__"
-        ):
+        if isinstance(value, (type, FunctionType)) and not _is_importable(value):
             self.local_code.append(value)
             return _local, (len(self.local_code) - 1,)
         return NotImplemented

@@ -92,6 +92,16 @@ def test_an_mlp_member_is_whole_and_can_train_on(regression, n_jobs):
     assert len(member.partial_fit(*regression).loss_curve_) == model.best_iter_ + 1
 
 
+def test_a_learner_defined_on_the_spot_runs_in_workers(regression):
+    class Local(SGDRegressor):
+        def predict(self, X):
+            return self.link(super().predict(X))
+
+    Local.link = staticmethod(lambda output: output + 0.1)
+    one, two = (small(Local(), max_iter=4, n_jobs=n).fit(*regression) for n in (1, 2))
+    assert_array_equal(one.predict(regression[0]), two.predict(regression[0]))
+
+
 def test_each_epoch_has_a_fresh_row_order(regression):
     model = small(SGDRegressor(random_state=0), max_iter=2).fit(*regression)
     states = [member.random_state for member in model.estimators_]

@@ -1,0 +1,38 @@
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
+from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
+from skbootstop import FeedForwardRegressor
+
+
+def test_frames_and_series_give_the_arrays_result(classification):
+    X, y = classification
+    frame, model = pl.DataFrame(X, schema=list("abcd")), Classifier(random_state=0)
+    metadata = {"groups": np.arange(60) // 2, "sample_weight": np.arange(60) % 4}
+    expected = model.fit(X, y, **metadata).predict_proba(X)
+    series = {name: pl.Series(values) for name, values in metadata.items()}
+    model.fit(frame, pl.Series(y, dtype=pl.Categorical), **series)
+    assert_array_equal(model.predict_proba(frame), expected)
+    with pytest.raises(ValueError, match="feature names"):
+        model.predict(frame.select("b", "a", "c", "d"))
+
+
+@pytest.mark.parametrize("output", ["default", "polars"])
+def test_text_and_nulls_reach_a_pipeline(regression, check_members, output):
+    X, y = regression
+    frame = pl.DataFrame({"dose": [None, *X[1:, 0]], "site": ["N", "S"] * 30})
+    with pytest.raises(ValueError, match=r"\['site'\]"):
+        Regressor().fit(frame, y)
+    encode = make_column_transformer(
+        (SimpleImputer(), ["dose"]), (OneHotEncoder(sparse_output=False), ["site"])
+    ).set_output(transform=output)
+    model = Regressor(make_pipeline(encode, FeedForwardRegressor()), random_state=0)
+    check_members(model.fit(frame, y), frame, y)
+    assert model.predict_interval(frame).shape == (60, 2)

@@ -1,0 +1,37 @@
+"""The demo and the manual's code run."""
+
+import re
+import runpy
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from skbootstop.training import _stepper
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"code-block:: python\n\n((?: {3}.*\n|\n)+)")
+PAGES = [
+    page
+    for page in [ROOT / "README.rst", *sorted(ROOT.glob("docs/*.rst"))]
+    if BLOCK.search(page.read_text()) and page.stem != "dask"
+]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_code_runs_without_a_warning(page, monkeypatch):
+    monkeypatch.setattr(_stepper, "_registry", list(_stepper._registry))
+    blocks = map(textwrap.dedent, BLOCK.findall(page.read_text()))
+    exec("\n".join(blocks), {"__name__": "__main__"})
+
+
+def test_the_demo(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["skbootstop"])
+    runpy.run_module("skbootstop", run_name="__main__")
+    figures = re.findall(r"^  .* (\d\.\d+)$", capsys.readouterr().out, re.MULTILINE)
+    estimated, measured, ensemble, at_the_end, _ = map(float, figures)
+    assert 0.7 < estimated / measured < 1.3 and ensemble < measured < at_the_end / 2
+    assert (tmp_path / "sunspots.png").read_bytes().startswith(b"\x89PNG")
