@@ -90,8 +90,11 @@ def main() -> None:
     names = [name for name in rivals if name in models]
     best_peer = np.nanmin([losses[name] for name in names], axis=0)
     summary = [
-        [name, *compare(losses[OURS], losses[name])]
-        + [np.nanmedian(seconds[OURS] / seconds[name])]
+        [
+            name,
+            *compare(losses[OURS], losses[name]),
+            np.nanmedian(seconds[OURS] / seconds[name]),
+        ]
         for name in models
         if name != OURS
     ]

@@ -39,7 +39,10 @@ def main() -> None:
         "Test MSE over the untuned default's": ours[:, 0] / untuned[:, 0],
         "Times faster than GridSearchCV": grid[:, 1] / ours[:, 1],
     }
-    rows = [[name, geometric_mean(r), np.median(r)] for name, r in ratios.items()]
+    rows = [
+        [name, f"{geometric_mean(r):.3f}", f"{np.median(r):.3f}"]
+        for name, r in ratios.items()
+    ]
     report("search", format_table(["Search", "Geometric mean", "Median"], rows))
 
 

@@ -15,6 +15,7 @@ from sklearn import ensemble
 from sklearn.base import clone
 from sklearn.datasets import make_friedman1
 from sklearn.neural_network import MLPRegressor
+from sklearn.utils.parallel import Parallel, delayed
 
 from skbootstop import BootstrapEarlyStoppingRegressor
 
@@ -72,6 +73,16 @@ def speed_up(name: str, base: Any, n_rows: int, n_iter: int) -> list[Any]:
     return [f"One worker over two, {name}", one, two, one / two]
 
 
+def ceiling() -> list[Any]:
+    """Time two jobs that need no coordination: the most that two cores can give."""
+    X, y = problem(4000, 20)
+    jobs = [delayed(wrap(MLPRegressor(), 25).fit)(X, y)] * 2
+    one, two = race(
+        lambda: Parallel(1)(jobs), lambda: Parallel(2, max_nbytes=None)(jobs)
+    )
+    return ["One worker over two, two separate fits", one, two, one / two]
+
+
 def boosting_cost(booster: Any, count: str, n_rounds: int = 200) -> list[Any]:
     """Time one member against one plain fit of the same length."""
     X, y = problem(1000, 20)
@@ -116,6 +127,7 @@ def main() -> None:
         speed_up("network, 12,000 rows", None, 12_000, 45),
         speed_up("MLP, 4,000 rows", MLPRegressor(), 4000, 80),
         speed_up("MLP, 250 rows", MLPRegressor(), 250, 600),
+        ceiling(),
         *(boosting_cost(*booster) for booster in boosters()),
     ]
     report(

@@ -83,7 +83,7 @@ class GammaCurveDisplay:
         kinds = (BootstrapEarlyStoppingRegressor, BootstrapEarlyStoppingClassifier)
         if not isinstance(estimator, kinds):
             raise TypeError(
-                f"estimator must be a bootstrap wrapper; got {type(estimator).__name__}. "
+                f"Expected a bootstrap wrapper; got {type(estimator).__name__}. "
                 "Pass a Pipeline's last step, or a search's best_estimator_."
             )
         check_is_fitted(estimator)
@@ -182,7 +182,7 @@ class SearchCurvesDisplay:
         """
         if not isinstance(estimator, BootstrapSearchCV):
             raise TypeError(
-                f"estimator must be a BootstrapSearchCV; got {type(estimator).__name__}."
+                f"Expected a BootstrapSearchCV; got {type(estimator).__name__}."
             )
         check_is_fitted(estimator)
         grid = estimator.cv_results_["params"]

@@ -11,7 +11,7 @@ from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._threads import one_blas_thread
-from ._dask import place_on_cluster
+from ._dask import WorkersLostError, place_on_cluster
 from ._stepper import DivergenceError, Sample, Step, Stepper
 
 # Room for the snapshots of one block, over all members.
@@ -47,9 +47,8 @@ class Cohort:
     ) -> None:
         self._steppers = steppers
         self._n_jobs = n_jobs
-        self._workload, self._backend = workload, None
-        if n_jobs != 1:
-            self._workload, self._backend = place_on_cluster(workload)
+        self._workload = workload
+        self._place()
         self.diverged = False
 
     def advance(self, wanted: int, limit: int) -> list[tuple[Report, ...]]:
@@ -63,6 +62,24 @@ class Cohort:
         n_steps = min(
             limit, *(s._block_length(wanted, spare_bytes) for s in self._steppers)
         )
+        try:
+            members = self._dispatch(n_steps)
+        except WorkersLostError:
+            # Dask thins out its copies of the data, so one death can take the last.
+            self._place()
+            members = self._dispatch(n_steps)
+        self._steppers = [stepper for stepper, _ in members]
+        steps = list(zip(*(reports for _, reports in members), strict=False))
+        self.diverged = len(steps) < n_steps
+        return steps
+
+    def _place(self) -> None:
+        self._placed, self._backend = self._workload, None
+        if self._n_jobs != 1:
+            self._placed, self._backend = place_on_cluster(self._workload)
+
+    def _dispatch(self, n_steps: int) -> list[tuple[Stepper, list[Report]]]:
+        n_members = len(self._steppers)
         shares = np.array_split(
             np.arange(n_members), min(n_members, effective_n_jobs(self._n_jobs))
         )
@@ -73,17 +90,11 @@ class Cohort:
         with one_blas_thread():
             results = parallel(
                 delayed(_advance_share)(
-                    self._workload,
-                    {int(q): self._steppers[q] for q in share},
-                    n_steps,
+                    self._placed, {int(q): self._steppers[q] for q in share}, n_steps
                 )
                 for share in shares
             )
-        members = [member for share in results for member in share]
-        self._steppers = [stepper for stepper, _ in members]
-        steps = list(zip(*(reports for _, reports in members), strict=False))
-        self.diverged = len(steps) < n_steps
-        return steps
+        return [member for share in results for member in share]
 
 
 def _advance_share(

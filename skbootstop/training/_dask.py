@@ -6,6 +6,10 @@ from typing import Any
 from joblib.parallel import get_active_backend
 
 
+class WorkersLostError(RuntimeError):
+    """Dask gave up on a task, or lost the data that it needed."""
+
+
 def place_on_cluster(workload: Any) -> tuple[Any, Any]:
     """Return the workload and the backend to give joblib; both as they are off Dask.
 
@@ -20,6 +24,10 @@ def place_on_cluster(workload: Any) -> tuple[Any, Any]:
     from distributed import KilledWorker
 
     class Backend(type(active)):  # type: ignore[misc]
+        def effective_n_jobs(self, n_jobs: int) -> int:
+            # With one worker left, joblib would run the task here, without the data.
+            return max(2, super().effective_n_jobs(n_jobs))
+
         def submit(self, func: Any, callback: Any = None) -> Future:
             # When Dask gives up on a task that keeps killing its workers, the
             # backend tells nobody, and joblib would wait for ever.
@@ -33,7 +41,7 @@ def place_on_cluster(workload: Any) -> tuple[Any, Any]:
 
         def retrieve_result_callback(self, out: Any) -> Any:
             if isinstance(out, CancelledError | KilledWorker):
-                raise RuntimeError(
+                raise WorkersLostError(
                     "The fit cannot go on: Dask's workers died, or the data were lost "
                     "with them. See the workers' logs; a lack of memory is the usual "
                     "cause."
