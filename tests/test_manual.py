@@ -21,7 +21,8 @@ PAGES = [
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_pages_code_runs_without_a_warning(page, monkeypatch):
+def test_a_pages_code_runs_without_a_warning(page, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(_stepper, "_registry", list(_stepper._registry))
     blocks = map(textwrap.dedent, BLOCK.findall(page.read_text()))
     exec("\n".join(blocks), {"__name__": "__main__"})

@@ -112,7 +112,7 @@ class GammaCurveDisplay:
         """
         ax = get_axes(ax)
         steps = np.arange(1, len(self.gamma) + 1)
-        ax.plot(steps, self.gamma, color=BLUE, label="Estimate, ± 1 standard error")
+        ax.plot(steps, self.gamma, color=BLUE, label="Estimate ± 1 SE")
         if self.test is not None:
             ax.plot(steps, self.test, color=VERMILLION, linestyle="-.", label="Test")
         ax.plot(steps, self.train, color=GREEN, linestyle="--", label="Training")
@@ -122,7 +122,15 @@ class GammaCurveDisplay:
         ax.axvline(self.best_iter, color=BLACK, label=f"Stop: {self.best_iter}")
         label = f"As good: {first} to {last}"
         ax.axvspan(first, last, color=GREY, alpha=0.15, linewidth=0, label=label)
-        _finish(ax, self.gamma, self.loss_name)
+        _label(ax, self.gamma, self.loss_name)
+        # Headroom, so that the legend hides no curve.
+        scale = ax.yaxis.get_transform()
+        bottom, top = scale.transform([self.gamma.min(), ax.dataLim.y1])
+        ax.update_datalim(
+            [(1, scale.inverted().transform([top + 0.3 * (top - bottom)])[0])]
+        )
+        ax.autoscale_view()
+        ax.legend(fontsize="small", loc="upper center", ncols=2, framealpha=1)
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
@@ -220,17 +228,17 @@ class SearchCurvesDisplay:
                 markevery=[int(curve.argmin())] if len(curve) else [],
                 label=label + note,
             )
-        _finish(ax, np.concatenate(self.curves), self.loss_name)
+        _label(ax, np.concatenate(self.curves), self.loss_name)
+        ax.legend(fontsize="small")
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
 
-def _finish(ax: Any, values: np.ndarray, loss_name: str) -> None:
+def _label(ax: Any, values: np.ndarray, loss_name: str) -> None:
     if values.min() > 0 and values.max() > _WIDE_SPAN * values.min():
         ax.set_yscale("log")
     ax.set(xlabel="Iteration", ylabel=loss_name)
     ax.locator_params(axis="x", integer=True)
-    ax.legend(fontsize="small", loc="upper right")
 
 
 def _name_loss(wrapper: Any) -> str:
