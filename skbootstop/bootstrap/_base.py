@@ -305,7 +305,7 @@ class BaseBootstrapEarlyStopping(MetaEstimatorMixin, BaseEstimator):
             int(self.max_iter),
             template._patience() if patience == "auto" else patience,
             self.tol,
-            judge.hopeless_loss(),
+            judge.alarms(),
         )
         criterion = Criterion(self.criterion, judge, n_members)
         self.beta_ = criterion.beta
@@ -315,7 +315,7 @@ class BaseBootstrapEarlyStopping(MetaEstimatorMixin, BaseEstimator):
         return run_until_stop(cohort, criterion, rule, size, bool(self.verbose))
 
     def _record_curves(self, run: Run, has_test: bool) -> None:
-        gamma, train, full, test, _, deviations = (
+        gamma, train, full, test, _, _, deviations = (
             np.array(curve) for curve in zip(*run.estimates, strict=True)
         )
         self.gamma_curve_, self.train_curve_, self.full_curve_ = gamma, train, full

@@ -43,6 +43,7 @@ class BootstrapEarlyStoppingClassifier(ClassifierMixin, BaseBootstrapEarlyStoppi
     scoring : str or callable, default="loss"
         "loss" is the log loss, or the error rate of a base without probabilities.
         Any scikit-learn scorer or its name is negated, so that lower is better.
+        A callable gets a member, and X as that member takes it.
     resampling : splitter or iterable of (train, test) indices, default=None
         The members' rows. None is the stratified bootstrap, or
         the group bootstrap when :meth:`fit` is given groups.

@@ -23,6 +23,7 @@ class Estimate(NamedTuple):
     full: float
     test: float
     worst_training_loss: float
+    out_of_bag_loss: float
     # Their squares sum to gamma's variance, and those of two iterations' difference
     # to the variance of that difference.
     deviations: np.ndarray
@@ -96,7 +97,11 @@ class Criterion:
             if self._judge.scorer is not None:
                 raise self._judge.scorer.undefined()
             return None
-        return Estimate(gamma, train, full, test, losses[:, 1].max(), deviations)
+        worst, pooled = (
+            losses[:, 1].max(),
+            losses[: len(members), 0] @ self._parts[:, 0],
+        )
+        return Estimate(gamma, train, full, test, worst, pooled, deviations)
 
     def _pool_losses(
         self, losses: np.ndarray, members: Sequence[Verdict]

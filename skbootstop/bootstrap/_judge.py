@@ -10,7 +10,7 @@ import numpy as np
 from .._rows import own_copy, take_rows
 from ..resampling._plans import Split
 from ..training._stepper import Step
-from ._losses import Loss
+from ._losses import Alarms, Loss
 from ._scoring import Scorer
 from ._table import Table
 
@@ -78,11 +78,11 @@ class Judge:
         n_sums = len(self.splits) * (int(self.units.max()) + 1)
         return 8 * (n_responses * n_columns + n_sums)
 
-    def hopeless_loss(self) -> float:
-        """Return the training loss beyond which a member has diverged."""
+    def alarms(self) -> Alarms:
+        """Return the losses at which something has plainly gone wrong."""
         if self.scorer is not None and self.loss.classes is not None:
-            return np.inf  # overconfident probabilities can still rank well
-        return self.loss.hopeless(self.table.weights / self.table.weights.sum())
+            return Alarms()  # overconfident probabilities can still rank well
+        return self.loss.alarms(self.table.weights / self.table.weights.sum())
 
     def scorer_weights(self, rows: np.ndarray) -> np.ndarray | None:
         """Return the rows' weights, or None where a scorer need not take any."""

@@ -11,6 +11,7 @@ from tqdm.auto import tqdm
 from ..training._cohort import Cohort
 from ..training._stepper import DivergenceError
 from ._criteria import Estimate
+from ._losses import Alarms
 from ._notices import notify
 
 _LONGEST_BLOCK = 20
@@ -28,7 +29,7 @@ class StoppingRule:
     max_iter: int
     patience: int | None
     tol: float
-    hopeless_loss: float
+    alarms: Alarms
 
 
 @dataclass
@@ -106,8 +107,8 @@ def _record(
         run.last_gain = iteration
 
     loss, first_loss = estimate.worst_training_loss, run.at(1).worst_training_loss
-    has_exploded = loss > max(1e3 * first_loss, 10 * rule.hopeless_loss)
-    if has_exploded or loss > 1e8 * rule.hopeless_loss:
+    has_exploded = loss > max(1e3 * first_loss, rule.alarms.explosion)
+    if has_exploded or loss > 1e7 * rule.alarms.explosion:
         run.reason = "diverged"
     elif rule.patience is not None and iteration - run.last_gain >= rule.patience:
         run.reason = "patience"
@@ -124,7 +125,8 @@ def _report_ending(run: Run, rule: StoppingRule) -> None:
         )
     is_falling = n_iter - run.last_gain <= min(n_iter // 10, 5)
     is_cut_short = run.reason == "max_iter" and is_falling
-    is_hopeless = run.at(run.best_iter).worst_training_loss > rule.hopeless_loss
+    best = run.at(run.best_iter)
+    is_hopeless = best.worst_training_loss > rule.alarms.training
     if is_hopeless and (not is_cut_short or n_iter < 3 or not _is_learning(run)):
         run.reason = "diverged"
         message = (
@@ -135,6 +137,13 @@ def _report_ending(run: Run, rule: StoppingRule) -> None:
         message = (
             f"A member diverged after {n_iter} iterations; the members of iteration "
             f"{run.best_iter} are kept. {_SCALING_ADVICE}"
+        )
+    elif best.out_of_bag_loss > rule.alarms.out_of_bag and not is_hopeless:
+        message = (
+            "Even at the best iteration, the members' out-of-bag loss is far worse "
+            "than a constant's. Look for unscaled inputs, overconfident probabilities, "
+            "extreme outliers, or columns that hardly vary within a resample, such as "
+            "more principal components than half the rows."
         )
     elif is_cut_short:
         message = (

@@ -1,8 +1,18 @@
 """The built-in losses, each a number a row, computed from responses."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 _LEAST_PROBABILITY = np.finfo(float).eps
+
+
+class Alarms(NamedTuple):
+    """Levels of loss far beyond that of having learned nothing."""
+
+    explosion: float = np.inf  # a training loss that ends the run
+    training: float = np.inf  # one that no member may have at the stop
+    out_of_bag: float = np.inf  # and the same for the pooled out-of-bag loss
 
 
 class Loss:
@@ -22,9 +32,9 @@ class Loss:
         """Return the mean loss of every prediction against every target, in O(N)."""
         raise NotImplementedError
 
-    def hopeless(self, shares: np.ndarray) -> float:
-        """Return a training loss far worse than that of having learned nothing."""
-        raise NotImplementedError
+    def alarms(self, shares: np.ndarray) -> Alarms:
+        """Return the losses at which something has plainly gone wrong."""
+        return Alarms()
 
 
 class SquaredError(Loss):
@@ -44,9 +54,14 @@ class SquaredError(Loss):
         spreads = np.square(response - centre) + np.square(self._targets - centre)
         return float(np.mean(shares @ spreads))
 
-    def hopeless(self, shares: np.ndarray) -> float:
-        # Against predicting zero, which is where many learners start.
-        return 100 * float(np.mean(shares @ np.square(self._targets)) or 1.0)
+    def alarms(self, shares: np.ndarray) -> Alarms:
+        # Many learners start by predicting zero, however far off that is.
+        of_zero = float(np.mean(shares @ np.square(self._targets))) or 1.0
+        variance = float(
+            np.mean(shares @ np.square(self._targets - shares @ self._targets))
+        )
+        of_mean = variance if variance > 1e-24 * of_zero else of_zero
+        return Alarms(1e3 * of_zero, 100 * of_mean, 30 * of_mean)
 
 
 class _ClassLoss(Loss):
@@ -68,8 +83,9 @@ class LogLoss(_ClassLoss):
     def _if_true(self, response: np.ndarray) -> np.ndarray:
         return -np.log(np.maximum(response, _LEAST_PROBABILITY))
 
-    def hopeless(self, shares: np.ndarray) -> float:
-        return 8 * float(np.log(self._targets.max() + 1))
+    def alarms(self, shares: np.ndarray) -> Alarms:
+        # The loss is bounded, and a high one means overconfidence, not divergence.
+        return Alarms(out_of_bag=8 * float(np.log(self._targets.max() + 1)))
 
 
 class ErrorRate(_ClassLoss):
@@ -81,6 +97,3 @@ class ErrorRate(_ClassLoss):
     def per_row(self, response: np.ndarray) -> np.ndarray:
         # An ensemble's response holds vote shares, and its majority decides.
         return (response.argmax(axis=1) != self._targets).astype(float)
-
-    def hopeless(self, shares: np.ndarray) -> float:
-        return np.inf

@@ -47,6 +47,7 @@ class BootstrapEarlyStoppingRegressor(RegressorMixin, BaseBootstrapEarlyStopping
     scoring : str or callable, default="loss"
         "loss" is the squared error.
         Any scikit-learn scorer or its name is negated, so that lower is better.
+        A callable gets a member, and X as that member takes it.
     resampling : splitter or iterable of (train, test) indices, default=None
         The members' rows. None is the bootstrap, or
         the group bootstrap when :meth:`fit` is given groups.

@@ -5,9 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.metrics import get_scorer
 from sklearn.utils import ClassifierTags, Tags
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
 
 from ..training._responses import as_prediction
@@ -33,6 +35,8 @@ class Scorer:
         self._scorer = get_scorer(scoring)
         self._classes = classes
         self._has_probabilities = has_probabilities
+        self._defined: dict[tuple[Any, ...], bool] = {}
+        self._takes_weights = _check_requests(self._scorer)
         # Any other callable may look at the estimator or at X.
         self.reads_responses = type(self._scorer).__module__.startswith("sklearn.")
 
@@ -44,19 +48,25 @@ class Scorer:
         member: Member | None = None,
     ) -> float:
         """Score `response`, or else the member that gave it."""
-        if not len(y):
-            return np.nan
         with warnings.catch_warnings():
             # An undefined metric would warn for every member at every iteration.
             warnings.simplefilter("ignore")
+            if not len(y) or not self._is_defined_on(y):
+                return np.nan
             try:
                 return -self._score(response, y, weights, member)
             except (AttributeError, TypeError, ValueError) as error:
                 if isinstance(error, ValueError) and len(self._absent(y)):
                     return -self._score_padded(response, y, weights)
+                cause = str(error)
+                if member is None and isinstance(error, AttributeError):
+                    cause = (
+                        "criterion='ensemble' averages predictions or predict_proba, "
+                        "and the scorer needs something else."
+                    )
                 raise ValueError(
                     f"scoring={self._scoring!r} cannot score this base on these "
-                    f"data: {error} Choose another scorer, or a base that serves it."
+                    f"data: {cause} Choose another scorer, or a base that serves it."
                 ) from error
 
     def undefined(self) -> ValueError:
@@ -70,7 +80,8 @@ class Scorer:
     def _score(
         self, response: np.ndarray, y: np.ndarray, weights: Any, member: Member | None
     ) -> float:
-        params = {} if weights is None else {"sample_weight": weights}
+        is_weighted = weights is not None and (self._takes_weights or not weights.all())
+        params = {"sample_weight": weights} if is_weighted else {}
         # Probabilities of exactly 0 or 1 have lost the order of the decision values.
         is_saturated = self._classes is not None and (response == 1).any()
         if member is None or (self.reads_responses and not is_saturated):
@@ -81,6 +92,32 @@ class Scorer:
                     raise
         return float(self._scorer(*member(), y, **params))
 
+    def _is_defined_on(self, y: np.ndarray) -> bool:
+        """Catch a metric that answers 0, or any fixed value, when a class is absent.
+
+        Perfect predictions must score as they do with all classes, and wrong ones less.
+        """
+        absent = tuple(self._absent(y).tolist())
+        if self._classes is None or not absent or not self.reads_responses:
+            return True
+        if absent not in self._defined:
+            every = np.tile(np.arange(len(self._classes)), 2)
+            present = every[np.isin(self._classes[every], y)]
+            ideal, right = self._probe(every, 0), self._probe(present, 0)
+            is_sound = np.isclose(right, ideal) and self._probe(present, 1) < right
+            self._defined[absent] = bool(is_sound or np.isnan(ideal))
+        return self._defined[absent]
+
+    def _probe(self, codes: np.ndarray, shift: int) -> float:
+        classes: Any = self._classes
+        response = np.roll(np.eye(len(classes))[codes], shift, axis=1)
+        try:
+            return float(
+                self._scorer(_StandIn(classes, True), response, classes[codes])
+            )
+        except (AttributeError, TypeError, ValueError):
+            return self._score_padded(response, classes[codes], None)
+
     def _absent(self, y: np.ndarray) -> np.ndarray:
         return y[:0] if self._classes is None else np.setdiff1d(self._classes, y)
 
@@ -89,7 +126,8 @@ class Scorer:
         if not self.reads_responses:
             return np.nan
         absent = self._absent(y)
-        weights = np.ones(len(y)) if weights is None else weights
+        if weights is None or not self._takes_weights:
+            weights = np.ones(len(y))
         try:
             return self._score(
                 np.vstack([response, response[[0] * len(absent)]]),
@@ -102,6 +140,20 @@ class Scorer:
 
     def _stand_in(self) -> "_StandIn":
         return _StandIn(self._classes, self._has_probabilities)
+
+
+def _check_requests(scorer: Any) -> bool:
+    """Refuse metadata that no scorer is given; tell whether it accepts weights."""
+    requests: dict[str, Any] = {}
+    if get_config()["enable_metadata_routing"]:
+        requests = getattr(get_routing_for_object(scorer).score, "requests", {})
+    for name, request in requests.items():
+        if request and (name, request) != ("sample_weight", True):
+            raise ValueError(
+                f"The scorer requests {name}={request!r}, but scorers are given only "
+                "sample_weight, under that name."
+            )
+    return requests.get("sample_weight") is not False
 
 
 class _StandIn(BaseEstimator):

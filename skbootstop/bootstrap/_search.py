@@ -12,6 +12,7 @@ from scipy.stats import rankdata
 from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.metadata_routing import (
@@ -212,7 +213,7 @@ class BootstrapSearchCV(MetaEstimatorMixin, BaseEstimator):
         return self.best_estimator_.predict_interval(X, confidence_level)
 
     def score(self, X: Any, y: Any, **params: Any) -> float:
-        """Score the best estimator: R2, or accuracy.
+        """Score the best estimator by its scorer, or else by R2 or accuracy.
 
         Parameters
         ----------
@@ -229,7 +230,10 @@ class BootstrapSearchCV(MetaEstimatorMixin, BaseEstimator):
             The score.
         """
         check_is_fitted(self)
-        return self.best_estimator_.score(X, y, **self._route("score", params))
+        best, params = self.best_estimator_, self._route("score", params)
+        if best.scoring == "loss":
+            return best.score(X, y, **params)
+        return get_scorer(best.scoring)(best, X, y, **params)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Describe the metadata that the search passes on.
@@ -265,6 +269,13 @@ class BootstrapSearchCV(MetaEstimatorMixin, BaseEstimator):
                     f"param_grid cannot vary {name}: the candidates' scores could not "
                     "be compared. Set it on the wrapper."
                 )
+        if len({point.get("n_estimators") for point in grid}) > 1:
+            notify(
+                UserWarning(
+                    "Candidates that differ in n_estimators are scored on different "
+                    "resamples, so luck will choose among them. More is never worse."
+                )
+            )
         template = copy.copy(self.estimator)
         if not isinstance(template.random_state, int | np.integer):
             rng = check_random_state(copy.deepcopy(template.random_state))

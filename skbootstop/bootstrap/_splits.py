@@ -42,7 +42,10 @@ def draw_splits(
     if not isinstance(plan, list):
         if getattr(plan, "random_state", seed) is None:
             plan.random_state = seed
-        data = table.X, table.y, table.groups
+        # A stratifying splitter must not see the labels of weightless rows.
+        stand_ins = np.full(table.n_rows, kept[0])
+        stand_ins[kept] = kept
+        data = table.X, table.y[stand_ins], table.groups
         if hasattr(plan, "get_n_splits"):
             _check_count(plan.get_n_splits(*data), n_members, table.n_rows)
         plan = list(plan.split(*data))

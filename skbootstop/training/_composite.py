@@ -189,12 +189,21 @@ class TransformedTargetStepper(_CompositeStepper):
             params=self._learner_params(sample.params),
         )
         for responses, build in self._inner._run(inner_sample, n_steps):
-            if all(np.isfinite(response).all() for response in responses):
-                responses = [
-                    np.asarray(transformer.inverse_transform(response))
-                    for response in responses
-                ]
+            responses = [_invert(transformer, response) for response in responses]
             yield Step(responses, partial(_fill, self._shell, build))
+
+
+def _invert(transformer: Any, response: np.ndarray) -> np.ndarray:
+    if not np.isfinite(response).all():
+        return response  # reported as divergence
+    inverted = np.asarray(transformer.inverse_transform(response))
+    if np.isnan(inverted).any():
+        raise ValueError(
+            "A member's prediction lies outside the range that the target's "
+            f"{type(transformer).__name__} can invert. Use a transform that inverts "
+            "any number, such as the logarithm."
+        )
+    return inverted
 
 
 def _fill(shell: Any, build: Any) -> TransformedTargetRegressor:

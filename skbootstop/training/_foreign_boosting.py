@@ -5,6 +5,7 @@ cheaper than predicting from each stage.
 """
 
 import copy
+import json
 import warnings
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
@@ -139,6 +140,14 @@ class LightGBMStepper(_MetricStepper):
         model = self.estimator
         aliases = model.get_params().keys() & _LIGHTGBM_COUNTS
         model.set_params(**dict.fromkeys(aliases, model.n_estimators))
+        if self.classes is not None and isinstance(model.class_weight, dict):
+            # It raises on the weight of a class that this resample missed.
+            drawn = set(y.tolist())
+            model.class_weight = {
+                label: weight
+                for label, weight in model.class_weight.items()
+                if label in drawn or label not in self.classes
+            }
         # A round that finds no split adds no tree, so count them as they come.
         n_trees: list[int] = []
 
@@ -188,6 +197,11 @@ class XGBoostStepper(_MetricStepper):
             )
         if model.booster in ("dart", "gblinear"):
             raise self._refuse_booster(model.booster)
+        if model.objective in ("multi:softmax", "binary:hinge"):
+            raise ValueError(
+                f"objective={model.objective!r} gives no probabilities during "
+                "training. Use 'multi:softprob' or 'binary:logistic'."
+            )
         if type(model).__name__.startswith("XGBRF"):
             raise ValueError("A random forest has no rounds to stop. Use a booster.")
         super().check(param_names)
@@ -230,6 +244,19 @@ class XGBoostStepper(_MetricStepper):
     def _cut(self, n_rounds: int) -> Any:
         model = self.estimator
         member = type(model)(**model.get_params())
-        member.load_model(model.get_booster()[:n_rounds].save_raw())
+        member.load_model(_first_rounds(model.get_booster(), n_rounds))
         member.n_estimators = n_rounds
         return member if self._labels is None else Translated(member, self._labels)
+
+
+def _first_rounds(booster: Any, n_rounds: int) -> bytearray:
+    """Serialize the start of an XGBoost model."""
+    part = booster[:n_rounds]
+    if "c" not in (booster.feature_types or ()):
+        return part.save_raw()
+    # A slice forgets the categories, and would read a new frame's codes as its own.
+    whole, cut = (json.loads(each.save_raw("json")) for each in (booster, part))
+    known = whole["learner"]["gradient_booster"]["model"]
+    if "cats" in known:
+        cut["learner"]["gradient_booster"]["model"]["cats"] = known["cats"]
+    return bytearray(json.dumps(cut, ensure_ascii=False), "utf-8")

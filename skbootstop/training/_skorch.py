@@ -31,6 +31,11 @@ class SkorchStepper(Stepper):
             callback = entry[1] if isinstance(entry, tuple) else entry
             if type(callback).__name__ == "EarlyStopping":
                 raise refuse_own_stopping(self.estimator, "Remove that callback.")
+            if type(callback).__name__ == "LRScheduler":
+                raise ValueError(
+                    "skorch's LRScheduler starts over each time training resumes, so "
+                    "its rates would be wrong. Remove it, and use a fixed rate."
+                )
 
     def step(self, X: Any, y: np.ndarray, **params: Any) -> None:
         if self.iteration == 0:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import UnsetMetadataPassedError
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -38,6 +38,7 @@ def draws_whole_groups(model):
             {"estimator": make_pipeline(StandardScaler(), FeedForwardRegressor())},
         ),
         (Classifier, {}),
+        (Classifier, {"resampling": StratifiedKFold(3)}),
     ],
 )
 def test_rows_of_weight_zero_affect_nothing(regression, wrap, params):

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import SGDClassifier
-from sklearn.metrics import get_scorer, hinge_loss, make_scorer, roc_auc_score
+from sklearn.metrics import get_scorer, hinge_loss, make_scorer, r2_score, roc_auc_score
 from sklearn.model_selection import LeaveOneOut
 
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 
+ROWS = np.arange(60)
 WEIGHTS = np.linspace(0.2, 3, 60)
 HINGE = make_scorer(
     hinge_loss, response_method="decision_function", greater_is_better=False
@@ -100,3 +101,34 @@ def test_a_scorer_undefined_for_every_member(regression):
 def test_a_classification_scorer_on_a_regressor(regression):
     with pytest.raises(ValueError, match="cannot score this base"):
         Regressor(scoring="accuracy").fit(*regression)
+
+
+@pytest.mark.parametrize("scoring", ["average_precision", "f1", "matthews_corrcoef"])
+def test_a_metrics_fallback_for_one_class_does_not_count(regression, scoring):
+    groups = np.arange(60) // 5
+    y = groups < 3
+    model = small(Classifier, scoring=scoring)
+    model.fit(regression[0] + 9 * y[:, None], y, groups=groups)
+    assert any(set(range(15)) <= set(drawn) for drawn in model.estimators_samples_)
+    assert model.best_gamma_ == -1
+
+
+def test_a_scorers_requests(regression, routing):
+    def gamma(**request):
+        scorer = make_scorer(r2_score).set_score_request(**request)
+        model = small(Regressor, scoring=scorer, resampling=[(ROWS[:40], ROWS[40:])])
+        model.fit(X, y, sample_weight=WEIGHTS)
+        return model.best_gamma_, model.predict(X[40:])
+
+    X, y = regression
+    for request, weights in ((True, WEIGHTS[40:]), (False, None)):
+        found, predicted = gamma(sample_weight=request)
+        assert_allclose(-found, r2_score(y[40:], predicted, sample_weight=weights))
+    with pytest.raises(ValueError, match="given only sample_weight"):
+        gamma(groups=True)
+
+
+def test_the_ensemble_has_no_decision_function(regression):
+    model = small(Classifier, SGDClassifier(), scoring="roc_auc", criterion="ensemble")
+    with pytest.raises(ValueError, match="criterion='ensemble' averages"):
+        model.fit(regression[0], regression[1] > 0)

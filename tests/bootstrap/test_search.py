@@ -88,3 +88,19 @@ def test_it_survives_candidates_that_diverge(regression, descent):
 def test_refusals(classification, estimator, grid, cause):
     with pytest.raises(ValueError, match=cause):
         BootstrapSearchCV(estimator, grid).fit(*classification)
+
+
+def test_score_uses_the_wrappers_scorer(regression):
+    X, y = regression
+    wrapper = Regressor(
+        scoring="neg_mean_absolute_error", n_estimators=2, random_state=0
+    )
+    search = BootstrapSearchCV(wrapper, {"estimator__alpha": [1]}).fit(X, y)
+    assert search.score(X, y) == pytest.approx(-np.abs(search.predict(X) - y).mean())
+
+
+def test_a_grid_over_the_number_of_members_warns(regression):
+    with pytest.warns(UserWarning, match="luck"):
+        BootstrapSearchCV(Regressor(random_state=0), {"n_estimators": [2, 3]}).fit(
+            *regression
+        )

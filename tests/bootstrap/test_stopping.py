@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.linear_model import SGDClassifier, SGDRegressor
 from sklearn.neural_network import MLPRegressor
+from sklearn.pipeline import make_pipeline
 
 from skbootstop import BootstrapEarlyStoppingClassifier, FeedForwardRegressor
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
@@ -100,11 +102,29 @@ def test_divergence_from_the_start_is_an_error(overfitting):
         Regressor(SGDRegressor(), random_state=0).fit(1e200 * X, y)
 
 
+def test_an_offset_in_the_target_hides_no_divergence(regression):
+    X, y = regression
+    model = Regressor(
+        MLPRegressor(learning_rate_init=0.01), n_estimators=3, random_state=0
+    )
+    with pytest.warns(ConvergenceWarning, match="diverged"):
+        model.fit(1e4 * X, y + 1e4)
+
+
+def test_an_absurd_out_of_bag_loss_is_reported():
+    X = np.random.RandomState(0).randn(40, 60)
+    model = Regressor(make_pipeline(PCA(35), FeedForwardRegressor()), random_state=0)
+    with pytest.warns(ConvergenceWarning, match="principal components"):
+        model.fit(X, X[:, 0])
+
+
 def test_a_slow_or_noisy_learner_is_not_called_diverged(regression):
     X, y = regression
     with pytest.warns(ConvergenceWarning, match="still falling"):
         Regressor(MLPRegressor(), max_iter=5, random_state=0).fit(X, y + 1000)
-    noisy = BootstrapEarlyStoppingClassifier(SGDClassifier("log_loss"), n_estimators=5)
+    noisy = BootstrapEarlyStoppingClassifier(
+        SGDClassifier("modified_huber"), n_estimators=5
+    )
     assert noisy.set_params(random_state=0).fit(X, y > 0).stop_reason_ != "diverged"
 
 

@@ -12,7 +12,13 @@ from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 
 pytestmark = pytest.mark.filterwarnings("ignore:The estimated error was still")
-LIGHT = {"min_child_samples": 3, "min_data_in_bin": 1, "verbose": -1}
+LIGHT = {
+    "min_data_per_group": 1,
+    "cat_smooth": 1,
+    "min_child_samples": 3,
+    "min_data_in_bin": 1,
+    "verbose": -1,
+}
 REGRESSORS = [lightgbm.LGBMRegressor(**LIGHT), xgboost.XGBRegressor(learning_rate=0.1)]
 CLASSIFIERS = [lightgbm.LGBMClassifier(**LIGHT), xgboost.XGBClassifier()]
 
@@ -100,3 +106,21 @@ def test_lightgbm_that_finds_no_split(regression, check_members):
 def test_an_objective_with_a_link(base, regression, check_members):
     X, y = regression[0], np.exp(regression[1])
     check_members(small(base, max_iter=40).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("base", REGRESSORS, ids=["lightgbm", "xgboost"])
+def test_new_frames_with_other_categories(base):
+    frame = pd.DataFrame({"site": pd.Categorical(list("abcd") * 30)})
+    if isinstance(base, xgboost.XGBModel):
+        base = clone(base).set_params(enable_categorical=True)
+    model = small(base, max_iter=60, refit=True)
+    with pytest.warns(UserWarning, match="duplicate"):
+        model.fit(frame, 3.0 * frame.site.cat.codes)
+    new = pd.DataFrame({"site": ["d", "b"]}).astype("category")
+    for each in (model, *model.estimators_):
+        assert_allclose(each.predict(new), [9, 3], atol=0.1)
+
+
+def test_the_weight_of_a_missing_class(classification, check_missing_classes):
+    base = lightgbm.LGBMClassifier(class_weight={"low": 3, "mid": 1, "top": 1}, **LIGHT)
+    check_missing_classes(base, *classification)

@@ -73,3 +73,8 @@ def test_refusals(regression):
         )
     with pytest.raises(ValueError, match="one output a target"):
         Regressor(linear(skorch.NeuralNetRegressor, 2)).fit(*regression)
+    schedule = [skorch.callbacks.LRScheduler()]
+    with pytest.raises(ValueError, match="LRScheduler"):
+        Regressor(linear(skorch.NeuralNetRegressor, 1, callbacks=schedule)).fit(
+            *regression
+        )

@@ -102,6 +102,15 @@ def test_a_learner_defined_on_the_spot_runs_in_workers(regression):
     assert_array_equal(one.predict(regression[0]), two.predict(regression[0]))
 
 
+def test_a_target_transform_that_cannot_be_inverted(regression):
+    X, y = regression[0], np.abs(regression[0][:, 0]) ** 3
+    base = TransformedTargetRegressor(
+        SGDRegressor(), func=np.square, inverse_func=np.sqrt
+    )
+    with pytest.raises(ValueError, match="can invert"):
+        small(base).fit(X, y)
+
+
 def test_each_epoch_has_a_fresh_row_order(regression):
     model = small(SGDRegressor(random_state=0), max_iter=2).fit(*regression)
     states = [member.random_state for member in model.estimators_]
