@@ -69,6 +69,7 @@ def speed_up(name: str, base: Any, n_rows: int, n_iter: int) -> list[Any]:
     one, two = race(
         lambda: wrap(base, n_iter).fit(X, y),
         lambda: wrap(base, n_iter, n_jobs=2).fit(X, y),
+        repeats=5,
     )
     return [f"One worker over two, {name}", one, two, one / two]
 

@@ -14,7 +14,7 @@ from ._criteria import Estimate
 from ._losses import Alarms
 from ._notices import notify
 
-_LONGEST_BLOCK = 20
+_EARLY_BLOCK, _LONGEST_BLOCK = 20, 100
 _VERDICT_BYTES = 2**27
 _SCALING_ADVICE = (
     "Scale the inputs (StandardScaler) and the target (TransformedTargetRegressor), "
@@ -61,7 +61,8 @@ def run_until_stop(
     with bar, np.errstate(over="ignore", invalid="ignore"):
         while run.reason is None:
             done = len(run.estimates)
-            wanted = _LONGEST_BLOCK
+            # Each block is a round trip to the workers, so a long run takes long ones.
+            wanted = min(max(done, _EARLY_BLOCK), _LONGEST_BLOCK)
             if rule.patience is not None:
                 # Patience cannot end sooner, so none of these steps is wasted.
                 wanted = min(wanted, max(run.last_gain, 1) + rule.patience - done)

@@ -24,13 +24,14 @@ def overfitting():
     return X, X[:, :3].sum(axis=1) + 1.5 * rng.randn(40)
 
 
-def test_patience_ends_the_work_itself(overfitting, descent, monkeypatch):
+@pytest.mark.parametrize("wait", [7, 130])
+def test_patience_ends_the_work_itself(overfitting, descent, monkeypatch, wait):
     calls, step = [], descent.partial_fit
     monkeypatch.setattr(descent, "partial_fit", lambda *a: calls.append(step(*a)))
-    model = Regressor(descent(0.02), n_iter_no_change=7, tol=0, random_state=0)
+    model = Regressor(descent(0.02), n_iter_no_change=wait, tol=0, random_state=0)
     model.fit(*overfitting)
     assert model.stop_reason_ == "patience"
-    assert model.n_iter_ == len(model.gamma_curve_) == model.best_iter_ + 7
+    assert model.n_iter_ == len(model.gamma_curve_) == model.best_iter_ + wait
     assert len(calls) == 15 * model.n_iter_
 
 
@@ -145,6 +146,17 @@ def test_one_seed_gives_one_result_for_any_n_jobs(regression, base, backend):
 
 
 @pytest.mark.filterwarnings("ignore:The estimated error was still")
+@pytest.mark.parametrize("base", [None, MLPRegressor(learning_rate_init=0.05)])
+def test_the_length_of_a_block_does_not_change_the_curve(overfitting, base):
+    short, long = (
+        Regressor(base, n_estimators=3, n_iter_no_change=wait, tol=0, random_state=0)
+        .fit(*overfitting)
+        .gamma_curve_
+        for wait in (3, 90)
+    )
+    assert_allclose(long[: len(short)], short, rtol=1e-9)
+
+
 def test_large_weights_stay_writable_in_workers():
     X = np.random.RandomState(0).randn(6, 150_000) / 400
     model = Regressor(SGDRegressor(), n_estimators=2, max_iter=3, n_jobs=2)
