@@ -86,7 +86,10 @@ def main() -> None:
     ratios = [geometric_mean(list(map(optimism, s)), axis=0) for s in cases.values()]
     labels = [
         f"{source}: {name}"
-        for source, gamma in (("Fit", "best_gamma_"), ("Search", "-best_score_"))
+        for source, gamma in (
+            ("Fit", "``best_gamma_``"),
+            ("Search", "``-best_score_``"),
+        )
         for name in (
             f"{gamma} / member",
             f"{gamma} / ensemble",
