@@ -108,21 +108,30 @@ def boosters() -> list[tuple[Any, str]]:
     return found
 
 
-def scale(shape: tuple[int, int], n_iter: int = 10) -> list[Any]:
+def measure_shape(shape: tuple[int, int], n_iter: int = 10) -> tuple[float, float]:
     """Return the time an iteration and this process's peak memory, in GiB."""
     prepare()
     X, y = problem(*shape)
-    (seconds,) = race(lambda: wrap(None, n_iter).fit(X, y), repeats=2)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    return ["{:,} x {:,}".format(*shape), seconds / n_iter, peak]
+    wrap(None, 1).fit(X[:200], y[:200])  # First-call costs would flatter the ratios.
+    (seconds,) = race(lambda: wrap(None, n_iter).fit(X, y), repeats=1)
+    return seconds / n_iter, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+
+
+def scaling(rounds: int = 4) -> list[list[Any]]:
+    """Time the shapes in turn, so that a drift in the machine's speed hits all."""
+    # A fresh process for each fit, so that each has its own peak.
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        runs = np.array([list(pool.map(measure_shape, SHAPES)) for _ in range(rounds)])
+    return [
+        ["{:,} x {:,}".format(*shape), seconds.min(), peaks.max()]
+        for shape, (seconds, peaks) in zip(SHAPES, runs.transpose(1, 2, 0), strict=True)
+    ]
 
 
 def main() -> None:
     """Measure everything, side by side in one run."""
     prepare()
-    # A fresh process for each shape, so that each has its own peak.
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        scaling = list(pool.map(scale, SHAPES))
+    shapes = scaling()
     ratios = [
         overhead(),
         speed_up("network, 12,000 rows", None, 12_000, 45),
@@ -134,7 +143,7 @@ def main() -> None:
     report(
         "speed",
         format_table(["Comparison", "First (s)", "Second (s)", "Ratio"], ratios),
-        format_table(["Shape", "Seconds an iteration", "Peak memory (GiB)"], scaling),
+        format_table(["Shape", "Seconds an iteration", "Peak memory (GiB)"], shapes),
     )
 
 
