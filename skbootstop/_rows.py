@@ -13,6 +13,12 @@ def count_rows(table: Any) -> int:
     return table.shape[0] if hasattr(table, "shape") else len(table)
 
 
+def distinct_rows(rows: np.ndarray) -> np.ndarray:
+    """Return these positions sorted, each once."""
+    # np.unique hashes, which is slow once its table outgrows the cache.
+    return np.flatnonzero(np.bincount(rows))
+
+
 def take_rows(table: Any, rows: np.ndarray) -> Any:
     """Return the rows at these positions, in the container they came in."""
     if hasattr(table, "iloc"):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._rows import distinct_rows
 from ..resampling._plans import Split
 from ._judge import Judge, Verdict
 from ._scoring import Scorer
@@ -62,7 +63,7 @@ class Criterion:
         weights, n_rows = judge.table.weights, judge.table.n_rows
         self._shares = weights / weights.sum()
         tested = np.array([self._shares[test].sum() for _, test in splits])
-        drawn = np.array([self._shares[np.unique(train)].sum() for train, _ in splits])
+        drawn = np.array([self._shares[distinct_rows(t)].sum() for t, _ in splits])
         self._tested_share = tested.mean()
         self._oob_counts = np.bincount(np.hstack([t for _, t in splits]), None, n_rows)
         self._unit_weights = np.bincount(judge.units, weights * self._oob_counts)

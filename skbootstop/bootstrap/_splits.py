@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._rows import distinct_rows
 from .._validation import check_memory
 from ..resampling import BlockBootstrap, GroupBootstrap
 from ..resampling._plans import DEFAULT_SPLITS, BasePlan, Split
@@ -72,7 +73,7 @@ def label_units(plan: Any, table: Table) -> np.ndarray:
 def tests_on_undrawn_rows(splits: list[Split], n_rows: int) -> bool:
     """Tell whether every member is tested on just the rows that it did not draw."""
     return all(
-        np.array_equal(test, np.setdiff1d(np.arange(n_rows), train))
+        np.array_equal(test, np.flatnonzero(np.bincount(train, None, n_rows) == 0))
         for train, test in splits
     )
 
@@ -107,7 +108,7 @@ def _check_split(pair: Any, positions: np.ndarray) -> Split:
         raise ValueError(
             "A split of resampling has no training rows of positive weight."
         )
-    return train, np.unique(test[test >= 0])
+    return train, distinct_rows(test[test >= 0])
 
 
 def _check_rows(given: Any, n_rows: int) -> np.ndarray:
