@@ -9,7 +9,7 @@ import numpy as np
 from .._rows import distinct_rows
 from .._validation import check_memory
 from ..resampling import BlockBootstrap, GroupBootstrap
-from ..resampling._plans import DEFAULT_SPLITS, BasePlan, Split
+from ..resampling._plans import DEFAULT_SPLITS, BasePlan, Split, with_undrawn
 from ._table import Table
 
 _MEMBER_BYTES = 10_000
@@ -73,8 +73,7 @@ def label_units(plan: Any, table: Table) -> np.ndarray:
 def tests_on_undrawn_rows(splits: list[Split], n_rows: int) -> bool:
     """Tell whether every member is tested on just the rows that it did not draw."""
     return all(
-        np.array_equal(test, np.flatnonzero(np.bincount(train, None, n_rows) == 0))
-        for train, test in splits
+        np.array_equal(test, with_undrawn(train, n_rows)[1]) for train, test in splits
     )
 
 
