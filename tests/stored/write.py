@@ -1,43 +1,109 @@
-"""Store a pickle of each public estimator. Never rewrite those of a past release."""
+"""Store fitted estimators of this release. A file that exists is never rewritten.
+
+Each file holds an estimator, its public attributes, and calls with their answers.
+The last call is ``score`` on the training data.
+"""
 
 import pickle
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import sklearn
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import skbootstop
+from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
+from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
+from skbootstop import FeedForwardClassifier, FeedForwardRegressor
+from skbootstop.resampling import BlockBootstrap
 
 rng = np.random.RandomState(0)
 X = rng.lognormal(size=(30, 2))
 y = X[:, 0] + rng.randn(30)
 labels = np.digitize(y, [1, 2])
+mixed = np.column_stack([X.astype(object), np.where(y > 1, "N", "S").astype(object)])
 SMALL = {"n_estimators": 3, "n_iter_no_change": 2, "random_state": 0}
-wrapper = skbootstop.BootstrapEarlyStoppingRegressor(**SMALL)
-CASES = [
-    (skbootstop.FeedForwardRegressor(random_state=0), y),
-    (skbootstop.FeedForwardClassifier(random_state=0), labels),
-    (wrapper, y),
-    (skbootstop.BootstrapEarlyStoppingClassifier(refit=True, **SMALL), labels),
-    (skbootstop.BootstrapSearchCV(wrapper, {"estimator__alpha": [0.1, 1]}), y),
-    (
-        skbootstop.LinearEarlyStopAnalyzer(
-            n_times=20, n_draws=50, transform_mode="filter", random_state=0
-        ),
-        y,
-    ),
-]
 
-folder = (
-    Path(__file__).parent / skbootstop.__version__ / f"sklearn-{sklearn.__version__}"
-)
-folder.mkdir(parents=True)
-for estimator, target in CASES:
-    estimator.fit(X, target)
-    methods = ("predict", "predict_proba", "predict_interval", "transform")
-    asked = [(name, (X[:4],)) for name in methods if hasattr(estimator, name)]
-    asked.append(("score", (X, target)))
-    calls = [(name, args, getattr(estimator, name)(*args)) for name, args in asked]
-    attributes = [name for name in vars(estimator) if not name.startswith("_")]
-    path = folder / f"{type(estimator).__name__}.pickle"
-    path.write_bytes(pickle.dumps((estimator, attributes, calls)))
+
+def core_cases():
+    """Yield (name, estimator, X, y, fit parameters); None names it by its class."""
+    wrapper = Regressor(**SMALL)
+    analyzer = skbootstop.LinearEarlyStopAnalyzer(
+        n_times=20, n_draws=50, transform_mode="filter", random_state=0
+    )
+    search = skbootstop.BootstrapSearchCV(wrapper, {"estimator__alpha": [0.1, 1]})
+    encode = make_column_transformer((OneHotEncoder(), [2]), (StandardScaler(), [0, 1]))
+    piped = make_pipeline(encode, FeedForwardRegressor())
+    logged = TransformedTargetRegressor(
+        FeedForwardRegressor(), func=np.log, inverse_func=np.exp
+    )
+    booster = HistGradientBoostingRegressor(min_samples_leaf=3, learning_rate=0.3)
+    mlp = MLPClassifier(4, learning_rate_init=0.1)
+    blocks = Regressor(resampling=BlockBootstrap(8), random_state=0)
+    subjects = {"groups": np.arange(30) // 2, "sample_weight": np.arange(30) % 7}
+
+    yield None, FeedForwardRegressor(random_state=0), X, y, {}
+    yield None, FeedForwardClassifier(random_state=0), X, labels, {}
+    yield None, wrapper, X, y, {}
+    yield None, Classifier(refit=True, **SMALL), X, labels, {}
+    yield None, search, X, y, {}
+    yield None, analyzer, X, y, {}
+    # One step further than the first two, to show where partial_fit must lead.
+    for kind, target in ((FeedForwardRegressor, y), (FeedForwardClassifier, labels)):
+        yield (
+            f"{kind.__name__}-continued",
+            kind(max_iter=13, random_state=0),
+            X,
+            target,
+            {},
+        )
+    yield "pipeline", Regressor(piped, **SMALL), mixed, y, {}
+    yield "transformed-target", Regressor(logged, **SMALL), X, np.exp(y / 4), {}
+    yield "booster", Regressor(booster, **SMALL), X, y, {}
+    yield "mlp", Classifier(mlp, **SMALL), X, labels, {}
+    yield "blocks", blocks, X, y, {}
+    yield "several-targets", Regressor(**SMALL), X, np.c_[y, X[:, 1] - y], {}
+    yield "refit", Regressor(refit=True, **SMALL), X, y, {}
+    yield "groups-and-weights", Regressor(random_state=0), X, y, subjects
+
+
+def optional_cases():
+    """Yield the same for bases of other libraries."""
+    import skorch
+    import torch
+    import xgboost
+
+    booster = xgboost.XGBClassifier(max_depth=2)
+    net = skorch.NeuralNetRegressor(
+        torch.nn.Linear, module__in_features=2, module__out_features=1, lr=0.05
+    )
+    yield "xgboost", Classifier(booster, **SMALL), X, 10 * labels + 5, {}
+    yield "skorch", Regressor(net, **SMALL), X, y, {}
+
+
+def write(cases, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, estimator, inputs, target, params in cases:
+        path = folder / f"{name or type(estimator).__name__}.pickle"
+        if path.exists():
+            continue
+        estimator.fit(inputs, target, **params)
+        methods = ["predict", "predict_proba", "transform"]
+        if not getattr(estimator, "refit", False):
+            methods.append("predict_interval")
+        asked = [(each, (inputs[:4],)) for each in methods if hasattr(estimator, each)]
+        asked.append(("score", (inputs, target)))
+        calls = [(each, args, getattr(estimator, each)(*args)) for each, args in asked]
+        attributes = [each for each in vars(estimator) if not each.startswith("_")]
+        path.write_bytes(pickle.dumps((estimator, attributes, calls)))
+
+
+release = Path(__file__).parent / skbootstop.__version__
+write(core_cases(), release / f"sklearn-{sklearn.__version__}")
+if find_spec("xgboost") and find_spec("skorch"):
+    write(optional_cases(), release / f"sklearn-{sklearn.__version__}" / "optional")
