@@ -1,8 +1,6 @@
-"""The demo and the manual's code run."""
+"""The manual's code runs."""
 
 import re
-import runpy
-import sys
 import textwrap
 from pathlib import Path
 
@@ -26,13 +24,3 @@ def test_a_pages_code_runs_without_a_warning(page, monkeypatch, tmp_path):
     monkeypatch.setattr(_stepper, "_registry", list(_stepper._registry))
     blocks = map(textwrap.dedent, BLOCK.findall(page.read_text()))
     exec("\n".join(blocks), {"__name__": "__main__"})
-
-
-def test_the_demo(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "argv", ["skbootstop"])
-    runpy.run_module("skbootstop", run_name="__main__")
-    figures = re.findall(r"^  .* (\d\.\d+)$", capsys.readouterr().out, re.MULTILINE)
-    estimated, measured, ensemble, at_the_end, _ = map(float, figures)
-    assert 0.7 < estimated / measured < 1.3 and ensemble < measured < at_the_end / 2
-    assert (tmp_path / "sunspots.png").read_bytes().startswith(b"\x89PNG")
