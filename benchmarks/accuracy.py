@@ -1,118 +1,196 @@
-"""Test loss and fit time of the default model against its peers, on small tables."""
+"""Test loss and fit time of the network and the blend against six peers.
 
-import time
-from collections import defaultdict
-from typing import Any
+With no arguments it gives the headline: the frames that were set aside from all tuning,
+at 200 training rows. The package's models get each frame raw. The peers' losses are
+computed once, and kept in the output folder.
+"""
 
-import matplotlib.pyplot as plt
+import argparse
+from pathlib import Path
+
 import numpy as np
-import peers
-from common import (
-    OUTPUT,
-    Split,
-    each_split,
-    format_table,
-    geometric_mean,
-    load_tables,
-    make_parser,
-    mse,
-    prepare,
-    report,
+import pandas as pd
+from cases import (
+    SMALL_ROWS,
+    Case,
+    cases,
+    mean_by_table,
+    measure,
+    peer_losses,
+    peer_result,
 )
-from sklearn.metrics import log_loss
+from common import OUTPUT, format_table, geometric_mean, prepare, report
+from contenders import DEFAULT_MODELS, contenders
+from frames import SELECTIONS, TASKS
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
+from peers import HOLDOUT_NETWORK, MAX_KERNEL_TUNING_ROWS, PEERS, encoded
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from tqdm import tqdm
 
-OURS = "default"
-
-
-def measure(model: Any, split: Split) -> tuple[float, float]:
-    """Return the test loss and the seconds to fit; NaN if the model refuses."""
-    start = time.perf_counter()
-    try:
-        model.fit(split.X, split.y)
-    except ValueError:
-        # Holdout and cross-validation cannot stratify a class of one row.
-        if split.y.dtype.kind == "i" and np.bincount(split.y).min() < 2:
-            return np.nan, np.nan
-        raise
-    seconds = time.perf_counter() - start
-    if split.y.dtype.kind != "i":
-        return mse(model.predict(split.X_test), split.y_test), seconds
-    chances = model.predict_proba(split.X_test)
-    return log_loss(split.y_test, chances, labels=model.classes_), seconds
+BEST_PEER = "the best peer of each table"
+LOSS_NAMES = {"regression": "mean squared error", "classification": "log loss"}
+FORESTS = {
+    "regression": RandomForestRegressor,
+    "classification": RandomForestClassifier,
+}
 
 
-def compare(ours: np.ndarray, theirs: np.ndarray) -> list[Any]:
-    """Summarize the ratio of two models' losses over the tables that both fitted."""
-    ratios = (ours / theirs)[np.isfinite(theirs)]
-    wins = f"{np.sum(ratios < 1)}/{len(ratios)}"
-    return [geometric_mean(ratios), np.median(ratios), wins]
+def run(splits: list[Case], models: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return each table's mean losses, and mean fit times over a default forest's."""
+    losses, times = [], []
+    for case in (bar := tqdm(splits)):
+        bar.set_description(case.table)
+        makers = contenders(case.task)
+        ours = {name: measure(makers[name](case.seed), case) for name in models}
+        # Timed now, beside our models, because a machine's speed drifts.
+        forest = measure(encoded(FORESTS[case.task](random_state=case.seed)), case)
+        loss = {name: result.loss for name, result in ours.items()} | peer_losses(case)
+        loss[HOLDOUT_NETWORK] = peer_result(HOLDOUT_NETWORK, case).loss
+        losses.append((case.table, loss))
+        times.append(
+            (case.table, {name: ours[name].seconds / forest.seconds for name in ours})
+        )
+    return mean_by_table(losses), mean_by_table(times)
 
 
-def draw(ratios: dict[str, np.ndarray], loss_name: str, name: str) -> None:
-    """Plot the ratio on each table against each peer."""
-    figure, ax = plt.subplots(figsize=(7, 4), layout="constrained")
+def summarize(ratios: pd.Series) -> list[str]:
+    """Return the geometric mean, the median, the worst table and the count of wins."""
+    return [
+        f"{geometric_mean(ratios.to_numpy()):.3f}",
+        f"{np.median(ratios):.3f}",
+        f"{ratios.max():.2f} ({ratios.idxmax()})",
+        f"{np.sum(ratios < 1)} of {len(ratios)}",
+    ]
+
+
+def describe(task: str, losses: pd.DataFrame, times: pd.DataFrame) -> list[str]:
+    """Return the report on one task, as paragraphs and tables."""
+    models, peers = list(times), losses[list(PEERS[task])]
+    rivals = pd.concat([peers.min(axis=1).rename(BEST_PEER), losses], axis=1)
+    sections = []
+    for model in models:
+        # The MLP has no loss where its holdout could not be drawn.
+        rows = [
+            [name, *summarize((losses[model] / theirs)[theirs.notna()])]
+            for name, theirs in rivals.drop(columns=model).items()
+            if theirs.notna().any()
+        ]
+        sections += [
+            f"The test {LOSS_NAMES[task]} of the {model}, divided by each other "
+            "model's. Below 1 is better.",
+            format_table(
+                ["Compared with", "Geometric mean", "Median", "Worst table", "Wins"],
+                rows,
+            ),
+        ]
+    slowest = [
+        [name, f"{ratios.median():.2f}", f"{ratios.max():.2f} ({ratios.idxmax()})"]
+        for name, ratios in times.items()
+    ]
+    listing = pd.concat(
+        [
+            peers.idxmin(axis=1).rename("Best peer"),
+            losses[models].div(rivals[BEST_PEER], axis=0).add_prefix("Loss of "),
+            times.add_prefix("Time of "),
+        ],
+        axis=1,
+    )
+    return [
+        *sections,
+        "The time to fit, divided by a default random forest's.",
+        format_table(["Model", "Median table", "Slowest table"], slowest),
+        "Each table: the loss divided by its best peer's, and the time divided by the "
+        "forest's.",
+        format_table(["Table", *listing], list(listing.itertuples())),
+        f"The test {LOSS_NAMES[task]} of every model.",
+        format_table(["Table", *losses], list(losses.itertuples())),
+    ]
+
+
+def draw(ratios: dict[str, pd.Series], title: str, path: Path) -> None:
+    """Plot a row of dots for each model and task, with a dot for each table."""
+    figure = Figure(figsize=(8, 1.6 + 0.6 * len(ratios)), layout="constrained")
+    ax = figure.subplots()
     for row, values in enumerate(ratios.values()):
-        values = values[np.isfinite(values)]
-        tables = ax.scatter(values, np.full(len(values), row), c="#56B4E9", s=18)
-        mean = ax.scatter(geometric_mean(values), row, c="#D55E00", marker="D")
-    ax.axvline(1, color="black", linewidth=1)
-    ax.set(xscale="log", xlabel=f"{loss_name}: default model / peer (below 1 wins)")
+        # Tables with nearly the same ratio get different heights, to stay visible.
+        heights = row + 0.1 * (np.arange(len(values)) % 5 - 2)
+        tables = ax.scatter(values.sort_values(), heights, c="#0072B2", s=20)
+        median = ax.vlines(values.median(), row - 0.35, row + 0.35, "#D55E00", lw=2)
+    ax.axvline(1, color="black", linewidth=1, zorder=0)
+    ax.set(
+        xscale="log",
+        xlabel="Test loss divided by that of the table's best peer (below 1 is better)",
+        ylim=(len(ratios) - 0.5, -0.5),
+        title=title,
+    )
+    low, high = ax.get_xlim()
+    steps = np.arange(10, 100) / 10 if high < 2 * low else (1, 1.5, 2, 3, 5, 7)
+    ax.xaxis.set_major_locator(LogLocator(subs=steps if high < 100 * low else (1,)))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_formatter(NullFormatter())
     ax.set_yticks(range(len(ratios)), list(ratios))
-    ax.legend([tables, mean], ["one table", "geometric mean"])
-    figure.savefig(OUTPUT / f"{name}.png", dpi=120)
+    figure.legend(
+        [tables, median], ["one table", "median"], loc="outside lower center", ncols=2
+    )
+    figure.savefig(path, dpi=120)
+
+
+def parse_arguments() -> argparse.Namespace:
+    """Read the command line."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tables", choices=SELECTIONS, default="set-aside")
+    parser.add_argument("--task", choices=TASKS, help="the default is both")
+    parser.add_argument("--rows", type=int, default=SMALL_ROWS, help="training rows")
+    parser.add_argument(
+        "--splits", type=int, help="the default is 4, or fewer beyond 200 rows"
+    )
+    parser.add_argument(
+        "--models", nargs="+", choices=contenders("regression"), default=DEFAULT_MODELS
+    )
+    parser.add_argument(
+        "--data",
+        type=Path,
+        help="adds the CSV tables of DATA/regression and DATA/classification to the "
+        "tables for tuning; each has a header, and its target last",
+    )
+    args = parser.parse_args()
+    if args.data and args.tables == "set-aside":
+        parser.error("--data adds tables for tuning: pass --tables tuning or all")
+    if args.task != "regression" and set(args.models) - set(contenders(TASKS[1])):
+        parser.error("one of these models is only a regressor: pass --task regression")
+    return args
 
 
 def main() -> None:
     """Run every model on every split, and report."""
-    parser = make_parser(__doc__)
-    parser.add_argument("--task", choices=["regression", "classification"])
-    parser.add_argument("--skip", nargs="+", default=[], help="models to leave out")
-    args = parser.parse_args()
-    task = args.task or "regression"
-    classify = task == "classification"
-    rivals = peers.classification_peers() if classify else peers.regression_peers()
-    models = {OURS: lambda seed: peers.default_model(seed, classify), **rivals}
-    models |= {} if classify else peers.regression_variants()
-    models = {name: make for name, make in models.items() if name not in args.skip}
+    args = parse_arguments()
     prepare()
-
-    tables = load_tables(args.data, classify)
-    results = defaultdict(list)
-    for split in each_split(tables, args.splits):
-        for name, make in models.items():
-            results[name].append(measure(make(split.seed), split))
-    losses, seconds = {}, {}
-    for name, values in results.items():
-        by_table = np.reshape(values, (len(tables), args.splits, 2))
-        losses[name] = by_table[..., 0].mean(axis=1)
-        seconds[name] = np.median(by_table[..., 1], axis=1)
-
-    names = [name for name in rivals if name in models]
-    best_peer = np.nanmin([losses[name] for name in names], axis=0)
-    summary = [
-        [
-            name,
-            *compare(losses[OURS], losses[name]),
-            np.nanmedian(seconds[OURS] / seconds[name]),
-        ]
-        for name in models
-        if name != OURS
-    ]
-    summary.append(["best peer", *compare(losses[OURS], best_peer), "n/a"])
-    loss_name = "Log loss" if classify else "Test MSE"
-    sections = [
-        "The default model over each other model",
-        format_table(["Model", "Geometric mean", "Median", "Wins", "Time"], summary),
-    ]
-    for title, values in ((loss_name, losses), ("Seconds to fit", seconds)):
-        rows = list(zip(tables, *values.values(), strict=True))
-        sections += [title, format_table(["Table", *values], rows)]
-    if {"wrapped-MLP", "MLP-0.01"} <= losses.keys():
-        ratio = np.median(losses["wrapped-MLP"] / losses["MLP-0.01"])
-        sections.append(f"wrapped-MLP over MLP-0.01, median test MSE: {ratio:.3f}")
-    report(task, *sections)
-    ratios = {name: losses[OURS] / losses[name] for name in names}
-    draw(ratios | {"best peer": losses[OURS] / best_peer}, loss_name, task)
+    sections, ratios = [], {}
+    for task in [args.task] if args.task else TASKS:
+        splits = list(cases(task, args.rows, args.tables, args.data, args.splits))
+        if not splits:
+            sections.append(f"No {task} table can spare {args.rows:,} training rows.")
+            continue
+        losses, times = run(splits, args.models)
+        sections.append(
+            f"{task.upper()}: {len(losses)} tables ({args.tables}), up to "
+            f"{args.rows:,} training rows, {len(splits)} splits in all. A table's loss "
+            "is the mean over its splits, and its best peer is picked with hindsight."
+        )
+        sections += describe(task, losses, times)
+        best = losses[list(PEERS[task])].min(axis=1)
+        ratios |= {f"{name}, {task}": losses[name] / best for name in args.models}
+    if args.rows > MAX_KERNEL_TUNING_ROWS:
+        sections.append(
+            "The Gaussian process and the support vectors are tuned on "
+            f"{MAX_KERNEL_TUNING_ROWS:,} rows, and then fitted on all."
+        )
+    name = "-".join(filter(None, ["accuracy", args.task, args.tables, str(args.rows)]))
+    report(name, *sections)
+    if ratios:
+        title = f"{args.tables.capitalize()} tables, {args.rows:,} training rows"
+        draw(ratios, title, OUTPUT / f"{name}.png")
 
 
 if __name__ == "__main__":

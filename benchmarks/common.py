@@ -1,6 +1,7 @@
 """Tables, splits and reports that the benchmarks share."""
 
 import argparse
+import time
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,10 +14,19 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from skbootstop import BootstrapEarlyStoppingClassifier, BootstrapEarlyStoppingRegressor
 from skbootstop.datasets import load_fmri, load_sunspots, make_lagged
 
 OUTPUT = Path(__file__).parent / "output"
 MAX_TRAINING_ROWS = 200
+PAPER_NETWORK = {
+    "n_hidden": 8,
+    "activation": "tanh",
+    "damping_decay": 0.75,
+    "unskew": False,
+    "relevance": False,
+    "spread": False,
+}
 
 Tables = dict[str, tuple[np.ndarray, np.ndarray]]
 
@@ -101,6 +111,21 @@ def each_split(tables: Tables, n_splits: int) -> Iterator[Split]:
         yield Split(
             name, seed, scaler.transform(X), y, scaler.transform(X_test), y_test
         )
+
+
+def default_model(seed: int, classify: bool) -> Any:
+    """Return the package's default."""
+    if classify:
+        return BootstrapEarlyStoppingClassifier(random_state=seed)
+    return BootstrapEarlyStoppingRegressor(random_state=seed)
+
+
+def measure(model: Any, split: Split) -> tuple[float, float]:
+    """Return a regressor's test MSE and the seconds that it took to fit."""
+    start = time.perf_counter()
+    model.fit(split.X, split.y)
+    seconds = time.perf_counter() - start
+    return mse(model.predict(split.X_test), split.y_test), seconds
 
 
 def geometric_mean(values: Any, axis: int | None = None) -> Any:

@@ -5,6 +5,7 @@ from collections import defaultdict
 import numpy as np
 from common import (
     Split,
+    default_model,
     each_split,
     format_table,
     geometric_mean,
@@ -14,7 +15,6 @@ from common import (
     prepare,
     report,
 )
-from peers import default_model
 from sklearn.metrics import log_loss
 
 CRITERIA = ("oob", "hansen", ".632", ".632+", "ensemble")

@@ -4,8 +4,7 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
-from common import OUTPUT, format_table, mse, prepare, report
-from peers import PAPER_NETWORK
+from common import OUTPUT, PAPER_NETWORK, format_table, mse, prepare, report
 from tqdm import tqdm
 
 from skbootstop import BootstrapEarlyStoppingRegressor, FeedForwardRegressor

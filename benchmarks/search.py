@@ -1,13 +1,13 @@
 """BootstrapSearchCV against a 5-fold GridSearchCV over the same wrapper."""
 
 import numpy as np
-from accuracy import measure
 from common import (
     each_split,
     format_table,
     geometric_mean,
     load_tables,
     make_parser,
+    measure,
     prepare,
     report,
 )
