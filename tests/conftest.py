@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import sklearn
 from numpy.testing import assert_allclose
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin, clone
 
 from skbootstop import BootstrapEarlyStoppingClassifier
 
@@ -112,5 +112,25 @@ def check_missing_classes():
         true = chances[:, rows[:20], np.searchsorted(model.classes_, y[:20])]
         loss = -np.log(np.maximum(true, np.finfo(float).eps)).mean()
         assert_allclose(model.best_gamma_, loss, rtol=1e-5)
+
+    return check
+
+
+@pytest.fixture
+def check_stored():
+    """Check that a stored estimator answers as it did, clones, prints and refits."""
+
+    def check(path):
+        stored, attributes, calls = pickle.loads(path.read_bytes())
+        assert [each for each in attributes if not hasattr(stored, each)] == []
+        for estimator in (stored, pickle.loads(pickle.dumps(stored))):
+            for method, arguments, expected in calls:
+                answer = getattr(estimator, method)(*arguments)
+                assert_allclose(answer, expected, atol=1e-9)
+        members = getattr(stored, "estimators_", [])
+        for each in (stored, *members):
+            assert repr(clone(each)).startswith(type(each).__name__)
+        data = calls[-1][1]
+        assert stored.fit(*data).score(*data) == clone(stored).fit(*data).score(*data)
 
     return check

@@ -10,15 +10,10 @@ import sklearn
 from numpy.testing import assert_allclose
 
 import skbootstop
+from skbootstop import _migration
 
 STORED = Path(__file__).parent / "stored"
 MODULES = ("", ".datasets", ".linear", ".plot", ".resampling", ".training")
-
-
-def describe(name, function):
-    signature = inspect.signature(function)
-    parameters = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
-    return f"{name}{inspect.Signature(parameters)}"
 
 
 def public_interface():
@@ -26,27 +21,89 @@ def public_interface():
         module = importlib.import_module(f"skbootstop{suffix}")
         for name in module.__all__:
             value, path = getattr(module, name), f"{module.__name__}.{name}"
-            yield describe(path, value)
+            yield path, value
             for method, function in inspect.getmembers(value, inspect.isroutine):
                 is_ours = getattr(function, "__module__", "") or ""
                 if is_ours.startswith("skbootstop") and not method.startswith("_"):
-                    yield describe(f"{path}.{method}", function)
+                    yield f"{path}.{method}", function
 
 
-def test_public_names_and_signatures():
-    pinned = (STORED / "interface.txt").read_text().splitlines()
-    assert list(public_interface()) == pinned
+def pinned_interface():
+    for line in (STORED / "interface.txt").read_text().splitlines():
+        name, _, parameters = line.partition("(")
+        yield name, eval(f"lambda {parameters[:-1]}: None")
 
 
-@pytest.mark.parametrize("name", skbootstop.__all__)
-def test_stored_estimators_answer_as_they_did(name):
-    paths = sorted(STORED.glob(f"*/sklearn-{sklearn.__version__}/{name}.pickle"))
-    if not list(STORED.glob(f"*/sklearn-{sklearn.__version__}")):
-        pytest.skip("No pickles were written under this scikit-learn version.")
-    assert paths
-    for path in paths:
-        estimator, attributes, calls = pickle.loads(path.read_bytes())
-        assert type(estimator) is getattr(skbootstop, name)
-        assert [each for each in attributes if not hasattr(estimator, each)] == []
-        for method, arguments, expected in calls:
-            assert_allclose(getattr(estimator, method)(*arguments), expected, atol=1e-9)
+def breaks(old, new):
+    """List how a call that bound to `old` could fail, or mean otherwise, with `new`."""
+    old, new = (list(inspect.signature(f).parameters.values()) for f in (old, new))
+    by_name = {each.name: each for each in new}
+    faults = []
+    for position, was in enumerate(old):
+        now = by_name.pop(was.name, None)
+        is_positional = was.kind is was.POSITIONAL_OR_KEYWORD
+        if now is None:
+            faults.append(f"{was.name} is gone")
+        elif is_positional and (now.kind is not was.kind or new[position] is not now):
+            faults.append(f"{was.name} has moved")
+        elif was.default is not was.empty and now.default != was.default:
+            faults.append(f"{was.name} has another default")
+    for added in by_name.values():
+        is_variadic = added.kind in (added.VAR_KEYWORD, added.VAR_POSITIONAL)
+        if added.default is added.empty and not is_variadic:
+            faults.append(f"{added.name} is required")
+    return faults
+
+
+def test_every_old_call_still_binds():
+    today = dict(public_interface())
+    faults = {name: breaks(old, today[name]) for name, old in pinned_interface()}
+    assert {name: found for name, found in faults.items() if found} == {}
+
+
+@pytest.mark.parametrize(
+    ("new", "fault"),
+    [
+        (lambda a, b=1, extra=0, *, c=2, more=0: None, None),
+        (lambda a, extra=0, b=1, *, c=2: None, "b has moved"),
+        (lambda a, *, b=1, c=2: None, "b has moved"),
+        (lambda a, b=1: None, "c is gone"),
+        (lambda a, b=3, *, c=2: None, "b has another default"),
+        (lambda a, b=1, *, c=2, more: None, "more is required"),
+    ],
+)
+def test_what_counts_as_a_break(new, fault):
+    assert breaks(lambda a, b=1, *, c=2: None, new) == ([fault] if fault else [])
+
+
+PICKLES = sorted(STORED.glob(f"*/sklearn-{sklearn.__version__}/*.pickle"))
+
+
+def name_of(path):
+    return f"{path.parents[1].name}-{path.stem}"
+
+
+@pytest.mark.parametrize("path", PICKLES, ids=name_of)
+def test_a_stored_estimator_opens_whole(path, check_stored):
+    check_stored(path)
+
+
+@pytest.mark.parametrize(
+    "path", [path for path in PICKLES if path.stem.endswith("-continued")], ids=name_of
+)
+def test_a_stored_network_trains_on_as_it_would_have(path):
+    _, _, calls = pickle.loads(path.read_bytes())
+    earlier = path.with_name(path.name.replace("-continued", ""))
+    network, _, _ = pickle.loads(earlier.read_bytes())
+    network.partial_fit(*calls[-1][1])
+    assert network.n_iter_ == len(network.loss_curve_) == 13
+    for method, arguments, expected in calls:
+        assert_allclose(getattr(network, method)(*arguments), expected, atol=1e-7)
+
+
+def test_a_later_format_is_refused(monkeypatch):
+    with monkeypatch.context() as later:
+        later.setattr(_migration, "FORMAT", _migration.FORMAT + 1)
+        stored = pickle.dumps(skbootstop.FeedForwardRegressor())
+    with pytest.raises(ValueError, match="Upgrade skbootstop"):
+        pickle.loads(stored)

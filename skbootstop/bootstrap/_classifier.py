@@ -1,22 +1,11 @@
 """The wrapper for classification."""
 
-from typing import Any
-
-import numpy as np
-from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags, assert_all_finite, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
-
-from .._rows import has_missing
 from ..neural import FeedForwardClassifier
-from ..resampling import StratifiedBootstrap
-from ..training._responses import as_prediction
 from ._base import BaseBootstrapEarlyStopping
-from ._losses import ErrorRate, LogLoss, Loss
-from ._table import Table
+from ._classification import EnsembleClassifier
 
 
-class BootstrapEarlyStoppingClassifier(ClassifierMixin, BaseBootstrapEarlyStopping):
+class BootstrapEarlyStoppingClassifier(EnsembleClassifier, BaseBootstrapEarlyStopping):
     """Stop training by a bootstrap estimate of the error, with no validation set.
 
     It works as :class:`BootstrapEarlyStoppingRegressor` does. The members'
@@ -108,70 +97,3 @@ class BootstrapEarlyStoppingClassifier(ClassifierMixin, BaseBootstrapEarlyStoppi
     """
 
     _default_base = FeedForwardClassifier
-    _default_plan = StratifiedBootstrap
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Predict the probability of each class, or its share of the votes.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
-            The inputs.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            The columns follow ``classes_``.
-        """
-        return self._respond(X)
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Predict the likeliest class.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
-            The inputs.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            The labels.
-        """
-        return as_prediction(self._respond(X), self.classes_)
-
-    def _check_targets(self, y: Any) -> np.ndarray:
-        # As objects first: a list of strings would turn its NaN into "nan".
-        if has_missing(np.asarray(y, dtype=object if isinstance(y, list) else None)):
-            raise ValueError("Input y contains NaN or another missing label.")
-        labels = column_or_1d(y, warn=True)
-        if labels.dtype == object and not isinstance(labels[0], str):
-            labels = np.array(labels.tolist())
-        assert_all_finite(labels, input_name="y")
-        check_classification_targets(labels)
-        return labels
-
-    def _learn_targets(self, y: np.ndarray) -> None:
-        self.classes_ = np.unique(y)
-        if len(self.classes_) < 2:
-            raise ValueError(
-                "y holds one class only, among the rows of positive sample_weight. A "
-                "classifier needs two."
-            )
-
-    def _make_loss(self, y: np.ndarray) -> Loss:
-        kind = LogLoss if hasattr(self._base(), "predict_proba") else ErrorRate
-        return kind(y, self.classes_)
-
-    def _record_out_of_bag(
-        self, response: np.ndarray, table: Table, is_left_out: np.ndarray
-    ) -> None:
-        self.oob_decision_function_ = response
-        rows = np.flatnonzero(self.oob_counts_)
-        is_right = as_prediction(response[rows], self.classes_) == table.y[rows]
-        self.oob_score_ = float(np.average(is_right, weights=table.weights[rows]))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = False
-        return tags

@@ -1,171 +1,212 @@
-"""The five estimates of generalization error, from one iteration's verdicts."""
+"""The five estimates of generalization error, from one iteration's measurements."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from .._rows import distinct_rows
-from ..resampling._plans import Split
-from ._judge import Judge, Verdict
-from ._scoring import Scorer
+from ..resampling._plans import Resample
+from ._meter import ByRows, Measurement, Meter
 from ._splits import tests_on_undrawn_rows
-from ._table import Table
 
-CRITERIA = ("oob", "hansen", ".632", ".632+", "ensemble")
-NEED_FULL_FIT = (".632", ".632+")
+# Gamma, and terms whose squares sum to its variance. The differences of two
+# iterations' terms give the variance of their difference in the same way.
+Gamma = tuple[float, np.ndarray]
 
 
 class Estimate(NamedTuple):
     """One iteration's point on every curve."""
 
     gamma: float
-    train: float
-    full: float
-    test: float
+    deviations: np.ndarray
+    means: ByRows[float]
     worst_training_loss: float
     out_of_bag_loss: float
-    # Their squares sum to gamma's variance, and those of two iterations' difference
-    # to the variance of that difference.
-    deviations: np.ndarray
-
-
-def check_criterion(
-    criterion: str, scorer: Scorer | None, splits: list[Split], table: Table
-) -> None:
-    """Refuse a criterion that the scorer or the plan leaves undefined."""
-    if criterion == ".632+" and scorer is not None:
-        raise ValueError(
-            "criterion='.632+' needs a loss for each row, which a scorer does not "
-            "give. Use scoring='loss', or criterion='.632'."
-        )
-    if criterion == "ensemble" and scorer is not None and not scorer.reads_responses:
-        raise ValueError(
-            "criterion='ensemble' scores averaged predictions and has no estimator to "
-            "give a custom callable. Build the scorer with make_scorer."
-        )
-    if criterion == "hansen" and not (
-        tests_on_undrawn_rows(splits, table.n_rows)
-        and all(len(test) for _, test in splits)
-    ):
-        raise ValueError(
-            "criterion='hansen' holds only when each member is tested on exactly the "
-            "rows that it did not draw, and this plan differs. Use criterion='oob'."
-        )
 
 
 class Criterion:
-    """Pools the verdicts of Q members; a further one is that of the full fit."""
+    """The members' pooled out-of-bag loss. Subclasses build other estimates on it."""
 
-    def __init__(self, name: str, judge: Judge, n_members: int) -> None:
-        self._name, self._judge = name, judge
-        self._splits = splits = judge.splits[:n_members]
-        weights, n_rows = judge.table.weights, judge.table.n_rows
-        self._shares = weights / weights.sum()
-        tested = np.array([self._shares[test].sum() for _, test in splits])
-        drawn = np.array([self._shares[distinct_rows(t)].sum() for t, _ in splits])
-        self._tested_share = tested.mean()
-        self._oob_counts = np.bincount(np.hstack([t for _, t in splits]), None, n_rows)
-        self._unit_weights = np.bincount(judge.units, weights * self._oob_counts)
-        # Each member's part in the four pooled means.
-        self._parts = np.ones((n_members, 4))
-        self._parts[:, 0] = tested
+    counts_repeats: ClassVar[bool] = False  # in a member's loss on its own rows
+    needs_responses: ClassVar[bool] = False
+    needs_full_fit: ClassVar[bool] = False  # one more model, trained on all rows
+    needs_full_response: ClassVar[bool] = False
+
+    def __init__(self, meter: Meter, resamples: Sequence[Resample]) -> None:
+        self._meter, self._resamples = meter, resamples
+        weights, n_rows = meter.table.weights, meter.table.n_rows
+        self._shares = shares = weights / weights.sum()
+        self._tested = tested = np.array([shares[t].sum() for _, t in resamples])
+        drawn = np.array([shares[distinct_rows(t)].sum() for t, _ in resamples])
+        self._counts = np.bincount(np.hstack([t for _, t in resamples]), None, n_rows)
+        self._unit_weights = np.bincount(meter.units, weights * self._counts)
         self.beta = float(1 - drawn.mean())
-        if name != "hansen":
-            self._parts[:, 1] = drawn
-        elif judge.table.groups is None and all(len(t) == n_rows for t, _ in splits):
-            self.beta = (1 - 1 / n_rows) ** n_rows
-        self._parts /= self._parts.sum(axis=0)
+        equal = np.ones(len(resamples))
+        in_bag = equal if self.counts_repeats else drawn
+        parts = np.column_stack(ByRows(tested, in_bag, equal, equal))
+        self._parts = parts / parts.sum(axis=0)  # each member's, in the pooled means
+        self._adapt_to_plan()
 
-    def __call__(self, verdicts: Sequence[Verdict]) -> Estimate | None:
-        """Return the estimate, or None if a member's numbers are not finite."""
-        losses = np.array([verdict.losses for verdict in verdicts])
-        if not np.isfinite(losses[:, :3]).all():
+    def estimate(
+        self, members: Measurement, full_fit: Measurement | None
+    ) -> Estimate | None:
+        """Return the estimate, or None if a model's numbers are not finite."""
+        models = [members] if full_fit is None else [members, full_fit]
+        if not all(np.isfinite(each.losses.all_rows).all() for each in models):
             return None
-        members = verdicts[: len(self._splits)]
-        if self._judge.scorer is None:
-            means, deviations = self._pool_losses(losses[: len(members)], members)
+        weighted = np.column_stack(members.losses) * self._parts
+        means = losses = ByRows(*weighted.sum(axis=0).tolist())
+        if (scorer := self._meter.scorer) is None:
+            deviations = self._loss_deviations(members)
         else:
-            means, deviations = self._pool_scores(members)
-        gamma, train, full, test = means.tolist()
-        if self._name == "hansen":
-            gamma = (full - (1 - self.beta) * train) / self.beta
-        elif self._name == "ensemble":
-            gamma, deviations = self._ensemble(members, deviations)
-        elif self._name in NEED_FULL_FIT:
-            gamma, deviations = self._blend(gamma, deviations, verdicts[-1])
+            means, deviations = self._pool_scores(members.scores)
+        gamma, deviations = self._gamma(means, deviations, models[-1])
         if not np.isfinite(gamma):
-            if self._judge.scorer is not None:
-                raise self._judge.scorer.undefined()
+            if scorer is not None:
+                raise scorer.undefined()
             return None
-        worst, pooled = (
-            losses[:, 1].max(),
-            losses[: len(members), 0] @ self._parts[:, 0],
-        )
-        return Estimate(gamma, train, full, test, worst, pooled, deviations)
+        worst = max(each.losses.in_bag.max() for each in models)
+        return Estimate(gamma, deviations, means, worst, losses.out_of_bag)
 
-    def _pool_losses(
-        self, losses: np.ndarray, members: Sequence[Verdict]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        means = (losses * self._parts).sum(axis=0)
-        by_unit = _deviations(
-            np.sum([member.unit_losses for member in members], axis=0),
-            self._unit_weights,
-        )
-        by_member = np.zeros(len(members))
-        if np.count_nonzero(tested := self._parts[:, 0]) > 1:
-            by_member = _deviations(losses[:, 0] * tested, tested)
-        return means, np.concatenate((by_unit, by_member))
+    def _adapt_to_plan(self) -> None:
+        """Refuse a scorer or a plan that leaves the criterion undefined."""
 
-    def _pool_scores(self, members: Sequence[Verdict]) -> tuple[np.ndarray, np.ndarray]:
-        scores = np.array([member.scores for member in members])
-        is_defined = np.isfinite(scores)
-        scores[~is_defined] = 0
-        n_defined = is_defined.sum(axis=0)
-        means = scores.sum(axis=0) / np.where(n_defined, n_defined, np.nan)
+    def _gamma(
+        self, means: ByRows[float], deviations: np.ndarray, source: Measurement
+    ) -> Gamma:
+        """`source` is the full fit if the criterion needs one, or else the members."""
+        return means.out_of_bag, deviations
+
+    def _loss_deviations(self, members: Measurement) -> np.ndarray:
+        by_unit = _deviations(members.unit_losses.sum(axis=0), self._unit_weights)
+        by_member = np.zeros(len(self._resamples))
+        if np.count_nonzero(tested := ByRows(*self._parts.T).out_of_bag) > 1:
+            by_member = _deviations(members.losses.out_of_bag * tested, tested)
+        return np.concatenate((by_unit, by_member))
+
+    def _pool_scores(
+        self, scores: ByRows[np.ndarray]
+    ) -> tuple[ByRows[float], np.ndarray]:
+        table = np.column_stack(scores)
+        n_defined = np.isfinite(table).sum(axis=0)
+        sums = np.where(np.isfinite(table), table, 0).sum(axis=0)
+        means = ByRows(*(sums / np.where(n_defined, n_defined, np.nan)).tolist())
         # Members share test rows, so their spread understates the rows' luck. This
         # is the correction of Nadeau and Bengio (2003).
-        odds = self._tested_share / max(1 - self._tested_share, 1 / len(self._shares))
-        inflation = np.sqrt(1 + n_defined[0] * odds)
-        return means, inflation * _deviations(scores[:, 0], is_defined[:, 0])
+        share, is_defined = self._tested.mean(), np.isfinite(scores.out_of_bag)
+        odds = share / max(1 - share, 1 / len(self._shares))
+        spread = _deviations(np.where(is_defined, scores.out_of_bag, 0), is_defined)
+        return means, np.sqrt(1 + is_defined.sum() * odds) * spread
 
-    def _ensemble(
-        self, members: Sequence[Verdict], by_member: np.ndarray
-    ) -> tuple[float, np.ndarray]:
-        judge, counts = self._judge, self._oob_counts
-        responses: list = [member.response for member in members]
-        mean = np.zeros((len(counts), responses[0].shape[1]))
-        for (_, test), response in zip(self._splits, responses, strict=True):
+
+class Hansen(Criterion):
+    """The paper's Eq. 13."""
+
+    counts_repeats = True
+
+    def _adapt_to_plan(self) -> None:
+        table, resamples = self._meter.table, self._resamples
+        if not (self._tested.all() and tests_on_undrawn_rows(resamples, table.n_rows)):
+            raise ValueError(
+                "criterion='hansen' holds only when each member is tested on exactly "
+                "the rows that it did not draw, and this plan differs. Use "
+                "criterion='oob'."
+            )
+        if table.groups is None and all(len(t) == table.n_rows for t, _ in resamples):
+            self.beta = (1 - 1 / table.n_rows) ** table.n_rows
+
+    def _gamma(
+        self, means: ByRows[float], deviations: np.ndarray, source: Measurement
+    ) -> Gamma:
+        return (means.all_rows - (1 - self.beta) * means.in_bag) / self.beta, deviations
+
+
+class Ensemble(Criterion):
+    """The loss of each row's response, averaged over the members that left it out."""
+
+    needs_responses = True
+
+    def _adapt_to_plan(self) -> None:
+        if (scorer := self._meter.scorer) is not None and not scorer.reads_responses:
+            raise ValueError(
+                "criterion='ensemble' scores averaged predictions and has no estimator "
+                "to give a custom callable. Build the scorer with make_scorer."
+            )
+
+    def _gamma(
+        self, means: ByRows[float], deviations: np.ndarray, source: Measurement
+    ) -> Gamma:
+        meter, counts, y = self._meter, self._counts, self._meter.table.y
+        mean = np.zeros((len(counts), source.responses[0].shape[1]))
+        for (_, test), response in zip(self._resamples, source.responses, strict=True):
             mean[test] += response / counts[test, None]
-        if judge.scorer is not None:
+        if meter.scorer is not None:
             rows = np.flatnonzero(counts)
-            y, weights = judge.table.y[rows], judge.scorer_weights(rows)
-            return judge.scorer(mean[rows], y, weights), by_member
+            score = meter.scorer(mean[rows], y[rows], meter.scorer_weights(rows))
+            return score, deviations
         shares = self._shares * (counts > 0)
-        sums = np.bincount(judge.units, shares * judge.loss.per_row(mean))
-        totals = np.bincount(judge.units, shares)
+        per_row = meter.loss.per_row(mean, meter.loss.encode(y))
+        sums, totals = (np.bincount(meter.units, w) for w in (shares * per_row, shares))
         return float(sums.sum() / totals.sum()), _deviations(sums, totals)
 
-    def _blend(
-        self, oob: float, deviations: np.ndarray, full_fit: Verdict
-    ) -> tuple[float, np.ndarray]:
-        """Mix in the full fit's training error, after Efron and Tibshirani (1997)."""
-        judge = self._judge
-        apparent = (full_fit.losses if full_fit.scores is None else full_fit.scores)[2]
-        gamma, part = 0.368 * apparent + 0.632 * oob, 0.632
-        if full_fit.response is not None:
-            blind = judge.loss.no_information(full_fit.response, self._shares)
-            excess = min(oob, blind) - apparent
-            if excess > 0:
-                overfit = excess / (blind - apparent)
-                part = 0.632 / (1 - 0.368 * overfit)
-                gamma += (part - 0.632) * excess
+
+class Efron632(Criterion):
+    """Mixes in the full fit's training error, after Efron and Tibshirani (1997)."""
+
+    needs_full_fit = True
+
+    def _gamma(
+        self, means: ByRows[float], deviations: np.ndarray, source: Measurement
+    ) -> Gamma:
+        meter, apparent = self._meter, source.scores.all_rows.item()
+        part, excess = self._weigh(means.out_of_bag, apparent, source)
+        gamma = 0.368 * apparent + 0.632 * means.out_of_bag + (part - 0.632) * excess
         deviations = part * deviations
-        if judge.scorer is None:
-            totals = np.bincount(judge.units, judge.table.weights)
-            own = _deviations(full_fit.unit_losses, totals)
+        if meter.scorer is None:
+            totals = np.bincount(meter.units, meter.table.weights)
+            own = _deviations(source.unit_losses[0], totals)
             deviations[: len(own)] += (1 - part) * own
-        return float(gamma), deviations
+        return gamma, deviations
+
+    def _weigh(
+        self, out_of_bag: float, apparent: float, full_fit: Measurement
+    ) -> tuple[float, float]:
+        """Return the out-of-bag loss's part, and the excess that it applies to."""
+        return 0.632, 0.0
+
+
+class Efron632Plus(Efron632):
+    """Trusts the training error less, the more the full fit has overfitted."""
+
+    needs_full_response = True
+
+    def _adapt_to_plan(self) -> None:
+        if self._meter.scorer is not None:
+            raise ValueError(
+                "criterion='.632+' needs a loss for each row, which a scorer does not "
+                "give. Use scoring='loss', or criterion='.632'."
+            )
+
+    def _weigh(
+        self, out_of_bag: float, apparent: float, full_fit: Measurement
+    ) -> tuple[float, float]:
+        loss, response = self._meter.loss, full_fit.responses[0]
+        targets = loss.encode(self._meter.table.y)
+        no_information = loss.no_information(response, targets, self._shares)
+        excess = min(out_of_bag, no_information) - apparent
+        if excess <= 0:
+            return 0.632, 0.0
+        return 0.632 / (1 - 0.368 * (excess / (no_information - apparent))), excess
+
+
+CRITERIA = {
+    "oob": Criterion,
+    "hansen": Hansen,
+    ".632": Efron632,
+    ".632+": Efron632Plus,
+    "ensemble": Ensemble,
+}
 
 
 def _deviations(sums: np.ndarray, totals: np.ndarray) -> np.ndarray:

@@ -1,25 +1,11 @@
 """The wrapper for regression."""
 
-from typing import Any, ClassVar
-
-import numpy as np
-from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
-from sklearn.utils import column_or_1d, get_tags
-from sklearn.utils.validation import check_is_fitted
-
-from .._rows import check_numeric_targets
-from .._validation import check_real
 from ..neural import FeedForwardRegressor
-from ..resampling import Bootstrap
-from ..training._responses import as_prediction
 from ._base import BaseBootstrapEarlyStopping
-from ._intervals import jackknife_plus
-from ._losses import SquaredError
-from ._table import Table
+from ._regression import EnsembleRegressor
 
 
-class BootstrapEarlyStoppingRegressor(RegressorMixin, BaseBootstrapEarlyStopping):
+class BootstrapEarlyStoppingRegressor(EnsembleRegressor, BaseBootstrapEarlyStopping):
     """Stop training by a bootstrap estimate of the error, with no validation set.
 
     Members train in step, each on its own resample, and are scored after every
@@ -110,87 +96,4 @@ class BootstrapEarlyStoppingRegressor(RegressorMixin, BaseBootstrapEarlyStopping
     (0.5, (3, 2))
     """
 
-    __metadata_request__predict: ClassVar[dict[str, bool]] = {"confidence_level": True}
     _default_base = FeedForwardRegressor
-    _default_plan = Bootstrap
-
-    def predict(self, X: Any, confidence_level: float | None = None) -> Any:
-        """Predict the targets.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
-            The inputs.
-        confidence_level : float, default=None
-            If given, return :meth:`predict_interval` too. A ``Pipeline`` forwards it.
-
-        Returns
-        -------
-        y : ndarray of shape (n_samples,) or (n_samples, n_targets)
-            The predictions; a single target gives a vector.
-        interval : ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
-            Only with `confidence_level`.
-        """
-        y = as_prediction(self._respond(X), None)
-        if confidence_level is None:
-            return y
-        return y, self.predict_interval(X, confidence_level)
-
-    def predict_interval(self, X: Any, confidence_level: float = 0.9) -> np.ndarray:
-        """Bound new targets by jackknife+-after-bootstrap, with no more training.
-
-        The coverage is an average over rows like the training rows, and is not
-        guaranteed: see :ref:`interval-limits`.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
-            The inputs.
-        confidence_level : float, default=0.9
-            The share of targets to cover, between 0 and 1.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
-            The lower and upper bounds.
-        """
-        check_is_fitted(self)
-        if hasattr(self, "estimator_"):
-            raise ValueError(
-                "Intervals describe the ensemble, but refit=True predicts with another "
-                "model. Fit with refit=False."
-            )
-        level = check_real(
-            confidence_level, "confidence_level", minimum=0, maximum=1, inclusive=False
-        )
-        bounds = jackknife_plus(
-            self._check_new_inputs(X),
-            lambda rows: [self._ask(member, rows) for member in self.estimators_],
-            self._is_left_out,
-            self._residuals,
-            self._residual_weights,
-            level,
-        )
-        return bounds[:, 0] if bounds.shape[1] == 1 else bounds
-
-    def _check_targets(self, y: Any) -> np.ndarray:
-        targets = check_numeric_targets(y)
-        if targets.ndim == 1 and not get_tags(self).target_tags.multi_output:
-            column_or_1d(y, warn=True)
-        return targets
-
-    def _make_loss(self, y: np.ndarray) -> SquaredError:
-        return SquaredError(y, None)
-
-    def _record_out_of_bag(
-        self, response: np.ndarray, table: Table, is_left_out: np.ndarray
-    ) -> None:
-        self.oob_prediction_ = as_prediction(response, None)
-        rows = np.flatnonzero(self.oob_counts_)
-        y, predicted = table.y[rows].reshape(len(rows), -1), response[rows]
-        self._is_left_out = is_left_out[:, rows]
-        self._residuals = np.abs(y - predicted)
-        self._residual_weights = weights = table.weights[rows]
-        self.oob_score_ = np.nan
-        if len(rows) > 1:
-            self.oob_score_ = float(r2_score(y, predicted, sample_weight=weights))

@@ -1,7 +1,6 @@
 """Which fit parameters reach the base, with metadata routing on or off."""
 
-from typing import Any
-
+from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
@@ -10,8 +9,10 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
+from .._typing import Learner, Params
 
-def make_router(wrapper: Any, base: Any) -> MetadataRouter:
+
+def make_router(wrapper: Learner, base: Learner) -> MetadataRouter:
     """Describe a wrapper: it consumes metadata itself, and passes some on."""
     mapping = MethodMapping().add(caller="fit", callee=_callee(base))
     router = MetadataRouter(owner=type(wrapper).__name__).add_self_request(wrapper)
@@ -19,8 +20,8 @@ def make_router(wrapper: Any, base: Any) -> MetadataRouter:
 
 
 def route_to_base(
-    wrapper: Any, base: Any, params: dict[str, Any], groups: Any
-) -> dict[str, Any]:
+    wrapper: Learner, base: Learner, params: Params, groups: ArrayLike | None
+) -> Params:
     """Return the parameters for each of the base's steps."""
     params = {name: value for name, value in params.items() if value is not None}
     if not get_config()["enable_metadata_routing"]:
@@ -33,7 +34,7 @@ def route_to_base(
     return dict(process_routing(wrapper, "fit", **params)["estimator"][callee])
 
 
-def _callee(base: Any) -> str:
+def _callee(base: Learner) -> str:
     """Name the method whose requests count: users set them on either."""
     if not hasattr(base, "partial_fit"):
         return "fit"
@@ -51,5 +52,5 @@ def _callee(base: Any) -> str:
     )
 
 
-def _fresh(base: Any) -> Any:
+def _fresh(base: Learner) -> Learner:
     return type(base)(**base.get_params(deep=False))

@@ -12,17 +12,19 @@ from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
 
+from .._typing import Learner, TableLike
 from ..training._responses import as_prediction
 
 # Returns a fitted member and the inputs to score it on; either may be costly.
-Member = Callable[[], tuple[Any, Any]]
+Member = Callable[[], tuple[Learner, TableLike]]
+Scoring = str | Callable[..., float]
 
 
 class Scorer:
     """Gives a scorer's negated score, or NaN where the rows leave it undefined."""
 
     def __init__(
-        self, scoring: Any, classes: np.ndarray | None, has_probabilities: bool
+        self, scoring: Scoring, classes: np.ndarray | None, has_probabilities: bool
     ) -> None:
         is_metric = getattr(scoring, "__module__", "").startswith("sklearn.metrics.")
         is_metric = is_metric and hasattr(scoring, "__name__")
@@ -78,7 +80,11 @@ class Scorer:
         )
 
     def _score(
-        self, response: np.ndarray, y: np.ndarray, weights: Any, member: Member | None
+        self,
+        response: np.ndarray,
+        y: np.ndarray,
+        weights: np.ndarray | None,
+        member: Member | None,
     ) -> float:
         is_weighted = weights is not None and (self._takes_weights or not weights.all())
         params = {"sample_weight": weights} if is_weighted else {}
@@ -121,7 +127,9 @@ class Scorer:
     def _absent(self, y: np.ndarray) -> np.ndarray:
         return y[:0] if self._classes is None else np.setdiff1d(self._classes, y)
 
-    def _score_padded(self, response: np.ndarray, y: np.ndarray, weights: Any) -> float:
+    def _score_padded(
+        self, response: np.ndarray, y: np.ndarray, weights: np.ndarray | None
+    ) -> float:
         """Add a weightless row of each absent class, for metrics that count them."""
         if not self.reads_responses:
             return np.nan

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 from joblib.parallel import get_active_backend
+from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 from sklearn import get_config
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
+from sklearn.base import MetaEstimatorMixin, clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import ParameterGrid
@@ -25,10 +26,13 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
+from .._migration import Stored
+from .._notices import hold_notices, notify
+from .._numbers import SEED_LIMIT
+from .._typing import Learner, Params, TableLike
 from .._validation import atomic_fit, check_jobs
 from ..training._dask import place_on_cluster
-from ._base import SEED_LIMIT, BaseBootstrapEarlyStopping
-from ._notices import hold_notices, notify
+from ._base import BaseBootstrapEarlyStopping
 
 _SHARED_PARAMS = ("criterion", "random_state", "resampling", "scoring")
 _COPIED = ("best_iter_", "classes_", "feature_names_in_", "n_features_in_")
@@ -36,13 +40,13 @@ _COPIED = ("best_iter_", "classes_", "feature_names_in_", "n_features_in_")
 
 @dataclass(frozen=True)
 class _Data:
-    X: Any
-    y: Any
-    params: dict[str, Any]
+    X: TableLike
+    y: ArrayLike
+    params: Params
 
 
 class _Trial(NamedTuple):
-    summary: dict[str, Any]
+    summary: Params
     error: Exception | None
     notices: list[Warning]
 
@@ -51,7 +55,7 @@ def _wrapper_has(method: str) -> Any:
     return available_if(lambda self: hasattr(self.estimator, method))
 
 
-class BootstrapSearchCV(MetaEstimatorMixin, BaseEstimator):
+class BootstrapSearchCV(MetaEstimatorMixin, Stored):
     """Choose parameters and the stopping iteration together, from one fit each.
 
     All candidates share the same resamples and seeds. The one with the lowest
@@ -105,7 +109,7 @@ class BootstrapSearchCV(MetaEstimatorMixin, BaseEstimator):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Learner,
         param_grid: Any,
         *,
         n_jobs: int | None = None,
@@ -117,7 +121,7 @@ class BootstrapSearchCV(MetaEstimatorMixin, BaseEstimator):
         self.verbose = verbose
 
     @atomic_fit
-    def fit(self, X: Any, y: Any, **params: Any) -> Self:
+    def fit(self, X: TableLike, y: ArrayLike, **params: Any) -> Self:
         """Fit every candidate once.
 
         Parameters
@@ -158,7 +162,7 @@ class BootstrapSearchCV(MetaEstimatorMixin, BaseEstimator):
         self._warn(grid, trials)
         return self
 
-    def predict(self, X: Any, **params: Any) -> Any:
+    def predict(self, X: TableLike, **params: Any) -> Any:
         """Predict with the best estimator.
 
         Parameters
@@ -177,7 +181,7 @@ class BootstrapSearchCV(MetaEstimatorMixin, BaseEstimator):
         return self.best_estimator_.predict(X, **self._route("predict", params))
 
     @_wrapper_has("predict_proba")
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: TableLike) -> np.ndarray:
         """Predict class probabilities with the best estimator.
 
         Parameters
@@ -194,7 +198,9 @@ class BootstrapSearchCV(MetaEstimatorMixin, BaseEstimator):
         return self.best_estimator_.predict_proba(X)
 
     @_wrapper_has("predict_interval")
-    def predict_interval(self, X: Any, confidence_level: float = 0.9) -> np.ndarray:
+    def predict_interval(
+        self, X: TableLike, confidence_level: float = 0.9
+    ) -> np.ndarray:
         """Bound new targets with the best estimator.
 
         Parameters
@@ -212,7 +218,7 @@ class BootstrapSearchCV(MetaEstimatorMixin, BaseEstimator):
         check_is_fitted(self)
         return self.best_estimator_.predict_interval(X, confidence_level)
 
-    def score(self, X: Any, y: Any, **params: Any) -> float:
+    def score(self, X: TableLike, y: ArrayLike, **params: Any) -> float:
         """Score the best estimator by its scorer, or else by R2 or accuracy.
 
         Parameters
@@ -249,12 +255,12 @@ class BootstrapSearchCV(MetaEstimatorMixin, BaseEstimator):
         router = MetadataRouter(owner=type(self).__name__)
         return router.add(estimator=self.estimator, method_mapping=mapping)
 
-    def _route(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
+    def _route(self, method: str, params: Params) -> Params:
         if params and get_config()["enable_metadata_routing"]:
             return dict(process_routing(self, method, **params)["estimator"][method])
         return params
 
-    def _make_candidates(self, grid: list[dict[str, Any]]) -> list[Any]:
+    def _make_candidates(self, grid: list[Params]) -> list[Learner]:
         if not isinstance(self.estimator, BaseBootstrapEarlyStopping):
             raise ValueError(
                 "estimator must be a BootstrapEarlyStoppingRegressor or a "
@@ -294,7 +300,9 @@ class BootstrapSearchCV(MetaEstimatorMixin, BaseEstimator):
             )
         return candidates
 
-    def _run(self, candidates: list[Any], data: _Data) -> Iterable[tuple[Any, _Trial]]:
+    def _run(
+        self, candidates: list[Learner], data: _Data
+    ) -> Iterable[tuple[Any, _Trial]]:
         backend = None
         if self.n_jobs != 1:
             data, backend = place_on_cluster(data)
@@ -304,7 +312,7 @@ class BootstrapSearchCV(MetaEstimatorMixin, BaseEstimator):
         parallel = Parallel(self.n_jobs, backend=backend, return_as=return_as)
         return parallel(delayed(_try)(candidate, data) for candidate in candidates)
 
-    def _warn(self, grid: list[dict[str, Any]], trials: list[_Trial]) -> None:
+    def _warn(self, grid: list[Params], trials: list[_Trial]) -> None:
         errors, unfinished = [], []
         for index, (point, trial) in enumerate(zip(grid, trials, strict=True)):
             if trial.error is not None:
@@ -327,7 +335,7 @@ class BootstrapSearchCV(MetaEstimatorMixin, BaseEstimator):
         return super().__sklearn_tags__()
 
 
-def _try(candidate: Any, data: _Data) -> tuple[Any, _Trial]:
+def _try(candidate: Learner, data: _Data) -> tuple[Any, _Trial]:
     """Return the fitted candidate, or None, and the record of its fit."""
     start = time.perf_counter()
     with hold_notices() as notices:
@@ -346,8 +354,8 @@ def _try(candidate: Any, data: _Data) -> tuple[Any, _Trial]:
     return model, _Trial(summary, error, notices)
 
 
-def _tabulate(grid: list[dict[str, Any]], rows: list[dict[str, Any]]) -> dict[str, Any]:
-    results: dict[str, Any] = {"params": grid}
+def _tabulate(grid: list[Params], rows: list[Params]) -> Params:
+    results: Params = {"params": grid}
     for name in sorted({name for point in grid for name in point}):
         column = results[f"param_{name}"] = np.ma.masked_all(len(grid), dtype=object)
         for index, point in enumerate(grid):

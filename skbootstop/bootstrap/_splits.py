@@ -1,30 +1,78 @@
 """From the `resampling` parameter to each member's training and test rows."""
 
 import copy
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
 
+from .._numbers import SEED_LIMIT
 from .._rows import distinct_rows
+from .._typing import Resampling, Seed, Splitter
 from .._validation import check_memory
 from ..resampling import BlockBootstrap, GroupBootstrap
-from ..resampling._plans import DEFAULT_SPLITS, BasePlan, Split, with_undrawn
+from ..resampling._blocks import label_blocks
+from ..resampling._plans import DEFAULT_SPLITS, BasePlan, Resample, with_undrawn
+from ._leaks import warn_about_splits
 from ._table import Table
 
 _MEMBER_BYTES = 10_000
 
+Plan = Splitter | list[Any]
 
-def choose_plan(
-    resampling: Any, default: type[BasePlan], n_members: int | None, table: Table
-) -> Any:
+
+@dataclass(frozen=True)
+class Draw:
+    """The resamples of one fit, as positions among the rows of positive weight."""
+
+    resamples: list[Resample]
+    seeds: list[int]
+    full_seed: int  # for a model on all rows
+    units: np.ndarray
+    kept: np.ndarray  # where those rows lie among the `n_given` of the user's table
+    n_given: int
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """Place a value for each kept row in the user's table, with zeros between."""
+        placed = np.zeros((self.n_given, *values.shape[1:]), values.dtype)
+        placed[self.kept] = values
+        return placed
+
+
+def draw_resamples(
+    given: Table,
+    resampling: Resampling,
+    default: type[BasePlan],
+    n_members: int | None,
+    random_state: Seed,
+) -> tuple[Table, Draw]:
+    """Return the rows of positive weight and their resamples; warn of any leak."""
+    kept = np.flatnonzero(given.weights)
+    table, rng = given.take(kept), check_random_state(random_state)
+    plan_seed, full_seed = rng.randint(SEED_LIMIT, size=2).tolist()
+    plan = _choose_plan(resampling, default, n_members, table)
+    # Our plans draw as if the other rows were absent; any other plan knows them all.
+    seen = table if isinstance(plan, BasePlan) else given
+    resamples = _split(plan, n_members, seen, plan_seed)
+    seeds = rng.randint(SEED_LIMIT, size=len(resamples)).tolist()
+    warn_about_splits(plan, resamples, table)
+    units = _label_units(plan, table)
+    return table, Draw(resamples, seeds, full_seed, units, kept, given.n_rows)
+
+
+def _choose_plan(
+    resampling: Resampling, default: type[BasePlan], n_members: int | None, table: Table
+) -> Plan:
     """Return a splitter of our own to seed, or a list of splits."""
     if resampling is None:
         kind = default if table.groups is None else GroupBootstrap
         return kind(n_members or DEFAULT_SPLITS)
     if not isinstance(resampling, str):
         if hasattr(resampling, "split"):
-            return copy.deepcopy(resampling)
+            return cast(Splitter, copy.deepcopy(resampling))
         if isinstance(resampling, Iterable):
             return list(resampling)
     raise ValueError(
@@ -33,15 +81,12 @@ def choose_plan(
     )
 
 
-def draw_splits(
-    plan: Any, n_members: int | None, table: Table, kept: np.ndarray, seed: int
-) -> list[Split]:
-    """Return the splits, as positions among the `kept` rows of the table."""
-    if isinstance(plan, BasePlan):
-        # Drawn as if the other rows were absent; any other plan knows them all.
-        table, kept = table.take(kept), np.arange(len(kept))
+def _split(
+    plan: Plan, n_members: int | None, table: Table, seed: int
+) -> list[Resample]:
+    kept = np.flatnonzero(table.weights)
     if not isinstance(plan, list):
-        if getattr(plan, "random_state", seed) is None:
+        if hasattr(plan, "random_state") and plan.random_state is None:
             plan.random_state = seed
         # A stratifying splitter must not see the labels of weightless rows.
         stand_ins = np.full(table.n_rows, kept[0])
@@ -62,15 +107,15 @@ def draw_splits(
     return splits
 
 
-def label_units(plan: Any, table: Table) -> np.ndarray:
+def _label_units(plan: Plan, table: Table) -> np.ndarray:
     """Give each row the number of its independent unit: a row, group or block."""
     groups = table.group_codes()
     if isinstance(plan, BlockBootstrap):
-        return plan._label_blocks(table.n_rows, groups)
+        return label_blocks(plan, table.n_rows, groups)
     return np.arange(table.n_rows) if groups is None else groups
 
 
-def tests_on_undrawn_rows(splits: list[Split], n_rows: int) -> bool:
+def tests_on_undrawn_rows(splits: Sequence[Resample], n_rows: int) -> bool:
     """Tell whether every member is tested on just the rows that it did not draw."""
     return all(
         np.array_equal(test, with_undrawn(train, n_rows)[1]) for train, test in splits
@@ -94,7 +139,7 @@ def _check_count(n_splits: int, n_members: int | None, n_rows: int) -> None:
     )
 
 
-def _check_split(pair: Any, positions: np.ndarray) -> Split:
+def _check_split(pair: Any, positions: np.ndarray) -> Resample:
     try:
         train, test = pair
     except (TypeError, ValueError):
@@ -107,10 +152,10 @@ def _check_split(pair: Any, positions: np.ndarray) -> Split:
         raise ValueError(
             "A split of resampling has no training rows of positive weight."
         )
-    return train, distinct_rows(test[test >= 0])
+    return Resample(train, distinct_rows(test[test >= 0]))
 
 
-def _check_rows(given: Any, n_rows: int) -> np.ndarray:
+def _check_rows(given: ArrayLike, n_rows: int) -> np.ndarray:
     rows = np.asarray(given)
     if rows.dtype == bool and rows.shape == (n_rows,):
         return np.flatnonzero(rows)

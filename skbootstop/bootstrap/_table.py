@@ -4,21 +4,21 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils.validation import validate_data
 
 from .._rows import count_rows, encode_groups, is_frame, take_params, take_rows
+from .._typing import Learner, Params, TableLike
 
 
 @dataclass(frozen=True)
 class Table:
     """The rows that take part in a fit."""
 
-    X: Any
+    X: TableLike
     y: np.ndarray
     weights: np.ndarray
     groups: Any
-    params: dict[str, Any]
+    params: Params
 
     @property
     def n_rows(self) -> int:
@@ -43,14 +43,14 @@ class Table:
 
 
 def check_inputs(
-    wrapper: Any, X: Any, checks: dict[str, Any] | None, reset: bool
-) -> Any:
+    wrapper: Learner, X: TableLike, checks: Params | None, reset: bool
+) -> TableLike:
     """Check X's names and width; clean it too, unless `checks` is None."""
     if checks is None:
         if hasattr(X, "__array__") and not hasattr(X, "shape"):
             X = np.asarray(X)
         validate_data(wrapper, X, reset=reset, skip_check_array=True)
-        return X.tocsr() if sparse.issparse(X) else X
+        return X.tocsr() if hasattr(X, "tocsr") else X
     try:
         return validate_data(wrapper, X, reset=reset, **checks)
     except (TypeError, ValueError) as error:
@@ -77,7 +77,7 @@ def _non_numeric_columns(X: Any) -> list[Any]:
     return [name for name in X.columns if not is_numeric(X[name])]
 
 
-def check_same_length(X: Any, y: np.ndarray, names: str) -> None:
+def check_same_length(X: TableLike, y: np.ndarray, names: str) -> None:
     """Refuse inputs and targets that do not pair up."""
     if count_rows(X) != len(y):
         raise ValueError(

@@ -1,9 +1,10 @@
 """The package's own network: one hidden layer, trained by damped Gauss-Newton."""
 
-from ..training import register_stepper
+from ..training._registry import register_trainer
 from ._estimators import FeedForwardClassifier, FeedForwardRegressor
-from ._stepper import NetworkStepper
+from ._trainer import NetworkSubclassTrainer, NetworkTrainer
 
 __all__ = ["FeedForwardClassifier", "FeedForwardRegressor"]
 
-register_stepper(NetworkStepper)
+register_trainer(NetworkSubclassTrainer)
+register_trainer(NetworkTrainer)

@@ -1,46 +1,40 @@
 """What the regression and the classification network share."""
 
+import copy
 import warnings
-from numbers import Integral
-from typing import Any, ClassVar, Self
+from dataclasses import fields
+from itertools import islice
+from typing import ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, check_random_state
+from numpy.typing import ArrayLike
+from sklearn.base import is_regressor
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._losses import choose_loss
+from .._migration import Stored
 from .._rows import check_weights
 from .._threads import one_blas_thread
-from .._validation import (
-    atomic_fit,
-    check_flag,
-    check_integer,
-    check_memory,
-    check_option,
-    check_real,
-)
-from ._costs import Cost
-from ._descent import SOLVERS, Descent, Problem
-from ._inputs import Inputs
-from ._network import ACTIVATIONS, Network
+from .._typing import Matrix, Params, Seed, TableLike
+from .._validation import atomic_fit
+from . import _core
 from ._scaling import fit_column_map
-from ._systems import choose_system
 
-ARRAY_CHECKS: dict[str, Any] = {
+ARRAY_CHECKS: Params = {
     "accept_sparse": "csr",
     "dtype": np.float64,
     "order": "C",
 }
 _BATCH = 8192
-_FEW_ROWS = 400
 
 
-class BaseFeedForward(BaseEstimator):
+class BaseFeedForward(Stored):
     """Trains the network; subclasses say what the targets and outputs mean."""
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": True}
     __metadata_request__partial_fit: ClassVar[dict[str, bool]] = {"sample_weight": True}
-    _is_regression: ClassVar[bool]
+    _state: _core.State
 
     def __init__(
         self,
@@ -56,7 +50,7 @@ class BaseFeedForward(BaseEstimator):
         relevance: bool = True,
         spread: bool = True,
         max_iter: int = 12,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.n_hidden = n_hidden
         self.alpha = alpha
@@ -72,7 +66,9 @@ class BaseFeedForward(BaseEstimator):
         self.random_state = random_state
 
     @atomic_fit
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Train from fresh weights for `max_iter` iterations.
 
         Parameters
@@ -95,86 +91,58 @@ class BaseFeedForward(BaseEstimator):
     def coefs_(self) -> list[np.ndarray]:
         """The two weight matrices, inputs by units, on the scaled data."""
         check_is_fitted(self)
-        return [layer[:, :-1].T for layer in self._network.layers(self._weights)]
+        return [
+            layer[:, :-1].T for layer in self._state.network.layers(self._state.weights)
+        ]
 
     @property
     def intercepts_(self) -> list[np.ndarray]:
         """The biases of the two layers, on the scaled data."""
         check_is_fitted(self)
-        return [layer[:, -1] for layer in self._network.layers(self._weights)]
-
-    def _check_params(self) -> None:
-        if self.n_hidden != "auto":
-            check_integer(self.n_hidden, "n_hidden, unless 'auto',", minimum=1)
-        check_real(self.alpha, "alpha", minimum=0)
-        check_option(self.solver, "solver", SOLVERS)
-        check_integer(self.n_warmup, "n_warmup", minimum=0)
-        check_option(self.scaling, "scaling", ("standard", "global", None))
-        check_option(self.activation, "activation", ("auto", *ACTIVATIONS))
-        check_real(
-            self.damping_decay, "damping_decay", minimum=0, maximum=1, inclusive=False
-        )
-        check_flag(self.unskew, "unskew")
-        check_flag(self.relevance, "relevance")
-        check_flag(self.spread, "spread")
-        check_integer(self.max_iter, "max_iter", minimum=1)
-
-    def _activation(self) -> str:
-        if self.activation != "auto":
-            return self.activation
-        # Targets may go on rising beyond the data; confidence should not.
-        return "squareplus" if self._is_regression else "tanh"
+        return [
+            layer[:, -1] for layer in self._state.network.layers(self._state.weights)
+        ]
 
     def _train(
-        self, X: Any, y: Any, sample_weight: Any, classes: Any, n_steps: int
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        classes: ArrayLike | None,
+        n_steps: int,
     ) -> Self:
-        self._check_params()
+        settings = settings_of(self)
         is_new = not self.__sklearn_is_fitted__()
-        X, y = validate_data(
-            self, X, y, reset=is_new, multi_output=self._is_regression, **ARRAY_CHECKS
+        matrix, targets = validate_data(
+            self, X, y, reset=is_new, multi_output=is_regressor(self), **ARRAY_CHECKS
         )
-        counts = check_weights(sample_weight, len(y))
+        counts = check_weights(sample_weight, len(targets))
         if not counts.all():
             kept = np.flatnonzero(counts)
-            X, y, counts = X[kept], y[kept], counts[kept]
-        y = self._check_targets(y, classes, is_new)
+            matrix, targets, counts = matrix[kept], targets[kept], counts[kept]
+        targets = self._check_targets(targets, classes, is_new)
+        bag = _core.Bag(matrix, targets, counts, len(counts))
         with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
             if is_new:
-                self._start(X, y, counts, len(y))
+                loss = choose_loss(getattr(self, "classes_", None), True)
+                self._adopt(_core.start(settings, loss, bag, self.random_state))
             else:
-                self._check_continuation(X)
-            descent = self._begin_descent(X, y, counts, len(y))
-            for _ in range(n_steps):
-                self._iterate(descent)
+                self._check_continuation(settings, matrix)
+            for state in islice(_core.steps(settings, self._state, bag), n_steps):
+                self._adopt(state)
         return self
 
-    def _start(self, X: Any, y: np.ndarray, counts: np.ndarray, n_drawn: int) -> None:
-        n_outputs = self._fit_targets(y, counts)
-        is_simple = self._is_regression and n_outputs == 1 and n_drawn <= _FEW_ROWS
-        automatic = 8 if is_simple else 16
-        n_hidden = automatic if self.n_hidden == "auto" else int(self.n_hidden)
-        network = Network(X.shape[1], n_hidden, n_outputs, self._activation())
-        check_memory(
-            64 * (network.n_weights + network.n_hidden * len(y)),
-            f"A network of {network.n_hidden:,} hidden units",
-        )
-        self._columns = fit_column_map(X, counts, self.scaling, self.unskew)
-        # Seeding a RandomState takes as long as an iteration on a small table.
-        seed = self.random_state
-        is_number = isinstance(seed, Integral)
-        rng = np.random.default_rng(seed) if is_number else check_random_state(seed)
-        weights = network.draw_weights(rng, self.spread)
-        first, _ = network.layers(weights)
-        first[:, :-1] *= self._columns.factor > 0
-        self._network, self._weights, self._damping = network, weights, 1.0
-        self.loss_curve_: list[float] = []
-        self.n_iter_ = 0
+    def _adopt(self, state: _core.State) -> None:
+        self._state = state
+        self.loss_curve_, self.n_iter_ = list(state.costs), len(state.costs)
+        if state.loss.classes is not None:
+            self.classes_ = state.loss.classes
 
-    def _check_continuation(self, X: Any) -> None:
-        network, columns = self._network, self._columns
+    def _check_continuation(self, settings: _core.Settings, X: Matrix) -> None:
+        network, columns = self._state.network, self._state.columns
         if (
             self.n_hidden not in ("auto", network.n_hidden)
-            or self._activation() != network.activation
+            or settings.activation_for(self._state.loss) != network.activation
         ):
             raise ValueError(
                 "n_hidden and activation cannot change between calls of partial_fit. "
@@ -192,68 +160,19 @@ class BaseFeedForward(BaseEstimator):
                     stacklevel=4,
                 )
 
-    def _begin_descent(
-        self, X: Any, y: np.ndarray, counts: np.ndarray, n_drawn: int
-    ) -> Descent:
-        problem = Problem(
-            self._network,
-            self._columns.inputs(X),
-            self._make_cost(y, counts),
-            float(self.alpha),
-            choose_system(self._network, len(y), n_drawn),
-        )
-        return Descent(problem, self._weights, self._damping)
-
-    def _iterate(self, descent: Descent) -> None:
-        if self.n_iter_ < self.n_warmup:
-            descent.backpropagate()
-        elif self.solver == "gauss-newton":
-            descent.gauss_newton(self.damping_decay, self.relevance)
-        else:
-            descent.pseudo_newton()
-        self._weights, self._damping = descent.weights, descent.damping
-        self.loss_curve_.append(descent.mean_cost)
-        self.n_iter_ += 1
-
-    def _respond_to(self, inputs: Inputs) -> np.ndarray:
-        return self._decode(self._network.forward(self._weights, inputs).outputs).T
-
-    def _check_inputs(self, X: Any, reset: bool = False) -> Any:
-        """Validate X; the clean matrix that a wrapper hands on passes at a glance."""
-        is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size > 0
-        if is_matrix and X.dtype == np.float64 and X.flags.c_contiguous:
-            if reset:
-                self.n_features_in_ = X.shape[1]
-            is_named = hasattr(self, "feature_names_in_")
-            fits = X.shape[1] == self.n_features_in_ and not is_named
-            if fits and np.isfinite(X).all():
-                return X
-        return validate_data(self, X, reset=reset, **ARRAY_CHECKS)
-
-    def _respond(self, X: Any) -> np.ndarray:
+    def _respond(self, X: TableLike) -> np.ndarray:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        X = self._check_inputs(X)
+        state, matrix = self._state, as_matrix(self, X)
+        batches = (matrix[i : i + _BATCH] for i in range(0, matrix.shape[0], _BATCH))
         return np.vstack(
-            [
-                self._respond_to(self._columns.inputs(X[start : start + _BATCH]))
-                for start in range(0, X.shape[0], _BATCH)
-            ]
+            [_core.respond(state, state.columns.inputs(b)) for b in batches]
         )
 
-    def _check_targets(self, y: np.ndarray, classes: Any, is_new: bool) -> np.ndarray:
+    def _check_targets(
+        self, y: np.ndarray, classes: ArrayLike | None, is_new: bool
+    ) -> np.ndarray:
         """Validate y, and note on the first call what it holds."""
-        raise NotImplementedError
-
-    def _fit_targets(self, y: np.ndarray, counts: np.ndarray) -> int:
-        """Learn how to encode y; return the number of outputs."""
-        raise NotImplementedError
-
-    def _make_cost(self, y: np.ndarray, counts: np.ndarray) -> Cost:
-        raise NotImplementedError
-
-    def _decode(self, outputs: np.ndarray) -> np.ndarray:
-        """Turn outputs into targets or probabilities, a row for each."""
         raise NotImplementedError
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -263,3 +182,28 @@ class BaseFeedForward(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def settings_of(network: BaseFeedForward) -> _core.Settings:
+    """Return a network's parameters, or say which one is invalid."""
+    return _core.Settings(*(getattr(network, f.name) for f in fields(_core.Settings)))
+
+
+def fitted_copy(network: BaseFeedForward, state: _core.State) -> BaseFeedForward:
+    """Return the estimator that a plain fit to this state would be."""
+    member = copy.copy(network)
+    member._adopt(state)
+    member.max_iter = member.n_iter_
+    return member
+
+
+def as_matrix(network: BaseFeedForward, X: TableLike, reset: bool = False) -> Matrix:
+    """Validate X; the clean matrix that a wrapper hands on passes at a glance."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype == np.float64:
+        if reset:
+            network.n_features_in_ = X.shape[1]
+        is_named = hasattr(network, "feature_names_in_")
+        fits = X.shape[1] == network.n_features_in_ and not is_named
+        if fits and X.flags.c_contiguous and np.isfinite(X).all():
+            return X
+    return validate_data(network, X, reset=reset, **ARRAY_CHECKS)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..training._stepper import DivergenceError
-from ._costs import Cost
+from .._losses import Loss
+from ..training._trainer import DivergenceError
 from ._inputs import Inputs
 from ._network import Jacobian, Network
 from ._systems import System
@@ -26,7 +26,9 @@ class Problem:
 
     network: Network
     inputs: Inputs
-    cost: Cost
+    loss: Loss
+    goals: np.ndarray
+    counts: np.ndarray
     alpha: float
     system: type[System]
 
@@ -39,7 +41,7 @@ class Descent:
 
     def __init__(self, problem: Problem, weights: np.ndarray, damping: float) -> None:
         self._problem = problem
-        self._total = float(problem.cost.counts.sum())
+        self._total = float(problem.counts.sum())
         self.damping = damping
         self.weights = weights
         self._pass = problem.network.forward(weights, problem.inputs)
@@ -59,14 +61,14 @@ class Descent:
         """Take a damped step, raising the damping until the cost falls."""
         problem = self._problem
         jacobian, system = self._linearize()
-        stiffness = np.full(len(self.weights), self._total)
+        damping_scale = np.full(len(self.weights), self._total)
         if by_relevance:
-            first, _ = problem.network.layers(stiffness)
-            first[:, :-1] /= _relevance(jacobian.input_sensitivity(problem.cost.counts))
+            first, _ = problem.network.layers(damping_scale)
+            first[:, :-1] /= _relevance(jacobian.input_sensitivity(problem.counts))
 
         def propose(n_failures: int) -> np.ndarray | None:
             damping = self.damping * _DAMPING_RISE**n_failures
-            return system.solve(problem.alpha + damping * stiffness)
+            return system.solve(problem.alpha + damping * damping_scale)
 
         n_failures = self._search(propose)
         if n_failures is not None:
@@ -90,7 +92,9 @@ class Descent:
     def _linearize(self) -> tuple[Jacobian, System]:
         problem, weights = self._problem, self.weights
         jacobian = Jacobian(problem.network, weights, problem.inputs, self._pass.hidden)
-        curvature = problem.cost.curvature(self._pass.outputs)
+        curvature = problem.loss.curvature(
+            self._pass.outputs, problem.goals, problem.counts
+        )
         return jacobian, problem.system(jacobian, curvature, problem.alpha * weights)
 
     def _search(self, propose: Callable[[int], np.ndarray | None]) -> int | None:
@@ -110,8 +114,9 @@ class Descent:
         return None
 
     def _cost_of(self, weights: np.ndarray, outputs: np.ndarray) -> float:
-        penalty = self._problem.alpha * float(weights @ weights)
-        return self._problem.cost.value(outputs) + penalty
+        problem = self._problem
+        penalty = problem.alpha * float(weights @ weights)
+        return problem.loss.cost(outputs, problem.goals, problem.counts) + penalty
 
 
 def _relevance(sensitivity: np.ndarray) -> np.ndarray | float:

@@ -1,17 +1,17 @@
 """The network as a regressor and as a classifier."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 
 from .._rows import check_numeric_targets
+from .._typing import TableLike
 from ..training._responses import as_prediction
 from ._base import BaseFeedForward
-from ._costs import LogCost, SquaredCost, probabilities
-from ._scaling import fit_column_map
 
 
 class FeedForwardRegressor(RegressorMixin, BaseFeedForward):
@@ -74,9 +74,9 @@ class FeedForwardRegressor(RegressorMixin, BaseFeedForward):
     True
     """
 
-    _is_regression = True
-
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Take one iteration on these rows.
 
         Parameters
@@ -95,7 +95,7 @@ class FeedForwardRegressor(RegressorMixin, BaseFeedForward):
         """
         return self._train(X, y, sample_weight, None, 1)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: TableLike) -> np.ndarray:
         """Predict the targets.
 
         Parameters
@@ -110,39 +110,26 @@ class FeedForwardRegressor(RegressorMixin, BaseFeedForward):
         """
         return as_prediction(self._respond(X), None)
 
-    def _check_targets(self, y: np.ndarray, classes: Any, is_new: bool) -> np.ndarray:
+    def _check_targets(
+        self, y: np.ndarray, classes: ArrayLike | None, is_new: bool
+    ) -> np.ndarray:
         y = check_numeric_targets(y)
         if is_new:
             return y
-        if y[0].size != self._network.n_outputs:
+        state = self._state
+        if y[0].size != state.network.n_outputs:
             raise ValueError(
-                f"y has {y[0].size} target(s), but had {self._network.n_outputs} in "
+                f"y has {y[0].size} target(s), but had {state.network.n_outputs} in "
                 "the first call."
             )
-        is_constant = self._target_scale[:, 0] == 0
+        is_constant = state.target_scale[:, 0] == 0
         now = y.reshape(len(y), -1)[:, is_constant]
-        if not np.allclose(now, self._target_mean[is_constant, 0], rtol=1e-12, atol=0):
+        if not np.allclose(now, state.target_mean[is_constant, 0], rtol=1e-12, atol=0):
             raise ValueError(
                 "A target was constant in the first call, which fixed its scale. "
                 "Call fit, or start with more rows."
             )
         return y
-
-    def _fit_targets(self, y: np.ndarray, counts: np.ndarray) -> int:
-        columns = fit_column_map(y.reshape(len(y), -1), counts, "standard")
-        varies = columns.factor > 0
-        span = varies / np.where(varies, columns.slope, 1)
-        self._target_mean = (columns.origin + columns.mean * span)[:, None]
-        self._target_scale = (span / np.where(varies, columns.factor, 1))[:, None]
-        return len(span)
-
-    def _make_cost(self, y: np.ndarray, counts: np.ndarray) -> SquaredCost:
-        targets = y.reshape(len(y), -1).T - self._target_mean
-        targets /= np.where(self._target_scale > 0, self._target_scale, np.inf)
-        return SquaredCost(np.ascontiguousarray(targets), counts)
-
-    def _decode(self, outputs: np.ndarray) -> np.ndarray:
-        return outputs * self._target_scale + self._target_mean
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -210,10 +197,12 @@ class FeedForwardClassifier(ClassifierMixin, BaseFeedForward):
     [0, 2]
     """
 
-    _is_regression = False
-
     def partial_fit(
-        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Take one iteration on these rows.
 
@@ -235,7 +224,7 @@ class FeedForwardClassifier(ClassifierMixin, BaseFeedForward):
         """
         return self._train(X, y, sample_weight, classes, 1)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: TableLike) -> np.ndarray:
         """Predict the probability of each class.
 
         Parameters
@@ -250,7 +239,7 @@ class FeedForwardClassifier(ClassifierMixin, BaseFeedForward):
         """
         return self._respond(X)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: TableLike) -> np.ndarray:
         """Predict the likeliest class.
 
         Parameters
@@ -265,7 +254,9 @@ class FeedForwardClassifier(ClassifierMixin, BaseFeedForward):
         """
         return as_prediction(self._respond(X), self.classes_)
 
-    def _check_targets(self, y: np.ndarray, classes: Any, is_new: bool) -> np.ndarray:
+    def _check_targets(
+        self, y: np.ndarray, classes: ArrayLike | None, is_new: bool
+    ) -> np.ndarray:
         check_classification_targets(y)
         if is_new:
             self.classes_ = np.unique(y if classes is None else classes)
@@ -281,13 +272,3 @@ class FeedForwardClassifier(ClassifierMixin, BaseFeedForward):
                 "as classes in the first call."
             )
         return y
-
-    def _fit_targets(self, y: np.ndarray, counts: np.ndarray) -> int:
-        return 1 if len(self.classes_) == 2 else len(self.classes_)
-
-    def _make_cost(self, y: np.ndarray, counts: np.ndarray) -> LogCost:
-        is_member = self.classes_[-self._network.n_outputs :, None] == y
-        return LogCost(is_member.astype(float), counts)
-
-    def _decode(self, outputs: np.ndarray) -> np.ndarray:
-        return probabilities(outputs)

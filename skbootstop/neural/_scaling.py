@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._numbers import reciprocal
 from ._inputs import DenseInputs, Inputs, SparseInputs, row_slices
 
 # A column bends by half its skewness, within these bounds; the lower is straight.
@@ -72,14 +73,14 @@ def fit_column_map(
     span = high - low
     varies = span > 4 * np.finfo(float).eps * np.maximum(np.abs(low), np.abs(high))
     # Moments are taken within [0, 1], where no power overflows.
-    unit = ColumnMap(low, _reciprocal(span, varies), zeros, ones)
+    unit = ColumnMap(low, reciprocal(span * varies), zeros, ones)
     mean, deviation = _mean_and_deviation(X, shares, unit)
     if scaling == "global":
         relative = deviation * span / (span.max() or 1.0)
         typical = np.sqrt(np.mean(relative**2))
-        factor = relative * _reciprocal(deviation, varies) / (typical or 1.0)
+        factor = relative * reciprocal(deviation * varies) / (typical or 1.0)
         return replace(unit, mean=mean, factor=factor)
-    standard = replace(unit, mean=mean, factor=_reciprocal(deviation, varies))
+    standard = replace(unit, mean=mean, factor=reciprocal(deviation * varies))
     if not unskew:
         return standard
     # Straight at the short tail's end, and logarithmic far into the long tail.
@@ -88,7 +89,7 @@ def fit_column_map(
     origin = np.where(skewness >= 0, low, high)
     bent = ColumnMap(origin, bend * unit.slope * standard.factor, zeros, ones, True)
     mean, deviation = _mean_and_deviation(X, shares, bent)
-    return replace(bent, mean=mean, factor=_reciprocal(deviation, varies))
+    return replace(bent, mean=mean, factor=reciprocal(deviation * varies))
 
 
 def _canonical(X: Any) -> Any:
@@ -104,12 +105,6 @@ def _extremes(X: Any) -> tuple[np.ndarray, np.ndarray]:
     if sparse.issparse(X):
         low, high = low.toarray().ravel(), high.toarray().ravel()
     return low.astype(float), high.astype(float)
-
-
-def _reciprocal(values: np.ndarray, varies: np.ndarray) -> np.ndarray:
-    return np.divide(
-        1.0, values, out=np.zeros(len(values)), where=varies & (values > 0)
-    )
 
 
 def _mean_and_deviation(

@@ -10,12 +10,16 @@ import numpy as np
 from scipy.linalg.blas import dsyrk
 from scipy.linalg.lapack import dposv
 
-from ._costs import Curvature
+from .._losses import Curvature
 from ._inputs import row_slices
 from ._network import Jacobian, Network
 
+# Conjugate gradients end here: a damped step need only be roughly right.
 _MAX_PRODUCTS = 30
 _RESIDUAL_SHARE = 0.01
+# Measured costs, in flops of a large matrix product: one flop of a thin product, one
+# entry of an elementwise pass, one of a row kernel, and NumPy's calls for one product.
+_THIN_FLOP, _ENTRY, _KERNEL_ENTRY, _CALLS = 8, 50, 100, 500_000
 
 
 class System:
@@ -60,17 +64,17 @@ class RowSystem(System):
         jacobian, network = self._jacobian, self._jacobian.network
         inputs, n_outputs = jacobian.inputs, network.n_outputs
         back, outer = jacobian.factors(self._curvature.roots(), slice(None))
-        mobility = 1 / ridge
+        inverse_ridge = 1 / ridge
         # The ridge differs between inputs, but not between units.
-        gram = inputs.gram(mobility[: network.n_features + 1])
+        gram = inputs.gram(inverse_ridge[: network.n_features + 1])
         if n_outputs > 1:
             gram = np.tile(np.tril(gram) + np.tril(gram, -1).T, (n_outputs, n_outputs))
         kernel = dsyrk(1.0, back.T, lower=1)
         kernel *= gram
-        kernel = dsyrk(mobility[-1], outer.T, 1.0, kernel, lower=1, overwrite_c=1)
+        kernel = dsyrk(inverse_ridge[-1], outer.T, 1.0, kernel, lower=1, overwrite_c=1)
         kernel.T.ravel()[:: len(kernel) + 1] += 1
 
-        shrinkage = mobility * self._decay
+        shrinkage = inverse_ridge * self._decay
         first, second = network.layers(shrinkage)
         moved = (back * _tile(inputs.forward(first), n_outputs)).sum(axis=0)
         moved += second.ravel() @ outer
@@ -82,7 +86,7 @@ class RowSystem(System):
         if n_outputs > 1:
             back = back.reshape(len(back), n_outputs, -1).sum(axis=1)
         step = np.concatenate((inputs.backward(back).ravel(), outer @ dual))
-        return mobility * step + shrinkage
+        return inverse_ridge * step + shrinkage
 
 
 class WeightSystem(System):
@@ -160,8 +164,9 @@ def choose_system(network: Network, n_distinct: int, n_drawn: int) -> type[Syste
     n_units = network.n_hidden
     products = network.n_weights * n_drawn
     elementwise = (n_units + 4 * network.n_outputs) * n_drawn
-    # In flops of a large matrix product; the constant is NumPy's cost of calling.
-    matrix_free = _MAX_PRODUCTS * (8 * products + 50 * elementwise + 500_000)
+    matrix_free = _MAX_PRODUCTS * (
+        _THIN_FLOP * products + _ENTRY * elementwise + _CALLS
+    )
     if min(_exact_costs(network, n_drawn)) > matrix_free:
         return MatrixFreeSystem
     by_rows, by_weights = _exact_costs(network, n_distinct)
@@ -171,7 +176,7 @@ def choose_system(network: Network, n_distinct: int, n_drawn: int) -> type[Syste
 def _exact_costs(network: Network, n_rows: int) -> tuple[float, float]:
     n_weights, n_outputs = network.n_weights, network.n_outputs
     n_unknowns = n_rows * n_outputs
-    depth = network.n_hidden * (n_outputs + 1) + 100
+    depth = network.n_hidden * (n_outputs + 1) + _KERNEL_ENTRY
     by_rows = n_rows**2 * network.n_features + n_unknowns**2 * depth + n_unknowns**3 / 2
-    by_weights = n_weights * (n_unknowns * (n_weights + 50) + n_weights**2 / 2)
+    by_weights = n_weights * (n_unknowns * (n_weights + _ENTRY) + n_weights**2 / 2)
     return by_rows, by_weights

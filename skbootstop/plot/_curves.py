@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from ..bootstrap import (
@@ -11,6 +10,7 @@ from ..bootstrap import (
     BootstrapEarlyStoppingRegressor,
     BootstrapSearchCV,
 )
+from ..bootstrap._ensemble import out_of_bag_of
 from ._style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILLION, get_axes
 
 _COLOURS = (BLUE, ORANGE, GREEN, VERMILLION, PURPLE, SKY)
@@ -245,10 +245,7 @@ def _name_loss(wrapper: Any) -> str:
     if wrapper.scoring != "loss":
         name = wrapper.scoring if isinstance(wrapper.scoring, str) else "score"
         return name.removeprefix("neg_") if name.startswith("neg_") else f"Minus {name}"
-    if is_regressor(wrapper):
-        return "Mean squared error"
-    has_probabilities = hasattr(wrapper.estimators_[0], "predict_proba")
-    return "Log loss" if has_probabilities else "Error rate"
+    return out_of_bag_of(wrapper).loss.name
 
 
 def _name_candidate(point: dict[str, Any]) -> str:

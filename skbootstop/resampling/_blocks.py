@@ -1,14 +1,16 @@
 """The circular block bootstrap, for series."""
 
 import math
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.ndimage import maximum_filter1d
 
 from .._rows import encode_groups, rows_by_group
+from .._typing import Seed, TableLike
 from .._validation import check_integer
-from ._plans import DEFAULT_SPLITS, BasePlan, Draw, Split
+from ._plans import DEFAULT_SPLITS, BasePlan, DrawOne, Resample
 
 
 class BlockBootstrap(BasePlan):
@@ -42,7 +44,7 @@ class BlockBootstrap(BasePlan):
         *,
         block_length: int | str = "auto",
         gap: int | str = "auto",
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         super().__init__(n_splits, random_state=random_state)
         self.block_length = block_length
@@ -55,17 +57,9 @@ class BlockBootstrap(BasePlan):
             self.block_length, "block_length", minimum=1, maximum=n_rows - 1
         )
 
-    def _label_blocks(self, n_rows: int, groups: np.ndarray | None) -> np.ndarray:
-        """Cut the series into blocks that count as independent units."""
-        length = self._resolve_length(n_rows)
-        labels = np.empty(n_rows, dtype=np.intp)
-        first = 0
-        for run in rows_by_group(groups, n_rows):
-            labels[run] = first + np.arange(len(run)) // length
-            first = labels[run[-1]] + 1
-        return labels
-
-    def _make_draw(self, n_rows: int, y: Any, groups: Any) -> Draw:
+    def _make_draw(
+        self, n_rows: int, y: TableLike | None, groups: ArrayLike | None
+    ) -> DrawOne:
         length = self._resolve_length(n_rows)
         gap = math.ceil(length / 4)
         if self.gap != "auto":
@@ -76,7 +70,7 @@ class BlockBootstrap(BasePlan):
         # A run shorter than a block gives fewer rows a draw, so draw it more often.
         chances = sizes / lengths / np.sum(sizes / lengths)
 
-        def draw(rng: np.random.RandomState) -> Split:
+        def draw(rng: np.random.RandomState) -> Resample:
             picks = rng.choice(len(runs), math.ceil(n_rows / lengths.min()), p=chances)
             picks = picks[: np.searchsorted(np.cumsum(lengths[picks]), n_rows) + 1]
             blocks = [
@@ -87,6 +81,19 @@ class BlockBootstrap(BasePlan):
             near = np.bincount(train, minlength=n_rows) > 0
             for run in runs:
                 near[run] = maximum_filter1d(near[run], 2 * gap + 1, mode="constant")
-            return train, np.flatnonzero(~near)
+            return Resample(train, np.flatnonzero(~near))
 
         return draw
+
+
+def label_blocks(
+    plan: BlockBootstrap, n_rows: int, groups: np.ndarray | None
+) -> np.ndarray:
+    """Cut the series into blocks that count as independent units."""
+    length = plan._resolve_length(n_rows)
+    labels = np.empty(n_rows, dtype=np.intp)
+    first = 0
+    for run in rows_by_group(groups, n_rows):
+        labels[run] = first + np.arange(len(run)) // length
+        first = labels[run[-1]] + 1
+    return labels

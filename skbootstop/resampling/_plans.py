@@ -1,18 +1,27 @@
 """Bootstraps of rows, of rows within classes, and of whole groups."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import type_of_target
 
 from .._rows import count_rows, encode_groups, rows_by_group
+from .._typing import Seed, TableLike
 from .._validation import check_integer
 
-Split = tuple[np.ndarray, np.ndarray]
-Draw = Callable[[np.random.RandomState], Split]
+
+class Resample(NamedTuple):
+    """One member's rows: those drawn, with repeats, and those it is tested on."""
+
+    train: np.ndarray
+    test: np.ndarray
+
+
+DrawOne = Callable[[np.random.RandomState], Resample]
 
 DEFAULT_SPLITS = 15
 _MAX_REDRAWS = 200
@@ -24,12 +33,14 @@ class BasePlan(BaseCrossValidator):
     _cure = "Use more rows."
 
     def __init__(
-        self, n_splits: int = DEFAULT_SPLITS, *, random_state: Any = None
+        self, n_splits: int = DEFAULT_SPLITS, *, random_state: Seed = None
     ) -> None:
         self.n_splits = n_splits
         self.random_state = random_state
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Split]:
+    def split(
+        self, X: TableLike, y: TableLike | None = None, groups: ArrayLike | None = None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Draw the resamples. One that leaves no row out is drawn again.
 
         Parameters
@@ -64,7 +75,12 @@ class BasePlan(BaseCrossValidator):
                 )
             yield train, test
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(
+        self,
+        X: TableLike | None = None,
+        y: TableLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> int:
         """Return the number of resamples.
 
         Parameters
@@ -79,13 +95,15 @@ class BasePlan(BaseCrossValidator):
         """
         return check_integer(self.n_splits, "n_splits", minimum=1)
 
-    def _make_draw(self, n_rows: int, y: Any, groups: Any) -> Draw:
+    def _make_draw(
+        self, n_rows: int, y: TableLike | None, groups: ArrayLike | None
+    ) -> DrawOne:
         raise NotImplementedError
 
 
-def with_undrawn(train: np.ndarray, n_rows: int) -> Split:
+def with_undrawn(train: np.ndarray, n_rows: int) -> Resample:
     """Pair a resample with the rows that it misses."""
-    return train, np.flatnonzero(np.bincount(train, minlength=n_rows) == 0)
+    return Resample(train, np.flatnonzero(np.bincount(train, minlength=n_rows) == 0))
 
 
 class Bootstrap(BasePlan):
@@ -99,7 +117,9 @@ class Bootstrap(BasePlan):
         Seeds the draws.
     """
 
-    def _make_draw(self, n_rows: int, y: Any, groups: Any) -> Draw:
+    def _make_draw(
+        self, n_rows: int, y: TableLike | None, groups: ArrayLike | None
+    ) -> DrawOne:
         return lambda rng: with_undrawn(rng.randint(n_rows, size=n_rows), n_rows)
 
 
@@ -118,7 +138,9 @@ class StratifiedBootstrap(BasePlan):
 
     _cure = "At least one class needs two rows."
 
-    def _make_draw(self, n_rows: int, y: Any, groups: Any) -> Draw:
+    def _make_draw(
+        self, n_rows: int, y: TableLike | None, groups: ArrayLike | None
+    ) -> DrawOne:
         if y is None or type_of_target(y) not in ("binary", "multiclass"):
             raise ValueError(
                 "StratifiedBootstrap needs class labels as y. For a continuous "
@@ -128,7 +150,7 @@ class StratifiedBootstrap(BasePlan):
             raise ValueError(f"y has {count_rows(y)} rows, but X has {n_rows}.")
         strata = rows_by_group(encode_groups(y, n_rows), n_rows)
 
-        def draw(rng: np.random.RandomState) -> Split:
+        def draw(rng: np.random.RandomState) -> Resample:
             train = np.empty(n_rows, dtype=np.intp)
             for rows in strata:
                 train[rows] = rng.choice(rows, len(rows))
@@ -153,7 +175,9 @@ class GroupBootstrap(BasePlan):
 
     __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
 
-    def _make_draw(self, n_rows: int, y: Any, groups: Any) -> Draw:
+    def _make_draw(
+        self, n_rows: int, y: TableLike | None, groups: ArrayLike | None
+    ) -> DrawOne:
         if groups is None:
             raise ValueError(
                 "GroupBootstrap needs groups: pass groups= to fit. Inside a search "
@@ -167,7 +191,7 @@ class GroupBootstrap(BasePlan):
                 "least 2 groups, or use BlockBootstrap for one series."
             )
 
-        def draw(rng: np.random.RandomState) -> Split:
+        def draw(rng: np.random.RandomState) -> Resample:
             drawn = rng.randint(len(members), size=len(members))
             return with_undrawn(np.concatenate([members[g] for g in drawn]), n_rows)
 

@@ -1,22 +1,23 @@
 """How each kind of learner takes one training step."""
 
-from ._boosting import GradientBoostingStepper, HistBoostingStepper
-from ._composite import PipelineStepper, TransformedTargetStepper
-from ._foreign_boosting import LightGBMStepper, XGBoostStepper
-from ._partial_fit import PartialFitStepper
-from ._skorch import SkorchStepper
-from ._stepper import Stepper, register_stepper
+from ._boosting import GradientBoostingTrainer, HistBoostingTrainer
+from ._composite import PipelineTrainer, TransformedTargetTrainer
+from ._foreign_boosting import LightGBMTrainer, XGBoostTrainer
+from ._partial_fit import PartialFitTrainer
+from ._registry import register_stepper, register_trainer
+from ._skorch import SkorchTrainer
+from ._stepper import Stepper
 
 __all__ = ["Stepper", "register_stepper"]
 
 for _kind in (
-    PartialFitStepper,
-    SkorchStepper,
-    GradientBoostingStepper,
-    HistBoostingStepper,
-    LightGBMStepper,
-    XGBoostStepper,
-    PipelineStepper,
-    TransformedTargetStepper,
+    PartialFitTrainer,
+    SkorchTrainer,
+    GradientBoostingTrainer,
+    HistBoostingTrainer,
+    LightGBMTrainer,
+    XGBoostTrainer,
+    PipelineTrainer,
+    TransformedTargetTrainer,
 ):
-    register_stepper(_kind)
+    register_trainer(_kind)

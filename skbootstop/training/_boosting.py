@@ -4,7 +4,6 @@ import copy
 from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from itertools import islice
-from typing import Any
 
 import numpy as np
 from sklearn import ensemble
@@ -12,11 +11,17 @@ from sklearn.dummy import DummyClassifier
 from sklearn.utils.validation import has_fit_parameter
 
 from .._rows import is_frame
+from .._typing import Learner, Params, TableLike
 from ._responses import as_response, respond
-from ._stepper import Sample, Step, Stepper, refuse_own_stopping
+from ._trainer import (
+    MemberStep,
+    Sample,
+    SoloTrainer,
+    refuse_own_stopping,
+)
 
 
-class BoosterStepper(Stepper):
+class BoosterTrainer(SoloTrainer):
     """Grows many rounds in one call, and cuts a member back to any of them."""
 
     def check(self, param_names: Collection[str]) -> None:
@@ -28,31 +33,36 @@ class BoosterStepper(Stepper):
                     "while it is trained a round at a time. Leave it out."
                 )
 
-    def _array_checks(self, X: Any) -> dict[str, Any] | None:
+    def array_checks(self, X: TableLike) -> Params | None:
         # Boosters read a frame's categories and names themselves.
-        return None if is_frame(X) else super()._array_checks(X)
+        return None if is_frame(X) else super().array_checks(X)
 
-    def _block_length(self, wanted: int, spare_bytes: int) -> int:
+    def block_length(self, wanted: int, spare_bytes: int) -> int:
         # Each resumption goes over all earlier rounds again. Blocks that grow with
         # the model keep that cost linear, for a few rounds past the stop.
         return max(wanted, 10, self.iteration // 2)
 
-    def _run(self, sample: Sample, n_steps: int) -> Iterator[Step]:
+    def run_member(self, sample: Sample, n_steps: int) -> Iterator[MemberStep]:
         X, y, params = sample.in_bag()
-        steps: Iterable[Step]
+        steps: Iterable[MemberStep]
         if self.classes is not None and len(np.unique(y)) == 1:
             # Boosters refuse a single class, which drawing whole groups can leave.
             constant = DummyClassifier().fit(X, y)
             responses = [respond(constant, x, self.classes) for x in sample.watched]
-            steps = [Step(responses, partial(copy.copy, constant))] * n_steps
+            steps = [(responses, partial(copy.copy, constant))] * n_steps
         else:
             steps = self._grow(X, y, params, sample.watched, n_steps)
         yield from steps
         self.iteration += n_steps
 
     def _grow(
-        self, X: Any, y: np.ndarray, params: Any, watched: tuple[Any, ...], n_steps: int
-    ) -> Iterator[Step]:
+        self,
+        X: TableLike,
+        y: np.ndarray,
+        params: Params,
+        watched: tuple[TableLike, ...],
+        n_steps: int,
+    ) -> Iterator[MemberStep]:
         raise NotImplementedError
 
 
@@ -69,12 +79,17 @@ _STEERING_PARAMS = (
 )
 
 
-class _WarmStartStepper(BoosterStepper):
+class _WarmStartTrainer(BoosterTrainer):
     _count_param: str
 
     def _grow(
-        self, X: Any, y: np.ndarray, params: Any, watched: tuple[Any, ...], n_steps: int
-    ) -> Iterator[Step]:
+        self,
+        X: TableLike,
+        y: np.ndarray,
+        params: Params,
+        watched: tuple[TableLike, ...],
+        n_steps: int,
+    ) -> Iterator[MemberStep]:
         model, done = self.estimator, self.iteration
         model.set_params(warm_start=True, **{self._count_param: done + n_steps})
         model.fit(X, y, **params)
@@ -82,27 +97,27 @@ class _WarmStartStepper(BoosterStepper):
         staged = model.staged_predict if known is None else model.staged_predict_proba
         stages = [islice(staged(rows), done, None) for rows in watched]
         for n_rounds in range(done + 1, done + n_steps + 1):
-            yield Step(
+            yield (
                 [as_response(next(stage), known, self.classes) for stage in stages],
                 partial(self._cut, n_rounds),
             )
 
-    def _cut(self, n_rounds: int) -> Any:
+    def _cut(self, n_rounds: int) -> Learner:
         member = copy.copy(self.estimator)
         self._drop_later_rounds(member, n_rounds)
         return member.set_params(warm_start=False, **{self._count_param: n_rounds})
 
-    def _drop_later_rounds(self, member: Any, n_rounds: int) -> None:
+    def _drop_later_rounds(self, member: Learner, n_rounds: int) -> None:
         raise NotImplementedError
 
 
-class GradientBoostingStepper(_WarmStartStepper):
+class GradientBoostingTrainer(_WarmStartTrainer):
     """Steps ``GradientBoostingRegressor`` and ``GradientBoostingClassifier``."""
 
     _count_param = "n_estimators"
 
     @classmethod
-    def handles(cls, estimator: Any) -> bool:
+    def handles(cls, estimator: Learner) -> bool:
         return isinstance(
             estimator,
             ensemble.GradientBoostingRegressor | ensemble.GradientBoostingClassifier,
@@ -113,7 +128,7 @@ class GradientBoostingStepper(_WarmStartStepper):
             raise refuse_own_stopping(self.estimator, "Set its n_iter_no_change=None.")
         super().check(param_names)
 
-    def _drop_later_rounds(self, member: Any, n_rounds: int) -> None:
+    def _drop_later_rounds(self, member: Learner, n_rounds: int) -> None:
         member.n_estimators_ = n_rounds
         for name in ("estimators_", "train_score_", "oob_improvement_", "oob_scores_"):
             if hasattr(member, name):
@@ -122,13 +137,13 @@ class GradientBoostingStepper(_WarmStartStepper):
             member.oob_score_ = member.oob_scores_[-1]
 
 
-class HistBoostingStepper(_WarmStartStepper):
+class HistBoostingTrainer(_WarmStartTrainer):
     """Steps ``HistGradientBoostingRegressor`` and its classifier."""
 
     _count_param = "max_iter"
 
     @classmethod
-    def handles(cls, estimator: Any) -> bool:
+    def handles(cls, estimator: Learner) -> bool:
         return isinstance(
             estimator,
             ensemble.HistGradientBoostingRegressor
@@ -140,10 +155,10 @@ class HistBoostingStepper(_WarmStartStepper):
             raise refuse_own_stopping(self.estimator, "Set early_stopping=False.")
         super().check(param_names)
 
-    def _seed(self, seed: int) -> None:
+    def seed(self, seed: int) -> None:
         # "auto" would hold out rows of a large table, and their repeats would leak.
         self.estimator.set_params(random_state=seed, early_stopping=False)
 
-    def _drop_later_rounds(self, member: Any, n_rounds: int) -> None:
+    def _drop_later_rounds(self, member: Learner, n_rounds: int) -> None:
         # The one private attribute in use: the public way is to fit all over again.
         member._predictors = member._predictors[:n_rounds]

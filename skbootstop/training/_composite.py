@@ -1,8 +1,8 @@
-"""Pipelines and transformed targets: fitted once a resample, around a stepper."""
+"""Pipelines and transformed targets: fitted once a resample, around a trainer."""
 
 import copy
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,35 +17,48 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
 
+from .._losses import Loss
 from .._rows import count_rows, is_frame, own_copy
-from ._stepper import Sample, Step, Stepper, make_stepper, seed_params
+from .._typing import Learner, Params, TableLike
+from ._registry import make_trainer
+from ._trainer import Build, Sample, Step, Trainer, seed_params
 
 
-class _CompositeStepper(Stepper):
+class _CompositeTrainer(Trainer):
     """Leaves the stepping to the learner inside."""
 
-    _inner: Stepper
+    _inner: Trainer
 
-    def _patience(self) -> int:
-        return self._inner._patience()
+    def patience(self) -> int:
+        return self._inner.patience()
 
-    def _block_length(self, wanted: int, spare_bytes: int) -> int:
-        return self._inner._block_length(wanted, spare_bytes)
+    def batch_size(self, X: TableLike) -> int:
+        return self._inner.batch_size(X)
+
+    def start(self, seeds: Sequence[int]) -> Trainer:
+        batch = copy.copy(self)
+        batch._inner = self._inner.start(seeds)
+        batch._prepare_members(seeds)
+        return batch
+
+    def _prepare_members(self, seeds: Sequence[int]) -> None:
+        raise NotImplementedError
+
+    def block_length(self, wanted: int, spare_bytes: int) -> int:
+        return self._inner.block_length(wanted, spare_bytes)
 
 
-class PipelineStepper(_CompositeStepper):
+class PipelineTrainer(_CompositeTrainer):
     """Fits the transformers on the member's rows, then steps the last estimator."""
 
-    def __init__(self, estimator: Any, classes: np.ndarray | None) -> None:
+    def __init__(self, estimator: Learner, classes: np.ndarray | None) -> None:
         super().__init__(estimator, classes)
         self._name, learner = estimator.steps[-1]
-        self._inner = make_stepper(learner, classes)
+        self._inner = make_trainer(learner, classes)
         self._head = estimator[:-1] if len(estimator) > 1 else None
-        self._head_is_fitted = False
-        self._training_output: Any = None
 
     @classmethod
-    def handles(cls, estimator: Any) -> bool:
+    def handles(cls, estimator: Learner) -> bool:
         return isinstance(estimator, Pipeline)
 
     def check(self, param_names: Collection[str]) -> None:
@@ -57,17 +70,16 @@ class PipelineStepper(_CompositeStepper):
                 )
         self._inner.check(self._split_params(dict.fromkeys(param_names, 0))[1])
 
-    def _array_checks(self, X: Any) -> None:
+    def array_checks(self, X: TableLike) -> None:
         return None
 
-    def _seed(self, seed: int) -> None:
-        if self._head is not None:
-            seed_params(self._head, seed)
-        self._inner._seed(seed)
+    def loss(self) -> Loss:
+        return self._inner.loss()
 
-    def _split_params(
-        self, params: dict[str, Any]
-    ) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _prepare_members(self, seeds: Sequence[int]) -> None:
+        self._heads = [_Head(self._head, seed) for seed in seeds]
+
+    def _split_params(self, params: Params) -> tuple[Params, Params]:
         """Return the transformers' fit parameters, and the learner's."""
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(self.estimator, "fit", **params)
@@ -85,26 +97,41 @@ class PipelineStepper(_CompositeStepper):
                 raise ValueError(f"{name} names no step of the Pipeline.")
         return head, learner
 
-    def _run(self, sample: Sample, n_steps: int) -> Iterator[Step]:
-        head_params, learner_params = self._split_params(sample.params)
-        inner_sample = replace(sample, params=learner_params)
-        steps = []
-        if self._head is not None:
-            inner_sample = self._transform(inner_sample, head_params)
-            steps = self._head.steps
-        for responses, build in self._inner._run(inner_sample, n_steps):
-            yield Step(responses, partial(_join, steps, self._name, build))
+    def run(self, samples: Sequence[Sample], n_steps: int) -> Iterator[Step]:
+        head_params, learner_params = self._split_params(samples[0].params)
+        transformed = [
+            head.transform(replace(sample, params=learner_params), head_params)
+            for head, sample in zip(self._heads, samples, strict=True)
+        ]
+        for responses, builds in self._inner.run(transformed, n_steps):
+            pairs = zip(self._heads, builds, strict=True)
+            yield Step(
+                responses, [partial(_join, h.steps, self._name, b) for h, b in pairs]
+            )
 
-    def _transform(self, sample: Sample, head_params: dict[str, Any]) -> Sample:
-        head: Any = self._head
+
+class _Head:
+    """One member's copy of the transformers ahead of the learner."""
+
+    def __init__(self, template: Pipeline | None, seed: int) -> None:
+        self._pipeline = template and clone(template)
+        self.steps: list[tuple[str, Learner]] = []  # once they are fitted
+        self._training_output: TableLike | None = None
+        if self._pipeline is not None:
+            seed_params(self._pipeline, seed)
+
+    def transform(self, sample: Sample, head_params: Params) -> Sample:
+        """Return the sample as the learner sees it, fitting the steps at first."""
+        if (head := self._pipeline) is None:
+            return sample
         fitted_output = None
-        if not self._head_is_fitted:
+        if not self.steps:
             X, y, params = replace(sample, params=head_params).in_bag()
             with warnings.catch_warnings():
                 # The seed is ours, so its deprecation is nothing a user can mend.
                 warnings.filterwarnings("ignore", ".*random_state", FutureWarning)
                 fitted_output = head.fit_transform(X, y, **params)
-            self._head_is_fitted = True
+            self.steps = head.steps
         table = head.transform(own_copy(sample.X))
         watched = tuple(
             table if rows is sample.X else head.transform(own_copy(rows))
@@ -123,7 +150,7 @@ class PipelineStepper(_CompositeStepper):
         return Sample(self._training_output, y, params, np.arange(len(y)), watched)
 
 
-def _join(steps: list[tuple[str, Any]], name: str, build: Any) -> Pipeline:
+def _join(steps: list[tuple[str, Learner]], name: str, build: Build) -> Pipeline:
     return Pipeline([*steps, (name, build())])
 
 
@@ -138,62 +165,70 @@ def _same(first: Any, second: Any) -> bool:
     return np.allclose(first, second, rtol=1e-9, atol=0, equal_nan=True)
 
 
-class TransformedTargetStepper(_CompositeStepper):
+class TransformedTargetTrainer(_CompositeTrainer):
     """Steps the regressor on a transformed target, and responds in the user's."""
 
-    def __init__(self, estimator: Any, classes: np.ndarray | None) -> None:
+    def __init__(self, estimator: Learner, classes: np.ndarray | None) -> None:
         super().__init__(estimator, classes)
         if estimator.regressor is None:
             raise ValueError(
                 "TransformedTargetRegressor's default LinearRegression cannot be "
                 "trained a step at a time. Give it an iterative regressor."
             )
-        self._inner = make_stepper(estimator.regressor, classes)
-        self._shell: Any = None
+        self._inner = make_trainer(estimator.regressor, classes)
 
     @classmethod
-    def handles(cls, estimator: Any) -> bool:
+    def handles(cls, estimator: Learner) -> bool:
         return isinstance(estimator, TransformedTargetRegressor)
 
     def check(self, param_names: Collection[str]) -> None:
         self._inner.check(self._learner_params(dict.fromkeys(param_names, 0)))
 
-    def _array_checks(self, X: Any) -> dict[str, Any] | None:
-        return self._inner._array_checks(X)
+    def array_checks(self, X: TableLike) -> Params | None:
+        return self._inner.array_checks(X)
 
-    def _seed(self, seed: int) -> None:
-        transformer = self.estimator.transformer
-        if transformer is not None and not isinstance(transformer, FrozenEstimator):
-            seed_params(transformer, seed)
-        self._inner._seed(seed)
+    def _prepare_members(self, seeds: Sequence[int]) -> None:
+        # Fitted around a dummy, a shell does all its work on y and none on X.
+        shell = clone(self.estimator).set_params(regressor=DummyRegressor())
+        self._shells = [clone(shell) for _ in seeds]
+        if not isinstance(shell.transformer, FrozenEstimator | None):
+            for member, seed in zip(self._shells, seeds, strict=True):
+                seed_params(member.transformer, seed)
 
-    def _learner_params(self, params: dict[str, Any]) -> dict[str, Any]:
+    def _learner_params(self, params: Params) -> Params:
         if params and get_config()["enable_metadata_routing"]:
             return dict(process_routing(self.estimator, "fit", **params).regressor.fit)
         return params
 
-    def _run(self, sample: Sample, n_steps: int) -> Iterator[Step]:
-        if self._shell is None:
-            # Fitted around a dummy, it does all its work on y and none on X.
-            self._shell = clone(self.estimator).set_params(regressor=DummyRegressor())
-            self._shell.fit(np.zeros((len(sample.train), 1)), sample.y[sample.train])
-        transformer = self._shell.transformer_
+    def run(self, samples: Sequence[Sample], n_steps: int) -> Iterator[Step]:
+        shells = self._shells
+        transformed = list(map(self._transform, shells, samples))
+        transformers = [shell.transformer_ for shell in shells]
+        for responses, builds in self._inner.run(transformed, n_steps):
+            yield Step(
+                [
+                    np.stack(list(map(_invert, transformers, each)))
+                    for each in responses
+                ],
+                [partial(_fill, *pair) for pair in zip(shells, builds, strict=True)],
+            )
+
+    def _transform(self, shell: Learner, sample: Sample) -> Sample:
+        if not hasattr(shell, "transformer_"):
+            shell.fit(np.zeros((len(sample.train), 1)), sample.y[sample.train])
         # In-bag rows only: another row may lie outside the transformer's domain.
         drawn = sample.y[sample.train].reshape(len(sample.train), -1)
-        targets = np.asarray(transformer.transform(drawn))
+        targets = np.asarray(shell.transformer_.transform(drawn))
         y = np.zeros((count_rows(sample.X), targets.shape[1]))
         y[sample.train] = targets
-        inner_sample = replace(
+        return replace(
             sample,
             y=y[:, 0] if y.shape[1] == 1 else y,
             params=self._learner_params(sample.params),
         )
-        for responses, build in self._inner._run(inner_sample, n_steps):
-            responses = [_invert(transformer, response) for response in responses]
-            yield Step(responses, partial(_fill, self._shell, build))
 
 
-def _invert(transformer: Any, response: np.ndarray) -> np.ndarray:
+def _invert(transformer: Learner, response: np.ndarray) -> np.ndarray:
     if not np.isfinite(response).all():
         return response  # reported as divergence
     inverted = np.asarray(transformer.inverse_transform(response))
@@ -206,7 +241,7 @@ def _invert(transformer: Any, response: np.ndarray) -> np.ndarray:
     return inverted
 
 
-def _fill(shell: Any, build: Any) -> TransformedTargetRegressor:
+def _fill(shell: Learner, build: Build) -> TransformedTargetRegressor:
     member = copy.copy(shell)
     member.regressor_ = build()
     member.regressor = clone(member.regressor_)

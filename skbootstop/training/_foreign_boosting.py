@@ -13,11 +13,18 @@ from typing import Any
 
 import numpy as np
 
+from .._numbers import SEED_LIMIT
 from .._rows import count_rows
-from ._boosting import BoosterStepper
+from .._typing import Learner, Params, TableLike
+from ._adapted import AdaptedMember
+from ._boosting import BoosterTrainer
 from ._responses import as_response, respond
-from ._stepper import Step, comes_from, refuse_own_stopping
-from ._translated import Translated
+from ._trainer import (
+    Build,
+    MemberStep,
+    comes_from,
+    refuse_own_stopping,
+)
 
 _LIGHTGBM_STOPPING = (
     "early_stopping",
@@ -39,23 +46,28 @@ _LIGHTGBM_COUNTS = (
 )
 
 
-class _MetricStepper(BoosterStepper):
-    def _seed(self, seed: int) -> None:
+class _MetricTrainer(BoosterTrainer):
+    def seed(self, seed: int) -> None:
         self._first_seed = seed
 
     def _grow(
-        self, X: Any, y: np.ndarray, params: Any, watched: tuple[Any, ...], n_steps: int
-    ) -> Iterator[Step]:
+        self,
+        X: TableLike,
+        y: np.ndarray,
+        params: Params,
+        watched: tuple[TableLike, ...],
+        n_steps: int,
+    ) -> Iterator[MemberStep]:
         known = None if self.classes is None else np.unique(y)
         outputs: list[np.ndarray] = []
         # A resumed fit restarts its generator, and would redraw the same subsamples.
-        seed = (self._first_seed + self.iteration) % (2**31 - 1)
+        seed = (self._first_seed + self.iteration) % SEED_LIMIT
         self.estimator.set_params(n_estimators=n_steps, random_state=seed)
         builds = self._resume(
             X, y, params, watched, lambda output: outputs.append(np.array(output))
         )
         steps = [
-            Step(
+            (
                 [
                     as_response(output, known, self.classes)
                     for output in outputs[i * len(watched) : (i + 1) * len(watched)]
@@ -68,10 +80,11 @@ class _MetricStepper(BoosterStepper):
             self._verify(steps[-1], watched[0])
         return iter(steps)
 
-    def _verify(self, step: Step, rows: Any) -> None:
-        predicted = respond(step.build(), rows, self.classes)
+    def _verify(self, step: MemberStep, rows: TableLike) -> None:
+        responses, build = step
+        predicted = respond(build(), rows, self.classes)
         tolerance = 1e-4 * np.abs(predicted).max()
-        if not np.allclose(step.responses[0], predicted, rtol=0, atol=tolerance):
+        if not np.allclose(responses[0], predicted, rtol=0, atol=tolerance):
             raise ValueError(
                 f"{type(self.estimator).__name__} reports other predictions during "
                 "training than it makes afterwards. Use a built-in objective that "
@@ -80,12 +93,12 @@ class _MetricStepper(BoosterStepper):
 
     def _resume(
         self,
-        X: Any,
+        X: TableLike,
         y: np.ndarray,
-        params: Any,
-        watched: tuple[Any, ...],
+        params: Params,
+        watched: tuple[TableLike, ...],
         report: Callable[[np.ndarray], None],
-    ) -> list[Callable[[], Any]]:
+    ) -> list[Build]:
         """Add rounds, report each one's outputs, and return a builder for each."""
         raise NotImplementedError
 
@@ -96,16 +109,18 @@ class _MetricStepper(BoosterStepper):
         )
 
 
-def _evaluation_sets(y: np.ndarray, watched: tuple[Any, ...]) -> list[tuple[Any, Any]]:
+def _evaluation_sets(
+    y: np.ndarray, watched: tuple[TableLike, ...]
+) -> list[tuple[Any, Any]]:
     """Pair each watched input with valid targets; the metric never reads them."""
     return [(rows, y[np.arange(count_rows(rows)) % len(y)]) for rows in watched]
 
 
-class LightGBMStepper(_MetricStepper):
+class LightGBMTrainer(_MetricTrainer):
     """Steps ``LGBMRegressor`` and ``LGBMClassifier``."""
 
     @classmethod
-    def handles(cls, estimator: Any) -> bool:
+    def handles(cls, estimator: Learner) -> bool:
         return comes_from(estimator, "lightgbm")
 
     def check(self, param_names: Collection[str]) -> None:
@@ -118,10 +133,10 @@ class LightGBMStepper(_MetricStepper):
                 raise self._refuse_booster(settings[name])
         super().check(param_names)
 
-    def _seed(self, seed: int) -> None:
-        super()._seed(seed)
+    def seed(self, seed: int) -> None:
+        super().seed(seed)
         given = self.estimator.get_params()
-        settings: dict[str, Any] = {"n_jobs": given["n_jobs"] or 1, "metric": "None"}
+        settings: Params = {"n_jobs": given["n_jobs"] or 1, "metric": "None"}
         if not given.keys() & {"verbose", "verbosity"}:
             settings["verbose"] = -1
         if not given.get("force_row_wise"):
@@ -131,12 +146,12 @@ class LightGBMStepper(_MetricStepper):
 
     def _resume(
         self,
-        X: Any,
+        X: TableLike,
         y: np.ndarray,
-        params: Any,
-        watched: tuple[Any, ...],
+        params: Params,
+        watched: tuple[TableLike, ...],
         report: Callable[[np.ndarray], None],
-    ) -> list[Callable[[], Any]]:
+    ) -> list[Build]:
         model = self.estimator
         aliases = model.get_params().keys() & _LIGHTGBM_COUNTS
         model.set_params(**dict.fromkeys(aliases, model.n_estimators))
@@ -169,7 +184,7 @@ class LightGBMStepper(_MetricStepper):
             )
         return [partial(self._cut, count) for count in n_trees]
 
-    def _cut(self, n_trees: int) -> Any:
+    def _cut(self, n_trees: int) -> Learner:
         member = copy.deepcopy(self.estimator)
         booster = member.booster_
         booster.model_from_string(booster.model_to_string(num_iteration=n_trees))
@@ -177,13 +192,13 @@ class LightGBMStepper(_MetricStepper):
         return member.set_params(n_estimators=n_trees)
 
 
-class XGBoostStepper(_MetricStepper):
+class XGBoostTrainer(_MetricTrainer):
     """Steps ``XGBRegressor`` and ``XGBClassifier``."""
 
     _labels: np.ndarray | None = None
 
     @classmethod
-    def handles(cls, estimator: Any) -> bool:
+    def handles(cls, estimator: Learner) -> bool:
         return comes_from(estimator, "xgboost")
 
     def check(self, param_names: Collection[str]) -> None:
@@ -208,12 +223,12 @@ class XGBoostStepper(_MetricStepper):
 
     def _resume(
         self,
-        X: Any,
+        X: TableLike,
         y: np.ndarray,
-        params: Any,
-        watched: tuple[Any, ...],
+        params: Params,
+        watched: tuple[TableLike, ...],
         report: Callable[[np.ndarray], None],
-    ) -> list[Callable[[], Any]]:
+    ) -> list[Build]:
         model = self.estimator
         if self.classes is not None:
             # XGBoost insists on the labels 0 to K - 1, none missing.
@@ -241,12 +256,12 @@ class XGBoostStepper(_MetricStepper):
         first = self.iteration + 1
         return [partial(self._cut, first + i) for i in range(model.n_estimators)]
 
-    def _cut(self, n_rounds: int) -> Any:
+    def _cut(self, n_rounds: int) -> Learner:
         model = self.estimator
         member = type(model)(**model.get_params())
         member.load_model(_first_rounds(model.get_booster(), n_rounds))
         member.n_estimators = n_rounds
-        return member if self._labels is None else Translated(member, self._labels)
+        return member if self._labels is None else AdaptedMember(member, self._labels)
 
 
 def _first_rounds(booster: Any, n_rounds: int) -> bytearray:

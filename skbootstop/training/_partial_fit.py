@@ -2,22 +2,27 @@
 
 import inspect
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from ._stepper import DivergenceError, Stepper, refuse_own_stopping, seed_params
+from .._typing import Learner, Params, TableLike
+from ._trainer import (
+    DivergenceError,
+    SoloTrainer,
+    refuse_own_stopping,
+    seed_params,
+)
 
 # SGD and MLP report non-finite weights as a plain ValueError.
 _OVERFLOW_MESSAGES = ("under-/overflow", "non-finite parameter weights")
 
 
-class PartialFitStepper(Stepper):
+class PartialFitTrainer(SoloTrainer):
     """Steps MLPs, SGD models and whatever else has ``partial_fit``."""
 
     @classmethod
-    def handles(cls, estimator: Any) -> bool:
+    def handles(cls, estimator: Learner) -> bool:
         # On the class, so that `check` can say why an instance hides the method.
         return hasattr(type(estimator), "partial_fit")
 
@@ -41,22 +46,23 @@ class PartialFitStepper(Stepper):
                 "out, or use a base that does."
             )
 
-    def step(self, X: Any, y: np.ndarray, **params: Any) -> None:
+    def step(self, X: TableLike, y: np.ndarray, params: Params) -> Learner:
         if self.classes is not None and self.iteration == 0:
-            params["classes"] = self.classes
+            params = params | {"classes": self.classes}
         try:
             self.estimator.partial_fit(X, y, **params)
         except ValueError as error:
             if any(message in str(error) for message in _OVERFLOW_MESSAGES):
                 raise DivergenceError(str(error)) from error
             raise
+        return self.estimator
 
-    def _seed(self, seed: int) -> None:
+    def seed(self, seed: int) -> None:
         # With an integer, MLP and SGD would repeat one row order on every call.
         seed_params(self.estimator, np.random.RandomState(seed))
 
 
-def _check_learner(learner: Any) -> None:
+def _check_learner(learner: Learner) -> None:
     name = type(learner).__name__
     if isinstance(learner, FrozenEstimator):
         raise ValueError("A frozen estimator cannot be trained. Pass it unfrozen.")

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from .._typing import Learner, TableLike
 
-def respond(member: Any, X: Any, classes: np.ndarray | None) -> np.ndarray:
+
+def respond(member: Learner, X: TableLike, classes: np.ndarray | None) -> np.ndarray:
     """Return predictions, probabilities, or a vote where there are none."""
     if classes is None:
         return as_response(member.predict(X), None, None)

@@ -2,23 +2,29 @@
 
 import threading
 from collections.abc import Collection, Iterator
-from typing import Any
 
 import numpy as np
 
 from .._rows import take_rows
-from ._stepper import Sample, Step, Stepper, comes_from, refuse_own_stopping
-from ._translated import Translated
+from .._typing import Learner, Params, TableLike
+from ._adapted import AdaptedMember
+from ._trainer import (
+    MemberStep,
+    Sample,
+    SoloTrainer,
+    comes_from,
+    refuse_own_stopping,
+)
 
 # torch has one random generator and one thread count for the whole process.
 _torch_lock = threading.Lock()
 
 
-class SkorchStepper(Stepper):
+class SkorchTrainer(SoloTrainer):
     """Steps a skorch net on all of its rows, from a seed of its own."""
 
     @classmethod
-    def handles(cls, estimator: Any) -> bool:
+    def handles(cls, estimator: Learner) -> bool:
         return comes_from(estimator, "skorch")
 
     def check(self, param_names: Collection[str]) -> None:
@@ -37,7 +43,7 @@ class SkorchStepper(Stepper):
                     "its rates would be wrong. Remove it, and use a fixed rate."
                 )
 
-    def step(self, X: Any, y: np.ndarray, **params: Any) -> None:
+    def step(self, X: TableLike, y: np.ndarray, params: Params) -> Learner:
         if self.iteration == 0:
             self._initialize(X)
         net, X, y = self.estimator, self._member().cast(X), self._encode(y)
@@ -45,11 +51,12 @@ class SkorchStepper(Stepper):
         net.notify("on_train_begin", X=X, y=y)
         net.fit_loop(X, y, epochs=1, **params)
         net.notify("on_train_end", X=X, y=y)
+        return self._member()
 
-    def _run(self, sample: Sample, n_steps: int) -> Iterator[Step]:
+    def run_member(self, sample: Sample, n_steps: int) -> Iterator[MemberStep]:
         import torch
 
-        steps = super()._run(sample, n_steps)
+        steps = super().run_member(sample, n_steps)
         for _ in range(n_steps):
             # Around the predictions too: a data loader draws from the generator.
             with _torch_lock, torch.random.fork_rng(devices=[]):
@@ -62,7 +69,7 @@ class SkorchStepper(Stepper):
                     torch.set_num_threads(n_threads)
             yield step
 
-    def _initialize(self, X: Any) -> None:
+    def _initialize(self, X: TableLike) -> None:
         import torch
 
         net = self.estimator
@@ -89,11 +96,11 @@ class SkorchStepper(Stepper):
             )
         return y.reshape(len(y), *self._output_shape).astype(self._float)
 
-    def _array_checks(self, X: Any) -> dict[str, Any]:
+    def array_checks(self, X: TableLike) -> Params:
         return {"accept_sparse": "csr", "allow_nd": True}
 
-    def _seed(self, seed: int) -> None:
+    def seed(self, seed: int) -> None:
         self._first_seed = seed
 
-    def _member(self) -> Translated:
-        return Translated(self.estimator, self.classes, self._input_type)
+    def _member(self) -> AdaptedMember:
+        return AdaptedMember(self.estimator, self.classes, self._input_type)

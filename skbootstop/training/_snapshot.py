@@ -16,8 +16,10 @@ from typing import Any
 import numpy as np
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
+from .._typing import Learner
 
-def take_snapshot(learner: Any) -> tuple[Callable[[], Any], int]:
+
+def take_snapshot(learner: Learner) -> tuple[Callable[[], Any], int]:
     """Return a picklable function that gives the learner as it is, and its size."""
     if type(learner) in (MLPRegressor, MLPClassifier):
         # Pickling it whole would add a fifth to a small step, and clog workers' pipes.
@@ -31,7 +33,7 @@ def take_snapshot(learner: Any) -> tuple[Callable[[], Any], int]:
     return partial(_restore, buffer.getvalue(), writer.local_code), buffer.tell()
 
 
-def _rewind_mlp(mlp: Any, weights: bytes, n_iter: int, n_seen: int) -> Any:
+def _rewind_mlp(mlp: Learner, weights: bytes, n_iter: int, n_seen: int) -> Any:
     member = copy.deepcopy(mlp)
     flat = np.frombuffer(weights, member.coefs_[0].dtype)
     for layer in member.coefs_ + member.intercepts_:

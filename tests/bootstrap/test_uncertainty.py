@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop.bootstrap._intervals import jackknife_plus
+from skbootstop.bootstrap._intervals import Jackknife
 
 
 @pytest.mark.filterwarnings("ignore:The estimated error was still")
@@ -64,9 +64,8 @@ def test_intervals_are_the_order_statistics_of_the_definition(regression, level)
 def test_weights_move_the_quantile():
     def half_width(weights):
         residuals = np.arange(1.0, 41)[:, None]
-        bounds = jackknife_plus(
-            np.zeros((1, 1)), lambda X: [X], np.ones((1, 40)), residuals, weights, 0.8
-        )
+        jackknife = Jackknife(np.ones((1, 40)), residuals, weights)
+        bounds = jackknife.bounds(np.zeros((1, 1)), lambda X: [X], 0.8)
         return bounds[0, 0, 1]
 
     assert half_width(np.full(40, 7.0)) == 33  # 0.8 * 41, rounded up

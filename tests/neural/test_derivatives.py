@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.special import log_softmax
 
+from skbootstop._losses import LogLoss, SquaredError
 from skbootstop.neural import _inputs, _systems
-from skbootstop.neural._costs import LogCost, SquaredCost
 from skbootstop.neural._descent import Descent, Problem
 from skbootstop.neural._network import Jacobian, Network
 from skbootstop.neural._scaling import fit_column_map
@@ -48,11 +48,11 @@ def case(request, monkeypatch):
     weights = rng.randn(network.n_weights) / 2
     if kind == "squared":
         targets = rng.randn(n_outputs, 37)
-        cost = SquaredCost(targets, counts)
+        loss = SquaredError()
     else:
         n_classes = max(2, n_outputs)
         targets = np.eye(n_classes)[-n_outputs:, rng.randint(n_classes, size=37)]
-        cost = LogCost(targets, counts)
+        loss = LogLoss()
 
     def outputs(w, Z=columns.apply(X)):  # noqa: B008
         first, second = network.layers(w)
@@ -73,7 +73,9 @@ def case(request, monkeypatch):
     start = outputs(weights)
     J = differences(outputs, weights).reshape(-1, len(weights))
     along = J.T @ differences(
-        lambda out: cost.curvature(out.reshape(start.shape)).gradient.ravel(),
+        lambda out: loss.curvature(
+            out.reshape(start.shape), targets, counts
+        ).gradient.ravel(),
         start.ravel(),
     )
     hidden = network.forward(weights, inputs).hidden
@@ -82,13 +84,18 @@ def case(request, monkeypatch):
         **locals(),
         matrix=along @ J,
         gradient=differences(half_cost, weights),
-        system=lambda form: form(jacobian, cost.curvature(start), ALPHA * weights),
+        system=lambda form: form(
+            jacobian, loss.curvature(start, targets, counts), ALPHA * weights
+        ),
     )
 
 
 def test_forward_pass_and_cost(case):
     assert_allclose(case.network.forward(case.weights, case.inputs).outputs, case.start)
-    assert_allclose(case.cost.value(case.start), 2 * case.half_loss(case.start))
+    assert_allclose(
+        case.loss.cost(case.start, case.targets, case.counts),
+        2 * case.half_loss(case.start),
+    )
 
 
 def test_gradient(case):
@@ -118,7 +125,15 @@ def test_input_sensitivity(case):
 
 
 def test_plain_gauss_newton_step_starts_at_the_summed_weights(case):
-    problem = Problem(case.network, case.inputs, case.cost, ALPHA, _systems.RowSystem)
+    problem = Problem(
+        case.network,
+        case.inputs,
+        case.loss,
+        case.targets,
+        case.counts,
+        ALPHA,
+        _systems.RowSystem,
+    )
     descent = Descent(problem, case.weights, 1.0)
     descent.gauss_newton(0.75, by_relevance=False)
     damped = case.matrix + (ALPHA + case.counts.sum()) * np.eye(len(case.weights))

@@ -112,9 +112,17 @@ def test_a_target_transform_that_cannot_be_inverted(regression):
 
 
 def test_each_epoch_has_a_fresh_row_order(regression):
-    model = small(SGDRegressor(random_state=0), max_iter=2).fit(*regression)
-    states = [member.random_state for member in model.estimators_]
-    assert len({state.randint(2**30) for state in states}) == 3
+    orders = []
+
+    class Spy(MLPRegressor):
+        def _backprop(self, X, *args):
+            orders.append(X[:, 0].tolist())
+            return super()._backprop(X, *args)
+
+    small(Spy(random_state=0), n_estimators=1, max_iter=3).fit(*regression)
+    first, second, third = orders
+    assert sorted(first) == sorted(second) == sorted(third)
+    assert first != second != third != first
 
 
 def test_selection_inside_the_base_scores_at_chance_on_noise():
@@ -184,7 +192,7 @@ def test_histogram_boosting_takes_gaps_and_categories(regression, check_members)
 
 @pytest.mark.filterwarnings("ignore:Objective did not converge")
 def test_a_users_own_stepper(regression, monkeypatch, check_members):
-    monkeypatch.setattr(training._stepper, "_registry", [])
+    monkeypatch.setattr(training._registry, "_kinds", [])
 
     @training.register_stepper
     class CoordinateDescent(training.Stepper):

@@ -1,0 +1,138 @@
+"""One learner's path: its members trained in step, and kept at the best iteration."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._losses import Loss, LossLimits
+from .._rows import take_rows
+from .._typing import Learner
+from ..resampling._plans import Resample
+from ..training._cohort import Cohort, Report, Workload
+from ..training._responses import respond
+from ..training._trainer import Trainer
+from ._criteria import Criterion, Estimate
+from ._loop import StoppingRule, run_for, run_until_stop
+from ._meter import Batch, ByRows, Meter, join
+from ._out_of_bag import OutOfBag
+from ._scoring import Scorer
+from ._splits import Draw
+from ._table import Table
+from ._uncertainty import MAX_UNITS, plausible_range, standard_errors
+
+
+@dataclass(frozen=True)
+class Path:
+    """The curves of a run, and its members as they were at the stop."""
+
+    gamma: np.ndarray
+    gamma_se: np.ndarray
+    curves: ByRows[np.ndarray]
+    beta: float
+    best_iter: int
+    best_iter_range: tuple[int, int]
+    stop_reason: str | None
+    members: list[Learner]
+    out_of_bag: OutOfBag
+
+
+def train_path(
+    table: Table,
+    draw: Draw,
+    trainer: Trainer,
+    kind: type[Criterion],
+    rule: StoppingRule,
+    *,
+    scorer: Scorer | None = None,
+    test: Table | None = None,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+) -> Path:
+    """Train a member on each resample until the rule ends it."""
+    loss, units = trainer.loss(), draw.units % MAX_UNITS
+    batches = cut_into_batches(draw, trainer.batch_size(table.X), kind.needs_responses)
+    n_batches = len(batches)
+    if kind.needs_full_fit:
+        batches.append(_on_all_rows(table, draw, kind.needs_full_response))
+    meter = Meter(table, test, units, loss, scorer, kind.counts_repeats, batches)
+    criterion = kind(meter, draw.resamples)
+
+    def estimate(reports: tuple[Report, ...]) -> Estimate | None:
+        measured = [report.observation for report in reports]
+        full_fit = measured.pop() if kind.needs_full_fit else None
+        return criterion.estimate(join(measured), full_fit)
+
+    limits = LossLimits()  # overconfident probabilities can still rank well
+    if scorer is None or loss.classes is None:
+        limits = loss.limits(loss.encode(table.y), table.weights / table.weights.sum())
+    cohort = _enrol(table, trainer, batches, meter, n_jobs)
+    size = meter.bytes_per_iteration()
+    run = run_until_stop(cohort, estimate, rule, limits, size, verbose)
+    members = [
+        build() for each in run.best_reports[:n_batches] for build in each.builds
+    ]
+    gamma = np.array([each.gamma for each in run.estimates])
+    deviations = np.array([each.deviations for each in run.estimates])
+    return Path(
+        gamma,
+        standard_errors(deviations),
+        ByRows(*np.array([each.means for each in run.estimates]).T.copy()),
+        criterion.beta,
+        run.best_iter,
+        plausible_range(gamma, deviations),
+        run.reason,
+        members,
+        _record_out_of_bag(table, draw, members, loss),
+    )
+
+
+def train_on_all_rows(
+    table: Table, draw: Draw, trainer: Trainer, n_iter: int
+) -> Learner:
+    """Return one model, trained for exactly this long."""
+    return run_for(_enrol(table, trainer, [_on_all_rows(table, draw)], None, 1), n_iter)
+
+
+def cut_into_batches(draw: Draw, most: int, reports_responses: bool) -> list[Batch]:
+    """Share the members evenly among the fewest batches of at most this size."""
+    n_members = len(draw.seeds)
+    size = math.ceil(n_members / math.ceil(n_members / most))
+    return [
+        Batch(draw.resamples[i : i + size], draw.seeds[i : i + size], reports_responses)
+        for i in range(0, n_members, size)
+    ]
+
+
+def _on_all_rows(table: Table, draw: Draw, reports_response: bool = False) -> Batch:
+    every = np.arange(table.n_rows)
+    return Batch([Resample(every, every)], [draw.full_seed], reports_response)
+
+
+def _enrol(
+    table: Table,
+    trainer: Trainer,
+    batches: list[Batch],
+    meter: Meter | None,
+    n_jobs: int | None,
+) -> Cohort:
+    tables = () if meter is None else (table, meter.test)
+    watched = tuple(each.X for each in tables if each is not None)
+    trains = [[train for train, _ in batch.resamples] for batch in batches]
+    workload = Workload(table.X, table.y, table.params, trains, watched, meter)
+    return Cohort([trainer.start(batch.seeds) for batch in batches], workload, n_jobs)
+
+
+def _record_out_of_bag(
+    table: Table, draw: Draw, members: list[Learner], loss: Loss
+) -> OutOfBag:
+    n_columns = table.y[:1].size if loss.classes is None else len(loss.classes)
+    responses = [
+        respond(member, take_rows(table.X, test), loss.classes)
+        if len(test)
+        else np.empty((0, n_columns))
+        for member, (_, test) in zip(members, draw.resamples, strict=True)
+    ]
+    rows = [draw.kept[test] for _, test in draw.resamples]
+    weights, y, units = map(draw.spread, (table.weights, table.y, draw.units))
+    return OutOfBag(rows, responses, weights, loss, y, units)

@@ -1,0 +1,104 @@
+"""What an ensemble's targets and responses mean in regression."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils import column_or_1d, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._rows import check_numeric_targets
+from .._typing import TableLike
+from .._validation import check_real
+from ..resampling import Bootstrap
+from ..training._responses import as_prediction
+from ._ensemble import BaseEnsemble
+from ._intervals import Jackknife
+from ._out_of_bag import OutOfBag
+from ._table import Table
+
+
+class EnsembleRegressor(RegressorMixin, BaseEnsemble):
+    """Predicts numbers, with intervals."""
+
+    __metadata_request__predict: ClassVar[dict[str, bool]] = {"confidence_level": True}
+    _default_plan = Bootstrap
+
+    def predict(self, X: TableLike, confidence_level: float | None = None) -> Any:
+        """Predict the targets.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
+            The inputs.
+        confidence_level : float, default=None
+            If given, return :meth:`predict_interval` too. A ``Pipeline`` forwards it.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,) or (n_samples, n_targets)
+            The predictions; a single target gives a vector.
+        interval : ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
+            Only with `confidence_level`.
+        """
+        y = as_prediction(self._respond(self._check_inputs(X)), None)
+        if confidence_level is None:
+            return y
+        return y, self.predict_interval(X, confidence_level)
+
+    def predict_interval(
+        self, X: TableLike, confidence_level: float = 0.9
+    ) -> np.ndarray:
+        """Bound new targets by jackknife+-after-bootstrap, with no more training.
+
+        The coverage is an average over rows like the training rows, and is not
+        guaranteed: see :ref:`interval-limits`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
+            The inputs.
+        confidence_level : float, default=0.9
+            The share of targets to cover, between 0 and 1.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
+            The lower and upper bounds.
+        """
+        check_is_fitted(self)
+        if hasattr(self, "estimator_"):
+            raise ValueError(
+                "Intervals describe the ensemble, but refit=True predicts with another "
+                "model. Fit with refit=False."
+            )
+        level = check_real(
+            confidence_level, "confidence_level", minimum=0, maximum=1, inclusive=False
+        )
+        members = range(len(self._out_of_bag.rows))
+        bounds = self._jackknife.bounds(
+            self._check_inputs(X),
+            lambda rows: [self._ask_member(q, rows) for q in members],
+            level,
+        )
+        return bounds[:, 0] if bounds.shape[1] == 1 else bounds
+
+    def _check_targets(self, y: ArrayLike) -> np.ndarray:
+        targets = check_numeric_targets(y)
+        if targets.ndim == 1 and not get_tags(self).target_tags.multi_output:
+            column_or_1d(y, warn=True)
+        return targets
+
+    def _keep_out_of_bag(self, record: OutOfBag, given: Table) -> None:
+        super()._keep_out_of_bag(record, given)
+        response = record.mean_response()
+        self.oob_prediction_ = as_prediction(response, None)
+        rows = np.flatnonzero(self.oob_counts_)
+        y, predicted = given.y[rows].reshape(len(rows), -1), response[rows]
+        weights, is_left_out = given.weights[rows], record.is_left_out()[:, rows]
+        self._jackknife = Jackknife(is_left_out, np.abs(y - predicted), weights)
+        self.oob_score_ = np.nan
+        if len(rows) > 1:
+            self.oob_score_ = float(r2_score(y, predicted, sample_weight=weights))

@@ -1,0 +1,166 @@
+"""The interface between the stopping loop and a learner."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.utils import get_tags
+
+from .._losses import Loss, choose_loss
+from .._rows import count_rows, take_params, take_rows
+from .._typing import Learner, Params, Seed, TableLike
+from ._responses import respond
+from ._snapshot import take_snapshot
+
+Build = Callable[[], Learner]  # picklable; gives a member as a fitted estimator
+MemberStep = tuple[list[np.ndarray], Build]
+
+
+class DivergenceError(ValueError):
+    """A learner's numbers are no longer finite."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The whole table, a member's rows in it, and the inputs to predict."""
+
+    X: TableLike
+    y: np.ndarray
+    params: Params
+    train: np.ndarray
+    watched: tuple[TableLike, ...]
+
+    def in_bag(self) -> tuple[TableLike, np.ndarray, Params]:
+        """Return X, y and the fit parameters of the resample, with its repeats."""
+        return (
+            take_rows(self.X, self.train),
+            self.y[self.train],
+            take_params(self.params, self.train, count_rows(self.X)),
+        )
+
+
+class Step(NamedTuple):
+    """A batch of members after one iteration."""
+
+    responses: list[np.ndarray]  # for each watched input: members by rows by outputs
+    builds: list[Build]
+
+
+class Trainer:
+    """Advances a batch of members of one learner.
+
+    The instance made from the base never trains. It answers questions about the
+    learner, and `start` gives the instances that do train, which must be picklable.
+    """
+
+    def __init__(self, estimator: Learner, classes: np.ndarray | None) -> None:
+        self.estimator = estimator
+        self.classes = classes
+        self.iteration = 0
+        self.snapshot_bytes = 0  # what one member's builder holds, once that is known
+
+    @classmethod
+    def handles(cls, estimator: Learner) -> bool:
+        """Tell whether this trainer is the one for a learner."""
+        raise NotImplementedError
+
+    def check(self, param_names: Collection[str]) -> None:
+        """Raise ValueError if the learner cannot be stepped with these parameters."""
+
+    def patience(self) -> int:
+        """Return how many iterations without a gain end a run."""
+        return 20  # 10 stops Adam too soon
+
+    def loss(self) -> Loss:
+        """Return the loss to stop on."""
+        return choose_loss(self.classes, hasattr(self.estimator, "predict_proba"))
+
+    def array_checks(self, X: TableLike) -> Params | None:
+        """Return how `check_array` should clean X, or None to leave X untouched."""
+        tags = get_tags(self.estimator).input_tags
+        return {
+            "accept_sparse": "csr",
+            "dtype": [np.float64, np.float32],
+            "order": "C",
+            "ensure_all_finite": "allow-nan" if tags.allow_nan else True,
+        }
+
+    def batch_size(self, X: TableLike) -> int:
+        """Return the most members to train together on this table."""
+        return 1
+
+    def start(self, seeds: Sequence[int]) -> "Trainer":
+        """Return the trainer of a new batch, with a member for each seed."""
+        raise NotImplementedError
+
+    def block_length(self, wanted: int, spare_bytes: int) -> int:
+        """Return how many steps to take at once, given a member's room for builders."""
+        if not self.snapshot_bytes:
+            return 1
+        return max(1, min(wanted, spare_bytes // self.snapshot_bytes))
+
+    def run(self, samples: Sequence[Sample], n_steps: int) -> Iterator[Step]:
+        """Take more steps, each member on its sample, which never changes."""
+        raise NotImplementedError
+
+
+class SoloTrainer(Trainer):
+    """Trains batches of one: `estimator` is the member, and `step` advances it."""
+
+    def start(self, seeds: Sequence[int]) -> Trainer:
+        (seed,) = seeds
+        trainer = type(self)(clone(self.estimator), self.classes)
+        trainer.seed(seed)
+        return trainer
+
+    def seed(self, seed: int) -> None:
+        """Make the member ready for its first step."""
+        seed_params(self.estimator, seed)
+
+    def run(self, samples: Sequence[Sample], n_steps: int) -> Iterator[Step]:
+        for responses, build in self.run_member(samples[0], n_steps):
+            yield Step([response[None] for response in responses], [build])
+
+    def run_member(self, sample: Sample, n_steps: int) -> Iterator[MemberStep]:
+        """Yield the member's responses and its builder after each step."""
+        X, y, params = sample.in_bag()
+        for _ in range(n_steps):
+            # The rows never change, so the first step's look at them serves all.
+            with config_context(assume_finite=self.iteration > 0 or None):
+                member = self.step(X, y, params)
+                self.iteration += 1
+                responses = [respond(member, x, self.classes) for x in sample.watched]
+            build, self.snapshot_bytes = take_snapshot(member)
+            yield responses, build
+
+    def step(self, X: TableLike, y: np.ndarray, params: Params) -> Learner:
+        """Take one step; return an estimator that speaks the user's data."""
+        raise NotImplementedError
+
+
+def seed_params(estimator: Learner, seed: Seed) -> None:
+    """Set every ``random_state`` in an estimator, nested ones included."""
+    names = [
+        name
+        for name in estimator.get_params()
+        if name.rpartition("__")[2] == "random_state"
+    ]
+    estimator.set_params(**dict.fromkeys(names, seed))
+
+
+def comes_from(estimator: Learner, package: str) -> bool:
+    """Recognize a learner of an optional package without importing it."""
+    return any(
+        kind.__module__.partition(".")[0] == package for kind in type(estimator).__mro__
+    )
+
+
+def refuse_own_stopping(estimator: Learner, cure: str) -> ValueError:
+    """Build the error for a base that would stop itself."""
+    return ValueError(
+        f"{type(estimator).__name__} has its own early stopping on, which would hold "
+        f"out rows and stop by itself. {cure}"
+    )
