@@ -17,7 +17,9 @@ FORMAT = 2
 _KEY = "_skbootstop_format"  # absent in format 1
 
 # For each class: parameters that format 1 lacks, set to what it did without them.
-_ADDED_PARAMS: dict[str, Params] = {}
+_ADDED_PARAMS: dict[str, Params] = {
+    "BootstrapEarlyStoppingRegressor": {"interval": "constant"},
+}
 
 
 class Stored(BaseEstimator):

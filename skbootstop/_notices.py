@@ -20,6 +20,11 @@ def notify(warning: Warning) -> None:
         held.append(warning)
 
 
+def warn(message: str) -> None:
+    """Notify of a UserWarning."""
+    notify(UserWarning(message))
+
+
 @contextmanager
 def hold_notices() -> Iterator[list[Warning]]:
     """Collect what `notify` is given."""

@@ -9,6 +9,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
+from .._notices import warn
 from .._rows import own_copy
 from .._typing import Learner, Params, Resampling, Seed, TableLike
 from .._validation import (
@@ -218,17 +219,13 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         trainer = make_trainer(clone(self._base()), self._classes())
         patience: Any = self.n_iter_no_change
         patience = trainer.patience() if patience == "auto" else patience
-        scorer = None
-        if not (isinstance(self.scoring, str) and self.scoring == "loss"):
-            has_probabilities = hasattr(self._base(), "predict_proba")
-            scorer = Scorer(self.scoring, self._classes(), has_probabilities)
         path = train_path(
             table,
             draw,
             trainer,
             CRITERIA[self.criterion],
             StoppingRule(int(self.max_iter), patience, self.tol),
-            scorer=scorer,
+            scorer=self._make_scorer(trainer),
             test=test,
             n_jobs=self.n_jobs,
             verbose=bool(self.verbose),
@@ -238,6 +235,18 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         if self.refit:
             self.estimator_ = train_on_all_rows(table, draw, trainer, path.best_iter)
         return path
+
+    def _make_scorer(self, trainer: Trainer) -> Scorer | None:
+        if not (isinstance(self.scoring, str) and self.scoring == "loss"):
+            has_probabilities = hasattr(self._base(), "predict_proba")
+            return Scorer(self.scoring, self._classes(), has_probabilities)
+        if (scorer := trainer.matching_scorer()) is not None:
+            warn(
+                "The base is trained on a loss that does not aim at the mean, but it "
+                "is stopped on the squared error, which does. To stop it on its own "
+                f"loss, pass scoring={scorer}."
+            )
+        return None
 
     def _keep_path(self, path: Path, has_test: bool) -> None:
         self.estimators_ = path.members

@@ -74,7 +74,8 @@ class EnsembleClassifier(ClassifierMixin, BaseEnsemble):
         self.oob_decision_function_ = response = record.mean_response()
         rows = np.flatnonzero(self.oob_counts_)
         is_right = as_prediction(response[rows], self.classes_) == given.y[rows]
-        self.oob_score_ = float(np.average(is_right, weights=given.weights[rows]))
+        total = given.weights[rows].sum() + given.weights[record.lone_rows()].sum()
+        self.oob_score_ = float(given.weights[rows] @ is_right / total)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

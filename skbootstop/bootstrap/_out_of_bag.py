@@ -37,3 +37,15 @@ class OutOfBag:
         for rows, response in zip(self.rows, self.responses, strict=True):
             total[rows] += response
         return total / np.where(counts, counts, np.nan)[:, None]
+
+    def lone_rows(self) -> np.ndarray:
+        """Return the untested rows that are alone in their class.
+
+        A stratified plan always draws them. Any model that had not seen one would
+        get it wrong, and new data hold unseen classes about as often (Good 1953).
+        """
+        kept = np.flatnonzero(self.weights)
+        if self.loss.classes is None or self.y is None:
+            return kept[:0]
+        codes = self.loss.encode(self.y[kept])
+        return kept[(np.bincount(codes)[codes] == 1) & (self.counts()[kept] == 0)]

@@ -19,6 +19,9 @@ from ._intervals import Jackknife
 from ._out_of_bag import OutOfBag
 from ._table import Table
 
+# Beyond these sizes the square of an error underflows or overflows.
+_SMALLEST_TARGET, _LARGEST_TARGET = 1e-140, 1e140
+
 
 class EnsembleRegressor(RegressorMixin, BaseEnsemble):
     """Predicts numbers, with intervals."""
@@ -90,6 +93,15 @@ class EnsembleRegressor(RegressorMixin, BaseEnsemble):
         if targets.ndim == 1 and not get_tags(self).target_tags.multi_output:
             column_or_1d(y, warn=True)
         return targets
+
+    def _learn_targets(self, y: np.ndarray) -> None:
+        for size in np.abs(y).max(axis=0).ravel():
+            if size and not _SMALLEST_TARGET < size < _LARGEST_TARGET:
+                raise ValueError(
+                    f"y has a target whose largest size is {size:.1e}, and floating "
+                    "point cannot hold the squares of its errors. Rescale y to "
+                    "ordinary units."
+                )
 
     def _keep_out_of_bag(self, record: OutOfBag, given: Table) -> None:
         super()._keep_out_of_bag(record, given)

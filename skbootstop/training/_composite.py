@@ -32,6 +32,9 @@ class _CompositeTrainer(Trainer):
     def patience(self) -> int:
         return self._inner.patience()
 
+    def matching_scorer(self) -> str | None:
+        return self._inner.matching_scorer()
+
     def batch_size(self, X: TableLike) -> int:
         return self._inner.batch_size(X)
 
@@ -186,6 +189,9 @@ class TransformedTargetTrainer(_CompositeTrainer):
 
     def array_checks(self, X: TableLike) -> Params | None:
         return self._inner.array_checks(X)
+
+    def encode(self, X: TableLike, weights: np.ndarray) -> TableLike:
+        return self._inner.encode(X, weights)
 
     def _prepare_members(self, seeds: Sequence[int]) -> None:
         # Fitted around a dummy, a shell does all its work on y and none on X.

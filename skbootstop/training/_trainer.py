@@ -88,6 +88,14 @@ class Trainer:
             "ensure_all_finite": "allow-nan" if tags.allow_nan else True,
         }
 
+    def encode(self, X: TableLike, weights: np.ndarray) -> TableLike:
+        """Do to the checked X, once for all members, what does not look at y."""
+        return X
+
+    def matching_scorer(self) -> str | None:
+        """Return the `scoring` to write, if the learner does not aim at the mean."""
+        return None
+
     def batch_size(self, X: TableLike) -> int:
         """Return the most members to train together on this table."""
         return 1
