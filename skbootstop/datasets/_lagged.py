@@ -1,14 +1,19 @@
 """Lag matrices from a series."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Bunch, check_array
 
-from .._rows import encode_groups, rows_by_group
+from .._rows import encode_groups, is_frame, rows_by_group
 from .._validation import check_integer, check_memory
+from ._timeline import index_doubts
+
+# What NaT becomes when a date or a duration is cast to a number.
+_NOT_A_TIME = float(np.iinfo(np.int64).min)
 
 
 def make_lagged(
@@ -17,7 +22,7 @@ def make_lagged(
     *,
     exog: ArrayLike | None = None,
     exog_lags: int | Iterable[int] | None = None,
-    horizon: int = 1,
+    horizon: int | Iterable[int] = 1,
     groups: ArrayLike | None = None,
 ) -> Bunch:
     """Turn a series into a table whose rows predict it from its own past.
@@ -29,7 +34,8 @@ def make_lagged(
     Parameters
     ----------
     y : array-like of shape (n_steps,)
-        The series, evenly spaced and oldest first. NaN is passed on.
+        The series, evenly spaced and oldest first. Missing values are passed on as
+        NaN. A pandas index is checked: see the notes.
     lags : int or list of int
         A count, for lags 1 to `lags`, or the lags themselves.
     exog : array-like of shape (n_steps,) or (n_steps, n_series), default=None
@@ -38,8 +44,9 @@ def make_lagged(
         The lags of each `exog` series; None means `lags`. A list may hold 0, the
         step after the latest known one, for inputs known in advance. That value
         is NaN in ``X_next``, for you to fill in.
-    horizon : int, default=1
-        How many steps ahead to predict.
+    horizon : int or list of int, default=1
+        How many steps ahead to predict. A list gives one target column for each
+        horizon, and keeps the rows for which the series reaches the longest.
     groups : array-like of shape (n_steps,), default=None
         The run or subject of each step. No row reaches across groups. Groups may
         be interleaved.
@@ -49,12 +56,15 @@ def make_lagged(
     sklearn.utils.Bunch
         X : ndarray of shape (n_rows, n_features)
             The lags of `y`, then those of each `exog` series.
-        y : ndarray of shape (n_rows,)
+        y : ndarray of shape (n_rows,) or (n_rows, n_horizons)
             The targets, in their original order.
         groups : ndarray of shape (n_rows,) or None
             Each row's group.
         index : ndarray of shape (n_rows,)
-            Each target's position in the series.
+            Each target's position in the series. With a list of horizons, this is
+            the position of the first column's target.
+        labels : pandas.Index of shape (n_rows,) or None
+            The labels of `y` at those positions, if it has a pandas index.
         X_next : ndarray of shape (n_groups, n_features)
             The inputs that forecast `horizon` steps past the end of each group.
         groups_next : ndarray of shape (n_groups,) or None
@@ -62,14 +72,27 @@ def make_lagged(
         feature_names : list of str
             The columns of ``X``.
 
+    Notes
+    -----
+    A lag counts rows, so the pandas indexes of `y`, `exog` and `groups` are checked
+    within each group. Dates, periods and durations that run backwards are an error.
+    Repeated or missing ones get a warning, as do indexes that disagree with each
+    other. Regular calendars, such as months and business days, pass.
+
+    Text counts as dates in the form ``2024-01-31``. An index of floats, or of
+    integers with a name such as "year", is taken for time but only ever gets a
+    warning. Unnamed integers are taken for row numbers, and may be in any order.
+    Arrays are taken as they are.
+
     Examples
     --------
     >>> from skbootstop.datasets import make_lagged
     >>> table = make_lagged([1, 2, 3, 4], lags=2)
     >>> table.X.tolist(), table.y.tolist(), table.X_next.tolist()
     ([[2.0, 1.0], [3.0, 2.0]], [3.0, 4.0], [[4.0, 3.0]])
+    >>> make_lagged([1, 2, 3, 4, 5], lags=2, horizon=[1, 2]).y.tolist()
+    [[3.0, 4.0], [4.0, 5.0]]
     """
-    horizon = check_integer(horizon, "horizon", minimum=1)
     series = _as_columns(y, "y")
     n_steps = len(series)
     if series.shape[1] != 1:
@@ -77,6 +100,7 @@ def make_lagged(
             f"y must be one series, but has {series.shape[1]} columns. Pass the "
             "others as exog."
         )
+    horizons = _as_horizons(horizon, n_steps)
     own_lags = _as_lags(lags, "lags", 1, n_steps)
     columns = [(f"y_lag{lag}", series[:, 0], lag) for lag in own_lags]
     if exog is not None:
@@ -89,25 +113,24 @@ def make_lagged(
             if exog_lags is None
             else _as_lags(exog_lags, "exog_lags", 0, n_steps)
         )
+        _check_size(n_steps, len(own_lags) + inputs.shape[1] * len(input_lags))
         for name, values in zip(names, inputs.T, strict=True):
             columns += [(f"{name}_lag{lag}", values, lag) for lag in input_lags]
     elif exog_lags is not None:
         raise ValueError("exog_lags was given without exog.")
     if not columns:
         raise ValueError("The table would have no columns: ask for at least one lag.")
-    check_memory(8 * n_steps * len(columns), f"A table of {len(columns):,} lags")
 
-    labels = None if groups is None else np.asarray(groups)
+    group_of = None if groups is None else np.asarray(groups)
     runs = rows_by_group(encode_groups(groups, n_steps), n_steps)
-    history = max(lag for _, _, lag in columns)
-    first_target = history + horizon - 1
-    blocks = []
+    history, longest = max(lag for _, _, lag in columns), max(horizons)
+    blocks, targets = [], []
     for run in runs:
-        if len(run) <= first_target:
-            owner = "The series" if labels is None else f"Group {labels[run[0]]}"
+        if len(run) < history + longest:
+            owner = "The series" if group_of is None else f"Group {group_of[run[0]]}"
             raise ValueError(
                 f"{owner} has {len(run)} steps, but lag {history} at horizon "
-                f"{horizon} needs {first_target + 1}. Use shorter lags."
+                f"{longest} needs {history + longest}. Use shorter lags or horizons."
             )
         # A window a forecast origin; lag 0 of the last one is not yet observed.
         blocks.append(
@@ -118,41 +141,118 @@ def make_lagged(
                 ]
             )
         )
-    index = np.concatenate([run[first_target:] for run in runs])
-    order = np.argsort(index)
-    index = index[order]
+        origins = np.arange(history - 1, len(run) - longest)
+        targets.append(run[np.add.outer(origins, horizons)])
+
+    arguments: dict[str, Any] = {"y": y, "exog": exog, "groups": groups}
+    indexes = {
+        name: value.index for name, value in arguments.items() if hasattr(value, "iloc")
+    }
+    for doubt in (
+        *index_doubts(indexes, runs, group_of),
+        *_unit_doubts(y, "y"),
+        *_unit_doubts(exog, "exog"),
+    ):
+        warnings.warn(doubt, stacklevel=2)
+
+    positions = np.vstack(targets)
+    order = np.argsort(positions[:, 0])
+    index = positions[order, 0]
     return Bunch(
-        X=np.vstack([block[:-horizon] for block in blocks])[order],
-        y=series[index, 0],
-        groups=None if labels is None else labels[index],
+        X=np.vstack([block[:-longest] for block in blocks])[order],
+        y=series[positions[order] if isinstance(horizon, Iterable) else index, 0],
+        groups=None if group_of is None else group_of[index],
         index=index,
+        labels=indexes["y"][index] if "y" in indexes else None,
         X_next=np.array([block[-1] for block in blocks]),
-        groups_next=None if labels is None else labels[[run[0] for run in runs]],
+        groups_next=None if group_of is None else group_of[[run[0] for run in runs]],
         feature_names=[name for name, _, _ in columns],
     )
 
 
-def _as_columns(values: ArrayLike, name: str) -> np.ndarray:
-    array = check_array(
-        values,
-        dtype=np.float64,
-        ensure_2d=False,
-        ensure_all_finite="allow-nan",
-        input_name=name,
-    )
-    return array.reshape(len(array), -1)
+def _as_columns(values: Any, name: str) -> np.ndarray:
+    if np.ma.isMaskedArray(values):
+        values = np.ma.filled(values.astype(np.float64), np.nan)
+    elif hasattr(values, "iloc"):
+        # In a column of objects, NA and NaT cannot be cast to a number.
+        values = values.mask(values.isna())
+    try:
+        array = check_array(
+            values,
+            dtype=np.float64,
+            ensure_2d=False,
+            ensure_all_finite="allow-nan",
+            input_name=name,
+        )
+    except TypeError as error:
+        dates = ", ".join(_date_columns(values, name))
+        cause = f"Convert {dates} to numbers, or move dates to the index."
+        raise ValueError(
+            f"{name} must hold only numbers. {cause if dates else error}"
+        ) from error
+    return np.where(array == _NOT_A_TIME, np.nan, array).reshape(len(array), -1)
+
+
+def _date_columns(values: Any, name: str) -> Iterator[str]:
+    """Name each column of dates or durations, with the type that gives its unit."""
+    columns = {name: values}
+    if is_frame(values):
+        columns = {f"column {c!r} of {name}": values[c] for c in values.columns}
+    for label, column in columns.items():
+        # Only pandas' own type shows dates that have a time zone.
+        own = getattr(column, "dtype", None)
+        dtype: Any = own if hasattr(own, "tz") else np.asarray(column).dtype
+        if dtype.kind in "mM":
+            yield f"{label} ({dtype})"
+
+
+def _unit_doubts(values: Any, name: str) -> Iterator[str]:
+    if dates := ", ".join(_date_columns(values, name)):
+        yield (
+            f"Dates or durations were read as counts of their type's unit: {dates}. "
+            "Convert them to numbers in a unit of your choice, such as days."
+        )
 
 
 def _as_lags(lags: Any, name: str, smallest: int, n_steps: int) -> list[int]:
-    if not isinstance(lags, Iterable):
-        count = check_integer(lags, name, minimum=0)
-        if count >= n_steps:
-            raise ValueError(
-                f"{name}={count} needs more than the series' {n_steps} steps. Use "
-                "shorter lags."
-            )
-        return list(range(1, count + 1))
-    listed = [check_integer(lag, f"Each of {name}", minimum=smallest) for lag in lags]
-    if len(set(listed)) < len(listed):
-        raise ValueError(f"{name} names a lag twice: {listed}.")
-    return listed
+    if isinstance(lags, Iterable):
+        return _list_steps(lags, name, smallest, n_steps)
+    count = check_integer(lags, name, minimum=0)
+    _check_reach(count, f"{name}={count}", n_steps)
+    _check_size(n_steps, count)
+    return list(range(1, count + 1))
+
+
+def _as_horizons(horizon: Any, n_steps: int) -> list[int]:
+    if not isinstance(horizon, Iterable):
+        return [check_integer(horizon, "horizon", minimum=1)]
+    horizons = _list_steps(horizon, "horizon", 1, n_steps)
+    if not horizons:
+        raise ValueError("horizon is empty: ask for at least one.")
+    return horizons
+
+
+def _list_steps(steps: Iterable, name: str, smallest: int, n_steps: int) -> list[int]:
+    """Check each value as it comes, so that a huge or endless iterable fails early."""
+    listed: dict[int, None] = {}
+    for value in steps:
+        step = check_integer(value, f"Each of {name}", minimum=smallest)
+        _check_reach(step, f"{step} in {name}", n_steps)
+        if step in listed:
+            raise ValueError(f"{name} names {step} twice.")
+        listed[step] = None
+        _check_size(n_steps, len(listed))
+    return list(listed)
+
+
+def _check_reach(step: int, request: str, n_steps: int) -> None:
+    if step >= n_steps:
+        raise ValueError(
+            f"{request} needs more than the series' {n_steps} steps. Use shorter lags "
+            "or horizons."
+        )
+
+
+def _check_size(n_steps: int, n_columns: int) -> None:
+    # Checked as lags are listed, so there may be more than have been counted.
+    check_memory(8 * n_steps * n_columns, f"A table of {n_columns:,} or more columns")
