@@ -14,7 +14,7 @@ from .datasets import load_fmri, load_sunspots, make_lagged
 N_ITER = 45
 
 # A single holdout is noisy, so each split averages the errors of several.
-_HOLDOUTS_PER_SPLIT = 3
+_HOLDOUTS_PER_SPLIT = 8
 _N_SUNSPOT_BLOCKS = 10
 _N_FMRI_STRETCHES = 12
 _N_FMRI_TRAINING_ROWS = 150

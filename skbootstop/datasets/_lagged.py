@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Bunch, check_array
 
 from .._rows import encode_groups, is_frame, rows_by_group
-from .._validation import check_integer, check_memory
+from .._validation import MEMORY_LIMIT, check_integer
 from ._timeline import index_doubts
 
 # What NaT becomes when a date or a duration is cast to a number.
@@ -254,5 +254,10 @@ def _check_reach(step: int, request: str, n_steps: int) -> None:
 
 
 def _check_size(n_steps: int, n_columns: int) -> None:
-    # Checked as lags are listed, so there may be more than have been counted.
-    check_memory(8 * n_steps * n_columns, f"A table of {n_columns:,} or more columns")
+    # Lags are refused before all are counted, so the message names the limit.
+    most = MEMORY_LIMIT // (8 * n_steps)
+    if n_columns > most:
+        raise ValueError(
+            f"With {n_steps:,} steps, more than {most:,} columns would exceed the "
+            f"memory limit of {MEMORY_LIMIT // 2**30} GiB. Ask for fewer."
+        )
