@@ -1,6 +1,5 @@
 """A user's scorer, applied to recorded responses where it can be."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +11,7 @@ from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
 
+from .._filters import silenced
 from .._typing import Learner, TableLike
 from ..training._responses import as_prediction
 
@@ -50,9 +50,8 @@ class Scorer:
         member: Member | None = None,
     ) -> float:
         """Score `response`, or else the member that gave it."""
-        with warnings.catch_warnings():
-            # An undefined metric would warn for every member at every iteration.
-            warnings.simplefilter("ignore")
+        # An undefined metric would warn for every member at every iteration.
+        with silenced():
             if not len(y) or not self._is_defined_on(y):
                 return np.nan
             try:

@@ -1,8 +1,9 @@
 """Q members at one iteration, advanced in blocks through joblib."""
 
+import threading
 import warnings
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,13 +11,16 @@ import numpy as np
 from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 
+from .._filters import keep_filters
+from .._notices import hold_notices, notify
 from .._threads import one_blas_thread
 from .._typing import Params, TableLike
 from ._dask import WorkersLostError, place_on_cluster
 from ._trainer import Build, DivergenceError, Sample, Step, Trainer
 
-# Room for the snapshots of one block, over all members.
-_SNAPSHOT_BYTES = 2**28
+# Room, over all members, for the snapshots of one block. They have as much again
+# for the tables that they keep between blocks.
+_SPARE_BYTES = 2**28
 _SWALLOWED_INTERRUPT = "Training interrupted by user"
 
 
@@ -31,6 +35,11 @@ class Workload:
     watched: tuple[TableLike, ...]
     # Given a batch's position, returns what reduces its steps inside the worker.
     make_observer: Callable[[int], Callable[[Step], Any]] | None = None
+
+    @property
+    def spare_bytes(self) -> int:
+        """Return each member's share of the room."""
+        return _SPARE_BYTES // sum(map(len, self.trains))
 
 
 class Report(NamedTuple):
@@ -50,15 +59,16 @@ class Cohort:
         self._n_jobs = n_jobs
         self._workload = workload
         self._place()
+        self._shown: set[tuple[type, str]] = set()
         self.diverged = False
 
     def advance(self, wanted: int, limit: int) -> list[tuple[Report, ...]]:
         """Take about `wanted` steps, `limit` at most; return each batch's reports.
 
         If a member's numbers cease to be finite, the steps before that come back
-        and `diverged` is set.
+        and `diverged` is set. The members' notices are given here, once each.
         """
-        spare_bytes = _SNAPSHOT_BYTES // sum(map(len, self._workload.trains))
+        spare_bytes = self._workload.spare_bytes
         n_steps = min(
             limit, *(t.block_length(wanted, spare_bytes) for t in self._trainers)
         )
@@ -87,28 +97,47 @@ class Cohort:
         parallel = Parallel(
             self._n_jobs, backend=self._backend, batch_size=1, max_nbytes=None
         )
-        with one_blas_thread():
+        with one_blas_thread(), keep_filters():
             results = parallel(
                 delayed(_advance_share)(
                     self._placed, {int(q): self._trainers[q] for q in share}, n_steps
                 )
                 for share in shares
             )
-        return [batch for share in results for batch in share]
+        for notice in (notice for _, notices in results for notice in notices):
+            if (key := (type(notice), str(notice))) not in self._shown:
+                self._shown.add(key)
+                notify(notice)
+        return [batch for batches, _ in results for batch in batches]
 
 
 def _advance_share(
     workload: Workload, trainers: dict[int, Trainer], n_steps: int
-) -> list[tuple[Trainer, list[Report]]]:
-    # Overflow is reported once, as divergence.
-    with one_blas_thread(), np.errstate(all="ignore"), warnings.catch_warnings():
-        # MLP catches Ctrl-C and only warns.
+) -> tuple[list[tuple[Trainer, list[Report]]], list[Warning]]:
+    with (
+        one_blas_thread(),
+        np.errstate(all="ignore"),  # overflow is reported once, as divergence
+        keep_filters(),
+        _heed_interrupts(),
+        hold_notices() as notices,
+    ):
+        batches = [
+            (trainer, _advance_batch(workload, position, trainer, n_steps))
+            for position, trainer in trainers.items()
+        ]
+    return batches, notices
+
+
+@contextmanager
+def _heed_interrupts() -> Iterator[None]:
+    """Raise the Ctrl-C that an MLP catches and only warns of."""
+    if threading.current_thread() is not threading.main_thread():
+        yield  # Ctrl-C never comes here
+        return
+    with warnings.catch_warnings():
         warnings.filterwarnings("error", _SWALLOWED_INTERRUPT)
         try:
-            return [
-                (trainer, _advance_batch(workload, position, trainer, n_steps))
-                for position, trainer in trainers.items()
-            ]
+            yield
         except UserWarning as warning:
             if _SWALLOWED_INTERRUPT in str(warning):
                 raise KeyboardInterrupt from None
@@ -118,8 +147,9 @@ def _advance_share(
 def _advance_batch(
     workload: Workload, position: int, trainer: Trainer, n_steps: int
 ) -> list[Report]:
+    X, y, params = workload.X, workload.y, workload.params
     samples = [
-        Sample(workload.X, workload.y, workload.params, train, workload.watched)
+        Sample(X, y, params, train, workload.watched, workload.spare_bytes)
         for train in workload.trains[position]
     ]
     make_observer = workload.make_observer

@@ -32,6 +32,7 @@ class Sample:
     params: Params
     train: np.ndarray
     watched: tuple[TableLike, ...]
+    spare_bytes: int = 0  # the member's room for tables that it keeps between blocks
 
     def in_bag(self) -> tuple[TableLike, np.ndarray, Params]:
         """Return X, y and the fit parameters of the resample, with its repeats."""
