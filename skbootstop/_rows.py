@@ -77,17 +77,18 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return weights
 
 
+def is_missing(value: Any) -> bool:
+    """Tell whether a value is None, NaN, NaT or pandas' NA."""
+    # NA compares as NA, which has no truth value.
+    same = value == value
+    return value is None or not isinstance(same, bool | np.bool_) or not same
+
+
 def has_missing(labels: np.ndarray) -> bool:
-    """Tell whether any label is None, NaN, NaT or pandas' NA."""
+    """Tell whether any label is missing."""
     if labels.dtype != object:
         return bool(np.any(labels != labels))
-    # NA compares as NA, which has no truth value.
-    return any(
-        label is None
-        or not isinstance(same := label == label, bool | np.bool_)
-        or not same
-        for label in labels.ravel()
-    )
+    return any(map(is_missing, labels.ravel()))
 
 
 def encode_groups(groups: Any, n_rows: int) -> np.ndarray | None:

@@ -1,0 +1,55 @@
+"""A table that has been encoded once, for many learners to share."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import sparse
+
+from .._rows import take_rows
+from .._typing import Matrix, TableLike
+
+if TYPE_CHECKING:
+    from ._encoding import Encoding
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """The package's own learners take this in place of the table that it stands for."""
+
+    matrix: Matrix
+    encoding: "Encoding"
+    given: TableLike  # as floats, if the table held only numbers
+    rows: np.ndarray | None = None  # of `given`, if some were taken
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Return the shape of the table, and not of its matrix."""
+        return self.matrix.shape[0], self.encoding.n_columns
+
+    def __len__(self) -> int:
+        return self.matrix.shape[0]
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Encoded":
+        positions = np.arange(len(self)) if self.rows is None else self.rows
+        return replace(self, matrix=self.matrix[rows], rows=positions[rows])
+
+
+def as_given(X: TableLike) -> TableLike:
+    """Return the table itself, for a user's own code."""
+    if not isinstance(X, Encoded):
+        return X
+    return X.given if X.rows is None else take_rows(X.given, X.rows)
+
+
+def numeric_view(X: TableLike) -> "Matrix | None":
+    """Return checked inputs as floats without gaps, or None if they are not that."""
+    if isinstance(X, Encoded):
+        return X.matrix
+    is_sparse = sparse.issparse(X)
+    if not (is_sparse or isinstance(X, np.ndarray)):
+        return None
+    values = X.data if is_sparse else X  # type: ignore[attr-defined]
+    if values.dtype.kind not in "biuf" or not np.isfinite(values).all():
+        return None
+    return X.astype(np.float64, copy=False)  # type: ignore[attr-defined]
