@@ -1,21 +1,27 @@
 """Compare the analyzer's stopping law with stops that really happen.
 
-    python benchmarks/linear_calibration.py [--data DIR]
+    python benchmarks/linear_calibration.py synthetic
+    python benchmarks/linear_calibration.py real [--data DIR]
 
-DIR holds CSV tables with a header row and the target last, directly or in a
-subfolder ``regression``. Without it only the synthetic cases run.
+``DIR/regression`` holds CSV tables, with a header row and the target last, to add to
+the frames.
 """
 
 import argparse
+import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from frames import SELECTIONS, load_frames
+from peers import encoded
 from scipy.stats import kstest
+from sklearn.preprocessing import StandardScaler
 
 from skbootstop.datasets import make_linear_problem
 from skbootstop.linear import LinearEarlyStopAnalyzer
 
-N_TRAIN, N_VALIDATION = 80, 20
+N_TRAIN, N_VALIDATION, MOST_UNUSED = 100, 20, 2000
 # Enough unused rows that fresh validation sets seldom overlap.
 LEAST_ROWS = 300
 COLUMNS = "distance of ranks from uniform, no stop predicted, no stop seen"
@@ -114,52 +120,77 @@ def report(label, distance, predicted, seen):
     print(f"  {label:26} {distance:.3f} {predicted:7.1%} {seen:7.1%}")
 
 
-def real_table(table, rng, n_splits=50, n_sets=100):
-    """Distance of the ranks from uniform, and "no stop" as predicted and as seen."""
-    X, y = table[:, :-1], table[:, -1]
-    X = (X - X.mean(axis=0)) / X.std(axis=0)
-    found, ends = [], []
-    for _ in range(n_splits):
-        train, unused = np.split(rng.permutation(len(X)), [N_TRAIN])
-        validation, unused = np.split(unused, [N_VALIDATION])
-        analyzer = LinearEarlyStopAnalyzer(n_draws=1000, random_state=0).fit(
-            X[train], y[train], X_val=X[validation], y_val=y[validation]
-        )
-        centred_X, centred_y = X - X[train].mean(axis=0), y - y[train].mean()
-        sets = np.array([rng.permutation(unused)[:N_VALIDATION] for _ in range(n_sets)])
-        stops = first_stops(
-            analyzer, centred_X[train], centred_X[sets], centred_y[sets]
-        )
-        law = analyzer.stopping_law_
-        found.extend(ranks(law, stops, rng))
-        ends.append([law.prob_no_stop, np.mean(stops == len(law.cdf))])
-    return kstest(found, "uniform").statistic, *np.mean(ends, axis=0)
+def split_frame(X, y, rng):
+    """Encode and standardize by the analyzer's rows; return them and the unused."""
+    n_train = min(N_TRAIN, len(y) * 3 // 5)
+    order = rng.permutation(len(y))[: n_train + N_VALIDATION + MOST_UNUSED]
+    X, y, used = X.iloc[order], y[order], n_train + N_VALIDATION
+    X = encoded(StandardScaler()).fit(X.iloc[:used]).transform(X)
+    return zip(np.split(X, [n_train, used]), np.split(y, [n_train, used]), strict=True)
 
 
-def real_tables(folder, rng):
-    if (folder / "regression").is_dir():
-        folder = folder / "regression"
-    files = sorted(folder.glob("*.csv"))
-    if not files:
-        raise SystemExit(f"No CSV tables in {folder}.")
-    print(f"Real tables: {COLUMNS}")
-    for file in files:
-        table = np.loadtxt(file, delimiter=",", skiprows=1)
-        if len(table) >= LEAST_ROWS:
-            report(file.stem, *real_table(table, rng))
+def real_split(X, y, rng, n_sets=100):
+    """Return one split's figures, and the ranks of fresh validation sets' stops."""
+    train, validation, (X_new, y_new) = split_frame(X, y, rng)
+    analyzer = LinearEarlyStopAnalyzer(n_draws=500, random_state=rng.integers(2**31))
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        analyzer.fit(*train, X_val=validation[0], y_val=validation[1])
+    law, centre = analyzer.stopping_law_, train[0].mean(axis=0)
+    X_new, y_new = X_new - centre, y_new - train[1].mean()
+    error = np.mean((X_new @ analyzer.coef_best_ - y_new) ** 2)
+    figures = {"claimed": law.best_risk / error, "warned": bool(caught)}
+    if len(y) < LEAST_ROWS:
+        return figures, []
+    sets = np.array([rng.permutation(len(y_new))[:N_VALIDATION] for _ in range(n_sets)])
+    stops = first_stops(analyzer, train[0] - centre, X_new[sets], y_new[sets])
+    figures |= {"predicted": law.prob_no_stop, "seen": np.mean(stops == len(law.cdf))}
+    return figures, ranks(law, stops, rng)
+
+
+def real_tables(folder, which, n_splits, seed):
+    rows, splits = {}, []
+    for name, (X, y) in load_frames("regression", which, folder).items():
+        rng = np.random.default_rng(seed)
+        figures, found = zip(
+            *(real_split(X, y, rng) for _ in range(n_splits)), strict=True
+        )
+        splits.append(table := pd.DataFrame(figures))
+        rows[name] = dict(table.mean(), claimed=table.claimed.median())
+        if len(y) >= LEAST_ROWS:
+            rows[name]["distance"] = kstest(np.concatenate(found), "uniform").statistic
+    tables, splits = pd.DataFrame(rows).T, pd.concat(splits)
+    print(
+        "Real tables: best_risk over the held-out MSE (median of the splits), share "
+        "of fits that warn, no stop predicted and seen, distance of ranks from uniform"
+    )
+    print(tables.to_string(float_format="{:.3f}".format))
+    print(tables.describe().loc[["min", "50%", "mean", "max"]].round(3))
+    error = (tables.predicted - tables.seen).abs()
+    print(f"Error of no stop: mean {error.mean():.1%}, worst {error.max():.1%}")
+    far = ~splits.claimed.between(1 / 3, 3)
+    print(
+        f"Single fits off by over a factor of 3: {far.mean():.1%}, of which "
+        f"{splits.warned[far].mean():.1%} warn; of the others, "
+        f"{splits.warned[~far].mean():.1%} warn"
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--data", type=Path, help="folder of real tables")
+    parser.add_argument("part", choices=["synthetic", "real"])
+    parser.add_argument("--data", type=Path, help="folder of more real tables")
+    parser.add_argument("--frames", choices=SELECTIONS, default="all")
+    parser.add_argument("--splits", type=int, default=30)
     parser.add_argument("--problems", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    known, estimated, real = np.random.default_rng(arguments.seed).spawn(3)
-    known_truth(known)
-    estimated_truth(estimated, arguments.problems)
-    if arguments.data:
-        real_tables(arguments.data, real)
+    if arguments.part == "real":
+        real_tables(arguments.data, arguments.frames, arguments.splits, arguments.seed)
+    else:
+        known, estimated = np.random.default_rng(arguments.seed).spawn(2)
+        known_truth(known)
+        estimated_truth(estimated, arguments.problems)
 
 
 if __name__ == "__main__":

@@ -1,18 +1,23 @@
 """The scikit-learn face of the linear theory."""
 
 import copy
-import warnings
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skbootstop._migration import Stored
+from skbootstop._notices import warn
+from skbootstop._numbers import SEED_LIMIT
+from skbootstop._typing import Seed
 from skbootstop._validation import atomic_fit, check_integer, check_memory, check_option
+from skbootstop.linear._contradiction import find_contradiction
 from skbootstop.linear._flow import ErrorAlongPath, GradientFlow, solve_flow
+from skbootstop.linear._fractions import SplitSimulation, ValidationFractionCurve
 from skbootstop.linear._geometry import StoppingPlane, find_plane, find_surface
 from skbootstop.linear._inputs import (
     TRANSFORM_MODES,
@@ -20,24 +25,27 @@ from skbootstop.linear._inputs import (
     check_per_feature,
     check_rows,
     densify,
+    read_start,
+    read_truth,
     split_rows,
 )
 from skbootstop.linear._law import StoppingLaw, StoppingModel, simulate_law
 from skbootstop.linear._rows import ReducedRows
 from skbootstop.linear._summary import SplitFacts, describe
-from skbootstop.linear._truth import factor_covariance, infer_truth
+from skbootstop.linear._truth import GivenTruth, infer_truth
 
 # A filter that keeps less than this share of every direction has erased X.
-_ERASED = 0.01
+_LEAST_KEPT_SHARE = 0.01
 
 
-class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
     """Find where a validation set stops a linear model, and what its luck costs.
 
     Training is gradient descent, in continuous time, on
     ``(|X w - y|^2 + alpha |w|^2) / 2``. It stops when the validation error first
     ceases to fall. The analyzer finds that stop for one split, and its distribution
-    over all the validation sets that could have been drawn.
+    over all the validation sets that could have been drawn. It also says how many
+    rows to hold out: see :meth:`summary` and :meth:`best_validation_fraction`.
 
     Parameters
     ----------
@@ -76,7 +84,8 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, BaseEstima
 
     n_draws : int, default=4000
         The number of simulated validation sets behind the law. Its probabilities
-        have a standard error of at most ``0.5 / sqrt(n_draws)``.
+        have a standard error of at most ``0.5 / sqrt(n_draws)``. The work behind
+        :meth:`best_validation_fraction` grows in proportion.
 
     transform_mode : {"passthrough", "filter"}, default="passthrough"
         What :meth:`transform` does.
@@ -135,7 +144,8 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, BaseEstima
     Notes
     -----
     The path, the stop and the geometry are exact for any data. The law assumes
-    independent Gaussian rows and a linear truth.
+    independent Gaussian rows and a linear truth, and `fit` warns if the error on the
+    validation rows contradicts it.
 
     References
     ----------
@@ -153,6 +163,9 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, BaseEstima
     True
     """
 
+    # Analyzers that were stored without it must be fitted again to compare splits.
+    _splits: SplitSimulation | None = None
+
     def __init__(
         self,
         *,
@@ -167,7 +180,7 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, BaseEstima
         n_times: int = 200,
         n_draws: int = 4000,
         transform_mode: str = "passthrough",
-        random_state: int | np.random.RandomState | None = None,
+        random_state: Seed = None,
     ) -> None:
         self.validation_fraction = validation_fraction
         self.shuffle = shuffle
@@ -213,47 +226,50 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, BaseEstima
             The fitted analyzer.
         """
         check_parameters(self)
-        split = split_rows(self, X, y, X_val, y_val)
-        self._x_mean, self._y_mean = split.x_mean, split.y_mean
-        self._model = model = self._build_model(split.train)
+        rows = split_rows(self, X, y, X_val, y_val)
+        self._x_mean, self._y_mean = rows.train.origin[:-1], rows.train.origin[-1]
+        given = read_truth(self)
+        self._model = model = self._build_model(rows.train, given)
+        centred = bool(self.fit_intercept)
+        n_rows = rows.pooled.n_rows
+        self._splits = SplitSimulation(
+            *infer_truth(rows.pooled, n_rows - centred, given),
+            model.flow.start,
+            model.flow.alpha,
+            centred,
+            n_rows,
+            model.n_draws,
+            model.seed,
+        )
 
         self.times_ = model.times.copy()
         self.coef_path_ = model.flow.coef(model.times)
         self.arc_length_ = model.flow.arc_length(model.times)
         self.coef_train_ = model.flow.end.copy()
-        self._find_stop(model.flow, split.validation)
-        self._find_best(model, split.train)
-        self.stopping_law_ = simulate_law(model, split.validation.n_rows)
+        self._find_stop(model.flow, rows.validation)
+        self.best_time_, n_minima = model.find_best()
+        self.coef_best_ = model.flow.coef(self.best_time_)
+        self.stopping_law_ = simulate_law(model, rows.validation.n_rows)
+
+        doubt = find_contradiction(model, self.coef_best_, rows, given)
+        n_train, scale_spread = rows.train.n_rows, rows.train.scale_spread
+        self._facts = SplitFacts(n_train, n_minima, scale_spread, doubt)
+        if doubt:
+            warn(doubt)
         return self
 
-    def _build_model(self, train: ReducedRows) -> StoppingModel:
+    def _build_model(self, train: ReducedRows, given: GivenTruth) -> StoppingModel:
         size, n_times = self.n_features_in_, int(self.n_times)
         check_memory(8 * n_times * (4 * size + 1000), f"A path of n_times={n_times}")
-        start, coef, covariance = np.zeros(size), None, None
-        if self.initial_coef is not None:
-            start = check_per_feature(self.initial_coef, "initial_coef", (size,))
-        if self.true_coef is not None:
-            coef = check_per_feature(self.true_coef, "true_coef", (size,))
-        if self.input_covariance is not None:
-            covariance = factor_covariance(
-                check_per_feature(
-                    self.input_covariance, "input_covariance", (size, size)
-                )
-            )
-
-        flow = solve_flow(train, start, float(self.alpha))
-        dof = train.n_rows - int(self.fit_intercept)
-        noise_std = None if self.noise_std is None else float(self.noise_std)
-        weights, covariance = infer_truth(train, dof, coef, noise_std, covariance)
-        means_unknown = self.fit_intercept and coef is None
+        flow = solve_flow(train, read_start(self), float(self.alpha))
+        means_unknown = self.fit_intercept and given.coef is None
         return StoppingModel(
             flow,
-            weights,
-            covariance,
+            *infer_truth(train, train.n_rows - int(self.fit_intercept), given),
             mean_error=train.n_rows**-0.5 if means_unknown else 0.0,
             times=flow.times(n_times),
             n_draws=int(self.n_draws),
-            seed=int(check_random_state(self.random_state).randint(2**31 - 1)),
+            seed=int(check_random_state(self.random_state).randint(SEED_LIMIT)),
         )
 
     def _find_stop(self, flow: GradientFlow, validation: ReducedRows) -> None:
@@ -265,16 +281,6 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, BaseEstima
         self.coef_val_ = validation.least_squares()
         self.ellipsoid_ = find_surface(flow, root, self.coef_val_.copy())
         self.plane_ = find_plane(self.ellipsoid_, self.coef_stop_, flow.direction(time))
-
-    def _find_best(self, model: StoppingModel, train: ReducedRows) -> None:
-        flow, whiten = model.flow, model.covariance.whiten
-        # The posterior's spread adds the same error everywhere, so its mean decides.
-        miss = whiten(model.weights.mean - flow.end)
-        risk = ErrorAlongPath(flow, whiten(flow.modes), miss)
-        minima = np.minimum(risk.minima(), flow.end_time)
-        self.best_time_ = float(minima[np.argmin(risk.value(minima))])
-        self.coef_best_ = flow.coef(self.best_time_)
-        self._facts = SplitFacts(train.n_rows, len(minima), train.scale_spread)
 
     def plane(self, coef: ArrayLike) -> StoppingPlane:
         """Find the plane of validation weights that would stop training at a point.
@@ -300,8 +306,9 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, BaseEstima
     def stopping_law(self, n_validation: int) -> StoppingLaw:
         """Simulate the law of the stop for another number of validation rows.
 
-        The training rows, and so the path, stay as they are. Repeated calls give
-        the same result.
+        The training rows, and so the path, stay as they are: to share out the rows
+        at hand, see :meth:`best_validation_fraction`. Repeated calls give the same
+        result.
 
         Parameters
         ----------
@@ -317,8 +324,42 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, BaseEstima
         size = check_integer(n_validation, "n_validation", minimum=1, maximum=10**18)
         return simulate_law(self._model, size)
 
+    def best_validation_fraction(self) -> float:
+        """Find the share of the rows to hold out for the least expected test error.
+
+        A larger validation set stops training more surely, but leaves fewer rows to
+        train on. Both effects are counted, for a model that is not refitted after
+        its stop. All the rows given to `fit` are shared out, ``X_val`` included.
+
+        Returns
+        -------
+        fraction : float
+            A value for `validation_fraction`, from 0.01 to 0.9: the lowest point of
+            :meth:`validation_fraction_curve`.
+        """
+        return self.validation_fraction_curve().best_fraction
+
+    def validation_fraction_curve(self) -> ValidationFractionCurve:
+        """Simulate the expected test error for each share of rows held out.
+
+        Each draw is a new table like the one given to `fit`, split in every way,
+        trained and stopped. The first call takes a few seconds; its result is kept.
+
+        Returns
+        -------
+        curve : :class:`~skbootstop.linear.ValidationFractionCurve`
+            The test error at each fraction, and with no rows held out.
+        """
+        check_is_fitted(self)
+        if self._splits is None:
+            raise ValueError(
+                "This analyzer was fitted by an earlier skbootstop, which did not keep "
+                "what is needed to compare validation fractions. Fit it again."
+            )
+        return copy.deepcopy(self._splits.curve)
+
     def summary(self) -> str:
-        """Say where training stops, what luck costs and how many rows would do.
+        """Say how many rows to hold out, what that costs, and where this split stops.
 
         Returns
         -------
@@ -330,12 +371,13 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, BaseEstima
             self._model,
             self.stopping_law_,
             self._facts,
+            self._splits,
             self.stop_time_,
             self.best_time_,
             self.ellipsoid_.kind,
         )
 
-    def transform(self, X: ArrayLike) -> Any:
+    def transform(self, X: ArrayLike) -> ArrayLike:
         """Pass X through, or keep of it what training has learned by `best_time_`.
 
         The filter multiplies centred X by ``I - exp(-(X'X + alpha I) best_time_)``,
@@ -361,13 +403,11 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, BaseEstima
             return copy.copy(X) if hasattr(X, "columns") else checked
 
         flow = self._model.flow
-        if flow.learned_share(self.best_time_).max() < _ERASED:
-            warnings.warn(
+        if flow.learned_share(self.best_time_).max() < _LEAST_KEPT_SHARE:
+            warn(
                 f"The filter erases X: best_time_ is {self.best_time_:.3g}, so the "
                 "best model learns next to nothing from the training rows. Use "
-                "transform_mode='passthrough' to keep X.",
-                UserWarning,
-                stacklevel=3,
+                "transform_mode='passthrough' to keep X."
             )
         return flow.filter(densify(checked) - self._x_mean, self.best_time_)
 

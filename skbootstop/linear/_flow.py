@@ -5,11 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import brentq
 
-from skbootstop.linear._rows import ReducedRows, reciprocal
+from skbootstop._numbers import reciprocal
+from skbootstop.linear._rows import ReducedRows
 
 # The path has converged once its slowest mode has shrunk by exp(-20), or 2e-9.
-_TIME_CONSTANTS_TO_CONVERGE = 20.0
+TIME_CONSTANTS_TO_CONVERGE = 20.0
+# It has hardly begun while its fastest mode has moved by a hundredth.
+TIME_CONSTANTS_TO_BEGIN = 0.01
+# A change this small beside the numbers that it came from is rounding error.
+ROUNDING = 1e-13
+# Neighbouring times are then 1% apart, too close for a minimum to hide between.
 _SCAN_POINTS_PER_DECADE = 200
+# Columns whose scales are closer than this cannot push one another into rounding.
+_HARMLESS_SCALE_SPREAD = 1e4
+# A direction of the standardized columns with this share of the largest is real.
+_REAL_DIRECTION = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +51,7 @@ class GradientFlow:
 
     @property
     def end_time(self) -> float:
-        return float(_TIME_CONSTANTS_TO_CONVERGE / self._used_rates.min())
+        return float(TIME_CONSTANTS_TO_CONVERGE / self._used_rates.min())
 
     def times(self, n_times: int) -> np.ndarray:
         """Zero, then times evenly spaced in the logarithm until convergence."""
@@ -55,16 +65,16 @@ class GradientFlow:
 
     @property
     def _first_time(self) -> float:
-        return float(0.01 / self._used_rates.max())
+        return float(TIME_CONSTANTS_TO_BEGIN / self._used_rates.max())
 
     def remaining(self, times: np.ndarray | float) -> np.ndarray:
         """``w(t) - end`` in the coordinates of the modes."""
-        return self.amplitudes * _decay(np.multiply.outer(times, self.rates))
+        return self.amplitudes * decay(np.multiply.outer(times, self.rates))
 
     def heading(self, times: np.ndarray | float) -> np.ndarray:
         """Return the velocity in those coordinates, rescaled not to underflow."""
         lead = np.maximum(self.rates - self._used_rates.min(), 0.0)
-        return -self.rates * self.amplitudes * _decay(np.multiply.outer(times, lead))
+        return -self.rates * self.amplitudes * decay(np.multiply.outer(times, lead))
 
     def direction(self, time: float) -> np.ndarray:
         """Return the rescaled velocity in weight space, also at ``inf``."""
@@ -107,9 +117,9 @@ def solve_flow(train: ReducedRows, start: np.ndarray, alpha: float) -> GradientF
     goal = singular * (train.target @ left) / (curvatures + alpha)
 
     # A mode that only rounding error moves must not decide when the path ends.
-    pull = (curvatures + alpha) * np.abs(origin - goal)
+    gradient = (curvatures + alpha) * np.abs(origin - goal)
     size = singular * np.linalg.norm(train.target) + (curvatures + alpha) * abs(origin)
-    goal = np.where(pull > 1e-13 * size, goal, origin)
+    goal = np.where(gradient > ROUNDING * size, goal, origin)
     amplitudes, end = origin - goal, goal @ modes
 
     # Only weight decay acts on the part of the start that no training row sees.
@@ -118,7 +128,7 @@ def solve_flow(train: ReducedRows, start: np.ndarray, alpha: float) -> GradientF
     length = np.linalg.norm(unseen)
     if alpha == 0:
         end = end + unseen
-    elif length > 1e-13 * np.linalg.norm(start):
+    elif length > ROUNDING * np.linalg.norm(start):
         modes = np.vstack([modes, unseen / length])
         curvatures = np.append(curvatures, 0.0)
         amplitudes = np.append(amplitudes, length)
@@ -165,7 +175,8 @@ class ErrorAlongPath:
         return brentq(self.descent, low, high, xtol=1e-15 * high, maxiter=500)
 
 
-def _decay(exponents: np.ndarray) -> np.ndarray:
+def decay(exponents: np.ndarray) -> np.ndarray:
+    """Return ``exp(-exponents)``."""
     # The cap keeps out subnormal numbers, which slow every product they enter.
     return np.exp(-np.minimum(exponents, 200.0))
 
@@ -179,10 +190,10 @@ def _check_resolved(train: ReducedRows, rank: int) -> None:
             "weights to learn."
         )
     spread = train.scale_spread
-    if spread < 1e4 or rank == len(norms):
+    if spread < _HARMLESS_SCALE_SPREAD or rank == len(norms):
         return
     _, singular, _ = train.decompose(reciprocal(norms))
-    if np.sum(singular > 1e-7 * singular[0]) > rank:
+    if np.sum(singular > _REAL_DIRECTION * singular[0]) > rank:
         raise ValueError(
             f"The scales of the columns of X are a factor of {spread:.1e} apart, so "
             "the smallest are lost in rounding error. Standardize the columns."

@@ -143,8 +143,8 @@ def find_surface(
 
     # Measured from the training weights, which lie on the surface, Eq. 9 and Eq. 10
     # take one solve and subtract no large numbers.
-    pull = (root @ (coef_val - flow.end)) @ root_hessian / 2
-    shift = pull @ axes / eigenvalues
+    half_gradient = (root @ (coef_val - flow.end)) @ root_hessian / 2
+    shift = half_gradient @ axes / eigenvalues
     level = float(eigenvalues @ shift**2)
     return replace(
         degenerate,

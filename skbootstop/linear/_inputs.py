@@ -1,10 +1,11 @@
 """Checks of the analyzer's inputs, and the split of its rows into two reduced sets."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.sparse import issparse
+from numpy.typing import ArrayLike
+from scipy.sparse import sparray, spmatrix
 from sklearn.model_selection import train_test_split
 from sklearn.utils.validation import check_array, validate_data
 
@@ -15,25 +16,29 @@ from skbootstop._validation import (
     check_option,
     check_real,
 )
-from skbootstop.linear._rows import ReducedRows, reduce_rows
+from skbootstop.linear._rows import ReducedRows, pool_rows, reduce_rows
+from skbootstop.linear._truth import GivenTruth, factor_covariance
+
+if TYPE_CHECKING:
+    from skbootstop.linear._analyzer import LinearEarlyStopAnalyzer
 
 # The surface holds fourth powers of the data, which must not overflow or underflow.
 _LARGEST = 1e30
+# More draws than this would take hours, and can only be a slip.
 _MOST_DRAWS = 10**8
 TRANSFORM_MODES = ("passthrough", "filter")
 
 
 @dataclass(frozen=True, eq=False)
-class Split:
-    """Training and validation rows, both centred on the training means."""
+class RowSets:
+    """Training and validation rows, centred on the training means, and all rows."""
 
     train: ReducedRows
     validation: ReducedRows
-    x_mean: np.ndarray
-    y_mean: float
+    pooled: ReducedRows
 
 
-def check_parameters(analyzer: Any) -> None:
+def check_parameters(analyzer: "LinearEarlyStopAnalyzer") -> None:
     """Check the parameters that do not depend on the shape of X."""
     fraction = analyzer.validation_fraction
     check_real(fraction, "validation_fraction", minimum=0, maximum=1, inclusive=False)
@@ -47,12 +52,38 @@ def check_parameters(analyzer: Any) -> None:
     check_option(analyzer.transform_mode, "transform_mode", TRANSFORM_MODES)
 
 
-def split_rows(analyzer: Any, X: Any, y: Any, X_val: Any, y_val: Any) -> Split:
-    """Validate the arguments of ``fit`` and reduce them to two small factors."""
+def read_start(analyzer: "LinearEarlyStopAnalyzer") -> np.ndarray:
+    """Return the weights at which training starts."""
+    shape = (analyzer.n_features_in_,)
+    if analyzer.initial_coef is None:
+        return np.zeros(shape)
+    return check_per_feature(analyzer.initial_coef, "initial_coef", shape)
+
+
+def read_truth(analyzer: "LinearEarlyStopAnalyzer") -> GivenTruth:
+    """Check the parts of the truth that the parameters give."""
+    size, coef, covariance = analyzer.n_features_in_, None, None
+    if analyzer.true_coef is not None:
+        coef = check_per_feature(analyzer.true_coef, "true_coef", (size,))
+    if (matrix := analyzer.input_covariance) is not None:
+        checked = check_per_feature(matrix, "input_covariance", (size, size))
+        covariance = factor_covariance(checked)
+    noise_std = None if analyzer.noise_std is None else float(analyzer.noise_std)
+    return GivenTruth(coef, noise_std, covariance)
+
+
+def split_rows(
+    analyzer: "LinearEarlyStopAnalyzer",
+    X: ArrayLike,
+    y: ArrayLike,
+    X_val: ArrayLike | None,
+    y_val: ArrayLike | None,
+) -> RowSets:
+    """Validate the arguments of ``fit`` and reduce them to small factors."""
     if (X_val is None) != (y_val is None):
         raise ValueError("Pass both X_val and y_val, or neither.")
     X, y = check_rows(analyzer, X, y, reset=True)
-    if X_val is None:
+    if X_val is None or y_val is None:
         X_val, y_val = X, y
         train, validation = _hold_out(analyzer, len(X))
     else:
@@ -64,47 +95,52 @@ def split_rows(analyzer: Any, X: Any, y: Any, X_val: Any, y_val: Any) -> Split:
     if len(train) < 2:
         raise ValueError("Training needs at least 2 rows, but there is 1 sample.")
 
-    x_mean, y_mean = np.zeros(X.shape[1]), 0.0
-    if analyzer.fit_intercept:
-        in_train = np.bincount(train, minlength=len(X))  # spares a copy of X[train]
-        x_mean, y_mean = in_train @ X / len(train), float(y[train].mean())
-    return Split(
-        reduce_rows(X, y, train, x_mean, y_mean),
-        reduce_rows(X_val, y_val, validation, x_mean, y_mean),
-        x_mean,
-        y_mean,
+    def mean(X: np.ndarray, y: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        if not analyzer.fit_intercept:
+            return np.zeros(X.shape[1] + 1)
+        chosen = np.bincount(rows, minlength=len(X))  # spares a copy of X[rows]
+        return np.append(chosen @ X / len(rows), y[rows].mean())
+
+    trained = reduce_rows(X, y, train, mean(X, y, train))
+    held_out = X_val, y_val, validation
+    return RowSets(
+        trained,
+        reduce_rows(*held_out, trained.origin),
+        pool_rows(trained, reduce_rows(*held_out, mean(*held_out))),
     )
 
 
 def check_rows(
-    analyzer: Any, X: Any, y: Any, *, reset: bool
+    analyzer: "LinearEarlyStopAnalyzer", X: ArrayLike, y: ArrayLike, *, reset: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return dense float64 inputs and a float64 target."""
-    X, y = validate_data(
+    inputs, target = validate_data(
         analyzer, X, y, reset=reset, accept_sparse="csr", dtype=np.float64
     )
-    if y.dtype.kind in "mM":
+    if target.dtype.kind in "mM":
         raise ValueError("y holds dates or durations. Convert it to numbers.")
     try:
-        y = y.astype(np.float64)
+        target = target.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"y must be numeric: {error}") from error
-    y = check_array(y, ensure_2d=False, input_name="y")
-    X = densify(X)
-    _check_magnitude(X, "X")
-    _check_magnitude(y, "y")
-    return X, y
+    target = check_array(target, ensure_2d=False, input_name="y")
+    inputs = densify(inputs)
+    _check_magnitude(inputs, "X")
+    _check_magnitude(target, "y")
+    return inputs, target
 
 
-def densify(X: Any) -> np.ndarray:
+def densify(X: np.ndarray | sparray | spmatrix) -> np.ndarray:
     """Expand a sparse matrix, whose zeros would not survive centring anyway."""
-    if not issparse(X):
+    if isinstance(X, np.ndarray):
         return X
     check_memory(8 * X.shape[0] * X.shape[1], f"A dense copy of X, of shape {X.shape},")
     return X.toarray()
 
 
-def check_per_feature(value: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
+def check_per_feature(
+    value: ArrayLike, name: str, shape: tuple[int, ...]
+) -> np.ndarray:
     """Return a float64 copy of a parameter that has an entry for each feature."""
     try:
         array = np.asarray(value).astype(np.float64, casting="same_kind")
@@ -131,7 +167,9 @@ def _check_magnitude(values: np.ndarray, name: str) -> None:
         )
 
 
-def _hold_out(analyzer: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+def _hold_out(
+    analyzer: "LinearEarlyStopAnalyzer", n_rows: int
+) -> tuple[np.ndarray, np.ndarray]:
     fraction = float(analyzer.validation_fraction)
     if n_rows - np.ceil(fraction * n_rows) < 2:
         raise ValueError(

@@ -5,14 +5,18 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import ndtr
 
+from skbootstop._numbers import reciprocal
 from skbootstop._validation import check_memory
-from skbootstop.linear._flow import GradientFlow
-from skbootstop.linear._rows import reciprocal, unit_length
+from skbootstop.linear._flow import ErrorAlongPath, GradientFlow
+from skbootstop.linear._rows import unit_length
 from skbootstop.linear._truth import InputCovariance, KnownWeights, RidgePosterior
 
+# Neighbouring times are then 8% apart, and a stop is interpolated between them.
 _POINTS_PER_DECADE = 30
+# A direction that holds less of the path than this cannot move a stop.
 _SUBSPACE_TOLERANCE = 1e-8
-_BATCH_ELEMENTS = 2**19
+# Arrays of this many numbers, 4 MB, are quick to work on and spare memory.
+BATCH_ELEMENTS = 2**19
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +49,9 @@ class StoppingLaw:
         `prob_no_start` to ``1 - prob_no_stop``.
 
     approx_density : ndarray of shape (n_times,)
-        Dodier's Eq. 16, with a unit normal. It need not integrate to one or less.
+        The Gaussian density of the validation weights at the plane, which
+        approximates that of the stop (Dodier's Eq. 16, with a unit normal). It need
+        not integrate to one or less.
 
     approx_survival : ndarray of shape (n_times,)
         The mass of validation weights beyond the plane, which approximates
@@ -75,6 +81,15 @@ class StoppingModel:
     n_draws: int
     seed: int
 
+    def find_best(self) -> tuple[float, int]:
+        """Return when the expected test error is lowest, and how many minima it has."""
+        flow, whiten = self.flow, self.covariance.whiten
+        # The posterior's spread adds the same error everywhere, so its mean decides.
+        miss = whiten(self.weights.mean - flow.end)
+        risk = ErrorAlongPath(flow, whiten(flow.modes), miss)
+        minima = np.minimum(risk.minima(), flow.end_time)
+        return float(minima[np.argmin(risk.value(minima))]), len(minima)
+
 
 class _WhitenedPath:
     """The path in the few whitened coordinates that it spans, measured from its end.
@@ -101,7 +116,7 @@ class _WhitenedPath:
         self.headings = unit_length(whitened)
         normals = headings[self.reported] @ model.covariance.times(flow.modes)
         # Turns a distance from the plane in whitened units into one between weights.
-        self.stretch = np.linalg.norm(normals, axis=1) * reciprocal(
+        self.to_weight_units = np.linalg.norm(normals, axis=1) * reciprocal(
             np.linalg.norm(whitened[self.reported], axis=1)
         )
 
@@ -128,7 +143,7 @@ class _WhitenedPath:
         return self.grid[low] + share * (self.grid[high] - self.grid[low])
 
 
-class _Worlds:
+class _TruthDraws:
     """A batch of draws of the truth, in the coordinates of a whitened path.
 
     The error of the weights outside the path's subspace acts on a validation set
@@ -175,12 +190,13 @@ class _Worlds:
         return self.risk(path.interpolate_root(descent, after))
 
     def validation_descent(self, n_rows: int, rng: np.random.Generator) -> np.ndarray:
-        """Draw a validation set in each world; positive while its error falls."""
-        scatter = _draw_scatter(n_rows, self.offset, rng)
-        pull = np.einsum("dij,dj->di", scatter[:, :-1], self.truth)
+        """Draw a validation set for each truth; positive while its error falls."""
+        rows = draw_rows(n_rows, self.offset, rng)
+        scatter = rows.transpose(0, 2, 1) @ rows
+        cross_products = np.einsum("dij,dj->di", scatter[:, :-1], self.truth)
         first, second = self.path.upper
         curvature = scatter[:, first, second] @ self.path.products.T
-        return pull @ self.path.headings.T - curvature
+        return cross_products @ self.path.headings.T - curvature
 
     def approximations(self, n_rows: int) -> np.ndarray:
         """Eq. 16 and the half-space mass, averaged over the batch."""
@@ -188,8 +204,8 @@ class _Worlds:
         z = precision * self.descent[:, self.path.reported]
         density = precision * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
         # Where training changes no prediction there is no plane and no going on.
-        survival = ndtr(z).mean(axis=0) * (self.path.stretch > 0)
-        return np.array([density.mean(axis=0) * self.path.stretch, survival])
+        survival = ndtr(z).mean(axis=0) * (self.path.to_weight_units > 0)
+        return np.array([density.mean(axis=0) * self.path.to_weight_units, survival])
 
 
 def simulate_law(model: StoppingModel, n_validation: int) -> StoppingLaw:
@@ -199,24 +215,24 @@ def simulate_law(model: StoppingModel, n_validation: int) -> StoppingLaw:
     truth_rng, rows_rng = np.random.default_rng(model.seed).spawn(2)
     n_grid = len(path.grid)
     widest = max(n_grid, (path.n_dims + 1) ** 2, len(model.flow.end))
-    batch = max(64, _BATCH_ELEMENTS // widest)
+    batch = max(64, BATCH_ELEMENTS // widest)
 
     counts = np.zeros(n_grid + 1, dtype=int)
     approximations = np.zeros((2, len(model.times)))
     best_total = excess_total = 0.0
     for done in range(0, model.n_draws, batch):
         size = min(batch, model.n_draws - done)
-        worlds = _Worlds(model, path, size, truth_rng)
-        descent = worlds.validation_descent(n_validation, rows_rng)
+        truths = _TruthDraws(model, path, size, truth_rng)
+        descent = truths.validation_descent(n_validation, rows_rng)
         stopped = descent <= 0
         after = np.where(stopped.any(axis=1), stopped.argmax(axis=1), n_grid)
         counts += np.bincount(after, minlength=n_grid + 1)
 
-        at_stop = worlds.risk(path.interpolate_root(descent, after))
-        at_best = np.minimum(worlds.best_risk(), at_stop)
+        at_stop = truths.risk(path.interpolate_root(descent, after))
+        at_best = np.minimum(truths.best_risk(), at_stop)
         best_total += at_best.sum()
         excess_total += (at_stop - at_best).sum()
-        approximations += size * worlds.approximations(n_validation)
+        approximations += size * truths.approximations(n_validation)
 
     cdf = np.cumsum(counts)[path.reported] / model.n_draws
     density, survival = approximations / model.n_draws
@@ -232,13 +248,12 @@ def simulate_law(model: StoppingModel, n_validation: int) -> StoppingLaw:
     )
 
 
-def _draw_scatter(
-    n_rows: int, means: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """Draw ``Z'Z`` for ``n_rows`` rows from ``N(mean, I)``, once for each mean.
+def draw_rows(n_rows: int, means: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw a few rows with the sums of squares of ``n_rows`` from ``N(mean, I)``.
 
-    Bartlett's triangular factor gives the scatter about the sample mean, also with
-    fewer rows than columns, and one more row stands for that mean.
+    There is one set for each mean. Bartlett's triangular factor gives the scatter
+    about the sample mean, also with fewer rows than columns, and one more row stands
+    for that mean.
     """
     size, n_dims = means.shape
     rank = min(n_rows - 1, n_dims)
@@ -249,4 +264,4 @@ def _draw_scatter(
     dof = n_rows - 1.0 - diagonal
     factor[:, diagonal, diagonal] = np.sqrt(rng.chisquare(dof, (size, rank)))
     factor[:, -1] = rng.normal(np.sqrt(float(n_rows)) * means)
-    return factor.transpose(0, 2, 1) @ factor
+    return factor

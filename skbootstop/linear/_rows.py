@@ -1,10 +1,15 @@
 """A set of rows, reduced to what least squares needs of it."""
 
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 
+from skbootstop._numbers import reciprocal
+
 _BLOCK_ROWS = 4096
+# Beyond this many rows, leaving one out changes too little to need them all.
+_SAMPLE_ROWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +25,10 @@ class ReducedRows:
     n_rows: int
     # Size of the rounding error in each column, which centring does not shrink.
     rounding: np.ndarray
+    # The point that the rows were centred on, with the target last.
+    origin: np.ndarray
+    # Some or all of the centred inputs themselves, not rotated.
+    sample: np.ndarray
 
     @property
     def column_norms(self) -> np.ndarray:
@@ -39,7 +48,7 @@ class ReducedRows:
             self.inputs * column_factors, full_matrices=False
         )
         noise = np.linalg.norm(right * (self.rounding * column_factors), axis=1)
-        noise += _relative_rounding(self.n_rows, right.shape[1]) * singular[0]
+        noise += relative_rounding(self.n_rows, right.shape[1]) * singular[0]
         kept = singular > noise
         return left[:, kept], singular[kept], right[kept]
 
@@ -50,31 +59,50 @@ class ReducedRows:
 
 
 def reduce_rows(
-    X: np.ndarray, y: np.ndarray, rows: np.ndarray, x_mean: np.ndarray, y_mean: float
+    X: np.ndarray, y: np.ndarray, rows: np.ndarray, origin: np.ndarray
 ) -> ReducedRows:
     """Centre the given rows and factor them, a block at a time to spare memory."""
     n_features = X.shape[1]
-    means = np.append(x_mean, y_mean)
     step = max(_BLOCK_ROWS, 4 * n_features)
     factor = np.empty((0, n_features + 1))
     for start in range(0, len(rows), step):
         block = rows[start : start + step]
-        centred = np.column_stack([X[block], y[block]]) - means
-        factor = np.asarray(np.linalg.qr(np.vstack([factor, centred]), mode="r"))
+        centred = np.column_stack([X[block], y[block]]) - origin
+        factor = _triangle(factor, centred)
+    sample = X[rows[:: ceil(len(rows) / _SAMPLE_ROWS)]] - origin[:-1]
+    return _drop_rounding(factor, len(rows), origin, sample)
 
+
+def pool_rows(first: ReducedRows, second: ReducedRows) -> ReducedRows:
+    """Join two sets that are each centred on their own mean, or both not centred."""
+    n_rows = first.n_rows + second.n_rows
+    gap = second.origin - first.origin
+    origin = first.origin + gap * second.n_rows / n_rows
+    factor = _triangle(
+        np.column_stack([first.inputs, first.target]),
+        np.column_stack([second.inputs, second.target]),
+        np.sqrt(first.n_rows * second.n_rows / n_rows) * gap,
+    )
+    samples = [each.sample + (each.origin - origin)[:-1] for each in (first, second)]
+    return _drop_rounding(factor, n_rows, origin, np.vstack(samples))
+
+
+def _triangle(*blocks: np.ndarray) -> np.ndarray:
+    return np.asarray(np.linalg.qr(np.vstack(blocks), mode="r"))
+
+
+def _drop_rounding(
+    factor: np.ndarray, n_rows: int, origin: np.ndarray, sample: np.ndarray
+) -> ReducedRows:
     norms = np.linalg.norm(factor, axis=0)
-    raw_norms = np.hypot(norms, np.sqrt(len(rows)) * means)
-    rounding = _relative_rounding(len(rows), n_features) * raw_norms
+    raw_norms = np.hypot(norms, np.sqrt(n_rows) * origin)
+    rounding = relative_rounding(n_rows, len(origin) - 1) * raw_norms
     # What centring leaves of a constant column is rounding error, not signal.
     constant = norms <= rounding
     factor[:, constant] = 0.0
     rounding[constant] = 0.0
-    return ReducedRows(factor[:, :-1], factor[:, -1], len(rows), rounding[:-1])
-
-
-def reciprocal(values: np.ndarray) -> np.ndarray:
-    """Return ``1 / values``, with zero for zero."""
-    return np.divide(1.0, values, out=np.zeros_like(values), where=values != 0)
+    inputs, target = factor[:, :-1], factor[:, -1]
+    return ReducedRows(inputs, target, n_rows, rounding[:-1], origin, sample)
 
 
 def unit_length(vectors: np.ndarray) -> np.ndarray:
@@ -82,5 +110,6 @@ def unit_length(vectors: np.ndarray) -> np.ndarray:
     return vectors * reciprocal(np.linalg.norm(vectors, axis=-1, keepdims=True))
 
 
-def _relative_rounding(n_rows: int, n_features: int) -> float:
+def relative_rounding(n_rows: int, n_features: int) -> float:
+    """Return the rounding error of a factorization, as a share of its size."""
     return float(8 * np.finfo(float).eps * np.sqrt(max(n_rows, n_features)))

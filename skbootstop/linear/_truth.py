@@ -5,13 +5,26 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from skbootstop.linear._rows import ReducedRows, reciprocal
+from skbootstop._numbers import reciprocal
+from skbootstop.linear._rows import ReducedRows
+from skbootstop.linear._shrinkage import shrink_spectrum
 
 # Signal-to-noise ratios, in variance, from no signal to rounding error as noise.
-_LOG_SIGNAL_TO_NOISE = np.arange(-15.0, 60.0, 0.05)
+_LOG_SIGNAL_TO_NOISE = np.arange(-15.0, 60.0, 0.2)
 # The signal's share of the variance has a symmetric beta prior. A small shape makes
 # it nearly flat in the log ratio, so it does not invent signal in pure noise.
 _PRIOR_SHAPE = 0.2
+# The prior variance of the weights along a direction is the inputs' variance there to
+# the power of minus a tilt. Zero is ridge, and one gives every direction the same
+# signal. Real tables differ in this, and it decides whether training ever stops.
+_TILTS = np.linspace(-1.0, 1.0, 9)
+_TILT_DEVIATION = 0.5
+# Priors that are less probable than this would never be drawn, and are not stored.
+_NEGLIGIBLE = 1e-7
+# Exact data still carry rounding error, and the formulas divide by the noise.
+_LEAST_NOISE_SHARE = 1e-26
+# A covariance that was typed in or held in single precision is off by this much.
+_COVARIANCE_TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +45,13 @@ class InputCovariance:
         """Map row vectors so that the squared length becomes ``w' Sigma w``."""
         return self._times_root(weights * self.scales)
 
+    def colour(self, rows: np.ndarray) -> np.ndarray:
+        """Give this covariance to standard normal rows."""
+        return self._times_root(rows) * self.scales
+
     def times(self, weights: np.ndarray) -> np.ndarray:
         """Multiply row vectors by the covariance."""
-        return self._times_root(self.whiten(weights)) * self.scales
+        return self.colour(self.whiten(weights))
 
     def _times_root(self, vectors: np.ndarray) -> np.ndarray:
         along = (vectors @ self.directions.T) * (self.spreads - self.floor)
@@ -72,8 +89,9 @@ class KnownWeights:
 class RidgePosterior:
     """The posterior under a Gaussian prior on the weights of standardized columns.
 
-    The prior's variance over the noise's is one of ``ratios``, with the given
-    posterior ``probabilities``.
+    There are several priors, with the given posterior ``probabilities``. Along a
+    direction in which the inputs have the variance v, a prior's variance over the
+    noise's is ``ratio * v ** -tilt``.
     """
 
     ratios: np.ndarray
@@ -83,10 +101,14 @@ class RidgePosterior:
     directions: np.ndarray
     singular: np.ndarray
     projected_target: np.ndarray
+    # The defaults are plain ridge, which is what stored analyzers without them hold.
+    tilts: np.ndarray | float = 0.0
+    input_variances: np.ndarray | float = 1.0
+    unseen_input_variance: float = 1.0
 
     @property
     def mean(self) -> np.ndarray:
-        along = self.probabilities @ self._moments(self.ratios)[0]
+        along = self.probabilities @ self._moments(slice(None))[0]
         return along @ self.directions * self.inverse_scales
 
     def draw(
@@ -95,7 +117,7 @@ class RidgePosterior:
         """Return a row of weights and a noise level for each draw."""
         cases = rng.choice(len(self.ratios), size, p=self.probabilities)
         noise_std = self.noise.draw_std(cases, rng)
-        means, variances = self._moments(self.ratios[cases])
+        means, variances = self._moments(cases)
         along = rng.normal(means, noise_std[:, None] * np.sqrt(variances))
         rank, n_features = self.directions.shape
         if rank == n_features:
@@ -103,13 +125,22 @@ class RidgePosterior:
 
         # Directions that no training row sees keep their prior.
         prior = rng.standard_normal((size, n_features))
-        prior *= (noise_std * np.sqrt(self.ratios[cases]))[:, None]
+        unseen = self._prior(cases, self.unseen_input_variance)
+        prior *= noise_std[:, None] * np.sqrt(unseen)
         weights = prior + (along - prior @ self.directions.T) @ self.directions
         return weights * self.inverse_scales, noise_std
 
-    def _moments(self, ratios: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _prior(
+        self, cases: np.ndarray | slice, input_variances: np.ndarray | float
+    ) -> np.ndarray:
+        tilts = np.broadcast_to(self.tilts, self.ratios.shape)
+        return self.ratios[cases, None] * input_variances ** -tilts[cases, None]
+
+    def _moments(self, cases: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
         """Means along the directions, and variances in units of the noise's."""
-        variances = 1 / (1 / ratios[:, None] + self.singular**2)
+        variances = 1 / (
+            1 / self._prior(cases, self.input_variances) + self.singular**2
+        )
         return variances * self.singular * self.projected_target, variances
 
 
@@ -125,10 +156,10 @@ def factor_covariance(covariance: np.ndarray) -> InputCovariance:
     scales = np.sqrt(variances)
     divisors = np.where(scales > 0, scales, scales[scales > 0].min())
     correlation = covariance / np.outer(divisors, divisors)
-    if not np.allclose(correlation, correlation.T, rtol=0, atol=1e-6):
+    if not np.allclose(correlation, correlation.T, rtol=0, atol=_COVARIANCE_TOLERANCE):
         raise ValueError("input_covariance must be symmetric.")
     eigenvalues, vectors = np.linalg.eigh(correlation)
-    if eigenvalues[0] < -1e-6 * eigenvalues[-1]:
+    if eigenvalues[0] < -_COVARIANCE_TOLERANCE * eigenvalues[-1]:
         raise ValueError(
             "input_covariance must be positive semi-definite; as a correlation matrix "
             f"it has the eigenvalue {eigenvalues[0]:.3g}."
@@ -136,65 +167,91 @@ def factor_covariance(covariance: np.ndarray) -> InputCovariance:
     return InputCovariance(scales, vectors.T, np.sqrt(eigenvalues.clip(0)), 0.0)
 
 
+@dataclass(frozen=True, eq=False)
+class GivenTruth:
+    """The parts of the truth that the user gave; the others are None."""
+
+    coef: np.ndarray | None
+    noise_std: float | None
+    covariance: InputCovariance | None
+
+
 def infer_truth(
-    train: ReducedRows,
-    dof: int,
-    coef: np.ndarray | None,
-    noise_std: float | None,
-    covariance: InputCovariance | None,
+    rows: ReducedRows, dof: int, given: GivenTruth
 ) -> tuple[KnownWeights | RidgePosterior, InputCovariance]:
-    """Estimate from the training rows whatever part of the truth is None."""
-    scales = train.column_norms / np.sqrt(dof)
-    left, singular, directions = train.decompose(reciprocal(scales))
-    if covariance is None:
-        covariance = _shrunk_covariance(scales, directions, singular**2 / dof, dof)
+    """Estimate from the rows whatever part of the truth is not given."""
+    scales = rows.column_norms / np.sqrt(dof)
+    left, singular, directions = rows.decompose(reciprocal(scales))
+    sample = rows.sample @ (directions * reciprocal(scales)).T
+    variances, unseen = shrink_spectrum(
+        singular, sample, int(np.count_nonzero(scales)), rows.n_rows, dof
+    )
+    estimate = InputCovariance(scales, directions, np.sqrt(variances), unseen**0.5)
+    covariance = given.covariance or estimate
 
-    # Exact data still carry rounding error, and the formulas divide by the noise.
-    least_variance = 1e-26 * (train.target @ train.target / dof or 1.0)
-    variance = None if noise_std is None else max(noise_std**2, least_variance)
-    if coef is not None:
-        if variance is not None:
-            return KnownWeights(coef, Noise(np.array([variance]), None)), covariance
-        squares = np.sum((train.target - train.inputs @ coef) ** 2, keepdims=True)
-        return KnownWeights(coef, Noise(squares + least_variance, dof)), covariance
+    least = _LEAST_NOISE_SHARE * (rows.target @ rows.target / dof or 1.0)
+    variance = None if given.noise_std is None else max(given.noise_std**2, least)
+    if given.coef is None:
+        projected = rows.target @ left
+        unexplained = np.sum((rows.target - left @ projected) ** 2) + least
+        fit = singular, projected, unexplained
+        return _weigh_priors(estimate, *fit, dof, variance), covariance
+    if variance is not None:
+        return KnownWeights(given.coef, Noise(np.array([variance]), None)), covariance
+    squares = np.sum((rows.target - rows.inputs @ given.coef) ** 2, keepdims=True)
+    return KnownWeights(given.coef, Noise(squares + least, dof)), covariance
 
-    projected = train.target @ left
-    unexplained = np.sum((train.target - left @ projected) ** 2) + least_variance
+
+def _weigh_priors(
+    inputs: InputCovariance,
+    singular: np.ndarray,
+    projected: np.ndarray,
+    unexplained: float,
+    dof: int,
+    noise_variance: float | None,
+) -> RidgePosterior:
+    """Weigh each signal-to-noise ratio and tilt by how well it explains the target.
+
+    Averaging over them, not maximizing, keeps wide data from being sure of no noise
+    or no signal.
+    """
+    variances, unseen = inputs.spreads**2, inputs.floor**2
+    n_unseen = np.count_nonzero(inputs.scales) - len(singular) if unseen else 0
+    unseen = unseen or 1.0
     signal_to_noise = np.exp(_LOG_SIGNAL_TO_NOISE)
-    ratios = signal_to_noise / np.count_nonzero(scales)
-    inflation = 1 + np.outer(ratios, singular**2)
-    squares = unexplained + np.sum(projected**2 / inflation, axis=1)
-    misfit = dof * np.log(squares) if variance is None else squares / variance
-    log_evidence = -(np.log(inflation).sum(axis=1) + misfit - misfit.min()) / 2
-    # Averaging over the ratio, not maximizing, keeps wide data from being sure of no
-    # noise or no signal.
+    by_tilt = []
+    for tilt in _TILTS:
+        signal = np.sum(variances ** (1 - tilt)) + n_unseen * unseen ** (1 - tilt)
+        ratios = signal_to_noise / signal
+        inflation = 1 + np.outer(ratios, singular**2 * variances**-tilt)
+        squares = unexplained + np.sum(projected**2 / inflation, axis=1)
+        by_tilt.append((ratios, squares, np.log(inflation).sum(axis=1)))
+    ratios, squares, log_volume = np.stack(by_tilt, axis=1)
+    tilts = np.broadcast_to(_TILTS[:, None], ratios.shape)
+
+    if noise_variance is None:
+        misfit = dof * np.log(squares)
+    else:
+        misfit = squares / noise_variance
+    log_evidence = -(log_volume + (misfit - misfit.min())) / 2
     log_prior = _PRIOR_SHAPE * (_LOG_SIGNAL_TO_NOISE - 2 * np.log1p(signal_to_noise))
+    log_prior = log_prior - (tilts / _TILT_DEVIATION) ** 2 / 2
     probabilities = softmax(log_evidence + log_prior)
 
-    likely = probabilities > 1e-9
-    if variance is None:
+    likely = probabilities > _NEGLIGIBLE
+    if noise_variance is None:
         noise = Noise(squares[likely], dof)
     else:
-        noise = Noise(np.full(likely.sum(), variance), None)
-    posterior = RidgePosterior(
+        noise = Noise(np.full(likely.sum(), noise_variance), None)
+    return RidgePosterior(
         ratios[likely],
         probabilities[likely] / probabilities[likely].sum(),
         noise,
-        reciprocal(scales),
-        directions,
+        reciprocal(inputs.scales),
+        inputs.directions,
         singular,
         projected,
+        tilts[likely],
+        variances,
+        unseen,
     )
-    return posterior, covariance
-
-
-def _shrunk_covariance(
-    scales: np.ndarray, directions: np.ndarray, eigenvalues: np.ndarray, dof: int
-) -> InputCovariance:
-    """Shrink the correlations by OAS, which needs only their eigenvalues."""
-    size = np.count_nonzero(scales)
-    squares = np.sum(eigenvalues**2)
-    excess = (dof + 1) * (squares - size)
-    shrinkage = (squares + size**2) / max(excess, squares + size**2)
-    spreads = np.sqrt((1 - shrinkage) * eigenvalues + shrinkage)
-    return InputCovariance(scales, directions, spreads, float(np.sqrt(shrinkage)))

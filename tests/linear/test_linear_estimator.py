@@ -3,10 +3,12 @@
 import pickle
 import re
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import expm
 from sklearn import config_context
@@ -21,6 +23,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from skbootstop import LinearEarlyStopAnalyzer
 from skbootstop.datasets import make_linear_problem
+from skbootstop.plot import ExcessRiskDisplay, GeometryDisplay, StoppingLawDisplay
 
 
 def quick(**parameters):
@@ -145,7 +148,12 @@ def test_wide_data_build_no_square_matrix():
 
 @pytest.mark.parametrize(
     ("method", "arguments"),
-    [("summary", ()), ("plane", ([0],)), ("stopping_law", (5,))],
+    [
+        ("summary", ()),
+        ("plane", ([0],)),
+        ("stopping_law", (5,)),
+        ("best_validation_fraction", ()),
+    ],
 )
 def test_methods_need_a_fit(method, arguments):
     with pytest.raises(NotFittedError):
@@ -193,3 +201,46 @@ def test_summary_tells_of_several_minima_until_the_columns_are_standardized():
     assert "would not help" in raw.summary()
     assert "standardize the columns" in raw.summary()
     assert "minima" not in fit(np.ones(2)).summary()
+
+
+def test_summary_leads_with_the_advice_and_ends_with_the_surface(rows):
+    analyzer = quick().fit(*rows)
+    first, second, *_, last = analyzer.summary().splitlines()
+    assert f"validation_fraction={analyzer.best_validation_fraction()})" in first
+    stated = float(re.search(r"test MSE of ([\d.]+)\. ", second)[1])
+    least = analyzer.validation_fraction_curve().risk.min()
+    assert stated == pytest.approx(least, rel=0.005)
+    assert last.endswith(f"{analyzer.ellipsoid_.kind}.")
+
+
+def test_gradient_descent_at_the_stated_rate_stops_after_the_stated_epochs():
+    X, y = load_diabetes(return_X_y=True)
+    X, y = X - X[:300].mean(axis=0), y - y[:300].mean()
+    text = quick().fit(X[:300], y[:300], X_val=X[300:], y_val=y[300:]).summary()
+    rate = float(re.search(r"learning rate of ([\d.e+]+)\. ", text)[1])
+    stated = int(re.search(r"stops training after (\d+) epochs", text)[1])
+    coef, errors = np.zeros(10), []
+    for _ in range(1000):
+        errors.append(np.mean((X[300:] @ coef - y[300:]) ** 2))
+        coef -= rate * (X[:300] @ coef - y[:300]) @ X[:300] / 300
+    assert np.argmax(np.diff(errors) > 0) == pytest.approx(stated, rel=0.1, abs=1)
+
+
+def test_every_old_method_works_on_an_analyzer_of_format_1():
+    folder = Path(__file__).parents[1] / "stored/0.1.0"
+    path = folder / f"sklearn-{sklearn.__version__}/LinearEarlyStopAnalyzer.pickle"
+    if not path.exists():
+        pytest.skip("Nothing was stored with this scikit-learn.")
+    analyzer, _, _ = pickle.loads(path.read_bytes())
+    stored = analyzer.stopping_law_
+    again = analyzer.stopping_law(stored.n_validation)
+    assert_allclose(again.cdf, stored.cdf)
+    assert again.excess_risk == pytest.approx(stored.excess_risk)
+    assert f"t = {analyzer.best_time_:.3g}" in analyzer.summary()
+    assert analyzer.plane(analyzer.coef_stop_).offset == pytest.approx(
+        analyzer.plane_.offset
+    )
+    for display in (ExcessRiskDisplay, GeometryDisplay, StoppingLawDisplay):
+        assert display.from_estimator(analyzer).ax_.lines
+    with pytest.raises(ValueError, match="Fit it again"):
+        analyzer.best_validation_fraction()

@@ -62,6 +62,7 @@ def test_any_container_gives_the_result_of_the_clean_array(X_held, y_held):
     assert held.score(X_held, y_held) == pytest.approx(clean.score(X, y))
 
 
+@pytest.mark.filterwarnings("ignore:The validation rows contradict")
 def test_parameters_may_be_numpy_scalars_and_lists():
     held = quick(noise_std=np.float32(2**70), n_times=np.int8(9), true_coef=[1, 0, 2])
     clean = quick(noise_std=2.0**70, n_times=9, true_coef=np.array([1.0, 0, 2]))

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
-from sklearn.covariance import oas
 
 from skbootstop import LinearEarlyStopAnalyzer
 from skbootstop.datasets import make_linear_problem
@@ -153,29 +152,6 @@ def test_estimated_truth_tends_to_the_given_truth(given):
     assert estimated.best_risk == pytest.approx(4.0, rel=0.08)
     assert estimated.prob_no_start == pytest.approx(known.prob_no_start, abs=0.04)
     assert estimated.excess_risk == pytest.approx(known.excess_risk, rel=0.2)
-
-
-@pytest.mark.parametrize("shape", [(60, 6), (20, 30)])
-def test_estimated_covariance_is_oas_on_standardized_columns(shape):
-    problem = make_linear_problem(
-        *shape, correlation=0.8, scales=np.arange(1, shape[1] + 1), random_state=0
-    )
-    X, y = problem.data, problem.target
-    scales = np.sqrt(np.mean(X**2, axis=0))
-    shrunk = oas(X / scales, assume_centered=True)[0] * np.outer(scales, scales)
-    estimated, given = (
-        LinearEarlyStopAnalyzer(
-            fit_intercept=False,
-            true_coef=problem.true_coef,
-            noise_std=1.0,
-            input_covariance=covariance,
-            n_draws=1,
-        )
-        .fit(X, y, X_val=X[:5], y_val=y[:5])
-        .stopping_law_
-        for covariance in (None, shrunk)
-    )
-    assert_allclose(estimated.approx_density, given.approx_density, rtol=1e-5)
 
 
 @pytest.mark.parametrize("intercept", [False, True])
