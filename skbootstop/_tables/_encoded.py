@@ -1,7 +1,7 @@
 """A table that has been encoded once, for many learners to share."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
@@ -42,14 +42,14 @@ def as_given(X: TableLike) -> TableLike:
     return X.given if X.rows is None else take_rows(X.given, X.rows)
 
 
-def numeric_view(X: TableLike) -> "Matrix | None":
+def numeric_view(X: Any) -> "Matrix | None":
     """Return checked inputs as floats without gaps, or None if they are not that."""
     if isinstance(X, Encoded):
         return X.matrix
     is_sparse = sparse.issparse(X)
     if not (is_sparse or isinstance(X, np.ndarray)):
         return None
-    values = X.data if is_sparse else X  # type: ignore[attr-defined]
+    values = X.data if is_sparse else X
     if values.dtype.kind not in "biuf" or not np.isfinite(values).all():
         return None
-    return X.astype(np.float64, copy=False)  # type: ignore[attr-defined]
+    return X.astype(np.float64, copy=False)

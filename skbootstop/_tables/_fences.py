@@ -34,8 +34,8 @@ def fit_fences(ordered: np.ndarray) -> Fences:
     least, most = ordered[0], ordered[n_known - 1, columns]
     steps = np.diff(ordered, axis=0, prepend=ordered[:1])
     ranks = np.cumsum(steps > 0, axis=0)  # among the distinct values
-    middles = ((ranks >= (ranks[-1] + k) // 2).argmax(axis=0) for k in (0, 1))
-    middle = sum(ordered[rows, columns] / 2 for rows in middles)
+    lower, upper = ((ranks >= (ranks[-1] + k) // 2).argmax(axis=0) for k in (0, 1))
+    middle = ordered[lower, columns] / 2 + ordered[upper, columns] / 2
     low, high = _fences(least, middle, most)
     # Only where one step is much of the span and dwarfs another need we look closer.
     widest = np.where(steps > 0, steps, 0).max(axis=0)

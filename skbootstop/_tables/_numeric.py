@@ -6,7 +6,6 @@ Stored models refer to `NumberCoding` by name: keep its module and its fields.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from .._typing import Matrix
 from ._fences import Fences, fit_fences
@@ -30,7 +29,7 @@ class NumberCoding:
         """Return the filled numbers, the flags, and each wild cell's row and column."""
         low, high = self.fences
         flags = np.zeros((numbers.shape[0], len(self.flagged)))
-        if sparse.issparse(numbers):
+        if not isinstance(numbers, np.ndarray):
             values, where = numbers.data, numbers.indices
             (places,) = np.nonzero(~((values >= low[where]) & (values <= high[where])))
             rows = np.searchsorted(numbers.indptr, places, side="right") - 1
@@ -60,14 +59,15 @@ def fit_numbers(numbers: Matrix, weights: np.ndarray, fences: bool) -> NumberCod
         np.zeros(n_columns),
         np.arange(n_columns),
     )
-    if is_sparse := sparse.issparse(numbers):
+    if not isinstance(numbers, np.ndarray):
         numbers = numbers.tocsc()
         is_full = np.diff(numbers.indptr) >= _LEAST_STORED_SHARE * n_rows
         wanted = np.flatnonzero(is_full | np.isnan(numbers.sum(axis=0)))
     size = max(1, _CHUNK_CELLS // n_rows)
     for start in range(0, len(wanted), size):
         part = wanted[start : start + size]
-        chunk = numbers[:, part].toarray() if is_sparse else numbers[:, part]
+        chunk = numbers[:, part]
+        chunk = chunk if isinstance(chunk, np.ndarray) else chunk.toarray()
         order = np.argsort(chunk, axis=0)
         ordered = np.take_along_axis(chunk, order, axis=0)
         if fences:

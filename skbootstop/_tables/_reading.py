@@ -39,7 +39,7 @@ class Cells:
         if column in self.texts:
             return self.texts[column]
         values = self.numbers[:, [column]]
-        values = values.toarray() if sparse.issparse(values) else values
+        values = values if isinstance(values, np.ndarray) else values.toarray()
         return np.array([_spell(value) for value in values.ravel()], dtype=object)
 
 
@@ -80,7 +80,7 @@ def _read_array(X: Any) -> Cells:
     table = X
     if np.ma.isMaskedArray(X):
         is_numeric = X.dtype.kind in "biuf"
-        table = X.astype(float if is_numeric else object).filled(np.nan)
+        table = np.ma.filled(X.astype(float if is_numeric else object), np.nan)
     elif isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "SU":
         table = np.array(X, dtype=object)  # or NumPy would spell out each NaN
     if type(table) is not np.ndarray or table.ndim != 2 or not table.size:
