@@ -16,6 +16,9 @@ _LEAST_ROWS = 10  # fewer do not show where a column ends
 _LEAST_VARIED_ROWS = 5
 # At most this many distinct values, or this share of them, can be wild.
 _FEW_VALUES, _FEW_SHARE = 3, 0.1
+# A common value beside a bulk of few levels is likely one more level of a design,
+# unless it lies this many times further out.
+_FEW_LEVELS, _COMMON_SHARE, _FURTHER = 10, 0.1, 3.0
 
 
 class Fences(NamedTuple):
@@ -47,12 +50,12 @@ def fit_fences(ordered: np.ndarray) -> Fences:
 
 
 def _fences(
-    least: np.ndarray, middle: np.ndarray, most: np.ndarray
+    least: np.ndarray, middle: np.ndarray, most: np.ndarray, spans: float = _SPANS
 ) -> tuple[np.ndarray, np.ndarray]:
     span = most - least
     with np.errstate(all="ignore"):  # a constant column gets NaN
-        below = _SPANS * span * np.sqrt(span / (2 * (most - middle)))
-        above = _SPANS * span * np.sqrt(span / (2 * (middle - least)))
+        below = spans * span * np.sqrt(span / (2 * (most - middle)))
+        above = spans * span * np.sqrt(span / (2 * (middle - least)))
         return least - below, most + above
 
 
@@ -69,7 +72,9 @@ def _fence_bulk(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if len(bulk) < n_kept or rows.sum() - rows.max() < _LEAST_VARIED_ROWS:
             break
         middle = bulk[(len(bulk) - 1) // 2] / 2 + bulk[len(bulk) // 2] / 2
-        low, high = _fences(bulk[0], middle, bulk[-1])
+        is_common = rows.sum() < (1 - _COMMON_SHARE) * len(column)
+        spans = _SPANS * (_FURTHER if is_common and len(bulk) < _FEW_LEVELS else 1)
+        low, high = _fences(bulk[0], middle, bulk[-1], spans)
         if (values[:start] < low).all() and (values[end:] > high).all():
             found = low, high
     return found
