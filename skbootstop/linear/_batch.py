@@ -18,7 +18,7 @@ from skbootstop.linear._truth import InputCovariance
 # Only mean errors are wanted, and they change by under 0.2% on a finer grid.
 _POINTS_PER_DECADE = 10
 # Up to this size, a rare validation set that stops far too soon can decide the mean.
-_FEW_ROWS = 15
+_FEW_ROWS = 30
 
 
 class TableBatch:
@@ -36,6 +36,7 @@ class TableBatch:
         true_weights: np.ndarray,
         noise_std: np.ndarray,
         covariance: InputCovariance,
+        rng: np.random.Generator,
     ) -> None:
         normal = np.hstack(blocks)
         inputs = covariance.colour(normal[..., :-1])
@@ -48,15 +49,17 @@ class TableBatch:
         self._ends = np.cumsum([block.shape[1] for block in blocks])
         self.start, self.noise_std = start @ basis, noise_std
         vectors = np.hstack([_transpose(basis), (true_weights - start)[:, None]])
-        whitened = np.linalg.qr(_transpose(covariance.whiten(vectors)), mode="r")
+        whitened = _triangles(_transpose(covariance.whiten(vectors)))
         # The whitened image of each basis vector, and of the error at the start.
-        self.images, self.first_error = np.split(np.asarray(whitened), [-1], axis=-1)
+        self.images, self.first_error = np.split(whitened, [-1], axis=-1)
+        # The direction of the error in the training means, noise included.
+        self.mean_direction = rng.standard_normal((len(basis), whitened.shape[1] + 1))
 
     def training_sets(self) -> Iterator[np.ndarray]:
         """Yield the rows after each block, target last, rotated into as few as fit."""
         rows = self._rows[:, :0]
         for block in np.split(self._rows, self._ends[:-1], axis=1):
-            rows = np.asarray(np.linalg.qr(np.hstack([rows, block]), mode="r"))
+            rows = _triangles(np.hstack([rows, block]))
             yield rows
 
 
@@ -75,6 +78,7 @@ class PathBatch:
         errors = tables.first_error - moves @ np.expm1(-exponents)
         headings = -(moves * rates[:, None]) @ decay(leads)
         noise = np.broadcast_to(tables.noise_std[:, None, None], errors[:, :1].shape)
+        self._mean_direction = tables.mean_direction
         self.errors = np.hstack([errors, noise])
         self.headings = np.hstack([headings, np.zeros_like(noise)])
 
@@ -89,9 +93,8 @@ class PathBatch:
 
         With no validation rows, the stop is the end of the path.
         """
-        n_paths, n_dims, _ = self.errors.shape
         # Rows centred on the training means are off centre by those means' error.
-        offset = mean_error * rng.standard_normal((n_paths, n_dims))
+        offset = mean_error * self._mean_direction
         bias = np.einsum("di,dit->dt", offset, self.errors)
         risks = np.sum(self.errors**2, axis=1) + bias**2
         if n_validation == 0:
@@ -99,7 +102,7 @@ class PathBatch:
 
         # Large validation sets are slow to draw but stop alike, so fewer will do.
         n_sets = max(1, n_sets * _FEW_ROWS // max(n_validation, _FEW_ROWS))
-        total = np.zeros(n_paths)
+        total = np.zeros(len(risks))
         for _ in range(n_sets):
             rows = draw_rows(n_validation, offset, rng)
             descent = np.einsum("dit,dit->dt", rows @ self.headings, rows @ self.errors)
@@ -109,6 +112,10 @@ class PathBatch:
 
 def _transpose(matrices: np.ndarray) -> np.ndarray:
     return matrices.swapaxes(1, 2)
+
+
+def _triangles(matrices: np.ndarray) -> np.ndarray:
+    return np.asarray(np.linalg.qr(matrices, mode="r"))
 
 
 def _solve_flows(

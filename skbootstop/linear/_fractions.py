@@ -130,7 +130,9 @@ class SplitSimulation:
         # Centring uses up one row.
         added = np.diff(n_trains, prepend=int(self.centred)).tolist()
         blocks = [draw_rows(n_rows, means, rng) for n_rows in added]
-        tables = TableBatch(blocks, self.start, weights, noise_std, self.covariance)
+        tables = TableBatch(
+            blocks, self.start, weights, noise_std, self.covariance, rng
+        )
         risks = []
         for n_train, rows in zip(n_trains, tables.training_sets(), strict=True):
             paths = PathBatch(tables, rows, self.alpha)

@@ -1,11 +1,11 @@
 """The linear analyzer's geometry, in two dimensions."""
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from skbootstop.linear import LinearEarlyStopAnalyzer, StoppingPlane, StoppingSurface
-from skbootstop.plot._law import _check_analyzer
+from skbootstop.plot._law import check_analyzer
 from skbootstop.plot._style import (
     BLACK,
     BLUE,
@@ -17,7 +17,15 @@ from skbootstop.plot._style import (
     get_axes,
 )
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 _GRID_POINTS = 300
+# The frame holds the path out to this many times the distance, from the start, of the
+# stop or the best point. On collinear columns the rest can be far longer.
+_FRAMED_REACH = 3
+# An arrow to a point outside the frame covers this much of the way from the centre.
+_ARROW_SPAN = (0.75, 0.98)
 
 
 class GeometryDisplay:
@@ -26,7 +34,8 @@ class GeometryDisplay:
     With more than two features it shows the section through both least-squares
     points and the stop. These three, the surface and the plane are then exact,
     and the path is projected. A section of a hyperboloid can be a closed curve.
-    Use :meth:`from_estimator` to make one.
+    The frame is set on the path up to the stop and the best point, and arrows point
+    to what lies outside it. Use :meth:`from_estimator` to make one.
 
     Parameters
     ----------
@@ -77,7 +86,7 @@ class GeometryDisplay:
 
     @classmethod
     def from_estimator(
-        cls, estimator: LinearEarlyStopAnalyzer, *, ax: Any = None
+        cls, estimator: LinearEarlyStopAnalyzer, *, ax: "Axes | None" = None
     ) -> Self:
         """Draw the geometry of a fitted analyzer.
 
@@ -94,7 +103,7 @@ class GeometryDisplay:
         display : GeometryDisplay
             The display, already drawn.
         """
-        _check_analyzer(estimator)
+        check_analyzer(estimator)
         display = cls(
             coef_path=estimator.coef_path_,
             coef_train=estimator.coef_train_,
@@ -107,7 +116,7 @@ class GeometryDisplay:
         )
         return display.plot(ax)
 
-    def plot(self, ax: Any = None) -> Self:
+    def plot(self, ax: "Axes | None" = None) -> Self:
         """Draw the geometry.
 
         Parameters
@@ -127,21 +136,35 @@ class GeometryDisplay:
         path = (self.coef_path - origin) @ basis.T
         projected = ", projected" if len(origin) > 2 else ""
         ax.plot(*path.T, color=BLUE, label=f"path{projected}")
+        # Hollow, and smaller the later they are drawn, so that none hides another.
         marks = [
-            (self.coef_path[0], "o", GREY, 6, f"start{projected}"),
-            (self.coef_train, "s", BLUE, 8, "training weights"),
-            (self.coef_val, "^", PURPLE, 9, "validation weights"),
-            (self.coef_best, "D", GREEN, 6, f"best point{projected}"),
-            (self.coef_stop, "*", VERMILLION, 12, self._stop_label()),
+            (self.coef_train, "s", BLUE, 15, "training weights"),
+            (self.coef_val, "^", PURPLE, 13, "validation weights"),
+            (self.coef_path[0], "o", GREY, 13, f"start{projected}"),
+            (self.coef_best, "D", GREEN, 9, f"best point{projected}"),
+            (self.coef_stop, "*", VERMILLION, 10, self._stop_label()),
         ]
         points = (np.array([mark[0] for mark in marks]) - origin) @ basis.T
+        low, high = _window(np.vstack([path[self._is_framed()], points[2:]]))
         for point, (_, marker, color, size, label) in zip(points, marks, strict=True):
-            ax.plot(*point, marker, color=color, markersize=size, label=label, zorder=3)
+            style = {"markersize": size, "markeredgewidth": 1.5, "fillstyle": "none"}
+            ax.plot(*point, marker, color=color, label=label, zorder=3, **style)
+            _point_outside(ax, (point - low) / (high - low), label, color)
 
-        low, high = _window(np.vstack([path, points]))
-        self._draw_loci(ax, origin, basis, low, high)
+        # The loci reach past the window, for whoever zooms out.
+        spans = [(low, high), _window(np.vstack([path, points]))]
+        grid = np.vstack(
+            [points, *(np.linspace(*span, _GRID_POINTS) for span in spans)]
+        )
+        self._draw_loci(ax, origin, basis, *map(np.unique, grid.T))
         ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), **self._labels())
-        ax.legend(fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5))
+        ax.ticklabel_format(scilimits=(-3, 3))
+        ax.legend(
+            fontsize="small",
+            markerscale=0.7,
+            loc="center left",
+            bbox_to_anchor=(1, 0.5),
+        )
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
@@ -161,26 +184,33 @@ class GeometryDisplay:
         # The sign puts the stop to the left of the training weights.
         return self.coef_train, basis * [[-1.0], [1.0]]
 
+    def _is_framed(self) -> np.ndarray:
+        """Mark the part of the path in which the stop and the best point stand out."""
+        start = self.coef_path[0]
+        marked = np.linalg.norm(
+            [self.coef_stop - start, self.coef_best - start], axis=1
+        )
+        reach = _FRAMED_REACH * marked.max() or np.inf
+        return np.linalg.norm(self.coef_path - start, axis=1) <= reach
+
     def _draw_loci(
         self,
-        ax: Any,
+        ax: "Axes",
         origin: np.ndarray,
         basis: np.ndarray,
-        low: np.ndarray,
-        high: np.ndarray,
+        xs: np.ndarray,
+        ys: np.ndarray,
     ) -> None:
         # The surface's equation is quadratic, so three values along each axis fix it
         # on the whole grid, however many features there are.
-        knots = np.linspace(low, high, 3)
+        x_knots, y_knots = (np.linspace(each[0], each[-1], 3) for each in (xs, ys))
         at_knots = np.array(
             [
-                [self.surface.evaluate(origin + [x, y] @ basis) for x in knots[:, 0]]
-                for y in knots[:, 1]
+                [self.surface.evaluate(origin + [x, y] @ basis) for x in x_knots]
+                for y in y_knots
             ]
         )
-        steps = np.linspace(0, 2, _GRID_POINTS)
-        spread = np.vander(steps, 3) @ np.linalg.inv(np.vander([0, 1, 2]))
-        xs, ys = np.linspace(low, high, _GRID_POINTS).T
+        surface = _from_knots(ys) @ at_knots @ _from_knots(xs).T
         across, up = basis @ self.plane.normal
         height = self.plane.normal @ origin - self.plane.offset
 
@@ -188,7 +218,7 @@ class GeometryDisplay:
         name = "degenerate surface" if kind == "degenerate" else kind
         plane = height + across * xs + up * ys[:, None]
         loci = [
-            (spread @ at_knots @ spread.T, ORANGE, "solid", f"{name} of stops"),
+            (surface, ORANGE, "solid", f"{name} of stops"),
             (plane, BLACK, "dashed", "plane at the stop"),
         ]
         for values, color, style, label in loci:
@@ -217,10 +247,39 @@ class GeometryDisplay:
         }
 
 
+def _from_knots(grid: np.ndarray) -> np.ndarray:
+    """Return the matrix that spreads a parabola from a grid's ends and middle."""
+    steps = 2 * (grid - grid[0]) / (grid[-1] - grid[0])
+    return np.vander(steps, 3) @ np.linalg.inv(np.vander([0, 1, 2]))
+
+
+def _point_outside(ax: "Axes", place: np.ndarray, label: str, color: str) -> None:
+    """Draw an arrow towards a place, in shares of the axes, if it is out of sight."""
+    offset = place - 0.5
+    distance = 2 * np.abs(offset).max()
+    if distance <= 1:
+        return
+    tail, head = (tuple(0.5 + share * offset / distance) for share in _ARROW_SPAN)
+    # The text lies behind the arrow, which starts from its nearest corner.
+    right, top = (offset > 0).tolist()
+    ax.annotate(
+        label,
+        head,
+        tail,
+        xycoords="axes fraction",
+        color=color,
+        fontsize="small",
+        horizontalalignment="right" if right else "left",
+        verticalalignment="top" if top else "bottom",
+        arrowprops={"arrowstyle": "-|>", "color": color, "relpos": (right, top)},
+        bbox={"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1},
+    )
+
+
 def _window(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Corners of a box with room around the points, even if they are all in line."""
     low, high = points.min(axis=0), points.max(axis=0)
     extent = high - low
     fallback = extent.max() or np.abs(points).max() or 1.0
-    margin = 0.4 * np.where(extent > 1e-12 * fallback, extent, fallback)
+    margin = 0.3 * np.where(extent > 1e-12 * fallback, extent, fallback)
     return low - margin, high + margin

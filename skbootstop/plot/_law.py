@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from math import ceil
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -19,6 +19,9 @@ from skbootstop.plot._style import (
     VERMILLION,
     get_axes,
 )
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class StoppingLawDisplay:
@@ -64,7 +67,7 @@ class StoppingLawDisplay:
         *,
         n_validation: int | None = None,
         n_bins: int = 25,
-        ax: Any = None,
+        ax: "Axes | None" = None,
     ) -> Self:
         """Draw the stopping law of a fitted analyzer.
 
@@ -87,7 +90,7 @@ class StoppingLawDisplay:
         display : StoppingLawDisplay
             The display, already drawn.
         """
-        _check_analyzer(estimator)
+        check_analyzer(estimator)
         law = estimator.stopping_law_
         if n_validation is not None:
             law = estimator.stopping_law(n_validation)
@@ -97,8 +100,8 @@ class StoppingLawDisplay:
         display = cls(law=law, arc_length=arc_length, best=best, stop=stop)
         return display.plot(ax, n_bins=n_bins)
 
-    def plot(self, ax: Any = None, *, n_bins: int = 25) -> Self:
-        """Draw the probability of each bin, with Eq. 16 on the same scale.
+    def plot(self, ax: "Axes | None" = None, *, n_bins: int = 25) -> Self:
+        """Draw the probability of each bin, and the paper's Gaussian approximation.
 
         Parameters
         ----------
@@ -125,14 +128,15 @@ class StoppingLawDisplay:
         for name, place, mass, color, hatch in ends:
             label = f"{name}: {mass:.1%}"
             ax.bar(place, mass, width, color=color, hatch=hatch, label=label)
-        ax.plot(arc, law.approx_density * width, color=BLACK, label="Dodier's Eq. 16")
+        approximation = law.approx_density * width
+        ax.plot(arc, approximation, color=BLACK, label="Gaussian approximation")
         for place, color, style, label in [
             (self.best, GREEN, "--", "best point"),
             (self.stop, VERMILLION, ":", "this split's stop"),
         ]:
             ax.axvline(place, ymax=0.75, color=color, linestyle=style, label=label)
 
-        # Eq. 16 can spike far above any probability, and must not flatten the rest.
+        # The approximation can spike far above the bins, and must not flatten them.
         tallest = max(masses.max(), law.prob_no_start, law.prob_no_stop)
         ax.set(
             xlabel="Distance along the path (arc length of the weights)",
@@ -190,7 +194,7 @@ class ExcessRiskDisplay:
         estimator: LinearEarlyStopAnalyzer,
         *,
         n_validation: Iterable[int] | None = None,
-        ax: Any = None,
+        ax: "Axes | None" = None,
         **line_kwargs: Any,
     ) -> Self:
         """Simulate the excess error of a fitted analyzer at several sizes.
@@ -215,7 +219,7 @@ class ExcessRiskDisplay:
         display : ExcessRiskDisplay
             The display, already drawn.
         """
-        _check_analyzer(estimator)
+        check_analyzer(estimator)
         fitted = estimator.stopping_law_
         if n_validation is None:
             n_validation = [ceil(fitted.n_validation * 2**k) for k in range(-3, 6)]
@@ -230,7 +234,7 @@ class ExcessRiskDisplay:
         )
         return display.plot(ax, **line_kwargs)
 
-    def plot(self, ax: Any = None, **line_kwargs: Any) -> Self:
+    def plot(self, ax: "Axes | None" = None, **line_kwargs: Any) -> Self:
         """Draw the curve, and ring the size that was fitted.
 
         Parameters
@@ -272,7 +276,8 @@ class ExcessRiskDisplay:
         return self
 
 
-def _check_analyzer(estimator: Any) -> None:
+def check_analyzer(estimator: object) -> None:
+    """Refuse anything but a fitted analyzer."""
     if not isinstance(estimator, LinearEarlyStopAnalyzer):
         raise TypeError(
             "This plot needs a fitted LinearEarlyStopAnalyzer; got "

@@ -3,15 +3,22 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_diabetes
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
 
 from skbootstop import LinearEarlyStopAnalyzer
 from skbootstop.datasets import make_linear_problem
 from skbootstop.plot import ExcessRiskDisplay, GeometryDisplay, StoppingLawDisplay
+from skbootstop.plot._fractions import ValidationFractionDisplay
 
 Figure = pytest.importorskip("matplotlib.figure").Figure
-DISPLAYS = [GeometryDisplay, StoppingLawDisplay, ExcessRiskDisplay]
+DISPLAYS = [
+    GeometryDisplay,
+    StoppingLawDisplay,
+    ExcessRiskDisplay,
+    ValidationFractionDisplay,
+]
 
 
 @pytest.fixture
@@ -66,6 +73,33 @@ def test_surface_and_plane_pass_through_their_points(ax, n_features, kind):
         assert f"Section of {n_features} dimensions" in ax.get_title()
 
 
+@pytest.mark.parametrize("n_rows", [60, 442])
+def test_the_path_fills_the_frame_and_arrows_point_to_the_rest(ax, n_rows):
+    X, y = load_diabetes(return_X_y=True)
+    analyzer = LinearEarlyStopAnalyzer(n_draws=10, random_state=0)
+    GeometryDisplay.from_estimator(analyzer.fit(X[:n_rows], y[:n_rows]), ax=ax)
+    low, high = np.transpose([ax.get_xlim(), ax.get_ylim()])
+    drawn = {name: (xy - low) / (high - low) - 0.5 for name, xy in lines(ax).items()}
+    path = drawn["path, projected"]
+    assert np.ptp(path[np.abs(path).max(axis=1) < 0.5], axis=0).min() > 0.5
+    arrows = {arrow.get_text(): np.subtract(arrow.xy, 0.5) for arrow in ax.texts}
+    assert "validation weights" in arrows
+    for name in ("training weights", "validation weights", "best point, projected"):
+        (place,) = drawn[name]
+        assert (name in arrows) == (np.abs(place).max() > 0.5)
+        if name in arrows:
+            assert np.arctan2(*arrows[name]) == pytest.approx(np.arctan2(*place))
+
+
+def test_total_error_is_drawn_against_the_fraction(ax, analyzer):
+    display = ValidationFractionDisplay.from_estimator(analyzer, ax=ax)
+    curve = analyzer.validation_fraction_curve()
+    assert_array_equal(display.line_.get_data(), [curve.fractions, curve.risk])
+    (best,) = [xy for name, xy in lines(ax).items() if name.startswith("best")]
+    assert_array_equal(best, [[analyzer.best_validation_fraction(), curve.risk.min()]])
+    assert ax.get_ylim()[0] < curve.risk.min() < ax.get_ylim()[1]
+
+
 def test_geometry_needs_two_features():
     with pytest.raises(ValueError, match="at least 2 features"):
         GeometryDisplay.from_estimator(stopped_on_the_way(1, "ellipsoid"))
@@ -83,7 +117,9 @@ def test_bins_and_end_masses_add_up_to_one(ax, analyzer, n_validation):
     assert ends == [law.prob_no_start, law.prob_no_stop]
     assert masses.sum() + sum(ends) == pytest.approx(1)
     assert_allclose(edges, np.linspace(0, analyzer.arc_length_[-1], 8))
-    assert_allclose(lines(ax)["Dodier's Eq. 16"][:, 1], law.approx_density * edges[1])
+    assert_allclose(
+        lines(ax)["Gaussian approximation"][:, 1], law.approx_density * edges[1]
+    )
 
 
 def test_excess_risk_is_drawn_in_order_of_size(ax, analyzer):
