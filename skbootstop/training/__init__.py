@@ -3,6 +3,7 @@
 from ._boosting import GradientBoostingTrainer, HistBoostingTrainer
 from ._composite import PipelineTrainer, TransformedTargetTrainer
 from ._foreign_boosting import LightGBMTrainer, XGBoostTrainer
+from ._mlp import MLPTrainer
 from ._partial_fit import PartialFitTrainer
 from ._registry import register_stepper, register_trainer
 from ._skorch import SkorchTrainer
@@ -12,6 +13,7 @@ __all__ = ["Stepper", "register_stepper"]
 
 for _kind in (
     PartialFitTrainer,
+    MLPTrainer,
     SkorchTrainer,
     GradientBoostingTrainer,
     HistBoostingTrainer,

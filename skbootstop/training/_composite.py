@@ -1,14 +1,12 @@
 """Pipelines and transformed targets: fitted once a resample, around a trainer."""
 
 import copy
-import warnings
+import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
@@ -18,10 +16,14 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
 
 from .._losses import Loss
-from .._rows import count_rows, is_frame, own_copy
+from .._rows import count_rows
 from .._typing import Learner, Params, TableLike
+from ._head import Head, transformers_of
 from ._registry import make_trainer
-from ._trainer import Build, Sample, Step, Trainer, seed_params
+from ._trainer import Build, DivergenceError, Sample, Step, Trainer, seed_params
+
+_SMALL_TABLE = 2**17  # entries
+_GROUP_ENTRIES = 2**18  # of the responses that are inverted in one call
 
 
 class _CompositeTrainer(Trainer):
@@ -58,7 +60,7 @@ class PipelineTrainer(_CompositeTrainer):
         super().__init__(estimator, classes)
         self._name, learner = estimator.steps[-1]
         self._inner = make_trainer(learner, classes)
-        self._head = estimator[:-1] if len(estimator) > 1 else None
+        self._head = transformers_of(estimator)
 
     @classmethod
     def handles(cls, estimator: Learner) -> bool:
@@ -76,11 +78,18 @@ class PipelineTrainer(_CompositeTrainer):
     def array_checks(self, X: TableLike) -> None:
         return None
 
+    def batch_size(self, X: TableLike) -> int:
+        # Each member of a batch holds a transformed table of its own.
+        is_small = (
+            count_rows(X) * math.prod(getattr(X, "shape", ())[1:]) <= _SMALL_TABLE
+        )
+        return self._inner.batch_size(X) if is_small else 1
+
     def loss(self) -> Loss:
         return self._inner.loss()
 
     def _prepare_members(self, seeds: Sequence[int]) -> None:
-        self._heads = [_Head(self._head, seed) for seed in seeds]
+        self._heads = [Head(self._head, seed) for seed in seeds]
 
     def _split_params(self, params: Params) -> tuple[Params, Params]:
         """Return the transformers' fit parameters, and the learner's."""
@@ -113,59 +122,8 @@ class PipelineTrainer(_CompositeTrainer):
             )
 
 
-class _Head:
-    """One member's copy of the transformers ahead of the learner."""
-
-    def __init__(self, template: Pipeline | None, seed: int) -> None:
-        self._pipeline = template and clone(template)
-        self.steps: list[tuple[str, Learner]] = []  # once they are fitted
-        self._training_output: TableLike | None = None
-        if self._pipeline is not None:
-            seed_params(self._pipeline, seed)
-
-    def transform(self, sample: Sample, head_params: Params) -> Sample:
-        """Return the sample as the learner sees it, fitting the steps at first."""
-        if (head := self._pipeline) is None:
-            return sample
-        fitted_output = None
-        if not self.steps:
-            X, y, params = replace(sample, params=head_params).in_bag()
-            with warnings.catch_warnings():
-                # The seed is ours, so its deprecation is nothing a user can mend.
-                warnings.filterwarnings("ignore", ".*random_state", FutureWarning)
-                fitted_output = head.fit_transform(X, y, **params)
-            self.steps = head.steps
-        table = head.transform(own_copy(sample.X))
-        watched = tuple(
-            table if rows is sample.X else head.transform(own_copy(rows))
-            for rows in sample.watched
-        )
-        transformed = replace(sample, X=table, watched=watched)
-        # A cross-fitting step such as TargetEncoder trains on other values than
-        # `transform` gives. Only then must the member keep rows of its own.
-        if fitted_output is not None and not _same(
-            fitted_output, transformed.in_bag()[0]
-        ):
-            self._training_output = fitted_output
-        if self._training_output is None:
-            return transformed
-        _, y, params = sample.in_bag()
-        return Sample(self._training_output, y, params, np.arange(len(y)), watched)
-
-
 def _join(steps: list[tuple[str, Learner]], name: str, build: Build) -> Pipeline:
     return Pipeline([*steps, (name, build())])
-
-
-def _same(first: Any, second: Any) -> bool:
-    if sparse.issparse(first) and sparse.issparse(second):
-        return bool(abs(first - second.astype(float)).max() <= 1e-9 * abs(first).max())
-    if is_frame(first) and first.equals(second):
-        return True
-    first, second = np.asarray(first), np.asarray(second)
-    if first.shape != second.shape or first.dtype.kind not in "biuf":
-        return False
-    return np.allclose(first, second, rtol=1e-9, atol=0, equal_nan=True)
 
 
 class TransformedTargetTrainer(_CompositeTrainer):
@@ -210,14 +168,19 @@ class TransformedTargetTrainer(_CompositeTrainer):
         shells = self._shells
         transformed = list(map(self._transform, shells, samples))
         transformers = [shell.transformer_ for shell in shells]
-        for responses, builds in self._inner.run(transformed, n_steps):
-            yield Step(
-                [
-                    np.stack(list(map(_invert, transformers, each)))
-                    for each in responses
-                ],
-                [partial(_fill, *pair) for pair in zip(shells, builds, strict=True)],
-            )
+        for steps in _in_groups(self._inner.run(transformed, n_steps)):
+            # For each watched input: members by steps by rows by outputs.
+            stacks = zip(*(step.responses for step in steps), strict=True)
+            inverted = [
+                np.stack(list(map(_invert, transformers, np.stack(each, axis=1))))
+                for each in stacks
+            ]
+            for i, (_, builds) in enumerate(steps):
+                pairs = zip(shells, builds, strict=True)
+                yield Step(
+                    [each[:, i] for each in inverted],
+                    [partial(_fill, *pair) for pair in pairs],
+                )
 
     def _transform(self, shell: Learner, sample: Sample) -> Sample:
         if not hasattr(shell, "transformer_"):
@@ -234,17 +197,41 @@ class TransformedTargetTrainer(_CompositeTrainer):
         )
 
 
-def _invert(transformer: Learner, response: np.ndarray) -> np.ndarray:
-    if not np.isfinite(response).all():
-        return response  # reported as divergence
-    inverted = np.asarray(transformer.inverse_transform(response))
+def _in_groups(steps: Iterator[Step]) -> Iterator[list[Step]]:
+    """Gather steps, since a transformer's call costs more than a small step."""
+    group: list[Step] = []
+    try:
+        for step in steps:
+            group.append(step)
+            size = sum(each.size for each in step.responses)
+            if len(group) * size >= _GROUP_ENTRIES:
+                yield group
+                group = []
+    except DivergenceError:
+        if group:
+            yield group
+        raise
+    if group:
+        yield group
+
+
+def _invert(transformer: Learner, responses: np.ndarray) -> np.ndarray:
+    """Invert one member's responses of several steps."""
+    is_finite = np.isfinite(responses).all(axis=(1, 2))
+    if not is_finite.any():
+        return responses  # reported as divergence
+    rows = responses[is_finite].reshape(-1, responses.shape[-1])
+    inverted = np.asarray(transformer.inverse_transform(rows))
     if np.isnan(inverted).any():
         raise ValueError(
             "A member's prediction lies outside the range that the target's "
             f"{type(transformer).__name__} can invert. Use a transform that inverts "
             "any number, such as the logarithm."
         )
-    return inverted
+    inverted = inverted.reshape(is_finite.sum(), responses.shape[1], -1)
+    whole = np.full((len(responses), *inverted.shape[1:]), np.nan)
+    whole[is_finite] = inverted
+    return whole
 
 
 def _fill(shell: Learner, build: Build) -> TransformedTargetRegressor:

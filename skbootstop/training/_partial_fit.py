@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
+from sklearn.neural_network import MLPClassifier
 
 from .._typing import Learner, Params, TableLike
 from ._trainer import (
@@ -60,6 +61,9 @@ class PartialFitTrainer(SoloTrainer):
     def seed(self, seed: int) -> None:
         # With an integer, MLP and SGD would repeat one row order on every call.
         seed_params(self.estimator, np.random.RandomState(seed))
+        if isinstance(self.estimator, MLPClassifier):
+            # In partial_fit, all that it does is refuse a resample that lacks a class.
+            self.estimator.warm_start = False
 
 
 def _check_learner(learner: Learner) -> None:

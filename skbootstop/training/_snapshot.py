@@ -23,26 +23,36 @@ def take_snapshot(learner: Learner) -> tuple[Callable[[], Any], int]:
     """Return a picklable function that gives the learner as it is, and its size."""
     if type(learner) in (MLPRegressor, MLPClassifier):
         # Pickling it whole would add a fifth to a small step, and clog workers' pipes.
-        layers = learner.coefs_ + learner.intercepts_
-        weights = b"".join(layer.tobytes() for layer in layers)
+        arrays = [each.copy() for each in learner.coefs_ + learner.intercepts_]
         progress = len(learner.loss_curve_), learner.t_
-        return partial(_rewind_mlp, learner, weights, *progress), len(weights)
+        size = sum(each.nbytes for each in arrays)
+        return partial(_restore_mlp, learner, arrays, *progress), size
     buffer = io.BytesIO()
     writer = _Writer(buffer)
     writer.dump(learner)
     return partial(_restore, buffer.getvalue(), writer.local_code), buffer.tell()
 
 
-def _rewind_mlp(mlp: Learner, weights: bytes, n_iter: int, n_seen: int) -> Any:
-    member = copy.deepcopy(mlp)
-    flat = np.frombuffer(weights, member.coefs_[0].dtype)
-    for layer in member.coefs_ + member.intercepts_:
-        layer[...], flat = flat[: layer.size].reshape(layer.shape), flat[layer.size :]
-    curve = member.loss_curve_ = member.loss_curve_[:n_iter]
-    member.t_, member.loss_, member.best_loss_ = n_seen, curve[-1], min(curve)
-    # Its moments belong to a later step. Further training builds a new one.
+def rewind_mlp(
+    mlp: Learner, arrays: list[np.ndarray], losses: list[float], n_seen: int
+) -> Learner:
+    """Copy a fitted MLP, with other coefficients and intercepts and another past."""
+    member = copy.copy(mlp)
+    # Its moments belong to another step. Further training builds a new one.
     vars(member).pop("_optimizer", None)
+    member.loss_curve_ = []
+    member = copy.deepcopy(member)
+    for own, given in zip(member.coefs_ + member.intercepts_, arrays, strict=True):
+        own[...] = given
+    member.loss_curve_, member.t_ = losses, n_seen
+    member.loss_, member.best_loss_ = losses[-1], min(losses)
     return member
+
+
+def _restore_mlp(
+    mlp: Learner, arrays: list[np.ndarray], n_iter: int, n_seen: int
+) -> Learner:
+    return rewind_mlp(mlp, arrays, mlp.loss_curve_[:n_iter], n_seen)
 
 
 def _restore(state: bytes, local_code: list[Any]) -> Any:

@@ -150,12 +150,40 @@ class SoloTrainer(Trainer):
         raise NotImplementedError
 
 
+def side_by_side(
+    runs: Sequence[Iterator[Step]], positions: Sequence[int] | None = None
+) -> Iterator[Step]:
+    """Join the runs of a batch's parts; `positions` are their members' places in it."""
+    if len(runs) == 1:
+        yield from runs[0]
+        return
+    order = None if positions is None else np.argsort(positions)
+    for steps in zip(*runs, strict=True):
+        parts = zip(*(step.responses for step in steps), strict=True)
+        responses = [np.concatenate(each) for each in parts]
+        builds = [build for step in steps for build in step.builds]
+        if order is not None:
+            responses = [each[order] for each in responses]
+            builds = [builds[q] for q in order]
+        yield Step(responses, builds)
+
+
+def parts_of(estimator: Learner) -> list[Learner]:
+    """List an estimator and all those nested in it."""
+    values = (estimator, *estimator.get_params().values())
+    return [
+        each
+        for each in values
+        if hasattr(each, "get_params") and not isinstance(each, type)
+    ]
+
+
 def seed_params(estimator: Learner, seed: Seed) -> None:
     """Set every ``random_state`` in an estimator, nested ones included."""
     names = [
         name
-        for name in estimator.get_params()
-        if name.rpartition("__")[2] == "random_state"
+        for name, value in estimator.get_params().items()
+        if name.rpartition("__")[2] == "random_state" and value != "deprecated"
     ]
     estimator.set_params(**dict.fromkeys(names, seed))
 

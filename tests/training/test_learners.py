@@ -134,14 +134,14 @@ def test_selection_inside_the_base_scores_at_chance_on_noise():
     assert inside.fit(X, y).oob_score_ < 0.1 and outside.fit(X, y)[-1].oob_score_ > 0.4
 
 
-def test_transformers_are_fitted_once_on_each_resample(regression, monkeypatch):
+def test_transformers_are_fitted_once_on_distinct_rows(regression, monkeypatch):
     calls, fit = [], StandardScaler.fit
     monkeypatch.setattr(StandardScaler, "fit", lambda *a: calls.append(1) or fit(*a))
     X, y = regression
     model = small(make_pipeline(StandardScaler(), FeedForwardRegressor())).fit(X, y)
     assert len(calls) == 3
     for member, drawn in zip(model.estimators_, model.estimators_samples_, strict=True):
-        assert_allclose(member[0].mean_, X[drawn].mean(axis=0))
+        assert_allclose(member[0].mean_, X[np.unique(drawn)].mean(axis=0))
 
 
 @pytest.mark.parametrize("output", ["default", "pandas"])

@@ -1,0 +1,237 @@
+"""``MLPRegressor`` and ``MLPClassifier``, several members at a time.
+
+A small network's epoch is nearly all the cost of calls, which stacked members share.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from numbers import Integral
+
+import numpy as np
+from scipy import sparse
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+
+from .._rows import check_weights, count_rows
+from .._typing import Learner, TableLike
+from ._mlp_epochs import Rows, Stack, count_minibatches, minibatch_size
+from ._mlp_stack import HIDDEN, OPTIMIZERS, OUTPUTS, Layout
+from ._partial_fit import PartialFitTrainer
+from ._snapshot import rewind_mlp
+from ._trainer import Build, DivergenceError, Sample, Step, Trainer, side_by_side
+
+_CACHED_ENTRIES = 110_000  # what a batch may work on, to stay in a core's cache
+_WEIGHT_COPIES = 5  # the weights, their gradient and decay, and two moments
+# From this many rows on, a fit is long enough to share, so workers get more batches.
+_MANY_ROWS, _SHARED_BATCH = 1000, 4
+# Adam's first step is nearly the gradient's sign. The second shows its moments.
+_REHEARSED_STEPS = 2
+
+
+class MLPTrainer(PartialFitTrainer):
+    """Trains stacked members where that gives what ``partial_fit`` would."""
+
+    _seeds: Sequence[int]
+    _groups: list["_Group"]
+    _solos: list[Trainer]
+
+    @classmethod
+    def handles(cls, estimator: Learner) -> bool:
+        return type(estimator) in (MLPRegressor, MLPClassifier)
+
+    def batch_size(self, X: TableLike) -> int:
+        mlp, shape = self.estimator, getattr(X, "shape", ())
+        hidden = np.ravel(mlp.hidden_layer_sizes).tolist()
+        counts = [*hidden, 1 if mlp.batch_size == "auto" else mlp.batch_size]
+        is_valid = all(isinstance(each, Integral) and each > 0 for each in counts)
+        if sparse.issparse(X) or not is_valid:
+            return 1
+        n_rows, n_outputs = (
+            count_rows(X),
+            1 if self.classes is None else len(self.classes),
+        )
+        widths = np.array([shape[1] if len(shape) == 2 else 1, *hidden, n_outputs])
+        entries = min(n_rows, minibatch_size(mlp)) * widths.sum()
+        entries += _WEIGHT_COPIES * widths[:-1] @ widths[1:]
+        most = max(1, int(_CACHED_ENTRIES // entries))
+        return most if n_rows < _MANY_ROWS else min(most, _SHARED_BATCH)
+
+    def start(self, seeds: Sequence[int]) -> Trainer:
+        batch = MLPTrainer(self.estimator, self.classes)
+        batch._seeds, batch._groups, batch._solos = seeds, [], []
+        return batch
+
+    def block_length(self, wanted: int, spare_bytes: int) -> int:
+        if self._solos:
+            return min(solo.block_length(wanted, spare_bytes) for solo in self._solos)
+        return super().block_length(wanted, spare_bytes)
+
+    def run(self, samples: Sequence[Sample], n_steps: int) -> Iterator[Step]:
+        if not self._groups and not self._solos:
+            self._groups = self._form_groups(samples)
+            if not self._groups:
+                self._solos = [self._solo(seed) for seed in self._seeds]
+        if self._solos:
+            pairs = zip(self._solos, samples, strict=True)
+            return side_by_side([solo.run([each], n_steps) for solo, each in pairs])
+        groups = self._groups
+        self.snapshot_bytes = max(group.stack.weights[0].nbytes for group in groups)
+        members = self._as_arrays(samples, groups[0].stack.layout.dtype)
+        runs = [islice(group.steps(members), n_steps) for group in groups]
+        return side_by_side(runs, [q for group in groups for q in group.positions])
+
+    def _solo(self, seed: int) -> PartialFitTrainer:
+        solo = PartialFitTrainer(self.estimator, self.classes).start([seed])
+        assert isinstance(solo, PartialFitTrainer)
+        return solo
+
+    def _form_groups(self, samples: Sequence[Sample]) -> list["_Group"]:
+        """Stack the members, or return nothing if they need the plain path."""
+        tables = [X for sample in samples for X in (sample.X, *sample.watched)]
+        if any(map(sparse.issparse, tables)) or self.estimator.verbose:
+            return []
+        # One real step on each table checks it, and gives an MLP to put weights in.
+        solos: dict[int, PartialFitTrainer] = {}
+        for sample, seed in zip(samples, self._seeds, strict=True):
+            if id(sample.X) not in solos:
+                solos[id(sample.X)] = solo = self._solo(seed)
+                solo.step(*sample.in_bag())
+                solo.iteration += 1
+        shells = [solos[id(sample.X)].estimator for sample in samples]
+        layouts = [_layout_of(shell) for shell in shells]
+        layout = layouts[0]
+        members = self._as_arrays(samples, layout.dtype)
+        arrays = {id(X): X for rows in members for X in (rows.X, *rows.watched)}
+        can_stack = (
+            layout.hidden in HIDDEN
+            and layout.output in OUTPUTS
+            and self.estimator.solver in OPTIMIZERS
+            and all(each.dtype == layout.dtype for each in layouts)
+            and all(rows.weights.min() > 0 for rows in members)
+            and all(np.isfinite(X.sum()) for X in arrays.values())
+            and self._rehearse(solos[id(samples[0].X)], samples[0], members[0])
+        )
+        if not can_stack:
+            return []
+        n_updates = [count_minibatches(shells[0], len(each.train)) for each in samples]
+        groups = []
+        for count in sorted(set(n_updates)):
+            positions = [q for q, each in enumerate(n_updates) if each == count]
+            seeds = [self._seeds[q] for q in positions]
+            groups.append(_Group.of(positions, [shells[q] for q in positions], seeds))
+        return groups
+
+    def _rehearse(self, solo: PartialFitTrainer, sample: Sample, rows: Rows) -> bool:
+        """Tell whether the installed scikit-learn trains a member as a stack does."""
+        real = solo.estimator
+        group = _Group.of([0], [real], self._seeds[:1])
+        stack, start = group.stack, group.stack.weights[0].copy()
+        ours = stack.epochs([rows._replace(watched=())])
+        precision = np.finfo(start.dtype).eps
+        for done in range(_REHEARSED_STEPS):
+            if done:
+                try:
+                    solo.step(*sample.in_bag())
+                except DivergenceError:
+                    return False
+            next(ours)
+            pairs = zip(real.coefs_, real.intercepts_, strict=True)
+            theirs = np.concatenate([np.append(*pair) for pair in pairs])
+            gap, move, size = map(
+                np.linalg.norm, (theirs - stack.weights[0], theirs - start, start)
+            )
+            has_weights = gap <= precision**0.5 * move + precision * size
+            has_loss = np.isclose(stack.loss_curves[0][-1], real.loss_, precision**0.5)
+            if not (has_weights and has_loss):
+                return False
+        return True
+
+    def _as_arrays(self, samples: Sequence[Sample], dtype: np.dtype) -> list[Rows]:
+        """Return each member's data. What the members share is converted once."""
+        arrays: dict[int, np.ndarray] = {}
+        for sample in samples:
+            for X in (sample.X, *sample.watched):
+                if id(X) not in arrays:
+                    arrays[id(X)] = np.ascontiguousarray(X, dtype)
+            if id(sample.y) not in arrays:
+                arrays[id(sample.y)] = self._goals(sample.y).astype(dtype, copy=False)
+        given = samples[0].params.get("sample_weight")
+        weights = check_weights(given, len(samples[0].y))
+        return [
+            Rows(
+                arrays[id(sample.X)],
+                arrays[id(sample.y)],
+                weights,
+                sample.train,
+                tuple(arrays[id(X)] for X in sample.watched),
+            )
+            for sample in samples
+        ]
+
+    def _goals(self, y: np.ndarray) -> np.ndarray:
+        if self.classes is None:
+            return y.reshape(len(y), -1)
+        is_class = y[:, None] == self.classes
+        return is_class[:, 1:] if len(self.classes) == 2 else is_class
+
+
+@dataclass(frozen=True)
+class _Group:
+    """Members of a batch whose epochs have as many minibatches."""
+
+    positions: list[int]
+    shells: list[Learner]
+    seeds: Sequence[int]
+    stack: Stack
+
+    @classmethod
+    def of(
+        cls, positions: list[int], shells: list[Learner], seeds: Sequence[int]
+    ) -> "_Group":
+        """Start the members at these positions; each shell is an MLP like them."""
+        n_inputs = [len(shell.coefs_[0]) for shell in shells]
+        layout = _layout_of(shells[int(np.argmax(n_inputs))])
+        return cls(positions, shells, seeds, Stack(shells[0], layout, n_inputs, seeds))
+
+    def steps(self, batch: Sequence[Rows]) -> Iterator[Step]:
+        """Take steps without end."""
+        stack, members = self.stack, [batch[q] for q in self.positions]
+        fill = [
+            partial(_fill, shell, stack.layout, seed, curve, len(rows.train))
+            for shell, seed, curve, rows in zip(
+                self.shells, self.seeds, stack.loss_curves, members, strict=True
+            )
+        ]
+        for outputs in stack.epochs(members):
+            weights, n_iter = stack.weights.copy(), len(stack.loss_curves[0])
+            if not np.isfinite(weights).all():
+                raise DivergenceError("An MLP's weights are not finite.")
+            if stack.layout.output == "logistic":
+                outputs = [np.concatenate((1 - each, each), axis=2) for each in outputs]
+            builds: list[Build] = [
+                partial(each, weights[q], n_iter) for q, each in enumerate(fill)
+            ]
+            yield Step([each.astype(float, copy=False) for each in outputs], builds)
+
+
+def _layout_of(mlp: Learner) -> Layout:
+    widths = (len(mlp.coefs_[0]), *map(len, mlp.intercepts_))
+    return Layout(widths, mlp.activation, mlp.out_activation_, mlp.coefs_[0].dtype)
+
+
+def _fill(
+    shell: Learner,
+    layout: Layout,
+    seed: int,
+    losses: list[float],
+    n_drawn: int,
+    weights: np.ndarray,
+    n_iter: int,
+) -> Learner:
+    layers = layout.layers(weights)
+    pairs = zip(layers, shell.coefs_, strict=True)
+    arrays = [layer[: len(own)] for layer, own in pairs] + [each[-1] for each in layers]
+    member = rewind_mlp(shell, arrays, losses[:n_iter], n_iter * n_drawn)
+    member.random_state.seed(seed)
+    return member
