@@ -2,6 +2,7 @@
 
 from numpy.typing import ArrayLike
 from sklearn import get_config
+from sklearn.base import clone
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
     MethodMapping,
@@ -10,10 +11,12 @@ from sklearn.utils.metadata_routing import (
 )
 
 from .._typing import Learner, Params
+from ..training._requests import share_requests
 
 
 def make_router(wrapper: Learner, base: Learner) -> MetadataRouter:
     """Describe a wrapper: it consumes metadata itself, and passes some on."""
+    base = share_requests(clone(base))
     mapping = MethodMapping().add(caller="fit", callee=_callee(base))
     router = MetadataRouter(owner=type(wrapper).__name__).add_self_request(wrapper)
     return router.add(estimator=base, method_mapping=mapping)
@@ -26,7 +29,7 @@ def route_to_base(
     params = {name: value for name, value in params.items() if value is not None}
     if not get_config()["enable_metadata_routing"]:
         return params
-    callee = _callee(base)
+    base, callee = share_requests(clone(base)), _callee(base)
     if groups is not None and get_routing_for_object(base).consumes(callee, ["groups"]):
         params["groups"] = groups
     if not params:
@@ -35,22 +38,5 @@ def route_to_base(
 
 
 def _callee(base: Learner) -> str:
-    """Name the method whose requests count: users set them on either."""
-    if not hasattr(base, "partial_fit"):
-        return "fit"
-    routing = get_routing_for_object(base)
-    if isinstance(routing, MetadataRouter):
-        return "partial_fit"
-
-    def count_choices(method: str) -> int:
-        defaults = getattr(get_routing_for_object(_fresh(base)), method).requests
-        requests = getattr(routing, method).requests
-        return sum(defaults.get(name) != alias for name, alias in requests.items())
-
-    return (
-        "fit" if count_choices("fit") > count_choices("partial_fit") else "partial_fit"
-    )
-
-
-def _fresh(base: Learner) -> Learner:
-    return type(base)(**base.get_params(deep=False))
+    """Name the method whose requests count."""
+    return "partial_fit" if hasattr(base, "partial_fit") else "fit"

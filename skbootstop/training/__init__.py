@@ -6,6 +6,7 @@ from ._foreign_boosting import LightGBMTrainer, XGBoostTrainer
 from ._mlp import MLPTrainer
 from ._partial_fit import PartialFitTrainer
 from ._registry import register_stepper, register_trainer
+from ._sgd import SGDTrainer
 from ._skorch import SkorchTrainer
 from ._stepper import Stepper
 
@@ -14,6 +15,7 @@ __all__ = ["Stepper", "register_stepper"]
 for _kind in (
     PartialFitTrainer,
     MLPTrainer,
+    SGDTrainer,
     SkorchTrainer,
     GradientBoostingTrainer,
     HistBoostingTrainer,

@@ -1,7 +1,6 @@
 """Pipelines and transformed targets: fitted once a resample, around a trainer."""
 
 import copy
-import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -20,9 +19,16 @@ from .._rows import count_rows
 from .._typing import Learner, Params, TableLike
 from ._head import Head, transformers_of
 from ._registry import make_trainer
-from ._trainer import Build, DivergenceError, Sample, Step, Trainer, seed_params
+from ._trainer import (
+    Build,
+    DivergenceError,
+    Sample,
+    Step,
+    Trainer,
+    is_small,
+    seed_params,
+)
 
-_SMALL_TABLE = 2**17  # entries
 _GROUP_ENTRIES = 2**18  # of the responses that are inverted in one call
 
 
@@ -80,10 +86,7 @@ class PipelineTrainer(_CompositeTrainer):
 
     def batch_size(self, X: TableLike) -> int:
         # Each member of a batch holds a transformed table of its own.
-        is_small = (
-            count_rows(X) * math.prod(getattr(X, "shape", ())[1:]) <= _SMALL_TABLE
-        )
-        return self._inner.batch_size(X) if is_small else 1
+        return self._inner.batch_size(X) if is_small(X) else 1
 
     def loss(self) -> Loss:
         return self._inner.loss()

@@ -3,11 +3,11 @@
 A small network's epoch is nearly all the cost of calls, which stacked members share.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from numbers import Integral
 
 import numpy as np
 from scipy import sparse
@@ -19,9 +19,17 @@ from ._mlp_epochs import Rows, Stack, count_minibatches, minibatch_size
 from ._mlp_stack import HIDDEN, OPTIMIZERS, OUTPUTS, Layout
 from ._partial_fit import PartialFitTrainer
 from ._snapshot import rewind_mlp
-from ._trainer import Build, DivergenceError, Sample, Step, Trainer, side_by_side
+from ._trainer import (
+    Abreast,
+    Build,
+    DivergenceError,
+    Sample,
+    Step,
+    Trainer,
+    side_by_side,
+)
 
-_CACHED_ENTRIES = 110_000  # what a batch may work on, to stay in a core's cache
+_CACHED_ENTRIES = 140_000  # what a batch may work on, to stay in a core's cache
 _WEIGHT_COPIES = 5  # the weights, their gradient and decay, and two moments
 # From this many rows on, a fit is long enough to share, so workers get more batches.
 _MANY_ROWS, _SHARED_BATCH = 1000, 4
@@ -33,8 +41,8 @@ class MLPTrainer(PartialFitTrainer):
     """Trains stacked members where that gives what ``partial_fit`` would."""
 
     _seeds: Sequence[int]
-    _groups: list["_Group"]
-    _solos: list[Trainer]
+    _groups: Sequence["_Group"] = ()
+    _plain: Abreast | None = None
 
     @classmethod
     def handles(cls, estimator: Learner) -> bool:
@@ -44,14 +52,16 @@ class MLPTrainer(PartialFitTrainer):
         mlp, shape = self.estimator, getattr(X, "shape", ())
         hidden = np.ravel(mlp.hidden_layer_sizes).tolist()
         counts = [*hidden, 1 if mlp.batch_size == "auto" else mlp.batch_size]
-        is_valid = all(isinstance(each, Integral) and each > 0 for each in counts)
+        is_valid = all(
+            isinstance(each, int | np.integer) and each > 0 for each in counts
+        )
         if sparse.issparse(X) or not is_valid:
             return 1
         n_rows, n_outputs = (
             count_rows(X),
             1 if self.classes is None else len(self.classes),
         )
-        widths = np.array([shape[1] if len(shape) == 2 else 1, *hidden, n_outputs])
+        widths = np.array([math.prod(shape[1:]), *hidden, n_outputs])
         entries = min(n_rows, minibatch_size(mlp)) * widths.sum()
         entries += _WEIGHT_COPIES * widths[:-1] @ widths[1:]
         most = max(1, int(_CACHED_ENTRIES // entries))
@@ -59,32 +69,26 @@ class MLPTrainer(PartialFitTrainer):
 
     def start(self, seeds: Sequence[int]) -> Trainer:
         batch = MLPTrainer(self.estimator, self.classes)
-        batch._seeds, batch._groups, batch._solos = seeds, [], []
+        batch._seeds = seeds
         return batch
 
     def block_length(self, wanted: int, spare_bytes: int) -> int:
-        if self._solos:
-            return min(solo.block_length(wanted, spare_bytes) for solo in self._solos)
+        if self._plain:
+            return self._plain.block_length(wanted, spare_bytes)
         return super().block_length(wanted, spare_bytes)
 
     def run(self, samples: Sequence[Sample], n_steps: int) -> Iterator[Step]:
-        if not self._groups and not self._solos:
+        if not self._groups and not self._plain:
             self._groups = self._form_groups(samples)
             if not self._groups:
-                self._solos = [self._solo(seed) for seed in self._seeds]
-        if self._solos:
-            pairs = zip(self._solos, samples, strict=True)
-            return side_by_side([solo.run([each], n_steps) for solo, each in pairs])
+                self._plain = Abreast([self.solo(seed) for seed in self._seeds])
+        if self._plain:
+            return self._plain.run(samples, n_steps)
         groups = self._groups
         self.snapshot_bytes = max(group.stack.weights[0].nbytes for group in groups)
         members = self._as_arrays(samples, groups[0].stack.layout.dtype)
         runs = [islice(group.steps(members), n_steps) for group in groups]
         return side_by_side(runs, [q for group in groups for q in group.positions])
-
-    def _solo(self, seed: int) -> PartialFitTrainer:
-        solo = PartialFitTrainer(self.estimator, self.classes).start([seed])
-        assert isinstance(solo, PartialFitTrainer)
-        return solo
 
     def _form_groups(self, samples: Sequence[Sample]) -> list["_Group"]:
         """Stack the members, or return nothing if they need the plain path."""
@@ -95,7 +99,7 @@ class MLPTrainer(PartialFitTrainer):
         solos: dict[int, PartialFitTrainer] = {}
         for sample, seed in zip(samples, self._seeds, strict=True):
             if id(sample.X) not in solos:
-                solos[id(sample.X)] = solo = self._solo(seed)
+                solos[id(sample.X)] = solo = self.solo(seed)
                 solo.step(*sample.in_bag())
                 solo.iteration += 1
         shells = [solos[id(sample.X)].estimator for sample in samples]

@@ -4,13 +4,18 @@ import inspect
 from collections.abc import Collection
 
 import numpy as np
+from scipy import sparse
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import SGDRegressor
 from sklearn.neural_network import MLPClassifier
 
 from .._typing import Learner, Params, TableLike
+from ._aims import ABSOLUTE
 from ._trainer import (
     DivergenceError,
     SoloTrainer,
+    parts_of,
     refuse_own_stopping,
     seed_params,
 )
@@ -29,9 +34,10 @@ class PartialFitTrainer(SoloTrainer):
 
     def check(self, param_names: Collection[str]) -> None:
         nested = self.estimator.get_params().values()
-        for learner in (self.estimator, *nested):
-            if hasattr(learner, "get_params"):
-                _check_learner(learner)
+        if any(isinstance(each, FrozenEstimator) for each in nested):
+            raise ValueError("A frozen estimator cannot be trained. Pass it unfrozen.")
+        for learner in parts_of(self.estimator):
+            _check_learner(learner)
         name = type(self.estimator).__name__
         if not hasattr(self.estimator, "partial_fit"):
             raise ValueError(
@@ -47,7 +53,22 @@ class PartialFitTrainer(SoloTrainer):
                 "out, or use a base that does."
             )
 
+    def solo(self, seed: int) -> "PartialFitTrainer":
+        """Return the trainer of one member that takes plain steps."""
+        solo = PartialFitTrainer(clone(self.estimator), self.classes)
+        solo.seed(seed)
+        return solo
+
+    def matching_scorer(self) -> str | None:
+        losses = [each.loss for each in parts_of(self.estimator) if _is_sgd(each)]
+        is_absolute = self.classes is None and "epsilon_insensitive" in losses
+        return ABSOLUTE if is_absolute else None
+
     def step(self, X: TableLike, y: np.ndarray, params: Params) -> Learner:
+        if self.iteration == 0 and sparse.issparse(X):
+            # Not in `check`: what a Pipeline's steps give is known only here.
+            for learner in parts_of(self.estimator):
+                _check_sparse_penalty(learner)
         if self.classes is not None and self.iteration == 0:
             params = params | {"classes": self.classes}
         try:
@@ -68,8 +89,6 @@ class PartialFitTrainer(SoloTrainer):
 
 def _check_learner(learner: Learner) -> None:
     name = type(learner).__name__
-    if isinstance(learner, FrozenEstimator):
-        raise ValueError("A frozen estimator cannot be trained. Pass it unfrozen.")
     if getattr(learner, "early_stopping", False):
         raise refuse_own_stopping(learner, "Set early_stopping=False.")
     if getattr(learner, "solver", None) == "lbfgs":
@@ -82,8 +101,32 @@ def _check_learner(learner: Learner) -> None:
             f"{name} cannot take class_weight='balanced' a step at a time. Give the "
             "weights as a dict, from sklearn.utils.compute_class_weight."
         )
+    if _is_sgd(learner) and learner.learning_rate == "adaptive":
+        raise ValueError(
+            f"{name} with learning_rate='adaptive' forgets its progress between "
+            "steps, so its rate would never adapt. Use 'invscaling' or 'constant'."
+        )
     if type(learner).__module__ == "sklearn.naive_bayes":
         raise ValueError(
             f"{name}.partial_fit only adds up counts, so there is no training path to "
             "stop on. Use an iterative learner."
         )
+
+
+def _check_sparse_penalty(learner: Learner) -> None:
+    if not _is_sgd(learner) or not learner.alpha:
+        return
+    if learner.penalty == "l1" or (
+        learner.penalty == "elasticnet" and learner.l1_ratio
+    ):
+        raise ValueError(
+            f"{type(learner).__name__} with penalty={learner.penalty!r} puts off a "
+            "sparse column's penalty until its next nonzero value, and forgets it "
+            "between steps. Use penalty='l2', or dense X."
+        )
+
+
+def _is_sgd(learner: Learner) -> bool:
+    """Tell an SGD model, or a relative such as the perceptron."""
+    home = SGDRegressor.__module__
+    return any(kind.__module__ == home for kind in type(learner).__mro__)

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from .._typing import Learner
+from ._requests import share_requests
 from ._stepper import Stepper, StepperTrainer
 from ._trainer import Trainer
 
@@ -40,12 +41,13 @@ def register_stepper(stepper: _Kind) -> _Kind:
 
 
 def make_trainer(estimator: Learner, classes: np.ndarray | None) -> Trainer:
-    """Return the trainer that starts this learner's members."""
+    """Return the trainer that starts the members. The learner must be a clone."""
     if isinstance(estimator, FrozenEstimator):
         raise ValueError(
             "A frozen estimator cannot be trained. Pass the estimator itself, without "
             "FrozenEstimator."
         )
+    share_requests(estimator)
     for kind in _kinds:
         if kind.handles(estimator):
             found = kind(estimator, classes)

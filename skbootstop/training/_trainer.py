@@ -1,5 +1,6 @@
 """The interface between the stopping loop and a learner."""
 
+import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
 from .._losses import Loss, choose_loss
@@ -17,6 +19,8 @@ from ._snapshot import take_snapshot
 
 Build = Callable[[], Learner]  # picklable; gives a member as a fitted estimator
 MemberStep = tuple[list[np.ndarray], Build]
+
+_SMALL_ENTRIES = 2**17
 
 
 class DivergenceError(ValueError):
@@ -150,6 +154,21 @@ class SoloTrainer(Trainer):
         raise NotImplementedError
 
 
+class Abreast(Trainer):
+    """A batch whose members train apart, and are measured together."""
+
+    def __init__(self, solos: Sequence[Trainer]) -> None:
+        super().__init__(solos[0].estimator, solos[0].classes)
+        self._solos = solos
+
+    def block_length(self, wanted: int, spare_bytes: int) -> int:
+        return min(solo.block_length(wanted, spare_bytes) for solo in self._solos)
+
+    def run(self, samples: Sequence[Sample], n_steps: int) -> Iterator[Step]:
+        pairs = zip(self._solos, samples, strict=True)
+        return side_by_side([solo.run([sample], n_steps) for solo, sample in pairs])
+
+
 def side_by_side(
     runs: Sequence[Iterator[Step]], positions: Sequence[int] | None = None
 ) -> Iterator[Step]:
@@ -168,13 +187,22 @@ def side_by_side(
         yield Step(responses, builds)
 
 
+def is_small(X: TableLike) -> bool:
+    """Tell whether each member of a batch can hold a table like this at once."""
+    return count_rows(X) * math.prod(getattr(X, "shape", ())[1:]) <= _SMALL_ENTRIES
+
+
 def parts_of(estimator: Learner) -> list[Learner]:
-    """List an estimator and all those nested in it."""
+    """List an estimator and those in it, except frozen ones, which clones share."""
     values = (estimator, *estimator.get_params().values())
+    frozen = [each for each in values if isinstance(each, FrozenEstimator)]
+    shared = {id(part) for each in frozen for part in (each, each.estimator)}
     return [
         each
         for each in values
-        if hasattr(each, "get_params") and not isinstance(each, type)
+        if hasattr(each, "get_params")
+        and not isinstance(each, type)
+        and id(each) not in shared
     ]
 
 

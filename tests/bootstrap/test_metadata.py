@@ -3,8 +3,11 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import UnsetMetadataPassedError
+from sklearn.linear_model import SGDRegressor
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, StratifiedKFold
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -141,3 +144,25 @@ def test_intervals_pass_through_a_pipeline(regression, is_routed, request):
         assert_array_equal(
             interval, last.predict_interval(pipeline[0].transform(X), 0.8)
         )
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+@pytest.mark.parametrize(
+    "around",
+    [
+        MultiOutputRegressor,
+        lambda sgd: make_pipeline(MultiOutputRegressor(sgd)),
+        lambda sgd: TransformedTargetRegressor(MultiOutputRegressor(sgd)),
+    ],
+)
+def test_weights_reach_a_nested_learner_that_asks(regression, request, around, method):
+    X, y = regression[0], regression[0][:, :2] + regression[1][:, None]
+    settings = {"max_iter": 4, "tol": 0.9}
+    expected = small(MultiOutputRegressor(SGDRegressor()), **settings)
+    expected.fit(X, y, sample_weight=WEIGHTS)
+    request.getfixturevalue("routing")
+    with pytest.raises(UnsetMetadataPassedError):
+        small(around(SGDRegressor())).fit(X, y, sample_weight=WEIGHTS)
+    asking = getattr(SGDRegressor(), f"set_{method}_request")(sample_weight=True)
+    model = small(around(asking), **settings).fit(X, y, sample_weight=WEIGHTS)
+    assert_allclose(model.gamma_curve_, expected.gamma_curve_)
