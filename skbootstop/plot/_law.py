@@ -1,6 +1,6 @@
-"""Plots of the linear analyzer's stopping law and of what it costs."""
+"""Plots of a stopping law, derived or measured, and of what it costs."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from math import ceil
 from typing import TYPE_CHECKING, Any, Self
 
@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from skbootstop._validation import check_integer
+from skbootstop.inspection._holdout_law import HoldoutStoppingLaw
 from skbootstop.linear import LinearEarlyStopAnalyzer, StoppingLaw
 from skbootstop.plot._style import (
     BLACK,
@@ -23,25 +24,28 @@ from skbootstop.plot._style import (
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_Law = StoppingLaw | HoldoutStoppingLaw
+
 
 class StoppingLawDisplay:
-    """Where along the path validation sets stop, with the two end masses.
+    """Where along the path validation sets stop, with the masses at its ends.
 
-    Use :meth:`from_estimator` to make one.
+    Use :meth:`from_estimator` to make one for a linear model, or :meth:`from_law`
+    for any learner.
 
     Parameters
     ----------
-    law : :class:`~skbootstop.linear.StoppingLaw`
+    law : StoppingLaw or HoldoutStoppingLaw
         The law to draw.
 
     arc_length : ndarray of shape (n_times,)
-        The distance along the path at each of the law's times.
+        The distance along the path at each of the law's times, or the iterations.
 
     best : float
         That distance at the best point.
 
-    stop : float
-        That distance where the fitted split stops.
+    stop : float or None
+        That distance where the fitted split stops, if there is one.
 
     Attributes
     ----------
@@ -53,7 +57,7 @@ class StoppingLawDisplay:
     """
 
     def __init__(
-        self, *, law: StoppingLaw, arc_length: np.ndarray, best: float, stop: float
+        self, *, law: _Law, arc_length: np.ndarray, best: float, stop: float | None
     ) -> None:
         self.law = law
         self.arc_length = arc_length
@@ -100,8 +104,35 @@ class StoppingLawDisplay:
         display = cls(law=law, arc_length=arc_length, best=best, stop=stop)
         return display.plot(ax, n_bins=n_bins)
 
+    @classmethod
+    def from_law(
+        cls, law: HoldoutStoppingLaw, *, n_bins: int = 25, ax: "Axes | None" = None
+    ) -> Self:
+        """Draw the stopping law that was measured for a learner.
+
+        Parameters
+        ----------
+        law : :class:`~skbootstop.inspection.HoldoutStoppingLaw`
+            What :func:`~skbootstop.inspection.holdout_stopping_law` returned.
+
+        n_bins : int, default=25
+            The most bins to use. Each holds a whole number of iterations.
+
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        display : StoppingLawDisplay
+            The display, already drawn.
+        """
+        _check_holdout_law(law)
+        iterations = np.arange(1, len(law.cdf) + 1)
+        display = cls(law=law, arc_length=iterations, best=law.best_iter, stop=None)
+        return display.plot(ax, n_bins=n_bins)
+
     def plot(self, ax: "Axes | None" = None, *, n_bins: int = 25) -> Self:
-        """Draw the probability of each bin, and the paper's Gaussian approximation.
+        """Draw the probability of each bin, and a linear law's approximation.
 
         Parameters
         ----------
@@ -117,29 +148,20 @@ class StoppingLawDisplay:
             This display.
         """
         n_bins = check_integer(n_bins, "n_bins", minimum=1, maximum=10_000)
-        ax, law, arc = get_axes(ax), self.law, self.arc_length
-        edges, width = np.linspace(0, arc[-1] or 1.0, n_bins + 1, retstep=True)
-        masses = np.diff(np.interp(edges, arc, law.cdf))
-        ax.stairs(masses, edges, fill=True, color=SKY, label="stops on the way")
-        ends = [
-            ("no start", -width, law.prob_no_start, ORANGE, "//"),
-            ("no stop", edges[-1] + width, law.prob_no_stop, PURPLE, "\\\\"),
-        ]
-        for name, place, mass, color, hatch in ends:
-            label = f"{name}: {mass:.1%}"
-            ax.bar(place, mass, width, color=color, hatch=hatch, label=label)
-        approximation = law.approx_density * width
-        ax.plot(arc, approximation, color=BLACK, label="Gaussian approximation")
+        ax, law = get_axes(ax), self.law
+        if isinstance(law, StoppingLaw):
+            tallest = _draw_by_distance(ax, law, self.arc_length, n_bins)
+        else:
+            tallest = _draw_by_iteration(ax, law, n_bins)
         for place, color, style, label in [
             (self.best, GREEN, "--", "best point"),
             (self.stop, VERMILLION, ":", "this split's stop"),
         ]:
-            ax.axvline(place, ymax=0.75, color=color, linestyle=style, label=label)
+            if place is not None:
+                ax.axvline(place, ymax=0.75, color=color, linestyle=style, label=label)
 
         # The approximation can spike far above the bins, and must not flatten them.
-        tallest = max(masses.max(), law.prob_no_start, law.prob_no_stop)
         ax.set(
-            xlabel="Distance along the path (arc length of the weights)",
             ylabel="Probability of stopping, per bin",
             title=f"Stops with {law.n_validation:,} validation rows",
             ylim=(0, 1.5 * tallest),
@@ -149,10 +171,49 @@ class StoppingLawDisplay:
         return self
 
 
+def _draw_by_distance(
+    ax: "Axes", law: StoppingLaw, arc: np.ndarray, n_bins: int
+) -> float:
+    """Draw a linear model's stops, and return the height of the tallest bar."""
+    edges, width = np.linspace(0, arc[-1] or 1.0, n_bins + 1, retstep=True)
+    masses = np.diff(np.interp(edges, arc, law.cdf))
+    ax.stairs(masses, edges, fill=True, color=SKY, label="stops on the way")
+    ends = [
+        ("no start", -width, law.prob_no_start, ORANGE, "//"),
+        ("no stop", edges[-1] + width, law.prob_no_stop, PURPLE, "\\\\"),
+    ]
+    for name, place, mass, color, hatch in ends:
+        ax.bar(
+            place, mass, width, color=color, hatch=hatch, label=f"{name}: {mass:.1%}"
+        )
+    ax.plot(
+        arc, law.approx_density * width, color=BLACK, label="Gaussian approximation"
+    )
+    ax.set_xlabel("Distance along the path (arc length of the weights)")
+    return float(max(masses.max(), law.prob_no_start, law.prob_no_stop))
+
+
+def _draw_by_iteration(ax: "Axes", law: HoldoutStoppingLaw, n_bins: int) -> float:
+    """Draw a learner's stops, and return the height of the tallest bar."""
+    n_before = len(law.cdf) - 1
+    width = ceil(n_before / n_bins) or 1
+    edges = np.append(np.arange(0, n_before, width), n_before)
+    *masses, last = np.diff(np.append(0, law.cdf)[edges], append=1)
+    if masses:
+        ax.stairs(masses, edges + 0.5, fill=True, color=SKY, label="stops on the way")
+    label = f"last iteration: {last:.1%}"
+    place = n_before + 0.5
+    ax.bar(place, last, width, align="edge", color=PURPLE, hatch="\\\\", label=label)
+    ax.set_xlabel("Iteration that the validation set picks")
+    return float(np.max([*masses, last]))
+
+
 class ExcessRiskDisplay:
     """The test error that stopping by validation adds, against validation size.
 
-    Use :meth:`from_estimator` to make one.
+    Use :meth:`from_estimator` to make one for a linear model, or :meth:`from_law`
+    for any learner. The extra rows are new ones: for rows taken from training, see
+    :class:`ValidationFractionDisplay`.
 
     Parameters
     ----------
@@ -160,9 +221,9 @@ class ExcessRiskDisplay:
         Validation sizes, in increasing order.
 
     excess_risk : ndarray of shape (n_sizes,)
-        The expected excess test MSE at each size.
+        The expected excess test loss at each size.
 
-    fitted_law : :class:`~skbootstop.linear.StoppingLaw`
+    fitted_law : StoppingLaw or HoldoutStoppingLaw
         The law at the size that was fitted, which is marked.
 
     Attributes
@@ -182,7 +243,7 @@ class ExcessRiskDisplay:
         *,
         n_validation: np.ndarray,
         excess_risk: np.ndarray,
-        fitted_law: StoppingLaw,
+        fitted_law: _Law,
     ) -> None:
         self.n_validation = n_validation
         self.excess_risk = excess_risk
@@ -223,16 +284,56 @@ class ExcessRiskDisplay:
         fitted = estimator.stopping_law_
         if n_validation is None:
             n_validation = [ceil(fitted.n_validation * 2**k) for k in range(-3, 6)]
+        display = cls._measure(fitted, estimator.stopping_law, n_validation)
+        return display.plot(ax, **line_kwargs)
+
+    @classmethod
+    def from_law(
+        cls,
+        law: HoldoutStoppingLaw,
+        *,
+        n_validation: Iterable[int] | None = None,
+        ax: "Axes | None" = None,
+        **line_kwargs: Any,
+    ) -> Self:
+        """Measure the excess loss of a learner at several sizes, with no new training.
+
+        Parameters
+        ----------
+        law : :class:`~skbootstop.inspection.HoldoutStoppingLaw`
+            What :func:`~skbootstop.inspection.holdout_stopping_law` returned.
+
+        n_validation : iterable of int, default=None
+            The validation sizes. None halves from the largest that the law allows.
+
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        **line_kwargs : dict
+            Passed to matplotlib's ``plot``, such as ``label`` and ``color``.
+
+        Returns
+        -------
+        display : ExcessRiskDisplay
+            The display, already drawn.
+        """
+        _check_holdout_law(law)
+        if n_validation is None:
+            halves = [ceil(law.max_n_validation / 2**k) for k in range(5)]
+            n_validation = [law.n_validation, *halves]
+        return cls._measure(law, law.resize, n_validation).plot(ax, **line_kwargs)
+
+    @classmethod
+    def _measure(
+        cls, fitted: _Law, law_of: Callable[[int], _Law], n_validation: Iterable[int]
+    ) -> Self:
         sizes = sorted(set(n_validation)) if np.iterable(n_validation) else []
         if not sizes:
             raise ValueError(
                 f"n_validation must list some sizes; got {n_validation!r}."
             )
-        risks = [estimator.stopping_law(size).excess_risk for size in sizes]
-        display = cls(
-            n_validation=np.array(sizes), excess_risk=np.array(risks), fitted_law=fitted
-        )
-        return display.plot(ax, **line_kwargs)
+        risks = np.array([law_of(size).excess_risk for size in sizes])
+        return cls(n_validation=np.array(sizes), excess_risk=risks, fitted_law=fitted)
 
     def plot(self, ax: "Axes | None" = None, **line_kwargs: Any) -> Self:
         """Draw the curve, and ring the size that was fitted.
@@ -253,7 +354,8 @@ class ExcessRiskDisplay:
         ax, fitted = get_axes(ax), self.fitted_law
         (self.line_,) = ax.plot(self.n_validation, self.excess_risk, ".-", color=BLUE)
         self.line_.set(**line_kwargs)
-        share = fitted.excess_risk / fitted.best_risk
+        share = fitted.excess_risk / fitted.best_risk if fitted.best_risk else 0.0
+        loss = "MSE" if isinstance(fitted, StoppingLaw) else fitted.loss_name.lower()
         ax.plot(
             fitted.n_validation,
             fitted.excess_risk,
@@ -261,12 +363,12 @@ class ExcessRiskDisplay:
             markersize=11,
             fillstyle="none",
             color=self.line_.get_color(),
-            label=f"{fitted.n_validation:,} rows: {share:.1%} over the best MSE",
+            label=f"{fitted.n_validation:,} rows: {share:.1%} over the best {loss}",
         )
         ax.set(
             xscale="log",
             xlabel="Validation rows",
-            ylabel="Expected excess test MSE at the stop",
+            ylabel=f"Expected excess test {loss} at the stop",
         )
         # Unlike a fixed limit, this lets a second curve rescale the axes.
         ax.update_datalim([(fitted.n_validation, 0.0)])
@@ -281,6 +383,15 @@ def check_analyzer(estimator: object) -> None:
     if not isinstance(estimator, LinearEarlyStopAnalyzer):
         raise TypeError(
             "This plot needs a fitted LinearEarlyStopAnalyzer; got "
-            f"{type(estimator).__name__}. From a Pipeline, pass the analyzer's step."
+            f"{type(estimator).__name__}. From a Pipeline, pass the analyzer's step. "
+            "For other learners, pass a holdout_stopping_law to from_law."
         )
     check_is_fitted(estimator)
+
+
+def _check_holdout_law(law: object) -> None:
+    if not isinstance(law, HoldoutStoppingLaw):
+        raise TypeError(
+            "from_law needs the result of holdout_stopping_law; got "
+            f"{type(law).__name__}. Pass a LinearEarlyStopAnalyzer to from_estimator."
+        )

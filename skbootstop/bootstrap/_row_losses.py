@@ -1,0 +1,118 @@
+"""Trains a wrapper's members, and keeps each out-of-bag row's loss on the way."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+
+from .._typing import Learner, Params, TableLike
+from .._validation import check_memory
+from ..training._registry import make_trainer
+from ._base import BaseBootstrapEarlyStopping
+from ._criteria import Criterion, Estimate
+from ._loop import StoppingRule
+from ._meter import Measurement
+from ._path import train_path
+from ._routing import route_to_base
+from ._splits import draw_resamples
+
+
+class MemberLosses(NamedTuple):
+    """One member's out-of-bag rows."""
+
+    losses: np.ndarray  # a row for each iteration, and a column for each row of data
+    weights: np.ndarray
+    units: np.ndarray  # numbers their independent rows, groups or blocks, from 0
+
+
+@dataclass(frozen=True, eq=False)
+class RowLosses:
+    """Every member's losses, and the iteration at which their mean is least."""
+
+    members: list[MemberLosses]
+    best_iter: int
+    loss_name: str
+
+
+def record_row_losses(
+    estimator: Learner,
+    X: TableLike,
+    y: ArrayLike,
+    groups: ArrayLike | None,
+    params: Params,
+    spare_seed: int,
+) -> RowLosses:
+    """Train the members that `fit` would, seeded by `spare_seed` if need be."""
+    wrapper = _clone_wrapper(estimator, spare_seed)
+    wrapper._check_params()
+    base_params = route_to_base(wrapper, wrapper._base(), params, groups)
+    wrapper._array_checks = wrapper._check_base(base_params).array_checks(X)
+    given = wrapper._check_table(X, y, params.get("sample_weight"), groups, base_params)
+    table, draw = draw_resamples(
+        given,
+        wrapper.resampling,
+        wrapper._default_plan,
+        wrapper.n_estimators,
+        wrapper.random_state,
+    )
+    trainer = make_trainer(clone(wrapper._base()), wrapper._classes())
+    patience: Any = wrapper.n_iter_no_change
+    patience = trainer.patience() if patience == "auto" else patience
+    rule = StoppingRule(int(wrapper.max_iter), patience, wrapper.tol)
+
+    loss, tests = trainer.loss(), [test for _, test in draw.resamples]
+    targets = loss.encode(table.y)
+    steps: list[list[np.ndarray]] = []
+    # Twice eight bytes a loss, since they are copied once.
+    size = 16 * rule.max_iter * sum(map(len, tests))
+    check_memory(size, f"Each row's loss at max_iter={rule.max_iter:,} iterations")
+
+    class Recorder(Criterion):
+        needs_responses = True
+
+        def estimate(
+            self, members: Measurement, full_fit: Measurement | None
+        ) -> Estimate | None:
+            if (estimate := super().estimate(members, full_fit)) is not None:
+                pairs = zip(members.responses, tests, strict=True)
+                steps.append([loss.per_row(each, targets[t]) for each, t in pairs])
+            return estimate
+
+    path = train_path(
+        table,
+        draw,
+        trainer,
+        Recorder,
+        rule,
+        n_jobs=wrapper.n_jobs,
+        verbose=bool(wrapper.verbose),
+    )
+    members = [
+        MemberLosses(
+            np.array(losses),
+            table.weights[test],
+            np.unique(draw.units[test], return_inverse=True)[1],
+        )
+        for test, *losses in zip(tests, *steps, strict=True)
+    ]
+    return RowLosses(members, path.best_iter, loss.name)
+
+
+def _clone_wrapper(estimator: Learner, spare_seed: int) -> BaseBootstrapEarlyStopping:
+    if not isinstance(estimator, BaseBootstrapEarlyStopping):
+        raise TypeError(
+            "estimator must be a BootstrapEarlyStoppingRegressor or "
+            f"BootstrapEarlyStoppingClassifier; got {type(estimator).__name__}. Pass "
+            "your learner or Pipeline to one of them as its estimator."
+        )
+    if not (isinstance(estimator.scoring, str) and estimator.scoring == "loss"):
+        raise ValueError(
+            "The law needs a loss for each row, which a scorer does not give. Set "
+            f"scoring='loss' in place of {estimator.scoring!r}."
+        )
+    wrapper = clone(estimator)
+    if wrapper.random_state is None:
+        wrapper.set_params(random_state=spare_seed)
+    return wrapper
