@@ -1,20 +1,27 @@
 """The built-in losses: how each scores a response, and how a learner descends it.
 
 A *response* has a row of predictions or probabilities for each row of data, and may
-have leading axes. A learner's *outputs* come before the link, with a row of data in
-each column.
+have leading axes. A learner's *outputs* come before the link, and have the shape
+(members, outputs, rows).
 """
 
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, xlogy
+
+from ._numbers import reciprocal
+from ._validation import check_real
+
+ClassWeight: TypeAlias = Mapping[Any, float] | str | None
 
 _LEAST_PROBABILITY = np.finfo(float).eps  # where scikit-learn clips its log loss
-_LEAST_VARIANCE = 1e-12  # of a class indicator: solvers divide by its root
+_LEAST_VARIANCE = 1e-12  # of an indicator or a count: solvers divide by its root
 # Multiples of a constant prediction's loss that no working learner comes near.
 _EXPLODED, _HOPELESS_IN_BAG, _HOPELESS_OUT_OF_BAG, _OVERCONFIDENT = 1e3, 100, 30, 8
+_LEAST_LOG_MEAN = -100.0  # so that a mean never rounds to zero
 _ROUNDING = 1e-24  # a variance below this share of the mean square is no variance
 
 
@@ -37,30 +44,30 @@ class Curvature(NamedTuple):
     diagonal: np.ndarray
     coupling: np.ndarray | None = None
 
-    def part(self, rows: slice) -> "Curvature":
-        """Return that of some rows."""
-        coupling = None if self.coupling is None else self.coupling[:, rows]
-        return Curvature(self.gradient[:, rows], self.diagonal[:, rows], coupling)
+    def part(self, index: Any) -> "Curvature":
+        """Return that of some members or rows."""
+        coupling = None if self.coupling is None else self.coupling[index]
+        return Curvature(self.gradient[index], self.diagonal[index], coupling)
 
     def times(self, change: np.ndarray) -> np.ndarray:
         """Multiply a change of the outputs by the second derivative."""
         if self.coupling is not None:
-            change = change - (self.coupling * change).sum(axis=0)
+            change = change - (self.coupling * change).sum(axis=1, keepdims=True)
         return self.diagonal * change
 
     def roots(self) -> np.ndarray:
         """Return each row's matrix R, with ``R R'`` its second derivative."""
-        scale = np.sqrt(self.diagonal)
-        if len(scale) == 1:
-            return scale[None]
-        mixing = np.eye(len(scale))[:, :, None]
+        scale = np.sqrt(self.diagonal)[:, None]
+        if scale.shape[2] == 1:
+            return scale
+        mixing = np.eye(scale.shape[2])[:, :, None]
         if self.coupling is not None:
-            mixing = mixing - self.coupling[:, None]
+            mixing = mixing - self.coupling[:, :, None]
         return mixing * scale
 
     def residuals(self) -> np.ndarray:
         """Return the vectors that `roots` turns into the gradient."""
-        return self.gradient / np.sqrt(self.diagonal)
+        return self.gradient * reciprocal(np.sqrt(self.diagonal))
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +76,47 @@ class Loss:
 
     name: ClassVar[str]
     classes: np.ndarray | None = None
+    class_weight: ClassWeight = None
+    factors: np.ndarray | None = None  # on each target's or class's loss
+
+    def for_targets(self, y: np.ndarray, weights: np.ndarray) -> Self:
+        """Return the loss with the factors that these targets call for."""
+        if self.classes is not None:
+            if self.class_weight is None:
+                return self
+            codes = self.encode(y)
+            factors = self._by_class(codes, weights)
+            return replace(
+                self, factors=factors / np.average(factors[codes], 0, weights)
+            )
+        if y.ndim == 1:
+            return self
+        # Each target counts by its share of a constant's loss, so not by its units.
+        mean = np.average(y, 0, weights)
+        sizes = np.average(self._by_target(mean, y), 0, weights)
+        sizes *= np.ptp(y, axis=0) > _ROUNDING**0.5 * abs(mean)
+        return replace(
+            self, factors=np.where(sizes, reciprocal(sizes) * sizes.mean(), 1)
+        )
+
+    def class_factors(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray | float:
+        """Return each row's factor from `class_weight`."""
+        if self.class_weight is None:
+            return 1.0
+        codes = self.encode(y)
+        return self._by_class(codes, weights)[codes]
+
+    def of_constant(self, y: np.ndarray, weights: np.ndarray) -> float:
+        """Return the mean loss of predicting the mean, or the classes' shares."""
+        targets, shares = self.encode(y), weights / weights.sum()
+        if self.classes is None:
+            constant = shares @ targets
+        else:
+            constant = np.bincount(targets, shares, len(self.classes))
+        return float(shares @ self.per_row(np.tile(constant, (len(y), 1)), targets))
+
+    def check_targets(self, y: np.ndarray) -> None:
+        """Refuse targets on which the loss is not defined."""
 
     def encode(self, y: np.ndarray) -> np.ndarray:
         """Return a column for each target, or each label's number."""
@@ -78,7 +126,12 @@ class Loss:
 
     def per_row(self, response: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Return each row's loss."""
-        raise NotImplementedError
+        if response.shape[-2:] != targets.shape:
+            raise ValueError(
+                f"The base predicts shape {response.shape[-2:]} for targets of shape "
+                f"{targets.shape}."
+            )
+        return self._over_targets(self._by_target(response, targets))
 
     def no_information(
         self, response: np.ndarray, targets: np.ndarray, shares: np.ndarray
@@ -94,8 +147,10 @@ class Loss:
         """Turn outputs into means or probabilities."""
         return outputs
 
-    def cost(self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray) -> float:
-        """Return the weighted sum to descend. `goals` has the shape of `outputs`."""
+    def cost(
+        self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray
+    ) -> np.ndarray:
+        """Return each member's weighted sum to descend. `counts` has one row."""
         raise NotImplementedError
 
     def curvature(
@@ -104,32 +159,56 @@ class Loss:
         """Return the derivatives of `cost`."""
         raise NotImplementedError
 
+    def _by_target(self, response: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _over_targets(self, losses: np.ndarray) -> np.ndarray:
+        if losses.shape[-1] == 1:
+            return losses[..., 0]
+        return (losses if self.factors is None else losses * self.factors).mean(axis=-1)
+
+    def _by_class(self, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        labels = [] if self.classes is None else self.classes.tolist()
+        if isinstance(wanted := self.class_weight, str) and wanted == "balanced":
+            totals = np.bincount(codes, weights, len(labels))
+            return reciprocal(totals) * totals.sum() / np.count_nonzero(totals)
+        # As in scikit-learn, a key that y lacks is a mistake only if a label has none.
+        if not isinstance(wanted, Mapping) or (
+            set(wanted) - set(labels) and set(labels) - set(wanted)
+        ):
+            raise ValueError(
+                "class_weight must be None, 'balanced', or a dict whose keys are among "
+                f"the labels {labels}; got {wanted!r}."
+            )
+        factors = np.array(
+            [check_real(wanted.get(k, 1), "A class_weight", minimum=0) for k in labels]
+        )
+        if not factors[codes].any():
+            raise ValueError("class_weight gives every row a weight of zero.")
+        return factors
+
 
 class SquaredError(Loss):
     """The squared error, averaged over targets."""
 
     name = "Mean squared error"
 
-    def per_row(self, response: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        if response.shape[-2:] != targets.shape:
-            raise ValueError(
-                f"The base predicts shape {response.shape[-2:]} for targets of shape "
-                f"{targets.shape}."
-            )
-        errors = np.square(response - targets)
-        return errors[..., 0] if errors.shape[-1] == 1 else errors.mean(axis=-1)
+    def _by_target(self, response: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return np.square(response - targets)
 
     def no_information(
         self, response: np.ndarray, targets: np.ndarray, shares: np.ndarray
     ) -> float:
         centre = shares @ targets
         spreads = np.square(response - centre) + np.square(targets - centre)
-        return float(np.mean(shares @ spreads))
+        return float(self._over_targets(shares @ spreads))
 
     def limits(self, targets: np.ndarray, shares: np.ndarray) -> LossLimits:
         # Many learners start by predicting zero, however far off that is.
-        of_zero = float(np.mean(shares @ np.square(targets))) or 1.0
-        variance = float(np.mean(shares @ np.square(targets - shares @ targets)))
+        of_zero = float(self._over_targets(shares @ np.square(targets))) or 1.0
+        variance = float(
+            shares @ self._over_targets(np.square(targets - shares @ targets))
+        )
         of_mean = variance if variance > _ROUNDING * of_zero else of_zero
         return LossLimits(
             _EXPLODED * of_zero,
@@ -137,13 +216,62 @@ class SquaredError(Loss):
             _HOPELESS_OUT_OF_BAG * of_mean,
         )
 
-    def cost(self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray) -> float:
-        return float(np.vdot(np.square(outputs - goals), _each(counts, outputs)))
+    def cost(
+        self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray
+    ) -> np.ndarray:
+        return _total(np.square(outputs - goals), counts)
 
     def curvature(
         self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray
     ) -> Curvature:
-        return Curvature((outputs - goals) * counts, _each(counts, outputs))
+        return Curvature(
+            (outputs - goals) * counts, np.broadcast_to(counts, outputs.shape)
+        )
+
+
+class PoissonDeviance(Loss):
+    """The Poisson deviance, averaged over targets, with a log link."""
+
+    name = "Mean Poisson deviance"
+
+    def check_targets(self, y: np.ndarray) -> None:
+        if y.min() < 0:
+            raise ValueError(
+                f"loss='poisson' needs targets that are not negative, but y has "
+                f"{y.min():g}. Use loss='squared_error'."
+            )
+
+    def _by_target(self, response: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        # A member that saw only zeros predicts zero, and must keep a finite loss.
+        response = np.maximum(response, _LEAST_PROBABILITY * targets)
+        return 2 * (
+            xlogy(targets, targets) - xlogy(targets, response) - targets + response
+        )
+
+    def no_information(
+        self, response: np.ndarray, targets: np.ndarray, shares: np.ndarray
+    ) -> float:
+        # The deviance is linear in a target, but for a term of the target alone.
+        mean = shares @ targets
+        spreads = self._by_target(response, mean) + self._by_target(mean, targets)
+        return float(self._over_targets(shares @ spreads))
+
+    def inverse_link(self, outputs: np.ndarray) -> np.ndarray:
+        return np.exp(np.maximum(outputs, _LEAST_LOG_MEAN))
+
+    def cost(
+        self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray
+    ) -> np.ndarray:
+        excess = np.exp(outputs) - goals * (1 + outputs) + xlogy(goals, goals)
+        return 2 * _total(excess, counts)
+
+    def curvature(
+        self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray
+    ) -> Curvature:
+        mean = np.exp(outputs)
+        return Curvature(
+            (mean - goals) * counts, np.maximum(mean, _LEAST_VARIANCE) * counts
+        )
 
 
 class _ClassLoss(Loss):
@@ -155,6 +283,7 @@ class _ClassLoss(Loss):
         self, response: np.ndarray, targets: np.ndarray, shares: np.ndarray
     ) -> float:
         priors = np.bincount(targets, shares, response.shape[1])
+        priors = priors if self.factors is None else priors * self.factors
         return float(shares @ self._if_true(response) @ priors)
 
 
@@ -167,31 +296,36 @@ class LogLoss(_ClassLoss):
         return -np.log(np.maximum(response, _LEAST_PROBABILITY))
 
     def per_row(self, response: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        return self._if_true(response[..., np.arange(len(targets)), targets])
+        losses = self._if_true(response[..., np.arange(len(targets)), targets])
+        return losses if self.factors is None else losses * self.factors[targets]
 
     def limits(self, targets: np.ndarray, shares: np.ndarray) -> LossLimits:
         # The loss is bounded, and a high one means overconfidence, not divergence.
         return LossLimits(out_of_bag=_OVERCONFIDENT * float(np.log(targets.max() + 1)))
 
     def inverse_link(self, outputs: np.ndarray) -> np.ndarray:
-        if len(outputs) == 1:
-            return expit(np.concatenate((-outputs, outputs)))
-        odds = np.exp(outputs - outputs.max(axis=0))
-        odds /= odds.sum(axis=0)
+        if outputs.shape[-2] == 1:
+            return expit(np.concatenate((-outputs, outputs), axis=-2))
+        odds = np.exp(outputs - outputs.max(axis=-2, keepdims=True))
+        odds /= odds.sum(axis=-2, keepdims=True)
         return odds
 
-    def cost(self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray) -> float:
-        if len(outputs) == 1:
-            normalizer = np.logaddexp(0, outputs[0])
+    def cost(
+        self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray
+    ) -> np.ndarray:
+        if outputs.shape[1] == 1:
+            normalizer = np.maximum(outputs, 0) + np.log1p(np.exp(-abs(outputs)))
         else:
-            top = outputs.max(axis=0)
-            normalizer = top + np.log(np.exp(outputs - top).sum(axis=0))
-        return 2 * float((normalizer - (outputs * goals).sum(axis=0)) @ counts)
+            top = outputs.max(axis=1, keepdims=True)
+            normalizer = top + np.log(np.exp(outputs - top).sum(axis=1, keepdims=True))
+        return 2 * _total(
+            normalizer - (outputs * goals).sum(axis=1, keepdims=True), counts
+        )
 
     def curvature(
         self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray
     ) -> Curvature:
-        if len(outputs) == 1:
+        if outputs.shape[1] == 1:
             chance = expit(outputs)
             variance, coupling = chance * (1 - chance), None
         else:
@@ -220,5 +354,5 @@ def choose_loss(classes: np.ndarray | None, has_probabilities: bool) -> Loss:
     return LogLoss(classes) if has_probabilities else ErrorRate(classes)
 
 
-def _each(counts: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    return counts[None].repeat(len(outputs), axis=0)
+def _total(losses: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    return np.einsum("qkn,qn->q", losses, counts[:, 0])

@@ -19,6 +19,9 @@ _KEY = "_skbootstop_format"  # absent in format 1
 # For each class: parameters that format 1 lacks, set to what it did without them.
 _ADDED_PARAMS: dict[str, Params] = {
     "BootstrapEarlyStoppingRegressor": {"interval": "constant"},
+    "BaseFeedForward": {"wild_cells": "keep"},
+    "FeedForwardClassifier": {"class_weight": None},
+    "FeedForwardRegressor": {"loss": "squared_error"},
 }
 
 
@@ -48,17 +51,24 @@ class Stored(BaseEstimator):
 
 def _gather_network_state(stored: Params) -> None:
     # Imported here, because these packages import this module.
-    from .neural._core import State
+    from ._learners import Targets
+    from ._tables import Encoding
+    from .neural._core import NetworkState
+    from .neural._input_map import InputMap
 
-    stored["_state"] = State(
-        stored.pop("_network"),
-        stored.pop("_columns"),
+    targets = Targets(
         choose_loss(stored.get("classes_"), has_probabilities=True),
         stored.pop("_target_mean", np.zeros((1, 1))),
         stored.pop("_target_scale", np.ones((1, 1))),
+    )
+    stored["_encoding"] = Encoding.of_clean_numbers(stored["n_features_in_"])
+    stored["_state"] = NetworkState(
+        targets,
+        tuple(stored["loss_curve_"]),
+        stored.pop("_network"),
+        InputMap(stored.pop("_columns"), np.arange(0)),
         stored.pop("_weights"),
         stored.pop("_damping"),
-        tuple(stored["loss_curve_"]),
     )
 
 

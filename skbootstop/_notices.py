@@ -4,20 +4,21 @@
 """
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-_held: ContextVar[list[Warning] | None] = ContextVar("held", default=None)
+
+def _show(warning: Warning) -> None:
+    warnings.warn(warning, stacklevel=3)
+
+
+_sink: ContextVar[Callable[[Warning], None]] = ContextVar("sink", default=_show)
 
 
 def notify(warning: Warning) -> None:
     """Show a warning, unless warnings are being held."""
-    held = _held.get()
-    if held is None:
-        warnings.warn(warning, stacklevel=2)
-    else:
-        held.append(warning)
+    _sink.get()(warning)
 
 
 def warn(message: str) -> None:
@@ -26,11 +27,19 @@ def warn(message: str) -> None:
 
 
 @contextmanager
-def hold_notices() -> Iterator[list[Warning]]:
-    """Collect what `notify` is given."""
+def hold_notices(passing_on: bool = False) -> Iterator[list[Warning]]:
+    """Collect what `notify` is given, each text once, and perhaps pass it on."""
     held: list[Warning] = []
-    token = _held.set(held)
+    outer = _sink.get()
+
+    def hold(warning: Warning) -> None:
+        if str(warning) not in map(str, held):
+            held.append(warning)
+            if passing_on:
+                outer(warning)
+
+    token = _sink.set(hold)
     try:
         yield held
     finally:
-        _held.reset(token)
+        _sink.reset(token)

@@ -3,8 +3,22 @@
 import numpy as np
 
 SEED_LIMIT = 2**31 - 1  # the largest seed that every wrapped library takes
+# Rounding that builds up in a difference or a sum stays below this share of a value.
+_DOUBLE_ROUNDING, _SINGLE_ROUNDING = 1e-11, 8 * float(np.finfo(np.float32).eps)
 
 
 def reciprocal(values: np.ndarray) -> np.ndarray:
     """Return one over each positive value, and 0 for the others."""
     return np.divide(1.0, values, out=np.zeros(np.shape(values)), where=values > 0)
+
+
+def varies(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Tell, from its ends, whether each column varies by more than rounding."""
+    size = np.maximum(abs(low), abs(high))
+    with np.errstate(over="ignore"):
+        is_single = (low.astype(np.float32) == low) & (high.astype(np.float32) == high)
+    # Whole numbers, such as serial numbers, are exact. A total of shares or of
+    # percentages may have been stored in double precision, but summed from single.
+    is_single &= (low % 1 != 0) | (high % 1 != 0)
+    is_single |= np.minimum(abs(size - 1), abs(size / 100 - 1)) < _SINGLE_ROUNDING
+    return high - low > size * np.where(is_single, _SINGLE_ROUNDING, _DOUBLE_ROUNDING)

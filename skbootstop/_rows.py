@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_array
+from sklearn.utils import assert_all_finite, check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
 
 
 def count_rows(table: Any) -> int:
@@ -123,3 +124,16 @@ def check_numeric_targets(y: Any) -> np.ndarray:
     """Return finite float targets: a vector, or a matrix if there are several."""
     y = check_array(y, dtype=np.float64, ensure_2d=False, order="C", input_name="y")
     return y[:, 0] if y.shape[1:] == (1,) else y
+
+
+def check_labels(y: Any) -> np.ndarray:
+    """Return a vector of class labels, none of them missing."""
+    # As objects first: a list of strings would turn its NaN into "nan".
+    if has_missing(np.asarray(y, dtype=object if isinstance(y, list) else None)):
+        raise ValueError("Input y contains NaN or another missing label.")
+    labels = column_or_1d(y, warn=True)
+    if labels.dtype == object and not isinstance(labels[0], str):
+        labels = np.array(labels.tolist())
+    assert_all_finite(labels, input_name="y")
+    check_classification_targets(labels)
+    return labels

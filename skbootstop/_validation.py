@@ -12,6 +12,8 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from ._filters import keep_filters
+
 MEMORY_LIMIT = 16 * 2**30
 
 _Fit = TypeVar("_Fit", bound=Callable[..., Any])
@@ -99,7 +101,8 @@ def atomic_fit(fit: _Fit) -> _Fit:
             for name in before:
                 if name.endswith("_") and not name.startswith("_"):
                     delattr(self, name)
-            return fit(self, *args, **kwargs)
+            with keep_filters():
+                return fit(self, *args, **kwargs)
         except BaseException:
             vars(self).clear()
             vars(self).update(before)

@@ -1,8 +1,8 @@
 """Turns tables as people hold them into numbers without gaps."""
 
-from ._encoded import Encoded, as_given, numeric_view
+from ._encoded import Encoded, as_given, for_user_code, numeric_view
 from ._encoding import Encoding, encode_new
-from ._reading import Cells, read_cells
+from ._reading import Cells, listing, read_cells
 
 __all__ = [
     "Cells",
@@ -10,6 +10,8 @@ __all__ = [
     "Encoding",
     "as_given",
     "encode_new",
+    "for_user_code",
+    "listing",
     "numeric_view",
     "read_cells",
 ]

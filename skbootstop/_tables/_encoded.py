@@ -8,6 +8,7 @@ from scipy import sparse
 
 from .._rows import take_rows
 from .._typing import Matrix, TableLike
+from ._reading import read_cells
 
 if TYPE_CHECKING:
     from ._encoding import Encoding
@@ -19,7 +20,7 @@ class Encoded:
 
     matrix: Matrix
     encoding: "Encoding"
-    given: TableLike  # as floats, if the table held only numbers
+    given: TableLike
     rows: np.ndarray | None = None  # of `given`, if some were taken
 
     @property
@@ -36,10 +37,17 @@ class Encoded:
 
 
 def as_given(X: TableLike) -> TableLike:
-    """Return the table itself, for a user's own code."""
+    """Return the table itself, in the container that it came in."""
     if not isinstance(X, Encoded):
         return X
     return X.given if X.rows is None else take_rows(X.given, X.rows)
+
+
+def for_user_code(X: TableLike) -> TableLike:
+    """Return the table for a scorer: as floats, if it holds only numbers."""
+    if isinstance(X, Encoded) and X.encoding.is_numeric:
+        return read_cells(as_given(X)).numbers
+    return as_given(X)
 
 
 def numeric_view(X: Any) -> "Matrix | None":

@@ -70,8 +70,7 @@ class Encoding:
             matrix = sparse.hstack(list(map(sparse.csr_array, parts)), format="csr")
         elif len(parts) > 1:
             matrix = np.hstack(parts)
-        is_plain = self.is_numeric and not (cells.texts or cells.time_kinds)
-        return Encoded(matrix, self, cells.numbers if is_plain else cells.given)
+        return Encoded(matrix, self, cells.given)
 
     def _check_kinds(self, cells: Cells) -> None:
         def kind(table: Cells | Encoding, column: int) -> str:

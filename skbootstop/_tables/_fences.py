@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._numbers import varies
+
 # For a symmetric bulk. In a Gaussian column of 200 rows, it is 33 deviations.
 _SPANS = 6.0
 _LEAST_ROWS = 10  # fewer do not show where a column ends
@@ -45,7 +47,7 @@ def fit_fences(ordered: np.ndarray) -> Fences:
     narrowest = np.where(steps > 0, steps, np.inf).min(axis=0)
     for j in np.flatnonzero((4 * widest > most - least) & (widest > 4 * narrowest)):
         low[j], high[j] = _fence_bulk(ordered[: n_known[j], j])
-    is_open = (n_known < _LEAST_ROWS) | ~(low < high)
+    is_open = (n_known < _LEAST_ROWS) | ~varies(least, most)
     return Fences(np.where(is_open, -np.inf, low), np.where(is_open, np.inf, high))
 
 

@@ -89,7 +89,8 @@ def _read_array(X: Any) -> Cells:
     if sparse.issparse(table):
         table = sparse.csr_array(table, dtype=np.float64, copy=True)
         table.sum_duplicates()
-        return Cells(X, names, table)
+        return Cells(X if is_frame(X) else table, names, table)
+    X = X if is_frame(X) or np.ma.isMaskedArray(X) else table  # whose rows can be taken
     if table.dtype.kind in "biuf":
         return Cells(X, names, np.ascontiguousarray(table, dtype=np.float64))
     return _read_columns(X, names, table.T)

@@ -1,5 +1,6 @@
 """The fit that the regressor and the classifier share."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,8 +10,9 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
-from .._notices import warn
+from .._notices import hold_notices, warn
 from .._rows import own_copy
+from .._tables import Encoded, Encoding, read_cells
 from .._typing import Learner, Params, Resampling, Seed, TableLike
 from .._validation import (
     atomic_fit,
@@ -25,6 +27,7 @@ from ..training._responses import respond
 from ..training._trainer import Trainer
 from ._criteria import CRITERIA
 from ._ensemble import BaseEnsemble
+from ._influence import warn_of_influence, warn_of_tiny_weights
 from ._loop import StoppingRule
 from ._path import Path, train_on_all_rows, train_path
 from ._routing import make_router, route_to_base
@@ -37,6 +40,7 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
     """Wraps one learner: trains its path, and keeps the result as attributes."""
 
     _default_base: ClassVar[type[BaseEstimator]]
+    _encoding: Encoding | None = None  # only the package's own learners have one
 
     def __init__(
         self,
@@ -83,7 +87,8 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         Parameters
         ----------
         X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
-            The inputs. A ``Pipeline`` base receives them untouched.
+            The inputs. The package's own learners take text, dates and gaps (see
+            :ref:`raw-tables`), and a ``Pipeline`` base receives them untouched.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
             The targets; a classifier takes one column of labels.
         groups : array-like of shape (n_samples,), default=None
@@ -100,20 +105,12 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         self
             The fitted estimator.
         """
-        self._check_params()
-        base_params = route_to_base(self, self._base(), params, groups)
-        self._array_checks = self._check_base(base_params).array_checks(X)
-        weights = params.get("sample_weight")
-        given = self._check_table(X, y, weights, groups, base_params)
-        test = self._check_test(X_test, y_test, given)
-        table, draw = draw_resamples(
-            given,
-            self.resampling,
-            self._default_plan,
-            self.n_estimators,
-            self.random_state,
-        )
-        self._keep_out_of_bag(self._train(table, draw, test).out_of_bag, given)
+        with hold_notices(passing_on=True) as notices:
+            given = self._prepare(X, y, groups, params)
+            test = self._check_test(X_test, y_test, given)
+            table, draw = self._draw(given)
+            self._keep_out_of_bag(self._train(table, draw, test).out_of_bag, given)
+        self._notices = tuple(map(str, notices))
         return self
 
     def get_params(self, deep: bool = True) -> Params:
@@ -165,6 +162,26 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
 
     def _base(self) -> Learner:
         return self._default_base() if self.estimator is None else self.estimator
+
+    def _prepare(
+        self, X: TableLike, y: ArrayLike, groups: ArrayLike | None, params: Params
+    ) -> Table:
+        """Check the parameters and the data; return all rows as members take them."""
+        self._check_params()
+        base_params = route_to_base(self, self._base(), params, groups)
+        trainer = self._check_base(base_params)
+        self._array_checks, self._encoding = trainer.array_checks(X), None
+        given = self._check_table(
+            X, y, params.get("sample_weight"), groups, base_params
+        )
+        X = trainer.encode(given.X, given.weights)
+        if isinstance(X, Encoded):
+            self._encoding = X.encoding
+        return replace(given, X=X)
+
+    def _draw(self, given: Table) -> tuple[Table, Draw]:
+        plan, seed = self._default_plan, self.random_state
+        return draw_resamples(given, self.resampling, plan, self.n_estimators, seed)
 
     def _check_params(self) -> None:
         if self.n_estimators is not None:
@@ -230,6 +247,12 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
             n_jobs=self.n_jobs,
             verbose=bool(self.verbose),
         )
+        follows_loss = self.scoring == "loss" and self.criterion == "oob"
+        warn_of_influence(
+            path.out_of_bag, path.unit_losses, path.best_iter, follows_loss
+        )
+        if self._encoding is None:
+            warn_of_tiny_weights(path.out_of_bag)
         self._keep_path(path, has_test=test is not None)
         self.estimators_samples_ = [draw.kept[train] for train, _ in draw.resamples]
         if self.refit:
@@ -244,7 +267,7 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
             warn(
                 "The base is trained on a loss that does not aim at the mean, but it "
                 "is stopped on the squared error, which does. To stop it on its own "
-                f"loss, pass scoring={scorer}."
+                f"loss, take that from sklearn.metrics: pass scoring={scorer}."
             )
         return None
 
@@ -262,7 +285,11 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
     def _check_inputs(self, X: TableLike, reset: bool = False) -> TableLike:
         if not reset and not hasattr(self, "_array_checks"):
             check_is_fitted(self)
-        return check_inputs(self, X, self._array_checks, reset)
+        if self._encoding is None:
+            return check_inputs(self, X, self._array_checks, reset)
+        cells = read_cells(X)
+        check_inputs(self, X, None, reset)
+        return self._encoding.apply(cells)
 
     def _respond(self, X: TableLike) -> np.ndarray:
         members = [self.estimator_] if hasattr(self, "estimator_") else self.estimators_

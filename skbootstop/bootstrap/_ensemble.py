@@ -22,6 +22,7 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
         "sample_weight": True,
     }
     _default_plan: ClassVar[type[BasePlan]]
+    _notices: tuple[str, ...] | None = None  # the fit's warnings; format 1 kept none
 
     def _check_table(
         self,

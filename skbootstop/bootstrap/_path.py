@@ -6,11 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._losses import Loss, LossLimits
-from .._rows import take_rows
 from .._typing import Learner
 from ..resampling._plans import Resample
 from ..training._cohort import Cohort, Report, Workload
-from ..training._responses import respond
 from ..training._trainer import Trainer
 from ._criteria import Criterion, Estimate
 from ._loop import StoppingRule, run_for, run_until_stop
@@ -35,6 +33,7 @@ class Path:
     stop_reason: str | None
     members: list[Learner]
     out_of_bag: OutOfBag
+    unit_losses: np.ndarray  # summed over members, for each iteration and unit
 
 
 def train_path(
@@ -50,8 +49,9 @@ def train_path(
     verbose: bool = False,
 ) -> Path:
     """Train a member on each resample until the rule ends it."""
-    loss, units = trainer.loss(), draw.units % MAX_UNITS
-    batches = cut_into_batches(draw, trainer.batch_size(table.X), kind.needs_responses)
+    loss = trainer.loss().for_targets(table.y, table.weights)
+    units, unit_losses = draw.units % MAX_UNITS, []
+    batches = cut_into_batches(draw, trainer.batch_size(table.X), True)
     n_batches = len(batches)
     if kind.needs_full_fit:
         batches.append(_on_all_rows(table, draw, kind.needs_full_response))
@@ -61,7 +61,9 @@ def train_path(
     def estimate(reports: tuple[Report, ...]) -> Estimate | None:
         measured = [report.observation for report in reports]
         full_fit = measured.pop() if kind.needs_full_fit else None
-        return criterion.estimate(join(measured), full_fit)
+        members = join(measured)
+        unit_losses.append(members.unit_losses.sum(axis=0))
+        return criterion.estimate(members, full_fit)
 
     limits = LossLimits()  # overconfident probabilities can still rank well
     if scorer is None or loss.classes is None:
@@ -69,9 +71,8 @@ def train_path(
     cohort = _enrol(table, trainer, batches, meter, n_jobs)
     size = meter.bytes_per_iteration()
     run = run_until_stop(cohort, estimate, rule, limits, size, verbose)
-    members = [
-        build() for each in run.best_reports[:n_batches] for build in each.builds
-    ]
+    best = run.best_reports[:n_batches]
+    responses = [each for report in best for each in report.observation.responses]
     gamma = np.array([each.gamma for each in run.estimates])
     deviations = np.array([each.deviations for each in run.estimates])
     return Path(
@@ -82,8 +83,9 @@ def train_path(
         run.best_iter,
         plausible_range(gamma, deviations),
         run.reason,
-        members,
-        _record_out_of_bag(table, draw, members, loss),
+        [build() for report in best for build in report.builds],
+        _record_out_of_bag(table, draw, responses, loss),
+        np.array(unit_losses[: len(gamma)]),
     )
 
 
@@ -124,15 +126,8 @@ def _enrol(
 
 
 def _record_out_of_bag(
-    table: Table, draw: Draw, members: list[Learner], loss: Loss
+    table: Table, draw: Draw, responses: list[np.ndarray], loss: Loss
 ) -> OutOfBag:
-    n_columns = table.y[:1].size if loss.classes is None else len(loss.classes)
-    responses = [
-        respond(member, take_rows(table.X, test), loss.classes)
-        if len(test)
-        else np.empty((0, n_columns))
-        for member, (_, test) in zip(members, draw.resamples, strict=True)
-    ]
     rows = [draw.kept[test] for _, test in draw.resamples]
     weights, y, units = map(draw.spread, (table.weights, table.y, draw.units))
     return OutOfBag(rows, responses, weights, loss, y, units)

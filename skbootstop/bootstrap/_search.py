@@ -1,6 +1,7 @@
 """A grid search in which each candidate is scored by its own stopping curve."""
 
 import copy
+import math
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -35,6 +36,7 @@ from ..training._dask import place_on_cluster
 from ._base import BaseBootstrapEarlyStopping
 
 _SHARED_PARAMS = ("criterion", "random_state", "resampling", "scoring")
+_MAX_CANDIDATES = 100_000  # hours of fitting, and more than any small table can rank
 _COPIED = ("best_iter_", "classes_", "feature_names_in_", "n_features_in_")
 
 
@@ -139,7 +141,15 @@ class BootstrapSearchCV(MetaEstimatorMixin, Stored):
             The fitted search.
         """
         check_jobs(self.n_jobs, self.verbose)
-        grid = list(ParameterGrid(self.param_grid))
+        points = ParameterGrid(self.param_grid)
+        # Not len(), which overflows.
+        n_points = sum(math.prod(map(len, each.values())) for each in points.param_grid)
+        if n_points > _MAX_CANDIDATES:
+            raise ValueError(
+                f"param_grid has {n_points:,} candidates, above the limit of "
+                f"{_MAX_CANDIDATES:,}, and each takes a whole fit. Use a coarser grid."
+            )
+        grid = list(points)
         candidates = self._make_candidates(grid)
         results = self._run(candidates, _Data(X, y, self._route("fit", params)))
         trials, best = [], None

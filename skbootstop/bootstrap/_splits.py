@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 
 from .._numbers import SEED_LIMIT
 from .._rows import distinct_rows
+from .._tables import as_given
 from .._typing import Resampling, Seed, Splitter
 from .._validation import check_memory
 from ..resampling import BlockBootstrap, GroupBootstrap
@@ -91,7 +92,7 @@ def _split(
         # A stratifying splitter must not see the labels of weightless rows.
         stand_ins = np.full(table.n_rows, kept[0])
         stand_ins[kept] = kept
-        data = table.X, table.y[stand_ins], table.groups
+        data = as_given(table.X), table.y[stand_ins], table.groups
         if hasattr(plan, "get_n_splits"):
             _check_count(plan.get_n_splits(*data), n_members, table.n_rows)
         plan = list(plan.split(*data))

@@ -58,7 +58,8 @@ def check_inputs(
             raise
         raise ValueError(
             f"The base needs numbers, but X has other values in {names}. Encode them "
-            "in a Pipeline, and pass that Pipeline as the estimator."
+            "in a Pipeline, and pass that Pipeline as the estimator; or use the "
+            "default network, which takes them."
         ) from error
 
 

@@ -1,13 +1,18 @@
-"""The network as plain functions on a state value: start, step and respond."""
+"""The network as a method: its settings, its state, and a stack of members.
 
-from collections.abc import Iterator
+Stored models refer to `NetworkState` by name: keep its module and its fields.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
-from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import check_random_state
 
+from .._learners import Bag, Method, Stack, State, fit_targets, pad_bags
 from .._losses import Loss
 from .._typing import Matrix, Seed
 from .._validation import (
@@ -18,16 +23,32 @@ from .._validation import (
     check_real,
 )
 from ._descent import SOLVERS, Descent, Problem
-from ._inputs import Inputs
+from ._input_map import InputMap, fit_input_map, stack_inputs
 from ._network import ACTIVATIONS, Network
-from ._scaling import ColumnMap, fit_column_map
 from ._systems import choose_system
 
 _FEW_ROWS = 400  # up to here, 8 units fit one target as well as 16
+_GAUSS_NEWTON_PATIENCE, _PATIENCE = 8, 20
+# A stack saves calls only while its inputs and units stay near the processor's cache.
+_STACK_ENTRIES = 2**18
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkState(State):
+    """All that a network has learned."""
+
+    network: Network
+    inputs: InputMap
+    weights: np.ndarray
+    damping: float = 1.0
+
+    def outputs(self, X: Matrix) -> np.ndarray:
+        inputs = stack_inputs([self.inputs], X)
+        return self.network.forward(self.weights[None], inputs).outputs[0]
 
 
 @dataclass(frozen=True)
-class Settings:
+class NetworkMethod(Method):
     """The parameters of a network estimator, checked."""
 
     n_hidden: int | str
@@ -40,9 +61,9 @@ class Settings:
     unskew: bool
     relevance: bool
     spread: bool
-    max_iter: int
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.n_hidden != "auto":
             check_integer(self.n_hidden, "n_hidden, unless 'auto',", minimum=1)
         check_real(self.alpha, "alpha", minimum=0)
@@ -55,109 +76,144 @@ class Settings:
         )
         for name in ("unskew", "relevance", "spread"):
             check_flag(getattr(self, name), name)
-        check_integer(self.max_iter, "max_iter", minimum=1)
 
-    def activation_for(self, loss: Loss) -> str:
+    def patience(self) -> int:
+        return _GAUSS_NEWTON_PATIENCE if self.solver == "gauss-newton" else _PATIENCE
+
+    def batch_size(self, table: Matrix, loss: Loss) -> int:
+        n_rows, n_columns = table.shape
+        n_hidden = self._count_units(n_rows, loss.classes is None)
+        entries = n_rows * (n_columns + 4 * n_hidden) + n_hidden * n_columns
+        return 1 if sparse.issparse(table) else max(1, _STACK_ENTRIES // entries)
+
+    def start(
+        self, loss: Loss, bags: Sequence[Bag], seeds: Sequence[Seed]
+    ) -> list[NetworkState]:
+        """Fit the scaling to each member's rows, and draw its first weights."""
+        states = []
+        # One size for all, since they train as one array.
+        n_drawn = max(bag.n_drawn for bag in bags)
+        for bag, seed in zip(bags, seeds, strict=True):
+            targets = fit_targets(loss, bag.y, bag.counts)
+            is_one_number = loss.classes is None and targets.n_outputs == 1
+            inputs = fit_input_map(bag.X, bag.counts, self.scaling, self.unskew)
+            network = Network(
+                inputs.width,
+                self._count_units(n_drawn, is_one_number),
+                targets.n_outputs,
+                self._activation_for(loss),
+            )
+            check_memory(
+                # The relevance of the inputs takes two matrices of units by units.
+                64 * (network.n_weights + network.n_hidden * bag.table.shape[0])
+                + 16 * network.n_hidden**2,
+                f"A network of n_hidden={network.n_hidden:,} units",
+            )
+            # Seeding a RandomState takes as long as an iteration on a small table.
+            is_number = isinstance(seed, Integral)
+            rng = np.random.default_rng(seed) if is_number else check_random_state(seed)
+            weights = network.draw_weights(rng, self.spread)
+            silenced = np.flatnonzero(inputs.columns.factor == 0)
+            network.layers(weights)[0][:, silenced] = 0
+            states.append(NetworkState(targets, (), network, inputs, weights))
+        return states
+
+    def stack(
+        self,
+        states: Sequence[NetworkState],
+        bags: Sequence[Bag],
+        watched: Sequence[Matrix],
+    ) -> Stack:
+        return _NetworkStack(self, states, bags, watched)
+
+    def check_continuation(self, state: NetworkState, X: Matrix) -> None:
+        if (
+            self.n_hidden not in ("auto", state.network.n_hidden)
+            or self._activation_for(state.targets.loss) != state.network.activation
+        ):
+            raise ValueError(
+                "n_hidden and activation cannot change between calls of partial_fit. "
+                "Call fit to start again."
+            )
+        state.inputs.warn_of_woken_columns(X)
+
+    def _count_units(self, n_rows: int, is_one_number: bool) -> int:
+        if self.n_hidden != "auto":
+            return int(self.n_hidden)
+        return 8 if is_one_number and n_rows <= _FEW_ROWS else 16
+
+    def _activation_for(self, loss: Loss) -> str:
         """Resolve "auto": targets may rise beyond the data; confidence should not."""
         if self.activation != "auto":
             return self.activation
         return "squareplus" if loss.classes is None else "tanh"
 
 
-class Bag(NamedTuple):
-    """The distinct rows that a network trains on, of `n_drawn` with repeats."""
+class _NetworkStack(Stack):
+    """Members with fewer inputs get inputs of zero, whose weights stay at zero."""
 
-    X: Matrix
-    y: np.ndarray
-    counts: np.ndarray
-    n_drawn: int
+    def __init__(
+        self,
+        method: NetworkMethod,
+        states: Sequence[NetworkState],
+        bags: Sequence[Bag],
+        watched: Sequence[Matrix],
+    ) -> None:
+        self._method, self._first = method, states
+        maps = [state.inputs for state in states]
+        network = replace(states[0].network, n_features=max(m.width for m in maps))
+        rows, goals, counts = pad_bags(states, bags)
+        self._watched = [stack_inputs(maps, X) for X in watched]
+        problem = Problem(
+            network,
+            stack_inputs(maps, bags[0].table, rows),
+            np.array([each.width for each in maps]),
+            states[0].targets.loss,
+            goals,
+            counts,
+            float(method.alpha),
+            choose_system(network, rows.shape[1], max(bag.n_drawn for bag in bags)),
+        )
+        weights = [state.network.resize(state.weights, network) for state in states]
+        damping = np.array([state.damping for state in states])
+        self._network = network
+        self._descent = Descent(problem, np.array(weights), damping)
+        self._costs: tuple[np.ndarray, ...] = ()
+        n_rows = rows.shape[1] + sum(X.shape[0] for X in watched)
+        self.n_bytes = 8 * len(bags) * n_rows * (network.n_features + network.n_hidden)
+        self.snapshot_bytes = weights[0].nbytes
 
-
-@dataclass(frozen=True, eq=False)
-class State:
-    """All that a network has learned."""
-
-    network: Network
-    columns: ColumnMap
-    loss: Loss
-    target_mean: np.ndarray
-    target_scale: np.ndarray
-    weights: np.ndarray
-    damping: float = 1.0
-    costs: tuple[float, ...] = ()
-
-
-def start(settings: Settings, loss: Loss, bag: Bag, seed: Seed) -> State:
-    """Fit the scaling to the rows, and draw the first weights."""
-    mean, scale = np.zeros((1, 1)), np.ones((1, 1))
-    if loss.classes is None:
-        mean, scale = _fit_targets(loss.encode(bag.y), bag.counts)
-        n_outputs = len(mean)
-    else:
-        n_outputs = 1 if len(loss.classes) == 2 else len(loss.classes)
-    is_simple = loss.classes is None and n_outputs == 1 and bag.n_drawn <= _FEW_ROWS
-    automatic = 8 if is_simple else 16
-    n_hidden = automatic if settings.n_hidden == "auto" else int(settings.n_hidden)
-    activation = settings.activation_for(loss)
-    network = Network(bag.X.shape[1], n_hidden, n_outputs, activation)
-    check_memory(
-        64 * (network.n_weights + n_hidden * len(bag.y)),
-        f"A network of {n_hidden:,} hidden units",
-    )
-    columns = fit_column_map(bag.X, bag.counts, settings.scaling, settings.unskew)
-    # Seeding a RandomState takes as long as an iteration on a small table.
-    is_number = isinstance(seed, Integral)
-    rng = np.random.default_rng(seed) if is_number else check_random_state(seed)
-    weights = network.draw_weights(rng, settings.spread)
-    network.layers(weights)[0][:, :-1] *= columns.factor > 0
-    return State(network, columns, loss, mean, scale, weights)
-
-
-def steps(settings: Settings, state: State, bag: Bag) -> Iterator[State]:
-    """Yield the state after each further iteration, without end."""
-    problem = Problem(
-        state.network,
-        state.columns.inputs(bag.X),
-        state.loss,
-        _goals(state, bag.y),
-        bag.counts,
-        float(settings.alpha),
-        choose_system(state.network, len(bag.y), bag.n_drawn),
-    )
-    descent = Descent(problem, state.weights, state.damping)
-    while True:
-        if len(state.costs) < settings.n_warmup:
+    def step(self) -> None:
+        method, descent = self._method, self._descent
+        if len(self._first[0].costs) + len(self._costs) < method.n_warmup:
             descent.backpropagate()
-        elif settings.solver == "gauss-newton":
-            descent.gauss_newton(settings.damping_decay, settings.relevance)
+        elif method.solver == "gauss-newton":
+            descent.gauss_newton(method.damping_decay, method.relevance)
         else:
             descent.pseudo_newton()
-        costs = (*state.costs, descent.mean_cost)
-        state = replace(
-            state, weights=descent.weights, damping=descent.damping, costs=costs
-        )
-        yield state
+        self._costs += (descent.mean_costs,)
+
+    def outputs(self) -> list[np.ndarray]:
+        weights = self._descent.weights
+        return [self._network.forward(weights, X).outputs for X in self._watched]
+
+    def snapshot(self) -> Callable[[int], State]:
+        now = self._descent.weights, self._descent.damping, self._costs
+        return partial(_state_of, self._first, self._network, *now)
 
 
-def respond(state: State, inputs: Inputs) -> np.ndarray:
-    """Return the predictions or probabilities for scaled inputs."""
-    means = state.loss.inverse_link(
-        state.network.forward(state.weights, inputs).outputs
+def _state_of(
+    first: Sequence[NetworkState],
+    network: Network,
+    weights: np.ndarray,
+    damping: np.ndarray,
+    costs: tuple[np.ndarray, ...],
+    member: int,
+) -> NetworkState:
+    state = first[member]
+    return replace(
+        state,
+        weights=network.resize(weights[member], state.network),
+        damping=float(damping[member]),
+        costs=state.costs + tuple(float(each[member]) for each in costs),
     )
-    return (means * state.target_scale + state.target_mean).T
-
-
-def _fit_targets(y: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    columns = fit_column_map(y, counts, "standard")
-    varies = columns.factor > 0
-    span = varies / np.where(varies, columns.slope, 1)
-    mean = columns.origin + columns.mean * span
-    return mean[:, None], (span / np.where(varies, columns.factor, 1))[:, None]
-
-
-def _goals(state: State, y: np.ndarray) -> np.ndarray:
-    """Return what the outputs should become after the link."""
-    if (classes := state.loss.classes) is not None:
-        return (classes[-state.network.n_outputs :, None] == y).astype(float)
-    scale = np.where(state.target_scale, state.target_scale, np.inf)
-    return np.ascontiguousarray((state.loss.encode(y).T - state.target_mean) / scale)

@@ -1,4 +1,4 @@
-"""One iteration of each solver."""
+"""One iteration of each solver, for a stack of members."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,9 +15,12 @@ SOLVERS = ("gauss-newton", "pseudo-newton")
 
 _DAMPING_RISE = 3.0
 _LEAST_DAMPING = 1e-12
-_LEAST_RELEVANCE = 0.1
+_LEAST_RELEVANCE = 0.1  # so that an input that seems useless can still be learned
 _MAX_TRIES = 30
-_CONVERGED = 1e-13
+_CONVERGED = 1e-13  # a relative change of the cost that is only rounding
+
+# Given the system of some members, their positions and a count of failures: steps.
+Proposal = Callable[[System, np.ndarray, int], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Problem:
 
     network: Network
     inputs: Inputs
+    widths: np.ndarray  # how many of the inputs are each member's own
     loss: Loss
     goals: np.ndarray
     counts: np.ndarray
@@ -34,94 +38,113 @@ class Problem:
 
 
 class Descent:
-    """Weights on their way down. Each step replaces `weights` with a new array.
+    """Weights on their way down. Each step gives new `weights` and `damping` arrays.
 
     `damping` is the paper's mu over the summed row weights, so it starts at 1.
     """
 
-    def __init__(self, problem: Problem, weights: np.ndarray, damping: float) -> None:
+    def __init__(
+        self, problem: Problem, weights: np.ndarray, damping: np.ndarray
+    ) -> None:
         self._problem = problem
-        self._total = float(problem.counts.sum())
+        self._totals = problem.counts.sum(axis=2)
         self.damping = damping
         self.weights = weights
         self._pass = problem.network.forward(weights, problem.inputs)
-        self._cost = self._cost_of(weights, self._pass.outputs)
-        if not np.isfinite(self._cost):
+        self._costs = self._costs_of(weights, self._pass.outputs, slice(None))
+        if not np.isfinite(self._costs).all():
             raise DivergenceError(
                 "The network diverged: its cost is not finite. Scale X, or use "
                 "scaling='standard'."
             )
 
     @property
-    def mean_cost(self) -> float:
-        """Return the cost for a unit of row weight."""
-        return self._cost / self._total
+    def mean_costs(self) -> np.ndarray:
+        """Return each member's cost for a unit of row weight."""
+        return self._costs / self._totals[:, 0]
 
     def gauss_newton(self, damping_decay: float, by_relevance: bool) -> None:
-        """Take a damped step, raising the damping until the cost falls."""
-        problem = self._problem
-        jacobian, system = self._linearize()
-        damping_scale = np.full(len(self.weights), self._total)
+        """Take a damped step, raising a member's damping until its cost falls."""
+        problem, system = self._problem, self._linearize()
+        ridge = np.ones_like(self.weights) * (self.damping[:, None] * self._totals)
         if by_relevance:
-            first, _ = problem.network.layers(damping_scale)
-            first[:, :-1] /= _relevance(jacobian.input_sensitivity(problem.counts))
+            sensitivity = system.jacobian.input_sensitivity(problem.counts)
+            first, _ = problem.network.layers(ridge)
+            first[..., :-1] /= _relevance(sensitivity, problem.widths)[:, None]
 
-        def propose(n_failures: int) -> np.ndarray | None:
-            damping = self.damping * _DAMPING_RISE**n_failures
-            return system.solve(problem.alpha + damping * damping_scale)
+        def propose(part: System, members: np.ndarray, n_failures: int) -> np.ndarray:
+            return part.solve(
+                problem.alpha + _DAMPING_RISE**n_failures * ridge[members]
+            )
 
-        n_failures = self._search(propose)
-        if n_failures is not None:
-            change = _DAMPING_RISE**n_failures * damping_decay
-            self.damping = max(self.damping * change, _LEAST_DAMPING)
+        n_failures = self._search(system, propose)
+        change = np.where(n_failures < 0, 1, _DAMPING_RISE**n_failures * damping_decay)
+        self.damping = np.maximum(self.damping * change, _LEAST_DAMPING)
 
     def pseudo_newton(self) -> None:
         """Take a Newton step on the matrix's diagonal, halved until the cost falls."""
-        _, system = self._linearize()
-        floor = self._problem.alpha + _LEAST_DAMPING * self._total
-        self._halve(system.gradient() / (system.diagonal() + floor))
+        system = self._linearize()
+        floor = self._problem.alpha + _LEAST_DAMPING * self._totals
+        self._halve(system, system.gradient() / (system.diagonal() + floor))
 
     def backpropagate(self) -> None:
         """Take a plain gradient step, halved until the cost falls."""
-        _, system = self._linearize()
-        self._halve(system.gradient() / self._total)
+        system = self._linearize()
+        self._halve(system, system.gradient() / self._totals)
 
-    def _halve(self, step: np.ndarray) -> None:
-        self._search(lambda n_failures: step * 0.5**n_failures)
+    def _halve(self, system: System, steps: np.ndarray) -> None:
+        self._search(system, lambda _, members, n: steps[members] * 0.5**n)
 
-    def _linearize(self) -> tuple[Jacobian, System]:
+    def _linearize(self) -> System:
         problem, weights = self._problem, self.weights
         jacobian = Jacobian(problem.network, weights, problem.inputs, self._pass.hidden)
         curvature = problem.loss.curvature(
             self._pass.outputs, problem.goals, problem.counts
         )
-        return jacobian, problem.system(jacobian, curvature, problem.alpha * weights)
+        return problem.system(jacobian, curvature, problem.alpha * weights)
 
-    def _search(self, propose: Callable[[int], np.ndarray | None]) -> int | None:
-        """Move by the first proposal that helps; return how many failed before it."""
+    def _search(self, system: System, propose: Proposal) -> np.ndarray:
+        """Move each member by its first proposal that helps.
+
+        Return how many failed before that one, or -1 for a member that did not move.
+        """
+        members = np.arange(len(self.weights))
+        failures = np.full(len(members), -1)
+        self.weights = self.weights.copy()
         for n_failures in range(_MAX_TRIES):
-            step = propose(n_failures)
-            if step is None:
-                continue
-            weights = self.weights - step
-            trial = self._problem.network.forward(weights, self._problem.inputs)
-            cost = self._cost_of(weights, trial.outputs)
-            if abs(cost - self._cost) <= _CONVERGED * self._cost:
+            weights = self.weights[members] - propose(system, members, n_failures)
+            trial = self._problem.network.forward(weights, system.jacobian.inputs)
+            costs = self._costs_of(weights, trial.outputs, members)
+            before = self._costs[members]
+            has_converged = abs(costs - before) <= _CONVERGED * before
+            helps = (costs < before) & ~has_converged
+            moved = members[helps]
+            self.weights[moved], self._costs[moved] = weights[helps], costs[helps]
+            failures[moved] = n_failures
+            if len(moved) == len(failures):
+                self._pass = trial
+            else:
+                for kept, new in zip(self._pass, trial, strict=True):
+                    kept[moved] = new[helps]
+            is_pending = ~(helps | has_converged)
+            if not is_pending.any():
                 break
-            if cost < self._cost:
-                self.weights, self._pass, self._cost = weights, trial, cost
-                return n_failures
-        return None
+            if not is_pending.all():
+                system, members = system.take(is_pending), members[is_pending]
+        return failures
 
-    def _cost_of(self, weights: np.ndarray, outputs: np.ndarray) -> float:
+    def _costs_of(
+        self, weights: np.ndarray, outputs: np.ndarray, members: np.ndarray | slice
+    ) -> np.ndarray:
         problem = self._problem
-        penalty = problem.alpha * float(weights @ weights)
-        return problem.loss.cost(outputs, problem.goals, problem.counts) + penalty
+        costs = problem.loss.cost(
+            outputs, problem.goals[members], problem.counts[members]
+        )
+        return costs + problem.alpha * np.square(weights).sum(axis=1)
 
 
-def _relevance(sensitivity: np.ndarray) -> np.ndarray | float:
-    """Scale the inputs' sensitivities to a mean of 1, above a floor."""
-    mean = sensitivity.sum() / len(sensitivity)
-    if not mean > 0:
-        return 1.0
-    return _LEAST_RELEVANCE + (1 - _LEAST_RELEVANCE) / mean * sensitivity
+def _relevance(sensitivity: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """Scale each member's sensitivities to a mean of 1, above a floor."""
+    mean = (sensitivity.sum(axis=1) / widths)[:, None]
+    shares = np.divide(sensitivity, mean, out=np.ones_like(sensitivity), where=mean > 0)
+    return _LEAST_RELEVANCE + (1 - _LEAST_RELEVANCE) * shares

@@ -1,23 +1,16 @@
 """The network as a regressor and as a classifier."""
 
-from typing import Self
-
-import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags
-from sklearn.utils.multiclass import check_classification_targets
-
-from .._rows import check_numeric_targets
-from .._typing import TableLike
-from ..training._responses import as_prediction
+from .._learners import ClassLearner, NumberLearner
+from .._losses import ClassWeight
+from .._typing import Seed
 from ._base import BaseFeedForward
 
 
-class FeedForwardRegressor(RegressorMixin, BaseFeedForward):
+class FeedForwardRegressor(NumberLearner, BaseFeedForward):
     """A network of one hidden layer, whose iterations run from smooth to rough.
 
-    It scales inputs and targets itself, so raw units work. The network of Hansen,
+    It encodes and scales inputs and targets itself, so raw tables work.
+    The network of Hansen,
     Larsen & Fog is ``activation="tanh", damping_decay=0.75, unskew=False,
     relevance=False, spread=False``.
 
@@ -43,12 +36,20 @@ class FeedForwardRegressor(RegressorMixin, BaseFeedForward):
         What each Gauss-Newton step multiplies the damping by. Nearer to 1, the
         path from smooth to rough has more points on it.
     unskew : bool, default=True
-        With standard scaling, draw in the long tail of each skewed column.
+        With standard scaling, give each skewed column a second input with its long
+        tail drawn in, and keep a rare indicator from being scaled up.
     relevance : bool, default=True
         With Gauss-Newton, damp an input's weights less the more the output
         depends on it, so that irrelevant inputs are learned last.
     spread : bool, default=True
         Draw the first hidden biases within 1, not within ``1 / sqrt(n_features)``.
+    loss : {"squared_error", "poisson"}, default="squared_error"
+        "poisson" is for counts and costs. It takes targets that are not negative,
+        and predicts positive means through a log link, which goes on straight beyond
+        the largest training target. A wrapper then stops on the Poisson deviance.
+    wild_cells : {"missing", "keep"}, default="missing"
+        What to do with a value that lies far outside the rest of its column, as a
+        code of -999 does: warn and treat it as missing, or use it as it is.
     max_iter : int, default=12
         The iterations that :meth:`fit` takes. A wrapper chooses this itself.
     random_state : int, RandomState instance or None, default=None
@@ -74,70 +75,41 @@ class FeedForwardRegressor(RegressorMixin, BaseFeedForward):
     True
     """
 
-    def partial_fit(
-        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
-    ) -> Self:
-        """Take one iteration on these rows.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The inputs. Those of the first call fix the scaling.
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The targets.
-        sample_weight : array-like of shape (n_samples,), default=None
-            A weight of 2 counts a row twice.
-
-        Returns
-        -------
-        self
-            The network.
-        """
-        return self._train(X, y, sample_weight, None, 1)
-
-    def predict(self, X: TableLike) -> np.ndarray:
-        """Predict the targets.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The inputs.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,) or (n_samples, n_targets)
-            The predictions; a single target gives a vector.
-        """
-        return as_prediction(self._respond(X), None)
-
-    def _check_targets(
-        self, y: np.ndarray, classes: ArrayLike | None, is_new: bool
-    ) -> np.ndarray:
-        y = check_numeric_targets(y)
-        if is_new:
-            return y
-        state = self._state
-        if y[0].size != state.network.n_outputs:
-            raise ValueError(
-                f"y has {y[0].size} target(s), but had {state.network.n_outputs} in "
-                "the first call."
-            )
-        is_constant = state.target_scale[:, 0] == 0
-        now = y.reshape(len(y), -1)[:, is_constant]
-        if not np.allclose(now, state.target_mean[is_constant, 0], rtol=1e-12, atol=0):
-            raise ValueError(
-                "A target was constant in the first call, which fixed its scale. "
-                "Call fit, or start with more rows."
-            )
-        return y
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
+    def __init__(
+        self,
+        *,
+        n_hidden: int | str = "auto",
+        alpha: float = 0.001,
+        solver: str = "gauss-newton",
+        n_warmup: int = 0,
+        scaling: str | None = "standard",
+        activation: str = "auto",
+        damping_decay: float = 0.6,
+        unskew: bool = True,
+        relevance: bool = True,
+        spread: bool = True,
+        loss: str = "squared_error",
+        wild_cells: str = "missing",
+        max_iter: int = 12,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_hidden = n_hidden
+        self.alpha = alpha
+        self.solver = solver
+        self.n_warmup = n_warmup
+        self.scaling = scaling
+        self.activation = activation
+        self.damping_decay = damping_decay
+        self.unskew = unskew
+        self.relevance = relevance
+        self.spread = spread
+        self.loss = loss
+        self.wild_cells = wild_cells
+        self.max_iter = max_iter
+        self.random_state = random_state
 
 
-class FeedForwardClassifier(ClassifierMixin, BaseFeedForward):
+class FeedForwardClassifier(ClassLearner, BaseFeedForward):
     """The network of :class:`FeedForwardRegressor`, trained on the log loss.
 
     Two classes share one logit; more have a softmax.
@@ -164,12 +136,20 @@ class FeedForwardClassifier(ClassifierMixin, BaseFeedForward):
         What each Gauss-Newton step multiplies the damping by. Nearer to 1, the
         path from smooth to rough has more points on it.
     unskew : bool, default=True
-        With standard scaling, draw in the long tail of each skewed column.
+        With standard scaling, give each skewed column a second input with its long
+        tail drawn in, and keep a rare indicator from being scaled up.
     relevance : bool, default=True
         With Gauss-Newton, damp an input's weights less the more the output
         depends on it, so that irrelevant inputs are learned last.
     spread : bool, default=True
         Draw the first hidden biases within 1, not within ``1 / sqrt(n_features)``.
+    class_weight : dict, "balanced" or None, default=None
+        A factor on the loss of each class; "balanced" makes all classes weigh the
+        same. A wrapper stops on the loss with these factors. They shift the
+        probabilities, which are then no calibrated risks.
+    wild_cells : {"missing", "keep"}, default="missing"
+        What to do with a value that lies far outside the rest of its column, as a
+        code of -999 does: warn and treat it as missing, or use it as it is.
     max_iter : int, default=12
         The iterations that :meth:`fit` takes. A wrapper chooses this itself.
     random_state : int, RandomState instance or None, default=None
@@ -197,78 +177,35 @@ class FeedForwardClassifier(ClassifierMixin, BaseFeedForward):
     [0, 2]
     """
 
-    def partial_fit(
+    def __init__(
         self,
-        X: TableLike,
-        y: ArrayLike,
-        classes: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
-    ) -> Self:
-        """Take one iteration on these rows.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The inputs. Those of the first call fix the scaling.
-        y : array-like of shape (n_samples,)
-            The labels.
-        classes : array-like of shape (n_classes,), default=None
-            All labels that will ever occur; None takes those of the first call.
-        sample_weight : array-like of shape (n_samples,), default=None
-            A weight of 2 counts a row twice.
-
-        Returns
-        -------
-        self
-            The network.
-        """
-        return self._train(X, y, sample_weight, classes, 1)
-
-    def predict_proba(self, X: TableLike) -> np.ndarray:
-        """Predict the probability of each class.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The inputs.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            The columns follow ``classes_``.
-        """
-        return self._respond(X)
-
-    def predict(self, X: TableLike) -> np.ndarray:
-        """Predict the likeliest class.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The inputs.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            The labels.
-        """
-        return as_prediction(self._respond(X), self.classes_)
-
-    def _check_targets(
-        self, y: np.ndarray, classes: ArrayLike | None, is_new: bool
-    ) -> np.ndarray:
-        check_classification_targets(y)
-        if is_new:
-            self.classes_ = np.unique(y if classes is None else classes)
-            if len(self.classes_) < 2:
-                raise ValueError("y holds one class only; a classifier needs two.")
-        elif classes is not None and not np.array_equal(
-            np.unique(classes), self.classes_
-        ):
-            raise ValueError(f"classes differs from the first call's {self.classes_}.")
-        if len(unknown := np.setdiff1d(y, self.classes_)):
-            raise ValueError(
-                f"y holds {unknown.tolist()}, which classes_ lacks. Pass every label "
-                "as classes in the first call."
-            )
-        return y
+        *,
+        n_hidden: int | str = "auto",
+        alpha: float = 0.001,
+        solver: str = "gauss-newton",
+        n_warmup: int = 0,
+        scaling: str | None = "standard",
+        activation: str = "auto",
+        damping_decay: float = 0.6,
+        unskew: bool = True,
+        relevance: bool = True,
+        spread: bool = True,
+        class_weight: ClassWeight = None,
+        wild_cells: str = "missing",
+        max_iter: int = 12,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_hidden = n_hidden
+        self.alpha = alpha
+        self.solver = solver
+        self.n_warmup = n_warmup
+        self.scaling = scaling
+        self.activation = activation
+        self.damping_decay = damping_decay
+        self.unskew = unskew
+        self.relevance = relevance
+        self.spread = spread
+        self.class_weight = class_weight
+        self.wild_cells = wild_cells
+        self.max_iter = max_iter
+        self.random_state = random_state

@@ -1,10 +1,8 @@
 """Scaled inputs with a column of ones, and the products that training needs.
 
-Arrays in this package hold a row of data in each *column*, so that NumPy's inner
-loops run over the rows and not over a handful of hidden units.
+Arrays in this package have a leading axis of members. They hold a row of data in each
+*column*, so that NumPy's inner loops run over the rows and not over a few hidden units.
 """
-
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -21,66 +19,75 @@ def row_slices(n_rows: int, entries_per_row: int) -> list[slice]:
 
 
 class DenseInputs:
-    """Inputs held as one array of shape (n_rows, n_features + 1)."""
+    """Inputs held as one array of shape (n_members, n_rows, n_features + 1)."""
 
     def __init__(self, table: np.ndarray) -> None:
         self._table = table
-        self.n_rows = len(table)
+        self.n_rows = table.shape[1]
 
     def forward(self, weights: np.ndarray) -> np.ndarray:
         """Return ``weights @ X.T``."""
-        return weights @ self._table.T
+        return weights @ self._table.swapaxes(1, 2)
 
     def backward(self, signal: np.ndarray) -> np.ndarray:
         """Return ``signal @ X``."""
         return signal @ self._table
 
-    def gram(self, scale: np.ndarray) -> np.ndarray:
-        """Return ``X diag(scale) X.T``; only its lower triangle can be relied on."""
-        return dsyrk(1.0, (self._table * np.sqrt(scale)).T, trans=1, lower=1)
+    def gram(self, member: int, n_rows: int, scale: np.ndarray) -> np.ndarray:
+        """Return ``X diag(scale) X.T`` for the first rows, in the lower triangle."""
+        scaled = self._table[member, :n_rows] * np.sqrt(scale)
+        return dsyrk(1.0, scaled.T, trans=1, lower=1)
 
     def chunk(self, rows: slice) -> np.ndarray:
         """Return some rows as a dense array, transposed."""
-        return self._table[rows].T
+        return self._table[:, rows].swapaxes(1, 2)
 
     def parts(self, n_units: int) -> list[tuple[slice, "DenseInputs"]]:
         """Cut the inputs into runs of rows that fit the cache with their units."""
-        slices = row_slices(self.n_rows, self._table.shape[1] + 4 * n_units)
+        slices = row_slices(self.n_rows, self._table.shape[2] + 4 * n_units)
         if len(slices) == 1:
             return [(slices[0], self)]
-        return [(rows, DenseInputs(self._table[rows])) for rows in slices]
+        return [(rows, DenseInputs(self._table[:, rows])) for rows in slices]
+
+    def take(self, members: np.ndarray) -> "DenseInputs":
+        """Return the inputs of some members."""
+        return DenseInputs(self._table[members])
 
 
 class SparseInputs:
-    """The same for a sparse matrix plus an offset that every row shares."""
+    """The same for one member: a sparse matrix plus an offset that every row shares."""
 
-    def __init__(self, stored: Any, offset: np.ndarray) -> None:
+    def __init__(self, stored: sparse.csr_array, offset: np.ndarray) -> None:
         self._stored = stored
         self._offset = offset
         self.n_rows = stored.shape[0]
 
     def forward(self, weights: np.ndarray) -> np.ndarray:
         """Return ``weights @ X.T``."""
-        product = np.ascontiguousarray((self._stored @ weights.T).T)
-        return product + (weights @ self._offset)[:, None]
+        product = np.ascontiguousarray((self._stored @ weights[0].T).T)
+        return product + (weights @ self._offset)[..., None]
 
     def backward(self, signal: np.ndarray) -> np.ndarray:
         """Return ``signal @ X``."""
-        return signal @ self._stored + np.outer(signal.sum(axis=1), self._offset)
+        return signal[0] @ self._stored + signal.sum(axis=2)[..., None] * self._offset
 
-    def gram(self, scale: np.ndarray) -> np.ndarray:
-        """Return ``X diag(scale) X.T``."""
+    def gram(self, member: int, n_rows: int, scale: np.ndarray) -> np.ndarray:
+        """Return ``X diag(scale) X.T``; a lone member has no rows to leave out."""
         scaled = self._stored @ sparse.diags(scale)
         cross = scaled @ self._offset + (scale @ self._offset**2) / 2
         return (scaled @ self._stored.T).toarray() + cross + cross[:, None]
 
     def chunk(self, rows: slice) -> np.ndarray:
         """Return some rows as a dense array, transposed."""
-        return (self._stored[rows].toarray() + self._offset).T
+        return (self._stored[rows].toarray() + self._offset).T[None]
 
     def parts(self, n_units: int) -> list[tuple[slice, "SparseInputs"]]:
         """Return the inputs whole: slicing would cost more than it saves."""
         return [(slice(None), self)]
+
+    def take(self, members: np.ndarray) -> "SparseInputs":
+        """Return the one member's inputs."""
+        return self
 
 
 Inputs = DenseInputs | SparseInputs

@@ -4,7 +4,7 @@ Stored models refer to `Network` by name: keep its module and its fields.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,13 +16,13 @@ ACTIVATIONS = ("squareplus", "tanh")
 class Pass(NamedTuple):
     """What a forward pass leaves behind."""
 
-    hidden: np.ndarray  # (n_hidden + 1, n_rows), the last row ones
-    outputs: np.ndarray  # (n_outputs, n_rows)
+    hidden: np.ndarray  # (n_members, n_hidden + 1, n_rows), the last row ones
+    outputs: np.ndarray  # (n_members, n_outputs, n_rows)
 
 
 @dataclass(frozen=True)
 class Network:
-    """The architecture. Weights are one flat vector, which is passed in."""
+    """The architecture. A member's weights are one flat vector, which is passed in."""
 
     n_features: int
     n_hidden: int
@@ -37,13 +37,27 @@ class Network:
 
     def layers(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return a view of each layer: a row a unit, its bias last."""
-        n_first = self.n_hidden * (self.n_features + 1)
+        n_first, lead = self.n_hidden * (self.n_features + 1), weights.shape[:-1]
         return (
-            weights[:n_first].reshape(self.n_hidden, -1),
-            weights[n_first:].reshape(self.n_outputs, -1),
+            weights[..., :n_first].reshape(*lead, self.n_hidden, -1),
+            weights[..., n_first:].reshape(*lead, self.n_outputs, -1),
         )
 
-    def draw_weights(self, rng: Any, spread: bool) -> np.ndarray:
+    def resize(self, weights: np.ndarray, other: "Network") -> np.ndarray:
+        """Copy one member's weights to a network with more or fewer inputs."""
+        resized = np.zeros(other.n_weights)
+        (first, second), (new_first, new_second) = (
+            self.layers(weights),
+            other.layers(resized),
+        )
+        shared = min(self.n_features, other.n_features)
+        new_first[:, :shared], new_first[:, -1] = first[:, :shared], first[:, -1]
+        new_second[:] = second
+        return resized
+
+    def draw_weights(
+        self, rng: np.random.Generator | np.random.RandomState, spread: bool
+    ) -> np.ndarray:
         """Draw within 1 / sqrt(fan-in); `spread` draws hidden biases within 1."""
         weights = rng.uniform(-1, 1, self.n_weights)
         first, second = self.layers(weights)
@@ -54,24 +68,24 @@ class Network:
     def forward(self, weights: np.ndarray, inputs: Inputs) -> Pass:
         """Run the inputs through both layers."""
         first, second = self.layers(weights)
-        hidden = np.empty((self.n_hidden + 1, inputs.n_rows))
-        hidden[-1] = 1
+        hidden = np.empty((len(weights), self.n_hidden + 1, inputs.n_rows))
+        hidden[:, -1] = 1
         for rows, part in inputs.parts(self.n_hidden):
             drive = part.forward(first)
             if self.activation == "tanh":
-                np.tanh(drive, out=hidden[:-1, rows])
+                np.tanh(drive, out=hidden[:, :-1, rows])
             else:
                 root = np.square(drive)
                 root += 1
                 drive += np.sqrt(root, out=root)
-                np.multiply(drive, 0.5, out=hidden[:-1, rows])
+                np.multiply(drive, 0.5, out=hidden[:, :-1, rows])
         return Pass(hidden, second @ hidden)
 
     def slopes(self, hidden: np.ndarray) -> np.ndarray:
         """Return the activation's derivative, from its value."""
-        squares = np.square(hidden[:-1])
+        squares = np.square(hidden[:, :-1])
         if self.activation == "tanh":
-            return 1 - squares
+            return np.subtract(1, squares, out=squares)
         squares /= squares + 0.25
         return squares
 
@@ -88,15 +102,23 @@ class Jacobian:
         self._weights = weights
         self.slopes = network.slopes(self.hidden)
         first, second = network.layers(weights)
-        self._incoming = first[:, :-1]
-        self._outgoing = second[:, :-1]
+        self._incoming = first[..., :-1]
+        self._outgoing = second[..., :-1]
 
     def parts(self) -> list[tuple[slice, "Jacobian"]]:
         """Cut it into runs of rows that fit the cache."""
+        parts = self.inputs.parts(self.network.n_hidden)
+        if len(parts) == 1:
+            return [(parts[0][0], self)]
         return [
-            (rows, Jacobian(self.network, self._weights, part, self.hidden[:, rows]))
-            for rows, part in self.inputs.parts(self.network.n_hidden)
+            (rows, Jacobian(self.network, self._weights, part, self.hidden[..., rows]))
+            for rows, part in parts
         ]
+
+    def take(self, members: np.ndarray) -> "Jacobian":
+        """Return that of some members."""
+        inputs, hidden = self.inputs.take(members), self.hidden[members]
+        return Jacobian(self.network, self._weights[members], inputs, hidden)
 
     def times(self, direction: np.ndarray) -> np.ndarray:
         """Return how the outputs move along a direction in weight space."""
@@ -107,32 +129,39 @@ class Jacobian:
 
     def transpose_times(self, signal: np.ndarray) -> np.ndarray:
         """Propagate a signal on the outputs back to the weights."""
-        back = np.dot(self._outgoing.T, signal)
+        back = self._to_units(signal)
         back *= self.slopes
-        return np.concatenate(
-            (self.inputs.backward(back), signal @ self.hidden.T), axis=None
+        return join_layers(
+            self.inputs.backward(back), signal @ self.hidden.swapaxes(1, 2)
         )
 
     def factors(self, roots: np.ndarray, rows: slice) -> tuple[np.ndarray, np.ndarray]:
         """Factor the Jacobian of some rows, after mixing each one's outputs.
 
-        `roots[l, k, n]` is the part of output l in mixture k of row n. Each pair
+        `roots[q, l, k, n]` is the part of output l in mixture k of row n. Each pair
         (k, n) gets a column in both results: the signal at the hidden units, whose
         outer product with the inputs is the first layer's derivative; and the
         second layer's derivative itself.
         """
-        n_outputs, _, n_rows = roots.shape
-        if n_outputs == 1:
-            back = self.slopes[:, rows] * roots[0]
-            back *= self._outgoing.T
-            return back, self.hidden[:, rows] * roots[0]
-        back = np.dot(self._outgoing.T, roots.reshape(n_outputs, -1))
-        back.reshape(-1, n_outputs, n_rows)[...] *= self.slopes[:, None, rows]
-        second = roots[:, None] * self.hidden[:, None, rows]
-        return back, second.reshape(-1, n_outputs * n_rows)
+        n_members, n_outputs, _, n_rows = roots.shape
+        back = self._to_units(roots.reshape(n_members, n_outputs, -1))
+        by_row = back.reshape(n_members, -1, n_outputs, n_rows)
+        by_row *= self.slopes[:, :, None, rows]
+        second = roots[:, :, None] * self.hidden[:, None, :, None, rows]
+        return back, second.reshape(n_members, -1, n_outputs * n_rows)
 
     def input_sensitivity(self, counts: np.ndarray) -> np.ndarray:
         """Return the summed squared gradient of the outputs in each input."""
-        coupling = (self.slopes * counts) @ self.slopes.T
-        coupling *= np.dot(self._outgoing.T, self._outgoing)
-        return (self._incoming * (coupling @ self._incoming)).sum(axis=0)
+        coupling = (self.slopes * counts) @ self.slopes.swapaxes(1, 2)
+        coupling *= self._to_units(self._outgoing)
+        return (self._incoming * (coupling @ self._incoming)).sum(axis=1)
+
+    def _to_units(self, signal: np.ndarray) -> np.ndarray:
+        # matmul is slow when the axis that it sums over has one entry.
+        product = np.multiply if self.network.n_outputs == 1 else np.matmul
+        return product(self._outgoing.swapaxes(1, 2), signal)
+
+
+def join_layers(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return a flat vector for each member."""
+    return np.hstack((first.reshape(len(first), -1), second.reshape(len(first), -1)))

@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._numbers import reciprocal
-from ._inputs import DenseInputs, Inputs, SparseInputs, row_slices
+from .._numbers import reciprocal, varies
+from .._typing import Matrix
+from ._inputs import row_slices
 
-# A column bends by half its skewness, within these bounds; the lower is straight.
-_BEND_LIMITS = (1e-6, 3.0)
+# A column is skewed beyond the first. Its copy bends by half that, up to the second.
+_SKEWED, _MOST_BEND = 0.75, 3.0
+_TALLEST_STEP = 3.0  # of an indicator: standardizing gives this to a share of 13%
 _ALL = slice(None)
 
 
@@ -41,70 +43,61 @@ class ColumnMap:
         mapped *= self.factor[columns]
         return mapped
 
-    def inputs(self, X: Any) -> Inputs:
-        """Map X and append the column of ones; a sparse X stays sparse."""
-        n_rows, n_columns = X.shape
-        if not sparse.issparse(X):
-            table = np.empty((n_rows, n_columns + 1))
-            for rows in row_slices(n_rows, 3 * n_columns):
-                table[rows, :-1] = self.apply(X[rows])
-                table[rows, -1] = 1
-            return DenseInputs(table)
-        X = _canonical(X)
-        at_zero = self.apply(np.zeros(n_columns))
+    def apply_sparse(self, X: sparse.csr_array) -> tuple[sparse.csr_array, np.ndarray]:
+        """Map a sparse table to a sparse one plus a row that every row shares."""
+        at_zero = self.apply(np.zeros(X.shape[1]))
         values = self.apply(X.data, X.indices) - at_zero[X.indices]
-        stored = sparse.csr_array(
-            (values, X.indices, X.indptr), shape=(n_rows, n_columns + 1)
-        )
-        return SparseInputs(stored, np.append(at_zero, 1.0))
+        return sparse.csr_array((values, X.indices, X.indptr), shape=X.shape), at_zero
 
 
-def fit_column_map(
-    X: Any, weights: np.ndarray, scaling: str | None, unskew: bool = False
-) -> ColumnMap:
-    """Fit the map to rows of positive weight."""
+def fit_column_map(X: Matrix, weights: np.ndarray, scaling: str | None) -> ColumnMap:
+    """Fit a straight map to rows of positive weight."""
     zeros, ones = np.zeros(X.shape[1]), np.ones(X.shape[1])
     if scaling is None:
         return ColumnMap(zeros, ones, zeros, ones)
-    if sparse.issparse(X):
-        X = _canonical(X)
-    shares = weights / weights.sum()
     low, high = _extremes(X)
-    span = high - low
-    varies = span > 4 * np.finfo(float).eps * np.maximum(np.abs(low), np.abs(high))
+    span = (high - low) * varies(low, high)
     # Moments are taken within [0, 1], where no power overflows.
-    unit = ColumnMap(low, reciprocal(span * varies), zeros, ones)
-    mean, deviation = _mean_and_deviation(X, shares, unit)
-    if scaling == "global":
-        relative = deviation * span / (span.max() or 1.0)
-        typical = np.sqrt(np.mean(relative**2))
-        factor = relative * reciprocal(deviation * varies) / (typical or 1.0)
-        return replace(unit, mean=mean, factor=factor)
-    standard = replace(unit, mean=mean, factor=reciprocal(deviation * varies))
-    if not unskew:
-        return standard
+    unit = ColumnMap(low, reciprocal(span), zeros, ones)
+    mean, deviation = _mean_and_deviation(X, weights / weights.sum(), unit)
+    if scaling == "standard":
+        return ColumnMap(low, unit.slope, mean, reciprocal(deviation))
+    relative = span / (span.max() or 1.0)
+    typical = np.sqrt(np.mean((relative * deviation) ** 2))
+    return ColumnMap(low, unit.slope, mean, relative / (typical or 1.0))
+
+
+def fit_straight_and_bent(
+    X: Matrix, weights: np.ndarray
+) -> tuple[ColumnMap, np.ndarray, ColumnMap | None]:
+    """Return the standard map, the skewed columns, and the map that bends those."""
+    straight, shares = fit_column_map(X, weights, "standard"), weights / weights.sum()
+    skewness = _moment(X, shares, straight, 3)
+    # Only a column of two values has all the variance that its mean allows.
+    fullness = straight.mean * (1 - straight.mean) * straight.factor**2
+    is_two_valued = fullness < 1 + 1e-9
+    skewed = np.flatnonzero((abs(skewness) > _SKEWED) & ~is_two_valued)
+    per_deviation = (straight.slope * straight.factor)[skewed]
+    # A rare indicator is no outlier: it is not scaled up without bound.
+    straight.factor[is_two_valued] = straight.factor[is_two_valued].clip(
+        0, _TALLEST_STEP
+    )
+    if not len(skewed):
+        return straight, skewed, None
     # Straight at the short tail's end, and logarithmic far into the long tail.
-    skewness = _moment(X, shares, standard, 3)
-    bend = np.clip(np.abs(skewness) / 2, *_BEND_LIMITS)
-    origin = np.where(skewness >= 0, low, high)
-    bent = ColumnMap(origin, bend * unit.slope * standard.factor, zeros, ones, True)
+    X, skewness = X[:, skewed], skewness[skewed]
+    origin = straight.origin[skewed] + (skewness < 0) / straight.slope[skewed]
+    slope = np.minimum(abs(skewness) / 2, _MOST_BEND) * per_deviation
+    bent = ColumnMap(origin, slope, np.zeros(len(skewed)), np.ones(len(skewed)), True)
     mean, deviation = _mean_and_deviation(X, shares, bent)
-    return replace(bent, mean=mean, factor=reciprocal(deviation * varies))
+    return straight, skewed, ColumnMap(origin, slope, mean, reciprocal(deviation), True)
 
 
-def _canonical(X: Any) -> Any:
-    """Add up entries stored twice, which a curved map must not see apart."""
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    return X
-
-
-def _extremes(X: Any) -> tuple[np.ndarray, np.ndarray]:
+def _extremes(X: Matrix) -> tuple[np.ndarray, np.ndarray]:
     low, high = X.min(axis=0), X.max(axis=0)
-    if sparse.issparse(X):
+    if not isinstance(X, np.ndarray):
         low, high = low.toarray().ravel(), high.toarray().ravel()
-    return low.astype(float), high.astype(float)
+    return low, high
 
 
 def _mean_and_deviation(

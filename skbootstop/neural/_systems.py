@@ -1,18 +1,20 @@
 """The Gauss-Newton system, in the three forms that suit different shapes.
 
 Each solves ``(J'CJ + diag(ridge)) step = J'Cr + decay``, where `decay` is the
-gradient of the penalty. A solve returns None if its matrix is not positive definite.
+gradient of the penalty. A member whose matrix is not positive definite gets NaN.
 """
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
-from scipy.linalg.blas import dsyrk
+from scipy.linalg.blas import dsyrk, get_blas_funcs
 from scipy.linalg.lapack import dposv
 
 from .._losses import Curvature
+from .._numbers import reciprocal
 from ._inputs import row_slices
-from ._network import Jacobian, Network
+from ._network import Jacobian, Network, join_layers
 
 # Conjugate gradients end here: a damped step need only be roughly right.
 _MAX_PRODUCTS = 30
@@ -20,103 +22,129 @@ _RESIDUAL_SHARE = 0.01
 # Measured costs, in flops of a large matrix product: one flop of a thin product, one
 # entry of an elementwise pass, one of a row kernel, and NumPy's calls for one product.
 _THIN_FLOP, _ENTRY, _KERNEL_ENTRY, _CALLS = 8, 50, 100, 500_000
+# Beyond this many rows the matrix takes most of the time, and its rounding matters
+# little: the gradient stays exact, and the cost judges every step.
+_SINGLE_PRECISION_ROWS = 1000
 
 
 class System:
-    """The linearized problem at one point."""
+    """The linearized problem of each member."""
 
     def __init__(
         self, jacobian: Jacobian, curvature: Curvature, decay: np.ndarray
     ) -> None:
-        self._jacobian = jacobian
+        self.jacobian = jacobian
         self._curvature = curvature
         self._decay = decay
 
+    def take(self, members: np.ndarray) -> "System":
+        """Return the system of some members."""
+        jacobian, curvature = self.jacobian.take(members), self._curvature.part(members)
+        return type(self)(jacobian, curvature, self._decay[members])
+
     def gradient(self) -> np.ndarray:
         """Return half of the cost's gradient."""
-        return self._jacobian.transpose_times(self._curvature.gradient) + self._decay
+        return self.jacobian.transpose_times(self._curvature.gradient) + self._decay
 
     def diagonal(self) -> np.ndarray:
         """Return the diagonal of ``J'CJ``."""
         first = second = np.zeros(())
         for inputs, back, outer in self._chunks():
-            summed = np.square(back).reshape(len(back), -1, inputs.shape[1]).sum(axis=1)
-            first = first + summed @ np.square(inputs).T
-            second = second + np.square(outer).sum(axis=1)
-        return np.concatenate((first, second), axis=None)
+            by_row = np.square(back).reshape(*back.shape[:2], -1, inputs.shape[2])
+            first = first + by_row.sum(axis=2) @ np.square(inputs).swapaxes(1, 2)
+            second = second + np.square(outer).sum(axis=2)
+        return join_layers(first, second)
 
-    def solve(self, ridge: np.ndarray) -> np.ndarray | None:
-        """Return the step to subtract from the weights."""
+    def solve(self, ridge: np.ndarray) -> np.ndarray:
+        """Return the steps to subtract from the weights."""
         raise NotImplementedError
 
     def _chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        jacobian, network = self._jacobian, self._jacobian.network
+        jacobian, network = self.jacobian, self.jacobian.network
         width = network.n_weights * network.n_outputs
         for rows in row_slices(jacobian.inputs.n_rows, width):
-            back, outer = jacobian.factors(self._curvature.part(rows).roots(), rows)
-            yield jacobian.inputs.chunk(rows), back, outer
+            roots = self._curvature.part((..., rows)).roots()
+            yield jacobian.inputs.chunk(rows), *jacobian.factors(roots, rows)
 
 
 class RowSystem(System):
     """A Cholesky solve with one unknown a row and output: for few rows."""
 
-    def solve(self, ridge: np.ndarray) -> np.ndarray | None:
-        jacobian, network = self._jacobian, self._jacobian.network
-        inputs, n_outputs = jacobian.inputs, network.n_outputs
+    def solve(self, ridge: np.ndarray) -> np.ndarray:
+        jacobian, network = self.jacobian, self.jacobian.network
+        inputs, n_members, n_outputs = jacobian.inputs, len(ridge), network.n_outputs
         back, outer = jacobian.factors(self._curvature.roots(), slice(None))
+        by_row = back.reshape(n_members, network.n_hidden, n_outputs, -1)
         inverse_ridge = 1 / ridge
-        # The ridge differs between inputs, but not between units.
-        gram = inputs.gram(inverse_ridge[: network.n_features + 1])
-        if n_outputs > 1:
-            gram = np.tile(np.tril(gram) + np.tril(gram, -1).T, (n_outputs, n_outputs))
-        kernel = dsyrk(1.0, back.T, lower=1)
-        kernel *= gram
-        kernel = dsyrk(inverse_ridge[-1], outer.T, 1.0, kernel, lower=1, overwrite_c=1)
-        kernel.T.ravel()[:: len(kernel) + 1] += 1
-
         shrinkage = inverse_ridge * self._decay
         first, second = network.layers(shrinkage)
-        moved = (back * _tile(inputs.forward(first), n_outputs)).sum(axis=0)
-        moved += second.ravel() @ outer
-        target = self._curvature.residuals().ravel() - moved
-        _, dual, failed = dposv(kernel, target, lower=1, overwrite_a=1, overwrite_b=1)
-        if failed:
-            return None
-        back *= dual
-        if n_outputs > 1:
-            back = back.reshape(len(back), n_outputs, -1).sum(axis=1)
-        step = np.concatenate((inputs.backward(back).ravel(), outer @ dual))
+        moved = np.einsum("qhkn,qhn->qkn", by_row, inputs.forward(first))
+        targets = (self._curvature.residuals() - moved).reshape(n_members, -1)
+        targets -= (second.reshape(n_members, 1, -1) @ outer)[:, 0]
+
+        # With one output, the rows that only pad a bag can be cut off.
+        sizes = [targets.shape[1]] * n_members
+        if n_outputs == 1:
+            sizes = np.count_nonzero(self._curvature.diagonal[:, 0], axis=1).tolist()
+        dual = np.zeros_like(targets)
+        for q, size in enumerate(sizes):
+            # The ridge differs between inputs, but not between units.
+            scale = inverse_ridge[q]
+            gram = inputs.gram(q, size // n_outputs, scale[: network.n_features + 1])
+            if n_outputs > 1:
+                gram = np.tile(np.tril(gram) + np.tril(gram, -1).T, (n_outputs,) * 2)
+            kernel = dsyrk(1.0, back[q, :, :size].T, lower=1)
+            kernel *= gram
+            kernel = dsyrk(scale[-1], outer[q, :, :size].T, 1.0, kernel, 0, 1, 1)
+            dual[q, :size] = _solve_positive(kernel, 1.0, targets[q, :size])
+
+        signal = np.einsum("qhkn,qkn->qhn", by_row, dual.reshape(moved.shape))
+        step = join_layers(inputs.backward(signal), outer @ dual[..., None])
         return inverse_ridge * step + shrinkage
 
 
 class WeightSystem(System):
     """A Cholesky solve with one unknown a weight: for many rows."""
 
-    _matrix: np.ndarray | None = None
+    _dtype: ClassVar[type[np.floating]] = np.float64
+    _matrices: list[np.ndarray] | None = None
 
-    def solve(self, ridge: np.ndarray) -> np.ndarray | None:
-        if self._matrix is None:
-            self._matrix = self._accumulate()
-        matrix = self._matrix.copy(order="F")
-        matrix.T.ravel()[:: len(matrix) + 1] += ridge
-        _, step, failed = dposv(matrix, self.gradient(), lower=1, overwrite_a=1)
-        return None if failed else step
+    def take(self, members: np.ndarray) -> System:
+        part = super().take(members)
+        if self._matrices is not None and isinstance(part, WeightSystem):
+            part._matrices = [self._matrices[q] for q in np.flatnonzero(members)]
+        return part
 
-    def _accumulate(self) -> np.ndarray:
-        n_weights = self._jacobian.network.n_weights
-        matrix = np.zeros((n_weights, n_weights), order="F")
+    def solve(self, ridge: np.ndarray) -> np.ndarray:
+        if self._matrices is None:
+            self._matrices = self._accumulate()
+        systems = zip(self._matrices, ridge, self.gradient(), strict=True)
+        return np.array(
+            [_solve_positive(A.astype(float, "F"), r, b) for A, r, b in systems]
+        )
+
+    def _accumulate(self) -> list[np.ndarray]:
+        n_weights, dtype = self.jacobian.network.n_weights, self._dtype
+        syrk = get_blas_funcs("syrk", dtype=dtype)
+        matrices = [np.zeros((n_weights,) * 2, dtype, "F") for _ in self._decay]
         for inputs, back, outer in self._chunks():
-            n_inputs, n_rows = inputs.shape
-            part = np.empty((n_weights, outer.shape[1]))
-            np.einsum(
-                "hkn,in->hikn",
-                back.reshape(len(back), -1, n_rows),
-                np.ascontiguousarray(inputs),
-                out=part[: -len(outer)].reshape(len(back), n_inputs, -1, n_rows),
-            )
-            part[-len(outer) :] = outer
-            matrix = dsyrk(1.0, part.T, 1.0, matrix, trans=1, lower=1, overwrite_c=1)
-        return matrix
+            n_members, n_inputs, n_rows = inputs.shape
+            inputs = np.ascontiguousarray(inputs, dtype)
+            back = back.astype(dtype, copy=False).reshape(*back.shape[:2], -1, n_rows)
+            part = np.empty((n_weights, outer.shape[2]), dtype)
+            first, second = np.split(part, [-outer.shape[1]])
+            first = first.reshape(back.shape[1], n_inputs, -1, n_rows)
+            for q in range(n_members):
+                np.einsum("hkn,in->hikn", back[q], inputs[q], out=first)
+                second[:] = outer[q]
+                matrices[q] = syrk(1.0, part.T, 1.0, matrices[q], 1, 1, 1)
+        return matrices
+
+
+class RoughWeightSystem(WeightSystem):
+    """The same, with its matrix summed in single precision."""
+
+    _dtype = np.float32
 
 
 class MatrixFreeSystem(System):
@@ -124,35 +152,46 @@ class MatrixFreeSystem(System):
 
     def solve(self, ridge: np.ndarray) -> np.ndarray:
         parts = [
-            (jacobian, self._curvature.part(rows))
-            for rows, jacobian in self._jacobian.parts()
+            (jacobian, self._curvature.part((..., rows)))
+            for rows, jacobian in self.jacobian.parts()
         ]
         residual = self._decay.copy()
         for jacobian, curvature in parts:
             residual += jacobian.transpose_times(curvature.gradient)
         step = np.zeros_like(residual)
         direction = residual / ridge
-        size = residual @ direction
+        size = _dot(residual, direction)
         small_enough = _RESIDUAL_SHARE**2 * size
         for _ in range(_MAX_PRODUCTS):
-            if not size > small_enough:
+            # A member that has finished stands still while the others go on.
+            size *= size > small_enough
+            if not size.any():
                 break
             image = ridge * direction
             for jacobian, curvature in parts:
                 change = curvature.times(jacobian.times(direction))
                 image += jacobian.transpose_times(change)
-            length = size / (direction @ image)
+            length = size * reciprocal(_dot(direction, image))
             step += length * direction
             residual -= length * image
             scaled = residual / ridge
-            size, previous = residual @ scaled, size
-            direction *= size / previous
+            size, previous = _dot(residual, scaled), size
+            direction *= size * reciprocal(previous)
             direction += scaled
         return step
 
 
-def _tile(by_row: np.ndarray, n_outputs: int) -> np.ndarray:
-    return by_row if n_outputs == 1 else np.tile(by_row, n_outputs)
+def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.einsum("qp,qp->q", first, second)[:, None]
+
+
+def _solve_positive(
+    lower: np.ndarray, ridge: np.ndarray | float, target: np.ndarray
+) -> np.ndarray:
+    """Solve with a ridge added to the diagonal; this overwrites the matrix."""
+    lower.T.ravel()[:: len(lower) + 1] += ridge
+    _, solution, failed = dposv(lower, target, lower=1, overwrite_a=1)
+    return np.full(len(target), np.nan) if failed else solution
 
 
 def choose_system(network: Network, n_distinct: int, n_drawn: int) -> type[System]:
@@ -170,7 +209,9 @@ def choose_system(network: Network, n_distinct: int, n_drawn: int) -> type[Syste
     if min(_exact_costs(network, n_drawn)) > matrix_free:
         return MatrixFreeSystem
     by_rows, by_weights = _exact_costs(network, n_distinct)
-    return RowSystem if by_rows <= by_weights else WeightSystem
+    if by_rows <= by_weights:
+        return RowSystem
+    return RoughWeightSystem if n_drawn > _SINGLE_PRECISION_ROWS else WeightSystem
 
 
 def _exact_costs(network: Network, n_rows: int) -> tuple[float, float]:

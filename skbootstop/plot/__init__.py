@@ -1,6 +1,7 @@
 """Plots of fitted estimators. Drawing needs matplotlib, the ``plot`` extra."""
 
 from ._curves import GammaCurveDisplay, SearchCurvesDisplay
+from ._fractions import ValidationFractionDisplay
 from ._geometry import GeometryDisplay
 from ._law import ExcessRiskDisplay, StoppingLawDisplay
 
@@ -10,4 +11,5 @@ __all__ = [
     "GeometryDisplay",
     "SearchCurvesDisplay",
     "StoppingLawDisplay",
+    "ValidationFractionDisplay",
 ]

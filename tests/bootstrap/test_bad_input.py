@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop import FeedForwardRegressor
+from skbootstop import BootstrapSearchCV, FeedForwardRegressor
 from skbootstop.resampling import BlockBootstrap, Bootstrap, GroupBootstrap
 from skbootstop.training._cohort import Cohort
 
@@ -105,9 +105,7 @@ def test_invalid_parameters(regression, params, cause):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ({"X": np.full((60, 4), np.nan)}, "X contains NaN"),
-        ({"X": pd.DataFrame({"a": ROWS, "sex": "f"})}, r"\['sex'\].*Pipeline"),
-        ({"X": pd.DataFrame({"a": ROWS, "day": pd.Timestamp(0)})}, r"\['day'\]"),
+        ({"X": pd.DataFrame({"a": ROWS, "b": np.inf})}, "infinity, in column 'b'"),
         ({"y": np.full(60, np.inf)}, "y contains inf"),
         ({"y": ROWS[1:]}, "inconsistent numbers"),
         ({"X": [[1.0]], "y": [1.0]}, "1 sample"),
@@ -152,3 +150,26 @@ def test_a_scorer_that_needs_probabilities(regression, scoring, monkeypatch):
     X, y = regression
     with pytest.raises(ValueError, match=r"cannot score this base.*predict_proba"):
         Classifier(SGDClassifier(), scoring=scoring).fit(X, y > 0)
+
+
+@pytest.mark.parametrize(
+    ("X", "cause"),
+    [
+        (np.full((60, 4), np.nan), "X contains NaN"),
+        (pd.DataFrame({"a": ROWS, "sex": "f"}), r"\['sex'\].*Pipeline"),
+        (pd.DataFrame({"a": ROWS, "day": pd.Timestamp(0)}), r"\['day'\]"),
+    ],
+    ids=["gaps", "text", "dates"],
+)
+def test_a_raw_table_for_a_base_that_needs_numbers(X, cause):
+    with pytest.raises(ValueError, match=cause):
+        Regressor(SGDRegressor()).fit(X, ROWS)
+
+
+def test_requests_too_large_are_refused_at_once(regression, monkeypatch):
+    grid = {f"estimator__{name}": range(1, 10_001) for name in ("alpha", "n_hidden")}
+    with pytest.raises(ValueError, match="100,000,000 candidates"):
+        BootstrapSearchCV(Regressor(), grid).fit(*regression)
+    monkeypatch.undo()
+    with pytest.raises(ValueError, match=r"n_hidden=100,000.*limit of 16 GiB"):
+        Regressor(FeedForwardRegressor(n_hidden=100_000)).fit(*regression)

@@ -5,14 +5,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import sparse
+from scipy import sparse, stats
 from scipy.special import log_softmax
 
-from skbootstop._losses import LogLoss, SquaredError
+from skbootstop._losses import LogLoss, PoissonDeviance, SquaredError
 from skbootstop.neural import _inputs, _systems
 from skbootstop.neural._descent import Descent, Problem
+from skbootstop.neural._input_map import fit_input_map, stack_inputs
 from skbootstop.neural._network import Jacobian, Network
-from skbootstop.neural._scaling import fit_column_map
 
 ALPHA = 0.3
 FORMS = [_systems.RowSystem, _systems.WeightSystem, _systems.MatrixFreeSystem]
@@ -30,6 +30,7 @@ def differences(function, point, step=1e-5):
     params=[
         ("squared", 1, "tanh", np.asarray),
         ("squared", 2, "squareplus", sparse.csr_array),
+        ("poisson", 2, "tanh", np.asarray),
         ("log", 1, "squareplus", np.asarray),
         ("log", 3, "tanh", np.asarray),
         ("log", 3, "tanh", sparse.csr_array),
@@ -43,18 +44,24 @@ def case(request, monkeypatch):
     rng = np.random.RandomState(0)
     X = rng.randn(37, 3) * (rng.rand(37, 3) < 0.7)
     counts = rng.uniform(0.5, 3, 37)
-    columns = fit_column_map(X, counts, "standard", unskew=True)
-    inputs, network = columns.inputs(container(X)), Network(3, 4, n_outputs, activation)
+    X[:, 2] **= 2
+    mapping = fit_input_map(X, counts, "standard", unskew=True)
+    Z = np.hstack([mapping.columns.apply(X), mapping.bent.apply(X[:, mapping.skewed])])
+    inputs = stack_inputs([mapping], container(X))
+    network = Network(Z.shape[1], 4, n_outputs, activation)
     weights = rng.randn(network.n_weights) / 2
     if kind == "squared":
         targets = rng.randn(n_outputs, 37)
         loss = SquaredError()
+    elif kind == "poisson":
+        targets = rng.poisson(1, (n_outputs, 37))
+        loss = PoissonDeviance()
     else:
         n_classes = max(2, n_outputs)
         targets = np.eye(n_classes)[-n_outputs:, rng.randint(n_classes, size=37)]
         loss = LogLoss()
 
-    def outputs(w, Z=columns.apply(X)):  # noqa: B008
+    def outputs(w, Z=Z):
         first, second = network.layers(w)
         z = Z @ first[:, :-1].T + first[:, -1]
         hidden = np.tanh(z) if activation == "tanh" else (z + np.hypot(z, 1)) / 2
@@ -63,6 +70,11 @@ def case(request, monkeypatch):
     def half_loss(out):
         if kind == "squared":
             return np.sum(counts * (out - targets) ** 2) / 2
+        if kind == "poisson":
+            fitted, best = (
+                stats.poisson.logpmf(targets, m) for m in (np.exp(out), targets)
+            )
+            return np.sum(counts * (best - fitted))
         if n_outputs == 1:
             return np.sum(counts * (np.log1p(np.exp(out)) - targets * out))
         return -np.sum(counts * targets * log_softmax(out, axis=0))
@@ -70,82 +82,93 @@ def case(request, monkeypatch):
     def half_cost(w):
         return half_loss(outputs(w)) + ALPHA * w @ w / 2
 
-    start = outputs(weights)
+    start, rows = outputs(weights), (targets[None], counts[None, None])
     J = differences(outputs, weights).reshape(-1, len(weights))
     along = J.T @ differences(
         lambda out: loss.curvature(
-            out.reshape(start.shape), targets, counts
+            out.reshape(1, *start.shape), *rows
         ).gradient.ravel(),
         start.ravel(),
     )
-    hidden = network.forward(weights, inputs).hidden
-    jacobian = Jacobian(network, weights, inputs, hidden)
+    hidden = network.forward(weights[None], inputs).hidden
+    jacobian = Jacobian(network, weights[None], inputs, hidden)
     return SimpleNamespace(
         **locals(),
         matrix=along @ J,
         gradient=differences(half_cost, weights),
         system=lambda form: form(
-            jacobian, loss.curvature(start, targets, counts), ALPHA * weights
+            jacobian, loss.curvature(start[None], *rows), ALPHA * weights[None]
         ),
     )
 
 
 def test_forward_pass_and_cost(case):
-    assert_allclose(case.network.forward(case.weights, case.inputs).outputs, case.start)
     assert_allclose(
-        case.loss.cost(case.start, case.targets, case.counts),
+        case.network.forward(case.weights[None], case.inputs).outputs[0], case.start
+    )
+    assert_allclose(
+        case.loss.cost(case.start[None], *case.rows),
         2 * case.half_loss(case.start),
     )
 
 
 def test_gradient(case):
-    assert_allclose(case.system(_systems.System).gradient(), case.gradient, atol=1e-6)
+    assert_allclose(
+        case.system(_systems.System).gradient()[0], case.gradient, atol=1e-6
+    )
 
 
 def test_diagonal(case):
-    diagonal = case.system(_systems.System).diagonal()
+    diagonal = case.system(_systems.System).diagonal()[0]
     assert_allclose(diagonal, np.diag(case.matrix), rtol=1e-6)
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_solves_the_same_system(case, form):
     ridge = np.full(len(case.weights), 2.0)
-    case.network.layers(ridge)[0][:, :-1] = [0.5, 4.0, 9.0]
+    case.network.layers(ridge)[0][:, :3] = [0.5, 4.0, 9.0]
     expected = np.linalg.solve(case.matrix + np.diag(ridge), case.gradient)
-    assert_allclose(case.system(form).solve(ridge), expected, atol=1e-6)
+    assert_allclose(case.system(form).solve(ridge[None])[0], expected, atol=1e-6)
 
 
 def test_input_sensitivity(case):
-    Z = case.columns.apply(case.X)
     slopes = differences(
-        lambda shift: case.outputs(case.weights, Z + shift), np.zeros(3)
+        lambda shift: case.outputs(case.weights, case.Z + shift), 0 * case.Z[0]
     )
     expected = np.einsum("knj,n->j", slopes**2, case.counts)
-    assert_allclose(case.jacobian.input_sensitivity(case.counts), expected, rtol=1e-6)
+    assert_allclose(
+        case.jacobian.input_sensitivity(case.rows[1])[0], expected, rtol=1e-6
+    )
 
 
 def test_plain_gauss_newton_step_starts_at_the_summed_weights(case):
     problem = Problem(
         case.network,
         case.inputs,
+        np.array([case.network.n_features]),
         case.loss,
-        case.targets,
-        case.counts,
+        *case.rows,
         ALPHA,
         _systems.RowSystem,
     )
-    descent = Descent(problem, case.weights, 1.0)
+    descent = Descent(problem, case.weights[None], np.ones(1))
     descent.gauss_newton(0.75, by_relevance=False)
     damped = case.matrix + (ALPHA + case.counts.sum()) * np.eye(len(case.weights))
     expected = case.weights - np.linalg.solve(damped, case.gradient)
-    assert_allclose(descent.weights, expected, atol=1e-7)
+    assert_allclose(descent.weights[0], expected, atol=1e-7)
     assert descent.damping == 0.75
 
 
 @pytest.mark.parametrize(
     ("n_features", "n_outputs", "n_rows", "form"),
-    [(20, 1, 200, 0), (5, 1, 200_000, 1), (1000, 1, 10_000, 2), (7, 8, 200, 2)],
+    [(20, 1, 200, 0), (5, 1, 900, 1), (1000, 1, 10_000, 2), (7, 8, 200, 2)],
 )
 def test_each_shape_gets_its_form(n_features, n_outputs, n_rows, form):
     network = Network(n_features, 16, n_outputs, "tanh")
     assert _systems.choose_system(network, int(0.63 * n_rows), n_rows) is FORMS[form]
+
+
+def test_single_precision_gives_nearly_the_same_step(case):
+    ridge = np.full((1, len(case.weights)), 2.0)
+    rough = case.system(_systems.RoughWeightSystem).solve(ridge)
+    assert_allclose(rough, case.system(_systems.WeightSystem).solve(ridge), atol=1e-4)

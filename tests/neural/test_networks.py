@@ -9,7 +9,7 @@ from skbootstop import (
     FeedForwardClassifier,
     FeedForwardRegressor,
 )
-from skbootstop.neural._scaling import fit_column_map
+from skbootstop.neural._scaling import fit_column_map, fit_straight_and_bent
 
 
 def network(**params):
@@ -52,18 +52,20 @@ def test_units_do_not_matter(regression):
 
 def test_global_scaling_keeps_the_columns_proportions(regression):
     X = regression[0] * [1, 10, 100, 0] + 3
-    scaled = fit_column_map(X, np.ones(60), "global", unskew=True).apply(X)
+    scaled = fit_column_map(X, np.ones(60), "global").apply(X)
     assert_allclose(scaled, (X - X.mean(0)) / np.sqrt(X.var(0).mean()), atol=1e-12)
-    assert_array_equal(fit_column_map(X, np.ones(60), None, unskew=True).apply(X), X)
+    assert_array_equal(fit_column_map(X, np.ones(60), None).apply(X), X)
 
 
-def test_unskewing_draws_in_either_tail_and_keeps_the_order():
+def test_a_skewed_column_gets_a_copy_with_its_tail_drawn_in():
     tail = np.sort(np.random.RandomState(0).lognormal(size=300))
-    X = np.column_stack([tail, -tail, np.linspace(0, 1, 300)])
-    scaled = fit_column_map(X, np.ones(300), "standard", unskew=True).apply(X)
-    assert (np.abs(stats.skew(scaled[:, :2])) < stats.skew(tail) / 2).all()
-    assert (np.diff(scaled * [1, -1, 1], axis=0) > 0).all()
-    assert_allclose(scaled[:, 2], stats.zscore(X[:, 2]), atol=1e-9)
+    X = np.column_stack([tail, np.linspace(0, 1, 300), -tail, tail > 3])
+    straight, skewed, bent = fit_straight_and_bent(X, np.ones(300))
+    assert_allclose(straight.apply(X)[:, :3], stats.zscore(X[:, :3]), atol=1e-9)
+    assert skewed.tolist() == [0, 2]
+    copies = bent.apply(X[:, skewed])
+    assert (np.abs(stats.skew(copies)) < stats.skew(tail) / 2).all()
+    assert (np.diff(copies * [1, -1], axis=0) > 0).all()
 
 
 def test_a_constant_column_is_ignored_and_a_constant_target_kept(regression):

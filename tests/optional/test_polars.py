@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import SGDRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
@@ -29,7 +30,7 @@ def test_text_and_nulls_reach_a_pipeline(regression, check_members, output):
     X, y = regression
     frame = pl.DataFrame({"dose": [None, *X[1:, 0]], "site": ["N", "S"] * 30})
     with pytest.raises(ValueError, match=r"\['site'\]"):
-        Regressor().fit(frame, y)
+        Regressor(SGDRegressor()).fit(frame, y)
     encode = make_column_transformer(
         (SimpleImputer(), ["dose"]), (OneHotEncoder(sparse_output=False), ["site"])
     ).set_output(transform=output)

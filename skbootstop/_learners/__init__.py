@@ -1,0 +1,24 @@
+"""What the package's own learners share: estimators and a trainer around a `Method`."""
+
+from ..training._registry import register_trainer
+from ._base import BaseLearner
+from ._method import Bag, Method, Stack, State, pad_bags
+from ._targets import Targets, fit_targets
+from ._tasks import ClassLearner, NumberLearner
+from ._trainer import StackTrainer, SubclassTrainer
+
+__all__ = [
+    "Bag",
+    "BaseLearner",
+    "ClassLearner",
+    "Method",
+    "NumberLearner",
+    "Stack",
+    "State",
+    "Targets",
+    "fit_targets",
+    "pad_bags",
+]
+
+register_trainer(SubclassTrainer)
+register_trainer(StackTrainer)

@@ -1,0 +1,171 @@
+"""The estimator around a `Method`: it reads the user's table and keeps the state."""
+
+import copy
+from dataclasses import fields
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags, check_consistent_length
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._losses import Loss
+from .._migration import Stored
+from .._rows import check_weights, count_rows
+from .._tables import Encoded, Encoding, encode_new, read_cells
+from .._threads import one_blas_thread
+from .._typing import Seed, TableLike
+from .._validation import atomic_fit
+from ._method import Method, State, make_bag
+
+_BATCH = 4096  # rows to predict at a time
+
+
+class BaseLearner(Stored):
+    """One subclass names the method, and another says what the targets mean."""
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": True}
+    __metadata_request__partial_fit: ClassVar[dict[str, bool]] = {"sample_weight": True}
+    _method: ClassVar[type[Method]]
+    _encoding: Encoding
+    _state: State
+    max_iter: int
+    random_state: Seed
+
+    @atomic_fit
+    def fit(
+        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Train from the start for `max_iter` iterations.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
+            The inputs, in any units, with text and gaps; see :ref:`raw-tables`.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets; a classifier takes one column of labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of 2 counts a row twice. Weights that average less than 1 are
+            scaled up to that.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        return self._train(X, y, sample_weight, None, self.max_iter)
+
+    def _train(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        classes: ArrayLike | None,
+        n_steps: int,
+    ) -> Self:
+        method, is_new = method_of(self), not self.__sklearn_is_fitted__()
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is "
+                "None."
+            )
+        table, weights = read_table(self, X, is_new, sample_weight)
+        targets = self._check_targets(y)
+        check_consistent_length(weights, targets)
+        loss = self._check_loss(targets[weights > 0], classes, is_new)
+        bag = make_bag(table.matrix, targets, np.ones(len(targets)), weights, loss)
+        with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
+            if is_new:
+                (state,) = method.start(loss, [bag], [self.random_state])
+            else:
+                method.check_continuation(state := self._state, bag.X)
+            stack = method.stack([state], [bag], [])
+            for _ in range(n_steps):
+                stack.step()
+        self._adopt(stack.snapshot()(0))
+        return self
+
+    def _adopt(self, state: State) -> None:
+        self._state = state
+        self.loss_curve_, self.n_iter_ = list(state.costs), len(state.costs)
+        if state.targets.loss.classes is not None:
+            self.classes_ = state.targets.loss.classes
+
+    def _respond(self, X: TableLike) -> np.ndarray:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        matrix = encode_again(self, X).matrix
+        if matrix.shape[0] <= _BATCH:
+            return self._state.respond(matrix)
+        starts = range(0, matrix.shape[0], _BATCH)
+        return np.vstack([self._state.respond(matrix[i : i + _BATCH]) for i in starts])
+
+    def _make_loss(self, classes: np.ndarray | None) -> Loss:
+        """Return the loss that the parameters ask for."""
+        raise NotImplementedError
+
+    def _check_targets(self, y: ArrayLike) -> np.ndarray:
+        raise NotImplementedError
+
+    def _check_loss(
+        self, y: np.ndarray, classes: ArrayLike | None, is_new: bool
+    ) -> Loss:
+        """Return the loss; refuse targets that it, or the first call, rules out."""
+        raise NotImplementedError
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "n_iter_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+
+def method_of(learner: BaseLearner) -> Method:
+    """Return a learner's parameters, or say which one is invalid."""
+    kind = learner._method
+    return kind(**{each.name: getattr(learner, each.name) for each in fields(kind)})
+
+
+def loss_of(learner: BaseLearner, classes: np.ndarray | None) -> Loss:
+    """Return the loss that a learner descends."""
+    return learner._make_loss(classes)
+
+
+def fitted_copy(learner: BaseLearner, state: State, seed: int) -> BaseLearner:
+    """Return the estimator that a plain fit to this state would be."""
+    member = copy.copy(learner)
+    member._adopt(state)
+    member.max_iter, member.random_state = member.n_iter_, seed
+    return member
+
+
+def read_table(
+    learner: BaseLearner, X: TableLike, reset: bool, sample_weight: ArrayLike | None
+) -> tuple[Encoded, np.ndarray]:
+    """Return X encoded, and its rows' weights; with `reset`, learn the encoding."""
+    if not reset:
+        table = encode_again(learner, X)
+    elif isinstance(X, Encoded):
+        table = X
+        learner.n_features_in_ = X.shape[1]
+        # A member of a numeric table takes a plain array without complaint.
+        if not X.encoding.is_numeric:
+            validate_data(learner, X.given, skip_check_array=True)
+    else:
+        cells = read_cells(X)
+        validate_data(learner, X, skip_check_array=True)
+        weights = check_weights(sample_weight, count_rows(cells.numbers))
+        table = encode_new(cells, weights, learner.wild_cells == "missing")
+    learner._encoding = table.encoding
+    return table, check_weights(sample_weight, len(table))
+
+
+def encode_again(learner: BaseLearner, X: TableLike) -> Encoded:
+    """Encode X as the training table was."""
+    if isinstance(X, Encoded):
+        return X
+    cells = read_cells(X)
+    validate_data(learner, X, reset=False, skip_check_array=True)
+    return learner._encoding.apply(cells)

@@ -1,0 +1,106 @@
+"""Warnings that a few rows, or the scale of the weights, have decided a fit."""
+
+import numpy as np
+
+from .._notices import warn
+from .._tables import listing
+from ._out_of_bag import OutOfBag
+from ._uncertainty import MAX_UNITS
+
+# "A few" is this many, or this share if that is more; and never over a tenth.
+_FEW, _FEW_SHARE, _LEAST_PER_SUSPECT = 3, 0.01, 10
+# They dominate if they hold this share of the loss, or if without them the stop's
+# loss is this multiple of the least. Long-tailed tables stay below both.
+_MOST_OF_THE_LOSS, _COSTLY_STOP = 0.9, 1.5
+# Errors below this share of a constant's loss are no fault, whoever holds them.
+_NEGLIGIBLE = 0.05
+_TINY_WEIGHT, _NOTHING_LEARNED = 0.01, 0.9
+_CURE = (
+    "Look there for a wrong value in X or y, such as a code of -999, and correct it or "
+    "drop the row. If the values are real, transform the long tail, for instance with "
+    "a logarithm."
+)
+
+
+def warn_of_influence(
+    record: OutOfBag, unit_losses: np.ndarray, stop: int, follows_loss: bool
+) -> None:
+    """`unit_losses` has the summed out-of-bag loss of each iteration and unit."""
+    by_row = _losses_by_row(record)
+    if not by_row.sum() > _NEGLIGIBLE * _constant_loss(record) * _total_weight(record):
+        return
+    if follows_loss and len(units := _units_that_move(unit_losses, stop)):
+        rows = _worst_row_of_each(record, by_row, units)
+        warn(
+            f"The stop at iteration {stop} is decided by the out-of-bag errors of "
+            f"{listing('row', rows)} (counting from 0): the other rows would be served "
+            f"far better by another. {_CURE}"
+        )
+        return
+    worst = _suspects(by_row)
+    shares = by_row[worst].cumsum() / by_row.sum()
+    # With classes, a good model's whole loss is that of its few mistakes.
+    if record.loss.classes is None and (shares > _MOST_OF_THE_LOSS).any():
+        n_rows = int((shares > _MOST_OF_THE_LOSS).argmax()) + 1
+        warn(
+            f"{shares[n_rows - 1]:.0%} of the out-of-bag error is in "
+            f"{listing('row', sorted(worst[:n_rows].tolist()))} (counting from 0), so "
+            f"the stop and the scores say little about the other rows. {_CURE}"
+        )
+
+
+def warn_of_tiny_weights(record: OutOfBag) -> None:
+    """Many learners scale their steps by the weights, and so stand still."""
+    mean = record.weights[record.weights > 0].mean()
+    least = _NOTHING_LEARNED * _constant_loss(record) * _total_weight(record)
+    if mean < _TINY_WEIGHT and _losses_by_row(record).sum() > least:
+        warn(
+            f"The model is hardly better than a constant, and sample_weight averages "
+            f"only {mean:.2g}, which many learners take as a reason to learn less. "
+            "Divide sample_weight by its mean."
+        )
+
+
+def _suspects(sizes: np.ndarray) -> np.ndarray:
+    """Return the positions of the few largest, largest first."""
+    n_tested = np.count_nonzero(sizes)
+    n_few = min(max(_FEW, int(_FEW_SHARE * n_tested)), n_tested // _LEAST_PER_SUSPECT)
+    return np.argsort(-sizes)[:n_few]
+
+
+def _units_that_move(unit_losses: np.ndarray, stop: int) -> np.ndarray:
+    """Return the fewest units without which the stop is a costly one."""
+    suspects = _suspects(np.maximum(unit_losses[stop - 1 :].max(axis=0), 0))
+    # Summed afresh, since subtracting a huge loss would leave only rounding.
+    is_other = np.ones(unit_losses.shape[1], bool)
+    for count, unit in enumerate(suspects, 1):
+        is_other[unit] = False
+        others = unit_losses[:, is_other].sum(axis=1)
+        if others[stop - 1] > _COSTLY_STOP * others.min():
+            return suspects[:count]
+    return suspects[:0]
+
+
+def _worst_row_of_each(
+    record: OutOfBag, by_row: np.ndarray, units: np.ndarray
+) -> list[int]:
+    assert record.units is not None
+    is_in = (record.units % MAX_UNITS == units[:, None]) & (record.weights > 0)
+    return sorted(np.where(is_in, by_row, -1).argmax(axis=1).tolist())
+
+
+def _losses_by_row(record: OutOfBag) -> np.ndarray:
+    assert record.y is not None
+    rows, loss = np.concatenate(record.rows), record.loss
+    each = loss.per_row(np.concatenate(record.responses), loss.encode(record.y[rows]))
+    return np.bincount(rows, each, len(record.weights)) * record.weights
+
+
+def _total_weight(record: OutOfBag) -> float:
+    return float(record.counts() @ record.weights)
+
+
+def _constant_loss(record: OutOfBag) -> float:
+    assert record.y is not None
+    kept = record.weights > 0
+    return record.loss.of_constant(record.y[kept], record.weights[kept])
