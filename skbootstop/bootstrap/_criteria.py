@@ -9,6 +9,7 @@ from .._rows import distinct_rows
 from ..resampling._plans import Resample
 from ._meter import ByRows, Measurement, Meter
 from ._splits import tests_on_undrawn_rows
+from ._uncertainty import with_allowance
 
 # Gamma, and terms whose squares sum to its variance. The differences of two
 # iterations' terms give the variance of their difference in the same way.
@@ -19,7 +20,7 @@ class Estimate(NamedTuple):
     """One iteration's point on every curve."""
 
     gamma: float
-    deviations: np.ndarray
+    deviations: np.ndarray  # for a loss, one for each unit comes first
     means: ByRows[float]
     worst_training_loss: float
     out_of_bag_loss: float
@@ -41,6 +42,12 @@ class Criterion:
         drawn = np.array([shares[distinct_rows(t)].sum() for t, _ in resamples])
         self._counts = np.bincount(np.hstack([t for _, t in resamples]), None, n_rows)
         self._unit_weights = np.bincount(meter.units, weights * self._counts)
+        self._n_units = int(np.count_nonzero(self._unit_weights))
+        units, size = meter.units, len(self._unit_weights)
+        # Each member's weight of test rows in each unit.
+        self._cells = np.array(
+            [np.bincount(units[test], weights[test], size) for _, test in resamples]
+        )
         self.beta = float(1 - drawn.mean())
         equal = np.ones(len(resamples))
         in_bag = equal if self.counts_repeats else drawn
@@ -58,14 +65,16 @@ class Criterion:
         weighted = np.column_stack(members.losses) * self._parts
         means = losses = ByRows(*weighted.sum(axis=0).tolist())
         if (scorer := self._meter.scorer) is None:
-            deviations = self._loss_deviations(members)
+            deviations, member_spread = self._loss_deviations(members)
         else:
             means, deviations = self._pool_scores(members.scores)
+            member_spread = 0.0  # these deviations hold it already
         gamma, deviations = self._gamma(means, deviations, models[-1])
         if not np.isfinite(gamma):
             if scorer is not None:
                 raise scorer.undefined()
             return None
+        deviations = with_allowance(deviations, member_spread, self._n_units)
         worst = max(each.losses.in_bag.max() for each in models)
         return Estimate(gamma, deviations, means, worst, losses.out_of_bag)
 
@@ -78,12 +87,18 @@ class Criterion:
         """`source` is the full fit if the criterion needs one, or else the members."""
         return means.out_of_bag, deviations
 
-    def _loss_deviations(self, members: Measurement) -> np.ndarray:
-        by_unit = _deviations(members.unit_losses.sum(axis=0), self._unit_weights)
-        by_member = np.zeros(len(self._resamples))
-        if np.count_nonzero(tested := ByRows(*self._parts.T).out_of_bag) > 1:
-            by_member = _deviations(members.losses.out_of_bag * tested, tested)
-        return np.concatenate((by_unit, by_member))
+    def _loss_deviations(self, members: Measurement) -> tuple[np.ndarray, float]:
+        """Return the units' and the members' terms, and the spread among members."""
+        sums, totals = members.unit_losses.sum(axis=0), self._unit_weights
+        # Each member is set against all members on its own units, so that the luck of
+        # those units is not counted a second time.
+        usual = self._cells @ (sums / np.where(totals > 0, totals, 1))
+        tested = self._cells.sum(axis=1)
+        excess = members.unit_losses.sum(axis=1) - usual
+        n_tested = np.count_nonzero(tested)
+        by_member = _deviations(excess, tested) if n_tested > 1 else 0 * tested
+        spread = np.hypot.reduce(by_member) * n_tested**0.5
+        return np.concatenate((_deviations(sums, totals), by_member)), spread
 
     def _pool_scores(
         self, scores: ByRows[np.ndarray]

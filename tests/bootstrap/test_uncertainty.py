@@ -106,3 +106,18 @@ def test_refusals(regression):
         model.predict_interval(X, 0.99)
     with pytest.raises(ValueError, match="refit=True"):
         model.set_params(refit=True).fit(X, y).predict(X, confidence_level=0.9)
+
+
+@pytest.mark.filterwarnings("ignore:The estimated error was still")
+def test_two_standard_errors_reach_the_true_error_with_few_subjects(descent):
+    hits, groups = [], np.arange(48) // 3
+    for seed in range(400):
+        table = np.random.RandomState(seed).randn(16, 7)[groups]
+        model = Regressor(descent(0.5), max_iter=2, random_state=seed)
+        model.fit(table[:, :6], table[:, 0] + table[:, 6], groups=groups)
+        misfit = [member.coef_ - np.eye(6)[0] for member in model.estimators_]
+        true = 1 + np.square(misfit).sum(axis=1).mean()
+        hits.append(
+            abs(model.best_gamma_ - true) < 2 * model.gamma_se_[model.best_iter_ - 1]
+        )
+    assert 0.9 <= np.mean(hits) < 1
