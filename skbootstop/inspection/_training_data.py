@@ -1,0 +1,143 @@
+"""A fitted ensemble, paired with data that are checked to be its training data."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from .._rows import count_rows, own_copy
+from .._typing import Learner, TableLike
+from ..bootstrap import BootstrapSearchCV
+from ..bootstrap._ensemble import BaseEnsemble, out_of_bag_of
+from ..bootstrap._members import ask_members, check_targets
+from ..bootstrap._out_of_bag import OutOfBag
+from ..bootstrap._samples import Sample, SampleScorer
+from ..bootstrap._scoring import Scoring
+from ..resampling import BlockBootstrap
+from ..resampling._blocks import label_blocks
+
+Scorings: TypeAlias = (
+    Scoring | list[str] | tuple[str, ...] | Mapping[str, Scoring] | None
+)
+_Result = TypeVar("_Result")
+
+# A blend's record comes from weights that did not see the row, so asking again gives
+# slightly other responses. Other rows change them by twice their variance.
+_OTHER_ROWS = 0.5
+# And this share of the targets' variance is allowed, for a nearly constant model.
+_NEGLIGIBLE = 0.01
+_SAME_DATA = "Pass the X and y that fit was given, in the same order."
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """An ensemble, the steps of any Pipeline ahead of it, and its record."""
+
+    ensemble: BaseEnsemble
+    steps: list[Pipeline]
+    record: OutOfBag
+    default_scoring: Scoring | None  # what the model's own `score` uses
+
+    def ask(self, X: TableLike, rows: list[np.ndarray]) -> np.ndarray:
+        """Stack each member's responses to its own rows of the user's table."""
+        for step in self.steps:
+            X = step.transform(own_copy(X))
+        return ask_members(self.ensemble, X, rows)
+
+
+def pair_with_data(model: Learner, X: TableLike, y: ArrayLike) -> Fitted:
+    """Find the ensemble in a model, and refuse data that it was not fitted on."""
+    fitted = find_ensemble(model)
+    record, targets = fitted.record, check_targets(fitted.ensemble, y)
+    n_rows = len(record.weights)
+    if (count_rows(X), len(targets)) != (n_rows, n_rows):
+        raise ValueError(
+            f"The model was fitted on {n_rows} rows, but X has {count_rows(X)} and y "
+            f"has {len(targets)}. Out-of-bag figures use the training data. "
+            + _SAME_DATA
+        )
+    responses, kept = fitted.ask(X, record.rows), record.weights > 0
+    ends = np.cumsum([len(rows) for rows in record.rows])
+    again = replace(record, responses=np.split(responses, ends[:-1]))
+    if record.y is None:
+        record = _complete(fitted.ensemble, record, again, targets)
+    elif not np.array_equal(record.y[kept], targets[kept]):
+        raise ValueError(f"y is not the model's training targets. {_SAME_DATA}")
+    _check_responses(record, again, targets)
+    return replace(fitted, record=record)
+
+
+def for_each_scoring(
+    scoring: Scorings, compute: Callable[[list[Scoring | None]], list[_Result]]
+) -> _Result | dict[str, _Result]:
+    """Give one result for one scorer, and a dict of them for a list or a dict."""
+    if isinstance(scoring, list | tuple | set):
+        if not all(isinstance(name, str) for name in scoring):
+            raise ValueError(
+                "A list of scorers must hold their names. Put callables in a dict."
+            )
+        scoring = {name: name for name in scoring}
+    if not isinstance(scoring, Mapping):
+        return compute([scoring])[0]
+    if not scoring:
+        raise ValueError("scoring holds no scorers.")
+    return dict(zip(scoring, compute(list(scoring.values())), strict=True))
+
+
+def find_ensemble(model: Any) -> Fitted:
+    """Look inside Pipelines and searches for a fitted ensemble."""
+    steps, scoring = [], None
+    while isinstance(model, Pipeline | BootstrapSearchCV):
+        if isinstance(model, Pipeline):
+            steps += [model[:-1]] if len(model) > 1 else []
+            model = model[-1]
+        else:
+            check_is_fitted(model)
+            model = model.best_estimator_
+            scoring = None if model.scoring == "loss" else model.scoring
+    if not isinstance(model, BaseEnsemble):
+        raise TypeError(
+            "Only a bootstrap wrapper, blend or search has out-of-bag rows; got "
+            f"{type(model).__name__}. From another search, pass best_estimator_."
+        )
+    check_is_fitted(model)
+    return Fitted(model, steps, out_of_bag_of(model), scoring)
+
+
+def _check_responses(record: OutOfBag, again: OutOfBag, y: np.ndarray) -> None:
+    tested = record.counts() > 0
+    stored, fresh = record.mean_response()[tested], again.mean_response()[tested]
+    targets = record.loss.encode(y[tested])
+    if record.loss.classes is not None:
+        targets = targets[:, None] == np.arange(stored.shape[1])
+    allowed = _OTHER_ROWS * stored.var(axis=0) + _NEGLIGIBLE * targets.var(axis=0)
+    is_other = (np.square(fresh - stored).mean(axis=0) > allowed).any()
+    if is_other and not np.allclose(fresh, stored):
+        raise ValueError(
+            "X is not the model's training inputs: its members predict otherwise on "
+            f"these rows than they did in the fit. {_SAME_DATA}"
+        )
+
+
+def _complete(model: Any, record: OutOfBag, again: OutOfBag, y: np.ndarray) -> OutOfBag:
+    """Add what format 1 did not keep: targets, units and each member's responses."""
+    tested, mean = np.flatnonzero(record.counts()), record.mean_response()
+    sample = Sample(mean, y, record.weights, np.arange(len(y))).take(tested)
+    if not np.isclose(SampleScorer(None, record.loss)(sample), model.oob_score_):
+        raise ValueError(
+            f"y does not give this stored model's oob_score_. {_SAME_DATA} A "
+            "classifier of skbootstop 0.1.0 kept no sample_weight: if it had any, fit "
+            "it again."
+        )
+    if isinstance(model.resampling, BlockBootstrap):
+        units = label_blocks(model.resampling, len(y), None)
+    else:
+        # The rows of a group are left out together. Merging others does no harm.
+        units = np.unique(record.is_left_out(), axis=1, return_inverse=True)[1].ravel()
+    # A classifier's test rows were not kept either, and a gap makes the guess inexact.
+    is_exact = np.allclose(again.mean_response()[tested], mean[tested])
+    return replace(again if is_exact else record, y=y, units=units)

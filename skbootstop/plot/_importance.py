@@ -1,0 +1,165 @@
+"""The plot of out-of-bag permutation importance."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import is_classifier
+
+from .._typing import Learner, Seed, TableLike
+from .._validation import check_integer
+from ..bootstrap._scoring import Scoring
+from ..inspection._importance import oob_permutation_importance
+from ..inspection._training_data import find_ensemble
+from ._style import BLACK, GREY, SKY, get_axes
+
+_SCORE_NAMES = {"r2": "R²", "roc_auc": "AUC"}
+
+
+class ImportanceDisplay:
+    """A bar for each column's importance, and a dot for each of its shuffles.
+
+    Use :meth:`from_estimator` to make one.
+
+    Parameters
+    ----------
+    importances : ndarray of shape (n_features, n_repeats)
+        The fall in the score at each shuffle.
+    feature_names : sequence of str, default=None
+        The columns' names. None numbers them from ``x0``.
+    label : str, default="Fall in the score"
+        What the horizontal axis measures.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+        The axes drawn on.
+    figure_ : matplotlib Figure
+        Their figure.
+    """
+
+    def __init__(
+        self,
+        *,
+        importances: np.ndarray,
+        feature_names: Sequence[str] | None = None,
+        label: str = "Fall in the score",
+    ) -> None:
+        self.importances = importances
+        self.feature_names = feature_names
+        self.label = label
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Learner,
+        X: TableLike,
+        y: ArrayLike,
+        *,
+        scoring: Scoring | None = None,
+        n_repeats: int = 5,
+        random_state: Seed = None,
+        feature_names: Sequence[str] | None = None,
+        max_features: int | None = 20,
+        ax: Any = None,
+    ) -> Self:
+        """Draw :func:`~skbootstop.inspection.oob_permutation_importance`.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted wrapper, blend or search, or a ``Pipeline`` that ends in one.
+        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
+            The training inputs.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The training targets.
+        scoring : str or callable, default=None
+            One scorer. None is what the estimator's ``score`` uses.
+        n_repeats : int, default=5
+            How many times to shuffle each column.
+        random_state : int, RandomState instance or None, default=None
+            Seeds the shuffles.
+        feature_names : sequence of str, default=None
+            The columns' names. None takes those of a frame.
+        max_features : int or None, default=20
+            Draw only this many of the most important columns. None draws all.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        ImportanceDisplay
+            The display, already drawn.
+        """
+        if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
+            raise ValueError(f"A plot shows one scorer; got scoring={scoring!r}.")
+        result: Any = oob_permutation_importance(
+            estimator,
+            X,
+            y,
+            scoring=scoring,
+            n_repeats=n_repeats,
+            random_state=random_state,
+        )
+        if feature_names is None and hasattr(X, "columns"):
+            feature_names = list(X.columns)
+        return cls(
+            importances=result.importances,
+            feature_names=feature_names,
+            label=_describe(estimator, scoring),
+        ).plot(ax, max_features=max_features)
+
+    def plot(self, ax: Any = None, *, max_features: int | None = 20) -> Self:
+        """Draw the bars, with the most important column at the top.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+        max_features : int or None, default=20
+            Draw only this many of the most important columns. None draws all.
+
+        Returns
+        -------
+        ImportanceDisplay
+            This display.
+        """
+        if max_features is not None:
+            check_integer(max_features, "max_features", minimum=1)
+        n_features, n_repeats = self.importances.shape
+        names = [f"x{column}" for column in range(n_features)]
+        if self.feature_names is not None:
+            names = list(map(str, self.feature_names))
+        if len(names) != n_features:
+            raise ValueError(
+                f"feature_names has {len(names)} names for {n_features} columns."
+            )
+        order = np.argsort(-self.importances.mean(axis=1), kind="stable")[:max_features]
+        shown, places = self.importances[order], np.arange(len(order))
+
+        ax = get_axes(ax)
+        ax.barh(places, shown.mean(axis=1), color=SKY, label="Mean")
+        dots = shown.ravel(), places.repeat(n_repeats)
+        ax.plot(*dots, ".", color=BLACK, markersize=4, label="One shuffle")
+        ax.axvline(0, color=GREY, linewidth=1)
+        ax.set_yticks(places, [names[column] for column in order], parse_math=False)
+        ax.set_ylim(len(order) - 0.4, -0.6)
+        ax.set_xlabel(f"{self.label} when the column is shuffled")
+        if len(order) < n_features:
+            ax.set_ylabel(f"The top {len(order)} of {n_features} columns")
+        ax.legend(fontsize="small", loc="lower right")
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+
+def _describe(estimator: Learner, scoring: Scoring | None) -> str:
+    fitted = find_ensemble(estimator)
+    usual = "accuracy" if is_classifier(fitted.ensemble) else "r2"
+    scoring = scoring or fitted.default_scoring or usual
+    if not isinstance(scoring, str):
+        return "Fall in the score"
+    if scoring == "loss":
+        scoring = "neg_loss"
+    name = _SCORE_NAMES.get(scoring, scoring.removeprefix("neg_").replace("_", " "))
+    return f"{'Rise' if scoring.startswith('neg_') else 'Fall'} in {name}"

@@ -1,0 +1,159 @@
+"""Permutation importance on out-of-bag rows, and its plot."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.compose import make_column_transformer
+from sklearn.inspection import permutation_importance
+from sklearn.model_selection import LeaveOneGroupOut
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
+from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
+from skbootstop import BootstrapSearchCV, FeedForwardRegressor
+from skbootstop.inspection import _importance, oob_permutation_importance
+from skbootstop.plot import ImportanceDisplay
+from skbootstop.resampling import BlockBootstrap
+
+STORED = Path(__file__).parents[1] / "stored/0.1.0" / f"sklearn-{sklearn.__version__}"
+
+
+@pytest.mark.parametrize("cells", [2**22, 1], ids=["repeats together", "apart"])
+@pytest.mark.parametrize("plan", [None, BlockBootstrap()], ids=["rows", "blocks"])
+def test_a_linear_models_importance_has_a_closed_form(
+    descent, monkeypatch, plan, cells
+):
+    monkeypatch.setattr(_importance, "_TABLE_CELLS", cells)
+    X, slopes = np.random.RandomState(0).randn(400, 3), np.array([2, 1, 0])
+    model = Regressor(descent(0.5), resampling=plan, n_iter_no_change=1, random_state=0)
+    model.fit(X, X @ slopes)
+    result = oob_permutation_importance(
+        model, X, X @ slopes, scoring="neg_mean_squared_error", random_state=0
+    )
+    assert result.importances.shape == (3, 5)
+    expected = 2 * slopes**2 * X.var(axis=0)
+    assert_allclose(result.importances_mean, expected, rtol=0.1, atol=1e-9)
+    assert_allclose(result.importances_std, result.importances.std(axis=1))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_noise_averages_zero_where_the_training_rows_credit_it(descent):
+    ours, on_training_rows = [], []
+    for seed in range(12):
+        rng = np.random.RandomState(seed)
+        X = rng.randn(50, 12)
+        y = 3 * X[:, 0] + 2 * rng.randn(50)
+        model = Regressor(descent(0.3), n_estimators=8, random_state=seed).fit(X, y)
+        for found, measure in (
+            (ours, oob_permutation_importance),
+            (on_training_rows, permutation_importance),
+        ):
+            result = measure(model, X, y, n_repeats=2, random_state=seed)
+            found.append(result.importances_mean[1:].mean())
+    assert abs(np.mean(ours)) < 3 * np.std(ours) / np.sqrt(12)
+    assert np.mean(on_training_rows) > 5 * np.std(ours) / np.sqrt(12)
+
+
+def test_weights_choose_the_rows_that_count(descent):
+    X = np.random.RandomState(0).randn(200, 2)
+    X[:100, 0] *= 3
+    y, weights = X.sum(axis=1), np.repeat([1e-6, 1], 100)
+    model = Regressor(descent(0.5), n_iter_no_change=1, random_state=0)
+    model.fit(X, y, sample_weight=weights)
+    result = oob_permutation_importance(model, X, y, scoring="loss", random_state=0)
+    # The second half of the rows is scored, and any row may lend its value.
+    assert_allclose(result.importances_mean, X[100:].var(0) + X.var(0), rtol=0.15)
+
+
+def test_every_container_gives_the_same_numbers_and_is_left_alone(descent, regression):
+    X, y = regression
+    frame = pd.DataFrame(X, index=np.arange(60) % 7, columns=list("abcd"))
+    results = []
+    for table in (X.copy(), X.tolist(), frame, sparse.coo_matrix(X)):
+        base = FeedForwardRegressor() if sparse.issparse(table) else descent(0.5)
+        model = Regressor(base, n_estimators=4, random_state=0).fit(table, y)
+        found = oob_permutation_importance(model, table, y, random_state=0)
+        results.append(found.importances)
+        if sparse.issparse(table):
+            dense = oob_permutation_importance(model, X, y, random_state=0)
+            assert_allclose(results.pop(), dense.importances, atol=1e-9)
+        else:
+            assert_array_equal(table, X)
+    assert_allclose(results[1:], [results[0]] * 2)
+
+
+@pytest.fixture
+def sites(regression):
+    X, y = regression
+    site = pd.Categorical(np.array(["north", "south", "west"])[np.arange(60) % 3])
+    frame = pd.DataFrame({"noise": X[:, 3], "site": site, "$dose$": X[:, 0]})
+    return frame, y + 4 * (site == "south")
+
+
+@pytest.mark.parametrize("is_inside", [True, False], ids=["base", "ahead"])
+def test_a_text_column_counts_as_one(sites, is_inside):
+    encode = make_column_transformer(
+        (OneHotEncoder(), ["site"]), remainder=StandardScaler()
+    )
+    model = Regressor(n_estimators=4, random_state=0)
+    if is_inside:
+        model.set_params(estimator=make_pipeline(encode, FeedForwardRegressor()))
+    else:
+        model = make_pipeline(encode, model)
+    result = oob_permutation_importance(model.fit(*sites), *sites, random_state=0)
+    assert result.importances_mean.argsort().tolist() == [0, 2, 1]
+
+
+def test_several_scorers_share_the_shuffles_of_a_search(classification):
+    X, y = classification
+    search = BootstrapSearchCV(Classifier(random_state=0), {"estimator__alpha": [1, 2]})
+    search.fit(X, y, groups=np.arange(60) // 2)
+    scoring = {"named": "accuracy", "own": lambda model, X, y: model.score(X, y)}
+    found = oob_permutation_importance(search, X, y, scoring=scoring, random_state=0)
+    usual = oob_permutation_importance(search, X, y, random_state=0)
+    for result in found.values():
+        assert_allclose(result.importances, usual.importances, atol=1e-12)
+    assert set(usual.importances_mean.argsort()[2:]) == {0, 1}
+
+
+@pytest.mark.skipif(not STORED.exists(), reason="no pickles of this scikit-learn")
+def test_a_model_of_format_1():
+    model, _, calls = pickle.loads((STORED / "blocks.pickle").read_bytes())
+    result = oob_permutation_importance(model, *calls[-1][1], random_state=0)
+    assert result.importances_mean[0] > 3 * abs(result.importances_mean[1])
+
+
+def test_refusals(regression):
+    X, y = regression
+    model = Regressor(resampling=LeaveOneGroupOut(), random_state=0)
+    model.fit(X, y, groups=np.arange(60) % 4)
+    with pytest.raises(ValueError, match="nothing to shuffle"):
+        oob_permutation_importance(model, X, y)
+    with pytest.raises(ValueError, match="n_repeats must"):
+        oob_permutation_importance(model, X, y, n_repeats=0)
+    with pytest.raises(ValueError, match="X is not"):
+        oob_permutation_importance(model, X[:, ::-1], y)
+
+
+def test_the_plot_ranks_the_frames_columns(sites):
+    X, y = sites[0].assign(site=sites[0]["site"] == "south"), sites[1]
+    model = Regressor(n_estimators=4, random_state=0).fit(X, y)
+    display = ImportanceDisplay.from_estimator(
+        model, X, y, random_state=0, max_features=2
+    )
+    means = oob_permutation_importance(model, X, y, random_state=0).importances_mean
+    ax = display.ax_
+    assert [each.get_text() for each in ax.get_yticklabels()] == ["site", "$dose$"]
+    assert_allclose([bar.get_width() for bar in ax.patches], means[1:])
+    assert ax.yaxis_inverted() and ax.get_xlabel().startswith("Fall in R²")
+    with pytest.raises(ValueError, match="one scorer"):
+        ImportanceDisplay.from_estimator(model, X, y, scoring=["r2"])
+    with pytest.raises(ValueError, match="1 names for 3"):
+        ImportanceDisplay.from_estimator(model, X, y, feature_names=["a"])
