@@ -6,9 +6,10 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from .._rows import has_missing
+from .._rows import has_missing, own_copy
 from .._typing import TableLike
 from ..resampling import StratifiedBootstrap
+from ..training._decisions import predicts_likeliest, threshold_of
 from ..training._responses import as_prediction
 from ._ensemble import BaseEnsemble
 from ._out_of_bag import OutOfBag
@@ -19,6 +20,9 @@ class EnsembleClassifier(ClassifierMixin, BaseEnsemble):
     """Predicts labels and their probabilities."""
 
     _default_plan = StratifiedBootstrap
+    # What a fit finds of the members' way to decide. Older stored models have none.
+    _threshold: float | None = None
+    _has_own_rule = False
 
     def predict_proba(self, X: TableLike) -> np.ndarray:
         """Predict the probability of each class, or its share of the votes.
@@ -38,6 +42,9 @@ class EnsembleClassifier(ClassifierMixin, BaseEnsemble):
     def predict(self, X: TableLike) -> np.ndarray:
         """Predict the likeliest class.
 
+        A skorch net's ``threshold`` applies to the members' mean probability. With
+        ``refit=True``, the labels are those that ``estimator_`` predicts.
+
         Parameters
         ----------
         X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
@@ -48,7 +55,9 @@ class EnsembleClassifier(ClassifierMixin, BaseEnsemble):
         ndarray of shape (n_samples,)
             The labels.
         """
-        return as_prediction(self.predict_proba(X), self.classes_)
+        if self._has_own_rule and hasattr(self, "estimator_"):
+            return self.estimator_.predict(own_copy(self._check_inputs(X)))
+        return as_prediction(self.predict_proba(X), self.classes_, self._threshold)
 
     def _check_targets(self, y: ArrayLike) -> np.ndarray:
         # As objects first: a list of strings would turn its NaN into "nan".
@@ -73,7 +82,11 @@ class EnsembleClassifier(ClassifierMixin, BaseEnsemble):
         super()._keep_out_of_bag(record, given)
         self.oob_decision_function_ = response = record.mean_response()
         rows = np.flatnonzero(self.oob_counts_)
-        is_right = as_prediction(response[rows], self.classes_) == given.y[rows]
+        if members := getattr(self, "estimators_", None):
+            self._threshold = threshold_of(members[0])
+            self._has_own_rule = not predicts_likeliest(members[0])
+        labels = as_prediction(response[rows], self.classes_, self._threshold)
+        is_right = labels == given.y[rows]
         total = given.weights[rows].sum() + given.weights[record.lone_rows()].sum()
         self.oob_score_ = float(given.weights[rows] @ is_right / total)
 
@@ -81,3 +94,8 @@ class EnsembleClassifier(ClassifierMixin, BaseEnsemble):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = False
         return tags
+
+
+def decision_threshold(model: BaseEnsemble) -> float | None:
+    """Return what `as_prediction` needs to label responses as a fitted model does."""
+    return model._threshold if isinstance(model, EnsembleClassifier) else None

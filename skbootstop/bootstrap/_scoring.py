@@ -13,6 +13,7 @@ from sklearn.utils.metaestimators import available_if
 
 from .._filters import silenced
 from .._typing import Learner, TableLike
+from ..training._decisions import predicts_likeliest
 from ..training._responses import as_prediction
 
 # Returns a fitted member and the inputs to score it on; either may be costly.
@@ -24,7 +25,11 @@ class Scorer:
     """Gives a scorer's negated score, or NaN where the rows leave it undefined."""
 
     def __init__(
-        self, scoring: Scoring, classes: np.ndarray | None, has_probabilities: bool
+        self,
+        scoring: Scoring,
+        classes: np.ndarray | None,
+        has_probabilities: bool,
+        threshold: float | None = None,
     ) -> None:
         is_metric = getattr(scoring, "__module__", "").startswith("sklearn.metrics.")
         is_metric = is_metric and hasattr(scoring, "__name__")
@@ -37,6 +42,8 @@ class Scorer:
         self._scorer = get_scorer(scoring)
         self._classes = classes
         self._has_probabilities = has_probabilities
+        self._threshold = threshold  # for a response that no one member gave
+        self._members_follow_response: bool | None = None
         self._defined: dict[tuple[Any, ...], bool] = {}
         self._takes_weights = _check_requests(self._scorer)
         # Any other callable may look at the estimator or at X.
@@ -91,7 +98,8 @@ class Scorer:
         is_saturated = self._classes is not None and (response == 1).any()
         if member is None or (self.reads_responses and not is_saturated):
             try:
-                return float(self._scorer(self._stand_in(), response, y, **params))
+                stand_in = self._stand_in(member)
+                return float(self._scorer(stand_in, response, y, **params))
             except AttributeError:
                 if member is None:
                     raise
@@ -145,8 +153,14 @@ class Scorer:
         except (AttributeError, TypeError, ValueError):
             return np.nan
 
-    def _stand_in(self) -> "_StandIn":
-        return _StandIn(self._classes, self._has_probabilities)
+    def _stand_in(self, member: Member | None) -> "_StandIn":
+        classes, has_probabilities = self._classes, self._has_probabilities
+        if member is None or classes is None:
+            return _StandIn(classes, has_probabilities, threshold=self._threshold)
+        if self._members_follow_response is None:
+            self._members_follow_response = predicts_likeliest(member()[0])
+        # Without `predict`, a scorer that needs labels is given the member itself.
+        return _StandIn(classes, has_probabilities, self._members_follow_response)
 
 
 def _check_requests(scorer: Any) -> bool:
@@ -166,12 +180,21 @@ def _check_requests(scorer: Any) -> bool:
 class _StandIn(BaseEstimator):
     """An estimator whose X is the response to give."""
 
-    def __init__(self, classes: np.ndarray | None, has_probabilities: bool) -> None:
+    def __init__(
+        self,
+        classes: np.ndarray | None,
+        has_probabilities: bool,
+        has_predictions: bool = True,
+        threshold: float | None = None,
+    ) -> None:
         self.classes_ = classes
         self._has_probabilities = has_probabilities
+        self._has_predictions = has_predictions
+        self._threshold = threshold
 
+    @available_if(lambda self: self._has_predictions)
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return as_prediction(X, self.classes_)
+        return as_prediction(X, self.classes_, self._threshold)
 
     @available_if(lambda self: self._has_probabilities)
     def predict_proba(self, X: np.ndarray) -> np.ndarray:

@@ -2,13 +2,14 @@
 
 from ._boosting import GradientBoostingTrainer, HistBoostingTrainer
 from ._composite import PipelineTrainer, TransformedTargetTrainer
-from ._foreign_boosting import LightGBMTrainer, XGBoostTrainer
+from ._lightgbm import LightGBMTrainer
 from ._mlp import MLPTrainer
 from ._partial_fit import PartialFitTrainer
 from ._registry import register_stepper, register_trainer
 from ._sgd import SGDTrainer
 from ._skorch import SkorchTrainer
 from ._stepper import Stepper
+from ._xgboost import XGBoostTrainer
 
 __all__ = ["Stepper", "register_stepper"]
 

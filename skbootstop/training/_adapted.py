@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from .._typing import Learner, TableLike
+from .._typing import Learner, Params, TableLike
 
 
 class AdaptedMember(BaseEstimator):
@@ -56,8 +56,43 @@ class AdaptedMember(BaseEstimator):
             raise AttributeError(name)
         return getattr(self.estimator, name)
 
+    def __getstate__(self) -> Params:
+        return super().__getstate__() | {"estimator": portable(self.estimator)}
+
+    def __setstate__(self, state: Params) -> None:
+        learner = state["estimator"]
+        if isinstance(learner, _Attributes):  # from a shallow copy
+            learner = learner.net
+        super().__setstate__(state | {"estimator": learner})
+
     def __sklearn_is_fitted__(self) -> bool:
         return True
 
     def __sklearn_tags__(self) -> Tags:
         return get_tags(self.estimator)
+
+
+def portable(learner: Learner) -> object:
+    """Return what to pickle in a learner's place. It loads as the learner.
+
+    skorch pickles its module apart, with plain ``pickle``, which cannot send a class
+    from a script or notebook to a worker. Only a net on a GPU gains from that.
+    """
+    pickled_by = getattr(type(learner).__getstate__, "__module__", None)
+    is_plain_net = pickled_by == "skorch.net" and str(learner.device) == "cpu"
+    return _Attributes(learner) if is_plain_net else learner
+
+
+class _Attributes:
+    def __init__(self, net: Learner) -> None:
+        self.net = net
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return with_attributes, (type(self.net), vars(self.net))
+
+
+def with_attributes(kind: type[Learner], attributes: Params) -> Learner:
+    """Return an instance that holds just these. Pickles name this function."""
+    learner = object.__new__(kind)
+    vars(learner).update(attributes)
+    return learner

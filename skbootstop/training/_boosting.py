@@ -4,6 +4,7 @@ import copy
 from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from sklearn import ensemble
@@ -12,6 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .._rows import is_frame
 from .._typing import Learner, Params, TableLike
+from ._aims import ABSOLUTE, pinball
 from ._responses import as_response, respond
 from ._trainer import (
     MemberStep,
@@ -20,9 +22,13 @@ from ._trainer import (
     refuse_own_stopping,
 )
 
+_AGREEMENT = 1e-4  # of two sums of the same trees, in single precision
+
 
 class BoosterTrainer(SoloTrainer):
     """Grows many rounds in one call, and cuts a member back to any of them."""
+
+    _class_weight: dict[object, float] | None = None
 
     def check(self, param_names: Collection[str]) -> None:
         for name in param_names:
@@ -51,9 +57,41 @@ class BoosterTrainer(SoloTrainer):
             responses = [respond(constant, x, self.classes) for x in sample.watched]
             steps = [(responses, partial(copy.copy, constant))] * n_steps
         else:
+            params = self._weigh_classes(y, params)
             steps = self._grow(X, y, params, sample.watched, n_steps)
-        yield from steps
+        for step in steps:
+            yield step
+        if self.iteration == 0 and sample.watched:
+            self._verify(step, sample.watched[0])
         self.iteration += n_steps
+
+    def _weigh_classes(self, y: np.ndarray, params: Params) -> Params:
+        """Turn class weights into the rows' if a class is missing.
+
+        The boosters would raise, or hand its weight to the next class.
+        """
+        given = getattr(self.estimator, "class_weight", None)
+        if isinstance(given, dict) and self.classes is not None:
+            unknown = given.keys() - set(self.classes.tolist())
+            if not unknown and len(np.unique(y)) < len(self.classes):
+                self._class_weight = given
+                self.estimator.set_params(class_weight=None)
+        if self._class_weight is None:
+            return params
+        weights = np.array([self._class_weight.get(label, 1) for label in y.tolist()])
+        return params | {"sample_weight": weights * params.get("sample_weight", 1.0)}
+
+    def _verify(self, step: MemberStep, rows: TableLike) -> None:
+        responses, build = step
+        predicted = respond(build(), rows, self.classes)
+        tolerance = _AGREEMENT * np.abs(predicted).max()
+        if (np.abs(responses[0] - predicted) > tolerance).any():
+            raise ValueError(
+                f"{type(self.estimator).__name__} predicts other values than its "
+                "rounds add up to, so their errors would not be its own. If it "
+                "overrides predict, use the plain booster, in a "
+                "TransformedTargetRegressor if need be."
+            )
 
     def _grow(
         self,
@@ -81,6 +119,12 @@ _STEERING_PARAMS = (
 
 class _WarmStartTrainer(BoosterTrainer):
     _count_param: str
+    _quantile_param: str
+
+    def matching_scorer(self) -> str | None:
+        if self.estimator.loss == "quantile":
+            return pinball(getattr(self.estimator, self._quantile_param))
+        return ABSOLUTE if self.estimator.loss == "absolute_error" else None
 
     def _grow(
         self,
@@ -114,7 +158,7 @@ class _WarmStartTrainer(BoosterTrainer):
 class GradientBoostingTrainer(_WarmStartTrainer):
     """Steps ``GradientBoostingRegressor`` and ``GradientBoostingClassifier``."""
 
-    _count_param = "n_estimators"
+    _count_param, _quantile_param = "n_estimators", "alpha"
 
     @classmethod
     def handles(cls, estimator: Learner) -> bool:
@@ -140,7 +184,7 @@ class GradientBoostingTrainer(_WarmStartTrainer):
 class HistBoostingTrainer(_WarmStartTrainer):
     """Steps ``HistGradientBoostingRegressor`` and its classifier."""
 
-    _count_param = "max_iter"
+    _count_param, _quantile_param = "max_iter", "quantile"
 
     @classmethod
     def handles(cls, estimator: Learner) -> bool:
@@ -159,6 +203,33 @@ class HistBoostingTrainer(_WarmStartTrainer):
         # "auto" would hold out rows of a large table, and their repeats would leak.
         self.estimator.set_params(random_state=seed, early_stopping=False)
 
+    def _grow(
+        self,
+        X: TableLike,
+        y: np.ndarray,
+        params: Params,
+        watched: tuple[TableLike, ...],
+        n_steps: int,
+    ) -> Iterator[MemberStep]:
+        return super()._grow(_fill_empty_columns(X), y, params, watched, n_steps)
+
     def _drop_later_rounds(self, member: Learner, n_rounds: int) -> None:
         # The one private attribute in use: the public way is to fit all over again.
         member._predictors = member._predictors[:n_rounds]
+
+
+def _fill_empty_columns(X: Any) -> TableLike:
+    """Put zeros in the numeric columns of which a resample drew only gaps.
+
+    Binning fails on them. No tree can split such a column, filled or not.
+    """
+    if not is_frame(X):
+        X = np.asarray(X)
+        is_empty = (X != X).all(axis=0)
+        return np.where(is_empty, 0, X) if is_empty.any() else X
+    if hasattr(X, "iloc"):
+        numbers = X.select_dtypes(exclude="category")
+        return X.fillna(dict.fromkeys(numbers.columns[numbers.isna().all()], 0))
+    numbers = [X[name].cast(float) for name in X.columns if X[name].dtype.is_numeric()]
+    empty = [each for each in numbers if each.fill_nan(None).is_null().all()]
+    return X.with_columns(each.fill_nan(0).fill_null(0) for each in empty)

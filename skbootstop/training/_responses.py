@@ -34,8 +34,12 @@ def as_response(output: Any, known: Any, classes: np.ndarray | None) -> np.ndarr
     return response
 
 
-def as_prediction(response: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
-    """Turn a response into what ``predict`` returns."""
+def as_prediction(
+    response: np.ndarray, classes: np.ndarray | None, threshold: float | None = None
+) -> np.ndarray:
+    """Turn a response into what ``predict`` returns; `threshold` is a binary one's."""
+    if classes is not None and threshold is not None:
+        return classes[(response[:, 1] > threshold).astype(np.intp)]
     if classes is not None:
         return classes[response.argmax(axis=1)]
     return response[:, 0] if response.shape[1] == 1 else response

@@ -10,6 +10,7 @@ from sklearn.linear_model import SGDClassifier, SGDRegressor
 
 from .._rows import count_rows
 from .._typing import Learner, Params, TableLike
+from ._adapted import with_attributes
 from ._partial_fit import PartialFitTrainer
 from ._responses import respond
 from ._trainer import Sample, Step, Trainer, is_small
@@ -74,6 +75,4 @@ def _state(member: Learner) -> Params:
 
 
 def _restore(kind: type[Learner], state: Params) -> Learner:
-    member = kind.__new__(kind)
-    vars(member).update(copy.deepcopy(state))
-    return member
+    return with_attributes(kind, copy.deepcopy(state))

@@ -4,10 +4,13 @@ import threading
 from collections.abc import Collection, Iterator
 
 import numpy as np
+from sklearn.base import clone
 
 from .._rows import take_rows
 from .._typing import Learner, Params, TableLike
-from ._adapted import AdaptedMember
+from ._adapted import AdaptedMember, portable
+from ._aims import ABSOLUTE
+from ._snapshot import take_snapshot
 from ._trainer import (
     MemberStep,
     Sample,
@@ -21,7 +24,10 @@ _torch_lock = threading.Lock()
 
 
 class SkorchTrainer(SoloTrainer):
-    """Steps a skorch net on all of its rows, from a seed of its own."""
+    """Steps a skorch net on all of its rows, as one ``fit`` from its seed would."""
+
+    _input_type: type | None = None
+    _generator: np.ndarray | None = None  # torch's, as the last epoch left it
 
     @classmethod
     def handles(cls, estimator: Learner) -> bool:
@@ -33,25 +39,36 @@ class SkorchTrainer(SoloTrainer):
                 "skorch nets do not take sample_weight: it would go to the module's "
                 "forward. Leave it out, or use a base that takes it."
             )
-        for entry in self.estimator.callbacks or ():
-            callback = entry[1] if isinstance(entry, tuple) else entry
-            if type(callback).__name__ == "EarlyStopping":
-                raise refuse_own_stopping(self.estimator, "Remove that callback.")
-            if type(callback).__name__ == "LRScheduler":
-                raise ValueError(
-                    "skorch's LRScheduler starts over each time training resumes, so "
-                    "its rates would be wrong. Remove it, and use a fixed rate."
-                )
+        net = clone(self.estimator)
+        if net.callbacks != "disable":
+            # Only then have settings such as callbacks__name__load_best reached them.
+            _check_callbacks(net.initialize_callbacks())
+
+    def matching_scorer(self) -> str | None:
+        from torch.nn import L1Loss
+
+        criterion = self.estimator.criterion
+        kind = criterion if isinstance(criterion, type) else type(criterion)
+        return ABSOLUTE if self.classes is None and issubclass(kind, L1Loss) else None
 
     def step(self, X: TableLike, y: np.ndarray, params: Params) -> Learner:
-        if self.iteration == 0:
-            self._initialize(X)
-        net, X, y = self.estimator, self._member().cast(X), self._encode(y)
-        # What partial_fit does, except that it would swallow Ctrl-C.
-        net.notify("on_train_begin", X=X, y=y)
+        import torch
+
+        net = self.estimator
+        if self._generator is None:
+            torch.manual_seed(self._first_seed)
+            self._begin(X, y)
+        else:
+            torch.set_rng_state(torch.tensor(self._generator))
+        X, y = self._member(net).cast(X), self._encode(y)
+        # Not partial_fit, which would begin training again and swallow Ctrl-C.
         net.fit_loop(X, y, epochs=1, **params)
-        net.notify("on_train_end", X=X, y=y)
-        return self._member()
+        self._generator = torch.get_rng_state().numpy()
+        member = self._member(net)
+        if _acts_at_the_end(net):
+            member = take_snapshot(member)[0]()
+            member.estimator.notify("on_train_end", X=X, y=y)
+        return member
 
     def run_member(self, sample: Sample, n_steps: int) -> Iterator[MemberStep]:
         import torch
@@ -63,13 +80,12 @@ class SkorchTrainer(SoloTrainer):
                 n_threads = torch.get_num_threads()
                 torch.set_num_threads(1)
                 try:
-                    torch.manual_seed(self._first_seed + self.iteration)
                     step = next(steps)
                 finally:
                     torch.set_num_threads(n_threads)
             yield step
 
-    def _initialize(self, X: TableLike) -> None:
+    def _begin(self, X: TableLike, y: np.ndarray) -> None:
         import torch
 
         net = self.estimator
@@ -80,9 +96,14 @@ class SkorchTrainer(SoloTrainer):
         embeds = any(isinstance(m, torch.nn.Embedding) for m in net.module_.modules())
         holds_indices = embeds and np.asarray(X).dtype.kind in "iu"
         self._input_type = np.int64 if holds_indices else self._float
+        # A callback may build the module anew, so its output is measured afterwards.
+        self._output_shape = (y[0].size,)
+        X = self._member(net).cast(X)
+        net.notify("on_train_begin", X=X, y=self._encode(y))
         if self.classes is None:
-            first_rows = self._member().cast(take_rows(X, np.zeros(2, dtype=np.intp)))
-            self._output_shape = net.predict(first_rows).shape[1:]
+            with torch.random.fork_rng(devices=[]):
+                first_rows = take_rows(X, np.zeros(2, dtype=np.intp))
+                self._output_shape = net.predict(first_rows).shape[1:]
 
     def _encode(self, y: np.ndarray) -> np.ndarray:
         if self.classes is not None:
@@ -102,5 +123,43 @@ class SkorchTrainer(SoloTrainer):
     def seed(self, seed: int) -> None:
         self._first_seed = seed
 
-    def _member(self) -> AdaptedMember:
-        return AdaptedMember(self.estimator, self.classes, self._input_type)
+    def _member(self, net: Learner) -> AdaptedMember:
+        return AdaptedMember(net, self.classes, self._input_type)
+
+    def __getstate__(self) -> Params:
+        return vars(self) | {"estimator": portable(self.estimator)}
+
+
+def _check_callbacks(net: Learner) -> None:
+    from skorch import callbacks as kinds
+
+    def has(*wanted: type) -> bool:
+        return any(isinstance(each, wanted) for _, each in net.callbacks_)
+
+    if has(kinds.EarlyStopping):
+        raise refuse_own_stopping(net, "Remove the EarlyStopping callback.")
+    if has(kinds.LRScheduler):
+        raise ValueError(
+            "skorch's LRScheduler plans its rates for a run of known length, and the "
+            "stop is not known beforehand. Remove it, and use a fixed rate."
+        )
+    if any(getattr(each, "load_best", False) for _, each in net.callbacks_):
+        raise ValueError(
+            "A Checkpoint with load_best=True would load one member's file into all "
+            "the others. Remove it: the wrapper keeps the best iteration itself."
+        )
+    if has(kinds.LoadInitState) and has(kinds.Checkpoint, kinds.TrainEndCheckpoint):
+        raise ValueError(
+            "LoadInitState would start a member from the checkpoint that another has "
+            "written. Remove one of the two callbacks."
+        )
+
+
+def _acts_at_the_end(net: Learner) -> bool:
+    """Tell whether the end of training may change the net, or write it out."""
+    from skorch import NeuralNet, callbacks
+
+    idle = (NeuralNet, callbacks.Callback, callbacks.EpochScoring)
+    hooks = [kind.on_train_end for kind in idle]
+    parts = (net, *(each for _, each in net.callbacks_))
+    return any(type(each).on_train_end not in hooks for each in parts)

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import SGDClassifier
 from sklearn.metrics import get_scorer, hinge_loss, make_scorer, r2_score, roc_auc_score
 from sklearn.model_selection import LeaveOneOut
+from sklearn.pipeline import make_pipeline
 
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
@@ -132,3 +133,22 @@ def test_the_ensemble_has_no_decision_function(regression):
     model = small(Classifier, SGDClassifier(), scoring="roc_auc", criterion="ensemble")
     with pytest.raises(ValueError, match="criterion='ensemble' averages"):
         model.fit(regression[0], regression[1] > 0)
+
+
+class Wary(SGDClassifier):
+    def predict(self, X):
+        return self.classes_[(self.predict_proba(X)[:, 1] > 0.2).astype(int)]
+
+
+def test_a_learners_own_rule_for_labels(regression):
+    X, y = regression[0], regression[1] > -0.8
+    base = make_pipeline(Wary("log_loss", alpha=0.3))
+    model = small(Classifier, base, scoring="recall", n_estimators=3, refit=True)
+    model.fit(X, y)
+    recalls = []
+    for member, drawn in zip(model.estimators_, model.estimators_samples_, strict=True):
+        out = np.setdiff1d(np.flatnonzero(y), drawn)
+        recalls.append(member.predict(X[out]).mean())
+    assert_allclose(model.best_gamma_, -np.mean(recalls))
+    assert model.predict(X).tolist() == model.estimator_.predict(X).tolist()
+    assert model.predict(X).sum() > (model.predict_proba(X)[:, 1] > 0.5).sum()

@@ -1,15 +1,28 @@
+import copy
+
 import numpy as np
 import pytest
 import skorch
 import torch
 from joblib import parallel_config
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from skorch.callbacks import (
+    Callback,
+    Checkpoint,
+    EarlyStopping,
+    GradientNormClipping,
+    InputShapeSetter,
+    LoadInitState,
+    LRScheduler,
+)
 from torch import nn
 
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
+from skbootstop import BootstrapSearchCV
 
 pytestmark = pytest.mark.filterwarnings("ignore:The estimated error was still")
 SMALL = {"n_estimators": 3, "n_iter_no_change": 4, "max_iter": 60, "random_state": 0}
@@ -78,3 +91,109 @@ def test_refusals(regression):
         Regressor(linear(skorch.NeuralNetRegressor, 1, callbacks=schedule)).fit(
             *regression
         )
+
+
+class Shrink(Callback):
+    """Counts epochs from the start of training, and acts on the net at its end."""
+
+    def on_train_begin(self, net, **_):
+        self.n_epochs_ = 0
+
+    def on_epoch_end(self, net, **_):
+        self.n_epochs_ += 1
+
+    def on_train_end(self, net, **_):
+        next(net.module_.parameters()).data *= self.n_epochs_ / (self.n_epochs_ + 1)
+
+
+class Dropping(nn.Module):
+    def __init__(self, input_dim=4):
+        super().__init__()
+        self.layers = nn.Sequential(
+            nn.Linear(input_dim, 6), nn.BatchNorm1d(6), nn.Dropout(0.2), nn.Linear(6, 1)
+        )
+
+    def forward(self, X):
+        return self.layers(X)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"optimizer": torch.optim.Adam, "iterator_train__shuffle": True},
+        {"optimizer__momentum": 0.9, "callbacks": "disable"},
+        {"module__input_dim": 9, "callbacks": [InputShapeSetter()]},
+        {"callbacks": [Shrink, GradientNormClipping(0.5)]},
+        {"callbacks": [skorch.callbacks.Freezer("layers.0.*", at=3)]},
+    ],
+    ids=lambda settings: next(iter(settings)),
+)
+def test_a_member_is_one_fit_from_its_seed(regression, settings, monkeypatch):
+    X, y = (each.astype(np.float32) for each in regression)
+    seeds, seed = [], torch.manual_seed
+    monkeypatch.setattr(torch, "manual_seed", lambda n: seeds.append(n) or seed(n))
+    net = skorch.NeuralNetRegressor(Dropping, batch_size=20, lr=0.02, **settings)
+    model = Regressor(net, **SMALL | {"n_estimators": 1, "max_iter": 8}).fit(X, y)
+    assert model.best_iter_ >= 3
+    (rows,) = model.estimators_samples_
+    net.set_params(max_epochs=model.best_iter_, train_split=None, verbose=0)
+    seed(*seeds)
+    net.fit(X[rows], y[rows, None])
+    assert_array_equal(model.estimators_[0].predict(X), net.predict(X)[:, 0])
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"callbacks": [Checkpoint(load_best=True)]}, "load_best"),
+        ({"callbacks": [("c", Checkpoint)], "callbacks__c__load_best": 1}, "load_best"),
+        ({"callbacks": [Checkpoint(), LoadInitState(Checkpoint())]}, "LoadInitState"),
+        ({"callbacks": [type("Mine", (LRScheduler,), {})()]}, "LRScheduler"),
+        ({"callbacks": [type("Mine", (EarlyStopping,), {})]}, "own early stopping"),
+    ],
+)
+def test_callbacks_that_cannot_be_honoured(regression, settings, cause):
+    with pytest.raises(ValueError, match=cause):
+        Regressor(linear(skorch.NeuralNetRegressor, 1, **settings)).fit(*regression)
+
+
+def test_a_module_defined_on_the_spot_runs_in_workers(regression):
+    class Local(nn.Linear):
+        pass
+
+    net = skorch.NeuralNetRegressor(
+        Local, module__in_features=4, module__out_features=1
+    )
+    model = Regressor(net, **SMALL | {"max_iter": 4})
+    expected = model.fit(*regression).predict(regression[0])
+    search = BootstrapSearchCV(model, {"estimator__lr": [0.01, 1e-9]}, n_jobs=2)
+    for each in (clone(model).set_params(n_jobs=2), search):
+        assert_array_equal(each.fit(*regression).predict(regression[0]), expected)
+    member = model.estimators_[0]
+    for twin in (copy.copy(member), copy.deepcopy(member)):
+        assert_array_equal(twin.predict(regression[0]), member.predict(regression[0]))
+
+
+def test_a_threshold_holds_wherever_labels_are_given(regression):
+    X, y = regression[0], regression[1] > -0.8
+    net = linear(skorch.NeuralNetBinaryClassifier, 1, lr=0.5, threshold=0.2)
+    model = Classifier(net, scoring="recall", **SMALL).fit(X, y)
+    recalls = [
+        member.predict(X[np.setdiff1d(np.flatnonzero(y), drawn)]).mean()
+        for member, drawn in zip(
+            model.estimators_, model.estimators_samples_, strict=True
+        )
+    ]
+    assert_allclose(model.best_gamma_, -np.mean(recalls))
+    assert_array_equal(model.predict(X), model.predict_proba(X)[:, 1] > 0.2)
+    is_right = (model.oob_decision_function_[:, 1] > 0.2) == y
+    assert_allclose(model.oob_score_, is_right[model.oob_counts_ > 0].mean())
+    model.set_params(refit=True).fit(X, y)
+    assert_array_equal(model.predict(X), model.estimator_.predict(X))
+
+
+@pytest.mark.parametrize("criterion", [nn.L1Loss, nn.L1Loss()])
+def test_the_warning_names_the_scorer_of_an_absolute_loss(regression, criterion):
+    net = linear(skorch.NeuralNetRegressor, 1, criterion=criterion)
+    with pytest.warns(UserWarning, match="scoring='neg_mean_absolute_error'"):
+        Regressor(net, **SMALL | {"max_iter": 2}).fit(*regression)
