@@ -7,10 +7,17 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from inspect import currentframe
+from traceback import walk_stack
 
 
 def _show(warning: Warning) -> None:
-    warnings.warn(warning, stacklevel=3)
+    """Point at the line that called into the package."""
+    names = [
+        frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe())
+    ]
+    inside = [i for i, name in enumerate(names) if name.startswith("skbootstop.")]
+    warnings.warn(warning, stacklevel=max(inside, default=0) + 2)
 
 
 _sink: ContextVar[Callable[[Warning], None]] = ContextVar("sink", default=_show)

@@ -87,7 +87,11 @@ def check_members():
         ):
             out = np.setdiff1d(np.arange(len(y)), drawn)
             errors.append((member.predict(copy.copy(X))[out] - y[out]) ** 2)
-        assert_allclose(model.best_gamma_, np.concatenate(errors).mean(), rtol=1e-5)
+        # Each of several targets counts by its error over its variance.
+        shares = np.concatenate(errors).mean(axis=0) / y.var(axis=0)
+        assert_allclose(
+            model.best_gamma_, shares.mean() * y.var(axis=0).mean(), rtol=1e-5
+        )
         assert model.predict(X).shape == y.shape
 
     return check

@@ -79,7 +79,7 @@ class BaseLearner(Stored):
                 (state,) = method.start(loss, [bag], [self.random_state])
             else:
                 method.check_continuation(state := self._state, bag.X)
-            stack = method.stack([state], [bag], [])
+            stack = method.stack([state], [bag])
             for _ in range(n_steps):
                 stack.step()
         self._adopt(stack.snapshot()(0))

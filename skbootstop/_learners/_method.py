@@ -20,6 +20,7 @@ class Bag(NamedTuple):
     y: np.ndarray
     counts: np.ndarray
     n_drawn: int
+    watched: Sequence[Matrix]  # the tables to respond to after each step
 
     @property
     def X(self) -> Matrix:
@@ -32,7 +33,12 @@ class Bag(NamedTuple):
 
 
 def make_bag(
-    table: Matrix, y: np.ndarray, drawn: np.ndarray, weights: np.ndarray, loss: Loss
+    table: Matrix,
+    y: np.ndarray,
+    drawn: np.ndarray,
+    weights: np.ndarray,
+    loss: Loss,
+    watched: Sequence[Matrix] = (),
 ) -> Bag:
     """Gather the rows that were drawn some number of times, with their weights."""
     rows = np.flatnonzero(drawn * weights)
@@ -42,7 +48,7 @@ def make_bag(
     counts *= loss.class_factors(y[rows], counts)
     if not counts.all():
         rows, counts = rows[counts > 0], counts[counts > 0]
-    return Bag(table, rows, y[rows], counts, n_drawn)
+    return Bag(table, rows, y[rows], counts, n_drawn, watched)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,8 +101,8 @@ class Method:
         """Return how many iterations without a gain end a run."""
         raise NotImplementedError
 
-    def batch_size(self, table: Matrix, loss: Loss) -> int:
-        """Return the most members to stack on this table."""
+    def batch_size(self, shape: tuple[int, ...], loss: Loss) -> int:
+        """Return the most members to stack on a dense table of this shape."""
         raise NotImplementedError
 
     def start(
@@ -105,9 +111,7 @@ class Method:
         """Return each member's state before its first iteration."""
         raise NotImplementedError
 
-    def stack(
-        self, states: Sequence[Any], bags: Sequence[Bag], watched: Sequence[Matrix]
-    ) -> Stack:
+    def stack(self, states: Sequence[Any], bags: Sequence[Bag]) -> Stack:
         """Make members ready to train on from these states."""
         raise NotImplementedError
 

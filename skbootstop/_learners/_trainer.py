@@ -9,13 +9,14 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from .._losses import Loss
-from .._rows import check_weights
+from .._rows import count_rows
 from .._tables import Encoded, encode_new, read_cells
 from .._typing import Learner, Params, TableLike
 from ..training._partial_fit import PartialFitTrainer
-from ..training._trainer import Sample, Step, Trainer
+from ..training._trainer import Build, Sample, Step, Trainer, side_by_side
 from ._base import (
     BaseLearner,
     encode_again,
@@ -24,7 +25,7 @@ from ._base import (
     method_of,
     read_table,
 )
-from ._method import Stack, State, make_bag
+from ._method import Bag, Stack, State, make_bag
 from ._targets import Targets, stack_targets
 
 # A stack is kept between blocks only while it holds this little for each member.
@@ -75,8 +76,9 @@ class StackTrainer(_AsksTheLearner):
     """Steps the method of a learner that the package itself defines."""
 
     _seeds: Sequence[int]
-    _state_of: Callable[[int], State]
-    _stack: tuple[Stack, Targets] | None = None
+    _learners: list[BaseLearner]  # each member's, which knows the member's encoding
+    _states: dict[int, Callable[[], State]]
+    _stacks: list[tuple[range, Stack, Targets]] | None = None
 
     @classmethod
     def handles(cls, estimator: Learner) -> bool:
@@ -97,61 +99,85 @@ class StackTrainer(_AsksTheLearner):
         )
 
     def batch_size(self, X: TableLike) -> int:
-        # Behind a Pipeline, each member has a table of its own.
-        if not isinstance(X, Encoded):
-            return 1
-        return method_of(self.estimator).batch_size(X.matrix, self.loss())
+        # Behind a Pipeline this is a guess, and `_prepare` may cut a batch further.
+        table = X.matrix if isinstance(X, Encoded) else X
+        shape = getattr(table, "shape", ())
+        shape = shape if len(shape) == 2 else (count_rows(X), 1)
+        return (
+            1
+            if sparse.issparse(table)
+            else method_of(self.estimator).batch_size(shape, self.loss())
+        )
 
     def start(self, seeds: Sequence[int]) -> Trainer:
-        # Its parameters are plain values, and cloning costs more than a step.
-        batch = StackTrainer(copy.copy(self.estimator), self.classes)
-        batch._seeds = seeds
+        batch = StackTrainer(self.estimator, self.classes)
+        batch._seeds, batch._learners, batch._states = seeds, [], {}
         return batch
 
     def run(self, samples: Sequence[Sample], n_steps: int) -> Iterator[Step]:
-        stack, targets = self._stack or self._prepare(samples)
-        if stack.n_bytes <= _KEPT_BYTES * len(samples):
-            self._stack = stack, targets
-        self.snapshot_bytes = stack.snapshot_bytes
+        stacks = self._stacks or self._prepare(samples)
+        if sum(stack.n_bytes for _, stack, _ in stacks) <= _KEPT_BYTES * len(samples):
+            self._stacks = stacks
+        self.snapshot_bytes = max(stack.snapshot_bytes for _, stack, _ in stacks)
+        self.iteration += n_steps
+        return side_by_side([self._run_stack(*each, n_steps) for each in stacks])
+
+    def _run_stack(
+        self, members: range, stack: Stack, targets: Targets, n_steps: int
+    ) -> Iterator[Step]:
         for _ in range(n_steps):
             stack.step()
-            self.iteration += 1
-            self._state_of = stack.snapshot()
-            yield Step(
-                [targets.respond(outputs) for outputs in stack.outputs()],
-                [
-                    partial(_build, self.estimator, self._state_of, q, seed)
-                    for q, seed in enumerate(self._seeds)
-                ],
-            )
+            state_of = stack.snapshot()
+            builds: list[Build] = []
+            for position, q in enumerate(members):
+                self._states[q] = state = partial(state_of, position)
+                builds.append(partial(_build, self._learners[q], state, self._seeds[q]))
+            yield Step(list(map(targets.respond, stack.outputs())), builds)
 
-    def _prepare(self, samples: Sequence[Sample]) -> tuple[Stack, Targets]:
-        learner, first, is_new = self.estimator, samples[0], self.iteration == 0
-        method, loss = method_of(learner), self.loss()
-        given = first.params.get("sample_weight")
-        table, _ = read_table(learner, first.X, is_new, given)
-        weights, bags = check_weights(given, len(table)), []
-        for sample in samples:
+    def _prepare(self, samples: Sequence[Sample]) -> list[tuple[range, Stack, Targets]]:
+        method, loss, is_new = (
+            method_of(self.estimator),
+            self.loss(),
+            not self.iteration,
+        )
+        bags = self._fill_bags(samples, loss)
+        distinct = {id(bag.table): bag for bag in bags}.values()
+        size, stacks = min(self.batch_size(bag.table) for bag in distinct), []
+        for start in range(0, len(bags), size):
+            part = slice(start, start + size)
+            members = range(len(bags))[part]
+            if is_new:
+                states = method.start(loss, bags[part], self._seeds[part])
+            else:
+                states = [self._states[q]() for q in members]
+            targets = stack_targets([state.targets for state in states])
+            stacks.append((members, method.stack(states, bags[part]), targets))
+        return stacks
+
+    def _fill_bags(self, samples: Sequence[Sample], loss: Loss) -> list[Bag]:
+        """Read each distinct table once: without a Pipeline, all members share one."""
+        is_new, bags = not self.iteration, []
+        for q, sample in enumerate(samples):
+            if q == 0 or sample.X is not samples[q - 1].X:
+                # Its parameters are plain values, and cloning costs more than a step.
+                learner = copy.copy(self.estimator) if is_new else self._learners[q]
+                given = sample.params.get("sample_weight")
+                table, weights = read_table(learner, sample.X, is_new, given)
+                watched = [
+                    (table if X is sample.X else encode_again(learner, X)).matrix
+                    for X in sample.watched
+                ]
+            if is_new:
+                self._learners.append(learner)
             drawn = np.bincount(sample.train, minlength=len(table))
-            bags.append(make_bag(table.matrix, sample.y, drawn, weights, loss))
+            bags.append(make_bag(table.matrix, sample.y, drawn, weights, loss, watched))
             loss.check_targets(bags[-1].y)
-        if is_new:
-            states = method.start(loss, bags, self._seeds)
-        else:
-            states = [self._state_of(q) for q in range(len(bags))]
-        watched = [
-            (table if X is first.X else encode_again(learner, X)).matrix
-            for X in first.watched
-        ]
-        targets = stack_targets([state.targets for state in states])
-        return method.stack(states, bags, watched), targets
+        return bags
 
     def __getstate__(self) -> Params:
         # Scaling the rows again costs less than sending them to a worker.
-        return vars(self) | {"_stack": None}
+        return vars(self) | {"_stacks": None}
 
 
-def _build(
-    learner: BaseLearner, state_of: Callable[[int], State], position: int, seed: int
-) -> BaseLearner:
-    return fitted_copy(learner, state_of(position), seed)
+def _build(learner: BaseLearner, state: Callable[[], State], seed: int) -> BaseLearner:
+    return fitted_copy(learner, state(), seed)

@@ -9,7 +9,6 @@ from functools import partial
 from numbers import Integral
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils import check_random_state
 
 from .._learners import Bag, Method, Stack, State, fit_targets, pad_bags
@@ -43,7 +42,7 @@ class NetworkState(State):
     damping: float = 1.0
 
     def outputs(self, X: Matrix) -> np.ndarray:
-        inputs = stack_inputs([self.inputs], X)
+        inputs = stack_inputs([self.inputs], [X])
         return self.network.forward(self.weights[None], inputs).outputs[0]
 
 
@@ -80,11 +79,11 @@ class NetworkMethod(Method):
     def patience(self) -> int:
         return _GAUSS_NEWTON_PATIENCE if self.solver == "gauss-newton" else _PATIENCE
 
-    def batch_size(self, table: Matrix, loss: Loss) -> int:
-        n_rows, n_columns = table.shape
+    def batch_size(self, shape: tuple[int, ...], loss: Loss) -> int:
+        n_rows, n_columns = shape
         n_hidden = self._count_units(n_rows, loss.classes is None)
         entries = n_rows * (n_columns + 4 * n_hidden) + n_hidden * n_columns
-        return 1 if sparse.issparse(table) else max(1, _STACK_ENTRIES // entries)
+        return max(1, _STACK_ENTRIES // entries)
 
     def start(
         self, loss: Loss, bags: Sequence[Bag], seeds: Sequence[Seed]
@@ -122,9 +121,8 @@ class NetworkMethod(Method):
         self,
         states: Sequence[NetworkState],
         bags: Sequence[Bag],
-        watched: Sequence[Matrix],
     ) -> Stack:
-        return _NetworkStack(self, states, bags, watched)
+        return _NetworkStack(self, states, bags)
 
     def check_continuation(self, state: NetworkState, X: Matrix) -> None:
         if (
@@ -157,16 +155,16 @@ class _NetworkStack(Stack):
         method: NetworkMethod,
         states: Sequence[NetworkState],
         bags: Sequence[Bag],
-        watched: Sequence[Matrix],
     ) -> None:
         self._method, self._first = method, states
         maps = [state.inputs for state in states]
         network = replace(states[0].network, n_features=max(m.width for m in maps))
         rows, goals, counts = pad_bags(states, bags)
-        self._watched = [stack_inputs(maps, X) for X in watched]
+        watched = zip(*(bag.watched for bag in bags), strict=True)
+        self._watched = [stack_inputs(maps, tables) for tables in watched]
         problem = Problem(
             network,
-            stack_inputs(maps, bags[0].table, rows),
+            stack_inputs(maps, [bag.table for bag in bags], rows),
             np.array([each.width for each in maps]),
             states[0].targets.loss,
             goals,
@@ -179,7 +177,7 @@ class _NetworkStack(Stack):
         self._network = network
         self._descent = Descent(problem, np.array(weights), damping)
         self._costs: tuple[np.ndarray, ...] = ()
-        n_rows = rows.shape[1] + sum(X.shape[0] for X in watched)
+        n_rows = rows.shape[1] + sum(X.n_rows for X in self._watched)
         self.n_bytes = 8 * len(bags) * n_rows * (network.n_features + network.n_hidden)
         self.snapshot_bytes = weights[0].nbytes
 

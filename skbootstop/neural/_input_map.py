@@ -53,16 +53,17 @@ def fit_input_map(
 
 
 def stack_inputs(
-    maps: Sequence[InputMap], X: Matrix, rows: np.ndarray | None = None
+    maps: Sequence[InputMap], tables: Sequence[Matrix], rows: np.ndarray | None = None
 ) -> Inputs:
-    """Map X, or each member's own rows of it, and append the column of ones."""
-    if not isinstance(X, np.ndarray):
+    """Map each member's table, or its own rows of it, and append the column of ones."""
+    if not isinstance(X := tables[0], np.ndarray):
         (each,) = maps
         return _sparse_inputs(each, X if rows is None else X[rows[0]])
-    n_rows, n_columns = len(X) if rows is None else rows.shape[1], X.shape[1]
+    n_rows = len(X) if rows is None else rows.shape[1]
     table = np.zeros((len(maps), n_rows, max(each.width for each in maps) + 1))
     table[..., -1] = 1
-    for q, each in enumerate(maps):
+    for q, (each, X) in enumerate(zip(maps, tables, strict=True)):
+        n_columns = X.shape[1]
         for part in row_slices(n_rows, 3 * n_columns):
             values = X[part] if rows is None else X[rows[q, part]]
             table[q, part, :n_columns] = each.columns.apply(values)

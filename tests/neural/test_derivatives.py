@@ -47,7 +47,7 @@ def case(request, monkeypatch):
     X[:, 2] **= 2
     mapping = fit_input_map(X, counts, "standard", unskew=True)
     Z = np.hstack([mapping.columns.apply(X), mapping.bent.apply(X[:, mapping.skewed])])
-    inputs = stack_inputs([mapping], container(X))
+    inputs = stack_inputs([mapping], [container(X)])
     network = Network(Z.shape[1], 4, n_outputs, activation)
     weights = rng.randn(network.n_weights) / 2
     if kind == "squared":

@@ -1,0 +1,195 @@
+"""An ordinary flaw gives the right model or a warning; clean tables stay quiet."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.datasets import make_friedman1
+from sklearn.linear_model import SGDRegressor
+from sklearn.metrics import r2_score
+
+from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
+from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
+from skbootstop import BootstrapSearchCV, FeedForwardRegressor
+from skbootstop._tables import encode_new, read_cells
+
+pytestmark = pytest.mark.filterwarnings("error")
+X_TEST, Y_TEST = make_friedman1(1000, random_state=1)
+
+
+@pytest.fixture
+def friedman():
+    return make_friedman1(200, noise=1, random_state=0)
+
+
+def fit(X, y, base=None, **params):
+    return Regressor(base, random_state=0).fit(X, y, **params)
+
+
+def encode(column):
+    X = np.asarray(column, float)[:, None]
+    return encode_new(read_cells(X), np.ones(len(X)), True).matrix
+
+
+@pytest.mark.parametrize(
+    ("rows", "column", "value"),
+    [
+        ([7], 3, -999),
+        ([7], 8, 1e9),
+        (range(7, 200, 5), 8, 9999),
+        ([7, 9], 0, [-99, 999]),
+    ],
+)
+def test_a_wild_cell_costs_little_and_is_named(friedman, rows, column, value):
+    X, y = friedman
+    clean = fit(X, y).score(X_TEST, Y_TEST)
+    X[rows, column] = value
+    with pytest.warns(UserWarning, match=f"column {column} at rows? 7") as caught:
+        model = fit(X, y)
+    assert len(caught) == 1 and model.score(X_TEST, Y_TEST) > clean - 0.03
+
+
+@pytest.mark.parametrize("hold", [np.array, sparse.csr_array])
+def test_a_wild_cell_at_predict_time_is_a_gap(friedman, hold):
+    model, wild, gap = fit(*friedman), X_TEST[:3].copy(), X_TEST[:3].copy()
+    wild[2, 6], gap[2, 6] = -9999, np.nan
+    with pytest.warns(UserWarning, match="column 6 at row 2 "):
+        assert_allclose(model.predict(hold(wild)), model.predict(gap))
+
+
+def test_the_search_is_not_fooled(friedman):
+    X, y = friedman
+    X[7, 8] = 1e9
+    search = BootstrapSearchCV(
+        Regressor(random_state=0), {"estimator__alpha": [0.01, 1e4]}
+    )
+    with pytest.warns(UserWarning, match="wild values"):
+        assert search.fit(X, y).score(X_TEST, Y_TEST) > 0.9
+
+
+@pytest.mark.parametrize("share", [0.005, 0.2, 0.6])
+@pytest.mark.parametrize("levels", [2, 5, 1000])
+def test_codes_become_gaps_however_common(share, levels):
+    column = np.random.RandomState(0).randint(levels, size=200) / (levels - 1)
+    is_coded = np.arange(200) < 200 * share
+    with pytest.warns(UserWarning, match="wild values"):
+        coded = encode(np.where(is_coded, 99, column))
+    assert_array_equal(coded, encode(np.where(is_coded, np.nan, column)))
+
+
+def test_long_tails_and_designs_are_left_alone():
+    rng = np.random.RandomState(0)
+    columns = [
+        *rng.lognormal(0, 2, (100, 200)),
+        *rng.standard_t(4, (100, 200)),
+        *rng.exponential(size=(100, 200)) * (rng.rand(100, 200) < 0.08),
+        np.repeat([0, 0.1, 1, 10, 100, 1000], 6),
+        np.repeat([-5, -2.4, -2.3, -2.2, 0], 20),
+        np.arange(200) == 3,
+    ]
+    for column in columns:
+        assert_array_equal(encode(column)[:, 0], column)
+
+
+def test_a_row_that_moves_the_stop_is_named_for_any_base(friedman):
+    X, y = friedman
+    X[7, 3] = -999
+    with pytest.warns(UserWarning, match="row 7 .*drop the row"):
+        fit(X, y, FeedForwardRegressor(wild_cells="keep"))
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(200) // 4])
+def test_a_wild_target_is_named(friedman, groups):
+    X, y = friedman
+    y[[11, 90]] = -999
+    with pytest.warns(UserWarning, match="error is in rows 11, 90 "):
+        fit(X, y, groups=groups)
+
+
+def test_a_straight_effect_of_a_skewed_column_stays_straight():
+    rng = np.random.RandomState(0)
+    X = rng.lognormal(0, 1.5, (1200, 1))
+    y = X[:, 0] + 0.5 * rng.randn(1200)
+    assert np.mean((fit(X[:200], y[:200]).predict(X[200:]) - y[200:]) ** 2) < 0.4
+    doses = np.repeat(2.0 ** np.arange(-1, 7), 12)[:, None]
+    model = fit(doses, 2 * doses[:, 0] + rng.randn(96))
+    assert_allclose(model.predict([[128]]), 256, rtol=0.1)
+
+
+def test_a_logarithmic_effect_gains_from_the_bent_copy():
+    rng = np.random.RandomState(0)
+    X = rng.lognormal(0, 1.5, (1200, 3))
+    y = np.log(X).sum(axis=1) + 0.5 * rng.randn(1200)
+    bent, straight = (
+        1
+        - fit(X[:200], y[:200], FeedForwardRegressor(unskew=flag)).score(
+            X[200:], y[200:]
+        )
+        for flag in (True, False)
+    )
+    assert bent < 0.8 * straight
+
+
+def test_a_computed_constant_is_ignored(friedman):
+    X, y = friedman
+    start = 100 * X[:, 5]
+    shares = (X[:, 5:] / X[:, 5:].sum(axis=1, keepdims=True)).astype(np.float32)
+    constants = [start + 1 - start, shares.sum(1), shares.sum(1, dtype=float)]
+    assert all(np.ptp(each) > 0 for each in constants)
+    model = fit(np.column_stack([X, *constants]), y)
+    later, same = (np.c_[X_TEST, np.full((1000, 3), each)] for each in (1.001, 1))
+    assert_array_equal(model.predict(later), model.predict(same))
+
+
+def test_the_stop_does_not_depend_on_a_targets_units(friedman):
+    X, y = friedman
+    both = np.column_stack([y, np.random.RandomState(0).randn(200)])
+    plain, scaled = fit(X, both), fit(X, both * [1, 1000])
+    assert plain.best_iter_ == scaled.best_iter_
+    assert_allclose(
+        scaled.predict(X_TEST), plain.predict(X_TEST) * [1, 1000], rtol=1e-5
+    )
+    assert r2_score(Y_TEST, scaled.predict(X_TEST)[:, 0]) > 0.7
+
+
+def test_tiny_weights(regression):
+    X, y = regression
+    tiny = np.full(60, 1e-6)
+    assert_allclose(fit(X, y, sample_weight=tiny).predict(X), fit(X, y).predict(X))
+    with pytest.warns(UserWarning, match="Divide sample_weight by its mean"):
+        fit(X, y, SGDRegressor(), sample_weight=tiny)
+
+
+@pytest.mark.parametrize("scale", [1e-170, 1e170])
+def test_targets_that_cannot_be_squared(regression, scale):
+    with pytest.raises(ValueError, match="Rescale y"):
+        fit(regression[0], regression[1] * scale)
+
+
+def test_classes_of_one_row_count_as_misses(regression):
+    X, _ = regression
+    y = np.r_[np.arange(2, 14), np.arange(48) % 2]
+    X[:, 0] += 20 * y
+    model = Classifier(random_state=0).fit(X, y)
+    assert 0.7 < model.oob_score_ <= 48 / 60
+
+
+def test_rows_that_are_never_tested(regression):
+    with pytest.warns(UserWarning, match="never out of bag") as caught:
+        model = Regressor(n_estimators=3, random_state=0).fit(*regression)
+    assert f"{np.sum(model.oob_counts_ == 0)} of the 60 rows" in str(caught[0].message)
+
+
+def test_a_discrete_table_is_no_leak_but_copies_of_it_are():
+    rng = np.random.RandomState(0)
+    design = np.array(list(itertools.product("ab", "cde", "fg")))[
+        rng.randint(12, size=150)
+    ]
+    X = pd.DataFrame(design, columns=list("uvw"))
+    Classifier(random_state=0).fit(X, (X.u == "a") ^ (rng.rand(150) < 0.2))
+    twice, y = np.tile(np.arange(150), 2), rng.randn(150)
+    with pytest.warns(UserWarning, match="exact duplicate.*give them the same group"):
+        fit(X.iloc[twice], y[twice], groups=np.arange(300) // 2)

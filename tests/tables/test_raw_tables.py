@@ -1,0 +1,222 @@
+"""Text, gaps and dates go straight in, and the container makes no difference."""
+
+import datetime
+import decimal
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
+from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
+from skbootstop import BootstrapSearchCV, FeedForwardClassifier, FeedForwardRegressor
+from skbootstop._tables import encode_new, read_cells
+
+pytestmark = pytest.mark.filterwarnings("error")
+N = 80
+
+
+@pytest.fixture
+def clinic():
+    rng = np.random.RandomState(0)
+    X = pd.DataFrame(
+        {
+            "site": rng.choice(["north", "south", "west"], N).astype(object),
+            "age": rng.randint(20, 80, N).astype(float),
+            "smokes": rng.rand(N) < 0.4,
+        }
+    )
+    y = 3 * (X.site == "west") + X.age / 20 + X.smokes + 0.2 * rng.randn(N)
+    X.loc[::9, "age"], X.loc[4::13, "site"] = np.nan, None
+    return X, y.to_numpy()
+
+
+def network():
+    return FeedForwardRegressor(random_state=0)
+
+
+def matrix_of(**columns):
+    frame = pd.DataFrame(columns)
+    return encode_new(read_cells(frame), np.ones(len(frame)), True).matrix
+
+
+def test_the_matrix_is_what_one_would_build_by_hand(clinic):
+    X, _ = clinic
+    median = np.nanquantile(X.age, 0.5, method="inverted_cdf")
+    sites = pd.get_dummies(X.site.fillna(""))
+    by_hand = np.column_stack([X.age.fillna(median), X.smokes, sites, X.age.isna()])
+    assert_array_equal(matrix_of(**X), by_hand.astype(float))
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [
+        lambda X: X.convert_dtypes(),
+        lambda X: X.astype("category"),
+        lambda X: X.astype(object).where(X.notna(), pd.NA),
+        lambda X: X.astype({"age": "Float32", "smokes": int, "site": "string"}),
+        lambda X: X.assign(
+            site=pd.Categorical(X.site, ["x", "west", "south", "north"])
+        ),
+        lambda X: X.assign(site=X.site.fillna(" ") + " "),
+        lambda X: X.assign(age=X.age.map(decimal.Decimal)),
+        lambda X: X.assign(age=X.age.map(str)),
+        lambda X: X.set_axis(range(N, 0, -1)),
+        lambda X: X.to_numpy(),
+        lambda X: X.to_numpy().tolist(),
+        lambda X: np.ma.array(X.fillna({"age": 1, "site": "x"}), mask=X.isna()),
+    ],
+)
+def test_any_container_gives_the_same_model(clinic, hold):
+    X, y = clinic
+    expected = Regressor(random_state=0).fit(X, y)
+    held = Regressor(random_state=0).fit(hold(X), y)
+    assert expected.oob_score_ > 0.7
+    assert_array_equal(held.predict(hold(X)), expected.predict(X))
+
+
+def test_gaps_in_arrays(regression):
+    X, y = regression
+    X[::5, 0], X[X < -1] = np.nan, 0
+    expected = network().fit(X, y).predict(X)
+    for held in (np.ma.array(np.nan_to_num(X), mask=X != X), sparse.csr_array(X)):
+        assert_allclose(network().fit(held, y).predict(held), expected, atol=1e-8)
+    assert network().fit(X**3, y).coefs_[0].shape == (4, 8)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        FeedForwardClassifier(random_state=0),
+        Classifier(refit=True, random_state=0),
+        Classifier(make_pipeline(FunctionTransformer(), FeedForwardClassifier())),
+        BootstrapSearchCV(Classifier(), {"estimator__alpha": [0.01, 1]}),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_every_estimator_takes_a_frame(clinic, model):
+    X, y = clinic
+    model = pickle.loads(pickle.dumps(model.fit(X, y > 4)))
+    assert model.score(X, y > 4) > 0.85
+
+
+def test_members_and_scorers_get_the_users_table(clinic, check_members):
+    X, y = clinic
+    check_members(Regressor(random_state=0).fit(X, y), X, y)
+
+    def in_the_west(member, rows, y):
+        return -np.abs(member.predict(rows) - y)[rows.site == "west"].mean()
+
+    assert Regressor(scoring=in_the_west, random_state=0).fit(X, y).best_gamma_ < 1
+
+
+def test_what_is_first_seen_at_predict_time(clinic):
+    X, y = clinic
+    model = Regressor(random_state=0).fit(X, y)
+    sites = ["north", "moon", "west"]
+    rows = pd.DataFrame({"site": sites, "age": 50, "smokes": [True] * 3})
+    north, unseen, west = model.predict(rows)
+    assert north < unseen < west
+    assert_array_equal(
+        model.predict(rows.assign(smokes=None)),
+        model.predict(rows.assign(smokes=False)),
+    )
+    assert np.isfinite(model.predict_interval(rows.assign(site=np.nan))).all()
+
+
+def test_empty_and_nearly_empty_columns(regression):
+    X, y = pd.DataFrame(regression[0], columns=list("abcd")), regression[1]
+    X = X.assign(
+        none=None, nan=np.nan, one=[7.0] + [np.nan] * 59, note=["x"] + [None] * 59
+    )
+    model = Regressor(random_state=0).fit(X, y)
+    assert model.oob_score_ > 0.6
+    assert_array_equal(
+        model.predict(X.assign(none="a", nan=5, one=9)), model.predict(X)
+    )
+
+
+def test_identifiers_are_ignored(clinic):
+    X, y = clinic
+    named = X.assign(patient=[f"P{i}" for i in range(N)])
+    with pytest.warns(UserWarning, match="'patient', as identifiers") as caught:
+        model = Regressor(random_state=0).fit(named, y)
+    assert [each.filename for each in caught] == [__file__]
+    expected = Regressor(random_state=0).fit(X, y).predict(X)
+    assert_array_equal(model.predict(named.assign(patient="new")), expected)
+    with pytest.warns(UserWarning), pytest.raises(ValueError, match="nothing to learn"):
+        network().fit(named[["patient"]], y)
+
+
+DAYS = np.array([0, 1, 365, 19_000, np.nan, np.nan, 3.0])
+STAMPS = pd.Series(pd.to_datetime(DAYS, unit="D"))
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        STAMPS.astype("datetime64[ns]"),
+        STAMPS.astype("datetime64[s]"),
+        STAMPS.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),
+        STAMPS.dt.date,
+        STAMPS.astype(object),
+        STAMPS - STAMPS[0],
+        [None if day != day else datetime.timedelta(day) for day in DAYS],
+    ],
+)
+def test_dates_and_durations_are_days(column):
+    assert_allclose(matrix_of(when=column), matrix_of(when=DAYS))
+
+
+@pytest.mark.parametrize(
+    ("values", "meant"),
+    [
+        (["3,5", "4,25", "1,0"] * 4, "numbers"),
+        ([f"{i},5" for i in range(12)], "numbers"),
+        (["12 mg", "5 mg"] * 6, "numbers"),
+        (["0.3", "0.5", "<0.1"] * 4, "numbers"),
+        ([f"2020-01-{i:02}" for i in range(1, 13)], "dates"),
+    ],
+)
+def test_numbers_typed_as_text_are_named(values, meant):
+    with pytest.warns(UserWarning, match=f"{meant} typed as text in column 'level'"):
+        matrix_of(level=values, other=range(12))
+
+
+def test_the_numbers_of_a_mixed_column_are_used():
+    with pytest.warns(UserWarning, match="such as '<0.1'"):
+        matrix = matrix_of(level=[0.3, "0.5", 0.9, "<0.1"] * 3)
+    assert_array_equal(matrix[:4], [[0.3, 0], [0.5, 0], [0.9, 0], [0.5, 1]])
+
+
+def test_labels_that_only_look_a_little_like_numbers():
+    ages = ["18-24", "25-39", "40+"] * 4
+    assert matrix_of(age=ages, deck=["1st", "2nd", "inf"] * 4).shape == (12, 6)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"age": "old"}, "text in column 'age', such as 'old'"),
+        ({"age": pd.Timestamp(0)}, "dates in column 'age'"),
+        ({"site": 2}, "numbers in column 'site'"),
+        ({"age": [pd.Timestamp(0), 3] * 40}, "mixes dates and numbers"),
+    ],
+)
+def test_a_column_that_changes_its_kind(clinic, change, cause):
+    X, y = clinic
+    with pytest.raises(ValueError, match=cause):
+        network().fit(X, y).predict(X.assign(**change))
+
+
+def test_rows_of_weight_zero_teach_the_encoding_nothing(clinic):
+    X, y = clinic
+    X.loc[:9, "site"], X.loc[:9, "age"] = "closed", 1e6
+    weighted = Regressor(random_state=0).fit(X, y, sample_weight=np.arange(N) > 9)
+    dropped = Regressor(random_state=0).fit(X[10:], y[10:])
+    assert_array_equal(weighted.predict(X[10:]), dropped.predict(X[10:]))
