@@ -54,7 +54,6 @@ def _gather_network_state(stored: Params) -> None:
     from ._learners import Targets
     from ._tables import Encoding
     from .neural._core import NetworkState
-    from .neural._input_map import InputMap
 
     targets = Targets(
         choose_loss(stored.get("classes_"), has_probabilities=True),
@@ -66,7 +65,7 @@ def _gather_network_state(stored: Params) -> None:
         targets,
         tuple(stored["loss_curve_"]),
         stored.pop("_network"),
-        InputMap(stored.pop("_columns"), np.arange(0)),
+        stored.pop("_columns"),
         stored.pop("_weights"),
         stored.pop("_damping"),
     )

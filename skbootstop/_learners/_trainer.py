@@ -141,8 +141,8 @@ class StackTrainer(_AsksTheLearner):
             not self.iteration,
         )
         bags = self._fill_bags(samples, loss)
-        distinct = {id(bag.table): bag for bag in bags}.values()
-        size, stacks = min(self.batch_size(bag.table) for bag in distinct), []
+        is_alike = len({(bag.table.shape, type(bag.table)) for bag in bags}) == 1
+        size, stacks = self.batch_size(bags[0].table) if is_alike else 1, []
         for start in range(0, len(bags), size):
             part = slice(start, start + size)
             members = range(len(bags))[part]

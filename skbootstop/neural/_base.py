@@ -18,11 +18,10 @@ class BaseFeedForward(BaseLearner):
         """The two weight matrices, inputs by units, on the scaled data.
 
         The first has a row for each numeric column, and then for each indicator of a
-        category. It leaves out the flags of gaps and the bent copies of columns.
+        category. It leaves out the flags of gaps.
         """
         first, second = self._layers()
-        n_shown = len(self._state.inputs.columns.factor)
-        n_shown -= len(self._encoding.numbers.flagged)
+        n_shown = self._state.network.n_features - len(self._encoding.numbers.flagged)
         return [first[:, :n_shown].T, second[:, :-1].T]
 
     @property

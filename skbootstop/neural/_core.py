@@ -21,9 +21,10 @@ from .._validation import (
     check_option,
     check_real,
 )
+from ._bending import fit_bent_map
 from ._descent import SOLVERS, Descent, Problem
-from ._input_map import InputMap, fit_input_map, stack_inputs
 from ._network import ACTIVATIONS, Network
+from ._scaling import ColumnMap, fit_column_map, stack_inputs, warn_of_woken_columns
 from ._systems import choose_system
 
 _FEW_ROWS = 400  # up to here, 8 units fit one target as well as 16
@@ -37,12 +38,12 @@ class NetworkState(State):
     """All that a network has learned."""
 
     network: Network
-    inputs: InputMap
+    columns: ColumnMap
     weights: np.ndarray
     damping: float = 1.0
 
     def outputs(self, X: Matrix) -> np.ndarray:
-        inputs = stack_inputs([self.inputs], [X])
+        inputs = stack_inputs([self.columns], [X])
         return self.network.forward(self.weights[None], inputs).outputs[0]
 
 
@@ -95,9 +96,12 @@ class NetworkMethod(Method):
         for bag, seed in zip(bags, seeds, strict=True):
             targets = fit_targets(loss, bag.y, bag.counts)
             is_one_number = loss.classes is None and targets.n_outputs == 1
-            inputs = fit_input_map(bag.X, bag.counts, self.scaling, self.unskew)
+            if self.unskew and self.scaling == "standard":
+                columns = fit_bent_map(bag.X, bag.counts, targets.goals(bag.y))
+            else:
+                columns = fit_column_map(bag.X, bag.counts, self.scaling)
             network = Network(
-                inputs.width,
+                bag.table.shape[1],
                 self._count_units(n_drawn, is_one_number),
                 targets.n_outputs,
                 self._activation_for(loss),
@@ -112,9 +116,8 @@ class NetworkMethod(Method):
             is_number = isinstance(seed, Integral)
             rng = np.random.default_rng(seed) if is_number else check_random_state(seed)
             weights = network.draw_weights(rng, self.spread)
-            silenced = np.flatnonzero(inputs.columns.factor == 0)
-            network.layers(weights)[0][:, silenced] = 0
-            states.append(NetworkState(targets, (), network, inputs, weights))
+            network.layers(weights)[0][:, :-1] *= columns.factor > 0
+            states.append(NetworkState(targets, (), network, columns, weights))
         return states
 
     def stack(
@@ -133,7 +136,7 @@ class NetworkMethod(Method):
                 "n_hidden and activation cannot change between calls of partial_fit. "
                 "Call fit to start again."
             )
-        state.inputs.warn_of_woken_columns(X)
+        warn_of_woken_columns(state.columns, X)
 
     def _count_units(self, n_rows: int, is_one_number: bool) -> int:
         if self.n_hidden != "auto":
@@ -148,8 +151,6 @@ class NetworkMethod(Method):
 
 
 class _NetworkStack(Stack):
-    """Members with fewer inputs get inputs of zero, whose weights stay at zero."""
-
     def __init__(
         self,
         method: NetworkMethod,
@@ -157,22 +158,20 @@ class _NetworkStack(Stack):
         bags: Sequence[Bag],
     ) -> None:
         self._method, self._first = method, states
-        maps = [state.inputs for state in states]
-        network = replace(states[0].network, n_features=max(m.width for m in maps))
+        maps, network = [state.columns for state in states], states[0].network
         rows, goals, counts = pad_bags(states, bags)
         watched = zip(*(bag.watched for bag in bags), strict=True)
         self._watched = [stack_inputs(maps, tables) for tables in watched]
         problem = Problem(
             network,
             stack_inputs(maps, [bag.table for bag in bags], rows),
-            np.array([each.width for each in maps]),
             states[0].targets.loss,
             goals,
             counts,
             float(method.alpha),
             choose_system(network, rows.shape[1], max(bag.n_drawn for bag in bags)),
         )
-        weights = [state.network.resize(state.weights, network) for state in states]
+        weights = [state.weights for state in states]
         damping = np.array([state.damping for state in states])
         self._network = network
         self._descent = Descent(problem, np.array(weights), damping)
@@ -197,12 +196,11 @@ class _NetworkStack(Stack):
 
     def snapshot(self) -> Callable[[int], State]:
         now = self._descent.weights, self._descent.damping, self._costs
-        return partial(_state_of, self._first, self._network, *now)
+        return partial(_state_of, self._first, *now)
 
 
 def _state_of(
     first: Sequence[NetworkState],
-    network: Network,
     weights: np.ndarray,
     damping: np.ndarray,
     costs: tuple[np.ndarray, ...],
@@ -211,7 +209,7 @@ def _state_of(
     state = first[member]
     return replace(
         state,
-        weights=network.resize(weights[member], state.network),
+        weights=weights[member].copy(),
         damping=float(damping[member]),
         costs=state.costs + tuple(float(each[member]) for each in costs),
     )

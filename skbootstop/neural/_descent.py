@@ -29,7 +29,6 @@ class Problem:
 
     network: Network
     inputs: Inputs
-    widths: np.ndarray  # how many of the inputs are each member's own
     loss: Loss
     goals: np.ndarray
     counts: np.ndarray
@@ -70,7 +69,7 @@ class Descent:
         if by_relevance:
             sensitivity = system.jacobian.input_sensitivity(problem.counts)
             first, _ = problem.network.layers(ridge)
-            first[..., :-1] /= _relevance(sensitivity, problem.widths)[:, None]
+            first[..., :-1] /= _relevance(sensitivity)[:, None]
 
         def propose(part: System, members: np.ndarray, n_failures: int) -> np.ndarray:
             return part.solve(
@@ -143,8 +142,8 @@ class Descent:
         return costs + problem.alpha * np.square(weights).sum(axis=1)
 
 
-def _relevance(sensitivity: np.ndarray, widths: np.ndarray) -> np.ndarray:
+def _relevance(sensitivity: np.ndarray) -> np.ndarray:
     """Scale each member's sensitivities to a mean of 1, above a floor."""
-    mean = (sensitivity.sum(axis=1) / widths)[:, None]
+    mean = sensitivity.mean(axis=1, keepdims=True)
     shares = np.divide(sensitivity, mean, out=np.ones_like(sensitivity), where=mean > 0)
     return _LEAST_RELEVANCE + (1 - _LEAST_RELEVANCE) * shares

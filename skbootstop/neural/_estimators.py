@@ -36,8 +36,9 @@ class FeedForwardRegressor(NumberLearner, BaseFeedForward):
         What each Gauss-Newton step multiplies the damping by. Nearer to 1, the
         path from smooth to rough has more points on it.
     unskew : bool, default=True
-        With standard scaling, give each skewed column a second input with its long
-        tail drawn in, and keep a rare indicator from being scaled up.
+        With standard scaling, draw in the long tail of each skewed column, unless a
+        linear fit shows that its effect is straight. Rare indicators are then not
+        scaled up in full.
     relevance : bool, default=True
         With Gauss-Newton, damp an input's weights less the more the output
         depends on it, so that irrelevant inputs are learned last.
@@ -136,8 +137,9 @@ class FeedForwardClassifier(ClassLearner, BaseFeedForward):
         What each Gauss-Newton step multiplies the damping by. Nearer to 1, the
         path from smooth to rough has more points on it.
     unskew : bool, default=True
-        With standard scaling, give each skewed column a second input with its long
-        tail drawn in, and keep a rare indicator from being scaled up.
+        With standard scaling, draw in the long tail of each skewed column, unless a
+        linear fit shows that its effect is straight. Rare indicators are then not
+        scaled up in full.
     relevance : bool, default=True
         With Gauss-Newton, damp an input's weights less the more the output
         depends on it, so that irrelevant inputs are learned last.

@@ -43,18 +43,6 @@ class Network:
             weights[..., n_first:].reshape(*lead, self.n_outputs, -1),
         )
 
-    def resize(self, weights: np.ndarray, other: "Network") -> np.ndarray:
-        """Copy one member's weights to a network with more or fewer inputs."""
-        resized = np.zeros(other.n_weights)
-        (first, second), (new_first, new_second) = (
-            self.layers(weights),
-            other.layers(resized),
-        )
-        shared = min(self.n_features, other.n_features)
-        new_first[:, :shared], new_first[:, -1] = first[:, :shared], first[:, -1]
-        new_second[:] = second
-        return resized
-
     def draw_weights(
         self, rng: np.random.Generator | np.random.RandomState, spread: bool
     ) -> np.ndarray:

@@ -4,19 +4,18 @@ Stored models refer to `ColumnMap` by name: keep its module and its fields.
 """
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from .._notices import warn
 from .._numbers import reciprocal, varies
 from .._typing import Matrix
-from ._inputs import row_slices
+from ._inputs import DenseInputs, Inputs, SparseInputs, row_slices
 
-# A column is skewed beyond the first. Its copy bends by half that, up to the second.
-_SKEWED, _MOST_BEND = 0.75, 3.0
-_TALLEST_STEP = 3.0  # of an indicator: standardizing gives this to a share of 13%
 _ALL = slice(None)
 
 
@@ -43,11 +42,41 @@ class ColumnMap:
         mapped *= self.factor[columns]
         return mapped
 
-    def apply_sparse(self, X: sparse.csr_array) -> tuple[sparse.csr_array, np.ndarray]:
-        """Map a sparse table to a sparse one plus a row that every row shares."""
-        at_zero = self.apply(np.zeros(X.shape[1]))
-        values = self.apply(X.data, X.indices) - at_zero[X.indices]
-        return sparse.csr_array((values, X.indices, X.indptr), shape=X.shape), at_zero
+
+def stack_inputs(
+    maps: Sequence[ColumnMap], tables: Sequence[Matrix], rows: np.ndarray | None = None
+) -> Inputs:
+    """Map each member's table, or its own rows of it, and append the column of ones."""
+    n_rows, n_columns = tables[0].shape
+    if not isinstance(X := tables[0], np.ndarray):
+        (columns,), X = maps, X if rows is None else X[rows[0]]
+        at_zero = columns.apply(np.zeros(n_columns))
+        values = columns.apply(X.data, X.indices) - at_zero[X.indices]
+        shape = X.shape[0], n_columns + 1
+        stored = sparse.csr_array((values, X.indices, X.indptr), shape=shape)
+        return SparseInputs(stored, np.append(at_zero, 1.0))
+    n_rows = n_rows if rows is None else rows.shape[1]
+    mapped = np.empty((len(maps), n_rows, n_columns + 1))
+    mapped[..., -1] = 1
+    for q, (columns, X) in enumerate(zip(maps, tables, strict=True)):
+        for part in row_slices(n_rows, 3 * n_columns):
+            mapped[q, part, :-1] = columns.apply(
+                X[part if rows is None else rows[q, part]]
+            )
+    return DenseInputs(mapped)
+
+
+def warn_of_woken_columns(columns: ColumnMap, X: Matrix) -> None:
+    """Warn if later rows vary where those that fixed the map did not."""
+    if not len(silenced := np.flatnonzero(columns.factor == 0)):
+        return
+    now = fit_column_map(X[:, silenced], np.ones(X.shape[0]), "standard")
+    has_moved = ~np.isclose(now.origin, columns.origin[silenced])
+    if (woken := (now.factor > 0) | has_moved).any():
+        warn(
+            f"Columns {silenced[woken].tolist()} were constant in the first call, "
+            "which fixed the scaling, so they are ignored. Start with more rows."
+        )
 
 
 def fit_column_map(X: Matrix, weights: np.ndarray, scaling: str | None) -> ColumnMap:
@@ -59,38 +88,12 @@ def fit_column_map(X: Matrix, weights: np.ndarray, scaling: str | None) -> Colum
     span = (high - low) * varies(low, high)
     # Moments are taken within [0, 1], where no power overflows.
     unit = ColumnMap(low, reciprocal(span), zeros, ones)
-    mean, deviation = _mean_and_deviation(X, weights / weights.sum(), unit)
+    mean, deviation = mean_and_deviation(X, weights / weights.sum(), unit)
     if scaling == "standard":
         return ColumnMap(low, unit.slope, mean, reciprocal(deviation))
     relative = span / (span.max() or 1.0)
     typical = np.sqrt(np.mean((relative * deviation) ** 2))
     return ColumnMap(low, unit.slope, mean, relative / (typical or 1.0))
-
-
-def fit_straight_and_bent(
-    X: Matrix, weights: np.ndarray
-) -> tuple[ColumnMap, np.ndarray, ColumnMap | None]:
-    """Return the standard map, the skewed columns, and the map that bends those."""
-    straight, shares = fit_column_map(X, weights, "standard"), weights / weights.sum()
-    skewness = _moment(X, shares, straight, 3)
-    # Only a column of two values has all the variance that its mean allows.
-    fullness = straight.mean * (1 - straight.mean) * straight.factor**2
-    is_two_valued = fullness < 1 + 1e-9
-    skewed = np.flatnonzero((abs(skewness) > _SKEWED) & ~is_two_valued)
-    per_deviation = (straight.slope * straight.factor)[skewed]
-    # A rare indicator is no outlier: it is not scaled up without bound.
-    straight.factor[is_two_valued] = straight.factor[is_two_valued].clip(
-        0, _TALLEST_STEP
-    )
-    if not len(skewed):
-        return straight, skewed, None
-    # Straight at the short tail's end, and logarithmic far into the long tail.
-    X, skewness = X[:, skewed], skewness[skewed]
-    origin = straight.origin[skewed] + (skewness < 0) / straight.slope[skewed]
-    slope = np.minimum(abs(skewness) / 2, _MOST_BEND) * per_deviation
-    bent = ColumnMap(origin, slope, np.zeros(len(skewed)), np.ones(len(skewed)), True)
-    mean, deviation = _mean_and_deviation(X, shares, bent)
-    return straight, skewed, ColumnMap(origin, slope, mean, reciprocal(deviation), True)
 
 
 def _extremes(X: Matrix) -> tuple[np.ndarray, np.ndarray]:
@@ -100,21 +103,22 @@ def _extremes(X: Matrix) -> tuple[np.ndarray, np.ndarray]:
     return low, high
 
 
-def _mean_and_deviation(
-    X: Any, shares: np.ndarray, columns: ColumnMap
+def mean_and_deviation(
+    X: Matrix, shares: np.ndarray, columns: ColumnMap
 ) -> tuple[np.ndarray, np.ndarray]:
-    if not sparse.issparse(X) and len(row_slices(len(X), 3 * X.shape[1])) == 1:
+    """Return the weighted mean and deviation of each mapped column."""
+    if isinstance(X, np.ndarray) and len(row_slices(len(X), 3 * X.shape[1])) == 1:
         mapped = columns.apply(X)
         mean = shares @ mapped
         return mean, np.sqrt(shares @ np.square(mapped - mean))
-    mean = _moment(X, shares, columns, 1)
-    return mean, np.sqrt(_moment(X, shares, replace(columns, mean=mean), 2))
+    mean = moment(X, shares, columns, 1)
+    return mean, np.sqrt(moment(X, shares, replace(columns, mean=mean), 2))
 
 
-def _moment(X: Any, shares: np.ndarray, columns: ColumnMap, power: int) -> np.ndarray:
+def moment(X: Matrix, shares: np.ndarray, columns: ColumnMap, power: int) -> np.ndarray:
     """Return the weighted mean of a power of each mapped column."""
     n_rows, n_columns = X.shape
-    if not sparse.issparse(X):
+    if isinstance(X, np.ndarray):
         total = np.zeros(n_columns)
         for rows in row_slices(n_rows, 3 * n_columns):
             mapped = columns.apply(X[rows])

@@ -10,9 +10,10 @@ from scipy.special import log_softmax
 
 from skbootstop._losses import LogLoss, PoissonDeviance, SquaredError
 from skbootstop.neural import _inputs, _systems
+from skbootstop.neural._bending import fit_bent_map
 from skbootstop.neural._descent import Descent, Problem
-from skbootstop.neural._input_map import fit_input_map, stack_inputs
 from skbootstop.neural._network import Jacobian, Network
+from skbootstop.neural._scaling import stack_inputs
 
 ALPHA = 0.3
 FORMS = [_systems.RowSystem, _systems.WeightSystem, _systems.MatrixFreeSystem]
@@ -45,8 +46,8 @@ def case(request, monkeypatch):
     X = rng.randn(37, 3) * (rng.rand(37, 3) < 0.7)
     counts = rng.uniform(0.5, 3, 37)
     X[:, 2] **= 2
-    mapping = fit_input_map(X, counts, "standard", unskew=True)
-    Z = np.hstack([mapping.columns.apply(X), mapping.bent.apply(X[:, mapping.skewed])])
+    mapping = fit_bent_map(X, counts, np.zeros((1, 37)))
+    Z = mapping.apply(X)
     inputs = stack_inputs([mapping], [container(X)])
     network = Network(Z.shape[1], 4, n_outputs, activation)
     weights = rng.randn(network.n_weights) / 2
@@ -145,7 +146,6 @@ def test_plain_gauss_newton_step_starts_at_the_summed_weights(case):
     problem = Problem(
         case.network,
         case.inputs,
-        np.array([case.network.n_features]),
         case.loss,
         *case.rows,
         ALPHA,

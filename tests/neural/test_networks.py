@@ -9,7 +9,8 @@ from skbootstop import (
     FeedForwardClassifier,
     FeedForwardRegressor,
 )
-from skbootstop.neural._scaling import fit_column_map, fit_straight_and_bent
+from skbootstop.neural._bending import fit_bent_map
+from skbootstop.neural._scaling import fit_column_map
 
 
 def network(**params):
@@ -57,15 +58,14 @@ def test_global_scaling_keeps_the_columns_proportions(regression):
     assert_array_equal(fit_column_map(X, np.ones(60), None).apply(X), X)
 
 
-def test_a_skewed_column_gets_a_copy_with_its_tail_drawn_in():
-    tail = np.sort(np.random.RandomState(0).lognormal(size=300))
-    X = np.column_stack([tail, np.linspace(0, 1, 300), -tail, tail > 3])
-    straight, skewed, bent = fit_straight_and_bent(X, np.ones(300))
-    assert_allclose(straight.apply(X)[:, :3], stats.zscore(X[:, :3]), atol=1e-9)
-    assert skewed.tolist() == [0, 2]
-    copies = bent.apply(X[:, skewed])
-    assert (np.abs(stats.skew(copies)) < stats.skew(tail) / 2).all()
-    assert (np.diff(copies * [1, -1], axis=0) > 0).all()
+def test_either_tail_is_drawn_in_unless_its_effect_is_straight():
+    rng = np.random.RandomState(0)
+    X = np.column_stack([rng.lognormal(size=(300, 3)) * [1, -1, 1], rng.rand(300)])
+    y = np.log(X[:, 0]) + X[:, 2] + 0.1 * rng.randn(300)
+    scaled = fit_bent_map(X, np.ones(300), y[None]).apply(X)
+    assert (np.abs(stats.skew(scaled) / stats.skew(X))[:2] < 0.5).all()
+    assert_array_equal(scaled.argsort(axis=0), X.argsort(axis=0))
+    assert_allclose(scaled[:, 2:], stats.zscore(X[:, 2:]), atol=1e-9)
 
 
 def test_a_constant_column_is_ignored_and_a_constant_target_kept(regression):

@@ -97,8 +97,9 @@ def test_long_tails_and_designs_are_left_alone():
 def test_a_row_that_moves_the_stop_is_named_for_any_base(friedman):
     X, y = friedman
     X[7, 3] = -999
-    with pytest.warns(UserWarning, match="row 7 .*drop the row"):
+    with pytest.warns(UserWarning) as caught:
         fit(X, y, FeedForwardRegressor(wild_cells="keep"))
+    assert "of row 7 (counting from 0)" in str(caught[-1].message)
 
 
 @pytest.mark.parametrize("groups", [None, np.arange(200) // 4])
@@ -119,7 +120,7 @@ def test_a_straight_effect_of_a_skewed_column_stays_straight():
     assert_allclose(model.predict([[128]]), 256, rtol=0.1)
 
 
-def test_a_logarithmic_effect_gains_from_the_bent_copy():
+def test_a_logarithmic_effect_gains_from_bending():
     rng = np.random.RandomState(0)
     X = rng.lognormal(0, 1.5, (1200, 3))
     y = np.log(X).sum(axis=1) + 0.5 * rng.randn(1200)

@@ -1,0 +1,83 @@
+"""Draws in the long tail of a skewed column, unless its effect is straight."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._numbers import reciprocal
+from .._typing import Matrix
+from ._scaling import ColumnMap, fit_column_map, mean_and_deviation, moment
+
+# A column is skewed beyond the first. It bends by half its skewness, up to the second.
+_SKEWED, _MOST_BEND = 0.5, 3.0
+_STRAIGHT = 1e-9  # a bend that leaves a column as it is, to rounding
+_TALLEST_STEP = 3.0  # of an indicator: standardizing gives this to a share of 13%
+# The linear fit that judges the bends has at most this many columns, and rows to spare.
+_MOST_JUDGED, _ROWS_PER_JUDGED = 48, 4
+_RIDGE = 1e-3
+# Straightening must lower that fit's summed squares by this many residual variances.
+_EVIDENCE = 4.0
+
+
+def fit_bent_map(X: Matrix, weights: np.ndarray, goals: np.ndarray) -> ColumnMap:
+    """Standardize each column, after bending it if that serves the goals."""
+    straight, shares = fit_column_map(X, weights, "standard"), weights / weights.sum()
+    skewness = moment(X, shares, straight, 3)
+    # Only a column of two values has all the variance that its mean allows.
+    is_two_valued = straight.mean * (1 - straight.mean) * straight.factor**2 < 1 + 1e-9
+    bends = (abs(skewness) > _SKEWED) & ~is_two_valued
+    # A rare indicator is no outlier, and is not scaled up without bound.
+    tallest = np.where(is_two_valued, _TALLEST_STEP, np.inf)
+    straight = replace(straight, factor=np.minimum(straight.factor, tallest))
+    if not bends.any():
+        return straight
+    # Straight at the short tail's end, and logarithmic far into the long tail.
+    origin = straight.origin + (skewness < 0) * reciprocal(straight.slope)
+    slope = np.minimum(abs(skewness) / 2, _MOST_BEND) * straight.slope * straight.factor
+    bent = ColumnMap(origin, slope, np.zeros(len(slope)), np.ones(len(slope)), True)
+    mean, deviation = mean_and_deviation(X, shares, bent)
+    bent = ColumnMap(origin, slope, mean, reciprocal(deviation), True)
+    bends &= ~_is_better_straight(
+        X, weights, goals, straight, _mix(bends, bent, straight)
+    )
+    return _mix(bends, bent, straight) if bends.any() else straight
+
+
+def _mix(bends: np.ndarray, bent: ColumnMap, straight: ColumnMap) -> ColumnMap:
+    return ColumnMap(
+        np.where(bends, bent.origin, straight.origin),
+        np.where(bends, bent.slope, straight.slope * _STRAIGHT),
+        np.where(bends, bent.mean, straight.mean * _STRAIGHT),
+        np.where(bends, bent.factor, straight.factor / _STRAIGHT),
+        True,
+    )
+
+
+def _is_better_straight(
+    X: Matrix,
+    weights: np.ndarray,
+    goals: np.ndarray,
+    straight: ColumnMap,
+    bent: ColumnMap,
+) -> np.ndarray:
+    """Fit a linear model on the bent columns, and try straightening each in turn."""
+    total, judged = weights.sum(), np.arange(X.shape[1])
+    shares = weights / total
+    goals = goals.T - goals @ shares
+    if len(judged) > (n_judged := min(_MOST_JUDGED, int(total / _ROWS_PER_JUDGED))):
+        covariances = X.T @ (shares[:, None] * goals)
+        scores = np.square(covariances * (straight.slope * straight.factor)[:, None])
+        judged = np.argsort(-scores.sum(axis=1), kind="stable")[:n_judged]
+    values = X[:, judged] if isinstance(X, np.ndarray) else X[:, judged].toarray()
+    design = bent.apply(values, judged)
+    targets = np.hstack((straight.apply(values, judged) - design, goals))
+    weighted, n = design.T * shares, len(judged)
+    fitted = np.linalg.solve(weighted @ design + _RIDGE * np.eye(n), weighted @ targets)
+    left = targets - design @ fitted
+    products, slopes = (left.T * shares) @ left, fitted[:, n:]
+    gains = slopes * (2 * products[:n, n:] - slopes * products.diagonal()[:n, None])
+    is_better = np.zeros(X.shape[1], bool)
+    is_better[judged] = total * gains.sum(axis=1) > _EVIDENCE * np.trace(
+        products[n:, n:]
+    )
+    return is_better
