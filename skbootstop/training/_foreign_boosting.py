@@ -2,7 +2,7 @@
 
 Neither can pause. Training on from a saved model restarts its random generators and
 its counters, so a member is resumed only if its settings are known to need neither.
-Any other is grown again from its first round, in blocks that double.
+Any other is grown again from its first round, to a greater length each time.
 """
 
 from collections.abc import Iterator
@@ -15,7 +15,8 @@ from ._boosting import BoosterTrainer
 from ._responses import as_response
 from ._trainer import Build, MemberStep
 
-_FIRST_REGROWTH = 40  # rounds: enough for most fits on small tables to end in one go
+_FIRST_REGROWTH = 60  # rounds: enough for many fits on small tables to end in one go
+_REGROWTH_FACTOR = 3  # on average, a factor near e wastes the fewest rounds
 Round = tuple[list[np.ndarray], Build]  # the output on each watched input
 
 
@@ -37,7 +38,7 @@ class ForeignBoosterTrainer(BoosterTrainer):
     def block_length(self, wanted: int, spare_bytes: int) -> int:
         if self._can_resume:
             return super().block_length(wanted, spare_bytes)
-        return max(wanted, _FIRST_REGROWTH, self.iteration)
+        return max(wanted, _FIRST_REGROWTH, (_REGROWTH_FACTOR - 1) * self.iteration)
 
     def _grow(
         self,

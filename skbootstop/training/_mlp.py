@@ -5,7 +5,7 @@ A small network's epoch is nearly all the cost of calls, which stacked members s
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
@@ -15,7 +15,7 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from .._rows import check_weights, count_rows
 from .._typing import Learner, TableLike
-from ._mlp_epochs import Rows, Stack, count_minibatches, minibatch_size
+from ._mlp_epochs import Rows, Stack, minibatch_size
 from ._mlp_stack import HIDDEN, OPTIMIZERS, OUTPUTS, Layout
 from ._partial_fit import PartialFitTrainer
 from ._snapshot import rewind_mlp
@@ -34,7 +34,7 @@ _WEIGHT_COPIES = 5  # the weights, their gradient and decay, and two moments
 # From this many rows on, a fit is long enough to share, so workers get more batches.
 _MANY_ROWS, _SHARED_BATCH = 1000, 4
 # Adam's first step is nearly the gradient's sign. The second shows its moments.
-_REHEARSED_STEPS = 2
+_REHEARSED_STEPS, _REHEARSED_WIDTH = 2, 12
 
 
 class MLPTrainer(PartialFitTrainer):
@@ -50,13 +50,9 @@ class MLPTrainer(PartialFitTrainer):
 
     def batch_size(self, X: TableLike) -> int:
         mlp, shape = self.estimator, getattr(X, "shape", ())
-        hidden = np.ravel(mlp.hidden_layer_sizes).tolist()
-        counts = [*hidden, 1 if mlp.batch_size == "auto" else mlp.batch_size]
-        is_valid = all(
-            isinstance(each, int | np.integer) and each > 0 for each in counts
-        )
-        if sparse.issparse(X) or not is_valid:
+        if sparse.issparse(X) or not _has_valid_sizes(mlp):
             return 1
+        hidden = np.ravel(mlp.hidden_layer_sizes).tolist()
         n_rows, n_outputs = (
             count_rows(X),
             1 if self.classes is None else len(self.classes),
@@ -93,52 +89,61 @@ class MLPTrainer(PartialFitTrainer):
     def _form_groups(self, samples: Sequence[Sample]) -> list["_Group"]:
         """Stack the members, or return nothing if they need the plain path."""
         tables = [X for sample in samples for X in (sample.X, *sample.watched)]
-        if any(map(sparse.issparse, tables)) or self.estimator.verbose:
+        is_plain = self.estimator.verbose or not _has_valid_sizes(self.estimator)
+        if is_plain or any(map(sparse.issparse, tables)):
             return []
-        # One real step on each table checks it, and gives an MLP to put weights in.
-        solos: dict[int, PartialFitTrainer] = {}
-        for sample, seed in zip(samples, self._seeds, strict=True):
-            if id(sample.X) not in solos:
-                solos[id(sample.X)] = solo = self.solo(seed)
-                solo.step(*sample.in_bag())
-                solo.iteration += 1
-        shells = [solos[id(sample.X)].estimator for sample in samples]
-        layouts = [_layout_of(shell) for shell in shells]
-        layout = layouts[0]
+        size = minibatch_size(self.estimator)
+        shells: dict[int, Learner] = {}
+        for sample in samples:
+            if id(sample.X) not in shells:
+                # A real step on a few rows checks the table, and gives an MLP to fill.
+                few = sample.train[: 2 if self.estimator.batch_size == "auto" else size]
+                bag = replace(sample, train=few).in_bag()
+                shells[id(sample.X)] = self.solo(0).step(*bag)
+        mlps = [shells[id(sample.X)] for sample in samples]
+        layout = _layout_of(mlps[0])
         members = self._as_arrays(samples, layout.dtype)
-        arrays = {id(X): X for rows in members for X in (rows.X, *rows.watched)}
+        arrays = {id(X): X for m in members for X in (m.X, m.goals, *m.watched)}
         can_stack = (
             layout.hidden in HIDDEN
             and layout.output in OUTPUTS
             and self.estimator.solver in OPTIMIZERS
-            and all(each.dtype == layout.dtype for each in layouts)
-            and all(rows.weights.min() > 0 for rows in members)
+            and all(mlp.coefs_[0].dtype == layout.dtype for mlp in mlps)
+            and members[0].weights.min() > 0
             and all(np.isfinite(X.sum()) for X in arrays.values())
-            and self._rehearse(solos[id(samples[0].X)], samples[0], members[0])
+            and self._rehearse(samples[0], members[0], layout)
         )
         if not can_stack:
             return []
-        n_updates = [count_minibatches(shells[0], len(each.train)) for each in samples]
+        n_updates = [math.ceil(len(sample.train) / size) for sample in samples]
         groups = []
         for count in sorted(set(n_updates)):
             positions = [q for q, each in enumerate(n_updates) if each == count]
             seeds = [self._seeds[q] for q in positions]
-            groups.append(_Group.of(positions, [shells[q] for q in positions], seeds))
+            groups.append(_Group.of(positions, [mlps[q] for q in positions], seeds))
         return groups
 
-    def _rehearse(self, solo: PartialFitTrainer, sample: Sample, rows: Rows) -> bool:
-        """Tell whether the installed scikit-learn trains a member as a stack does."""
+    def _rehearse(self, sample: Sample, rows: Rows, layout: Layout) -> bool:
+        """Tell whether the installed scikit-learn trains a member as a stack does.
+
+        The member is cut down to narrow layers and at most two minibatches.
+        """
+        seed, train = self._seeds[0], rows.train[: 2 * minibatch_size(self.estimator)]
+        n_inputs, *hidden = (min(n, _REHEARSED_WIDTH) for n in layout.widths[:-1])
+        rows = rows._replace(X=rows.X[:, :n_inputs].copy(), train=train, watched=())
+        bag = replace(sample, X=rows.X, train=train).in_bag()
+        solo = self.solo(seed)
         real = solo.estimator
-        group = _Group.of([0], [real], self._seeds[:1])
-        stack, start = group.stack, group.stack.weights[0].copy()
-        ours = stack.epochs([rows._replace(watched=())])
-        precision = np.finfo(start.dtype).eps
-        for done in range(_REHEARSED_STEPS):
-            if done:
-                try:
-                    solo.step(*sample.in_bag())
-                except DivergenceError:
-                    return False
+        real.hidden_layer_sizes = hidden
+        narrow = layout._replace(widths=(n_inputs, *hidden, layout.widths[-1]))
+        stack = Stack(real, narrow, [n_inputs], [seed])
+        start, precision = stack.weights[0].copy(), np.finfo(layout.dtype).eps
+        ours = stack.epochs([rows])
+        for solo.iteration in range(_REHEARSED_STEPS):
+            try:
+                solo.step(*bag)
+            except DivergenceError:
+                return False
             next(ours)
             pairs = zip(real.coefs_, real.intercepts_, strict=True)
             theirs = np.concatenate([np.append(*pair) for pair in pairs])
@@ -217,6 +222,13 @@ class _Group:
                 partial(each, weights[q], n_iter) for q, each in enumerate(fill)
             ]
             yield Step([each.astype(float, copy=False) for each in outputs], builds)
+
+
+def _has_valid_sizes(mlp: Learner) -> bool:
+    """Tell whether to rely on them. If not, scikit-learn says what is wrong."""
+    sizes = np.ravel(mlp.hidden_layer_sizes).tolist()
+    sizes.append(1 if mlp.batch_size == "auto" else mlp.batch_size)
+    return all(isinstance(size, int | np.integer) and size > 0 for size in sizes)
 
 
 def _layout_of(mlp: Learner) -> Layout:

@@ -1,6 +1,5 @@
 """Epochs of a stack of MLPs: each member's rows, cut as scikit-learn cuts them."""
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -27,18 +26,16 @@ class Rows(NamedTuple):
     watched: tuple[np.ndarray, ...]
 
 
-def count_minibatches(mlp: Learner, n_drawn: int) -> int:
-    """Return how many updates an epoch has. A stack's members must agree in it."""
-    return math.ceil(n_drawn / minibatch_size(mlp))
-
-
 def minibatch_size(mlp: Learner) -> int:
     """Return the rows of a full minibatch."""
     return _AUTO_MINIBATCH if mlp.batch_size == "auto" else int(mlp.batch_size)
 
 
 class Stack:
-    """The weights, optimizer and generators of members that train together."""
+    """The weights, optimizer and generators of members that train together.
+
+    Their epochs must have the same number of minibatches.
+    """
 
     def __init__(
         self,
@@ -133,11 +130,19 @@ class Stack:
             yield (losses * parts).sum(axis=1), []
 
     def _gather(self, members: Sequence[Rows], order: np.ndarray) -> np.ndarray:
-        """Return each member's inputs in this order, with a last column of ones."""
-        inputs = np.zeros((*order.shape, self.layout.widths[0] + 1), self.layout.dtype)
-        inputs[..., -1] = 1
+        """Return each member's inputs in this order.
+
+        A last column of ones stands for the intercepts where that is the less work.
+        """
+        n_inputs, n_units = self.layout.widths[:2]
+        has_ones = n_inputs < n_units
+        inputs = np.empty((*order.shape, n_inputs + has_ones), self.layout.dtype)
         for out, rows, drawn in zip(inputs, members, order, strict=True):
-            out[:, : rows.X.shape[1]] = rows.X.take(drawn, axis=0)
+            if (width := rows.X.shape[1]) == out.shape[1]:
+                rows.X.take(drawn, axis=0, out=out, mode="clip")  # "raise" would buffer
+            else:
+                out[:, :width] = rows.X.take(drawn, axis=0)
+                out[:, width:] = np.arange(width, out.shape[1]) == n_inputs
         return inputs
 
     def _targets(

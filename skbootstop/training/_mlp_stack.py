@@ -93,28 +93,27 @@ class Passes:
         """Return each member's loss and gradient. The hidden `values` are spent.
 
         `shares` are the rows' weights, which sum to one, and `decay` is each member's
-        penalty on half of its squared weights. The inputs end in a column of ones.
+        penalty on half of its squared weights.
         """
         inputs, *hidden, outputs = values
         losses = (shares * self._losses(outputs, goals)).sum(axis=(1, 2))
         delta, scale = (outputs - goals) * shares, None
         for depth in range(len(hidden), 0, -1):
             below, gradient = hidden[depth - 1], self._gradients[depth]
-            np.matmul(below.swapaxes(1, 2), delta, out=gradient[:, :-1])
-            delta.sum(axis=1, out=gradient[:, -1])
+            _correlate(below, delta, gradient)
             back = self._layers[depth][:, :-1].swapaxes(1, 2)
             slopes = self._to_slopes(below)
             if delta.shape[-1] > 1:
                 spread = self._buffer("spread", *below.shape)
                 slopes *= np.matmul(delta, back, out=spread)
-            elif depth == 1 and inputs.shape[-1] < slopes.shape[-1]:
-                # One output's factors can go on the inputs and the gradient instead.
+            elif depth == 1 and inputs.shape[-1] == self._layers[0].shape[1]:
+                # One output's factors cost less on the inputs and on the gradient.
                 inputs, scale = inputs * delta, back
             else:
                 slopes *= delta
                 slopes *= back
             delta = slopes
-        np.matmul(inputs.swapaxes(1, 2), delta, out=self._gradients[0])
+        _correlate(inputs, delta, self._gradients[0])
         if scale is not None:
             self._gradients[0] *= scale
         decayed = self._buffer("decayed", *self._weights.shape)
@@ -168,6 +167,14 @@ class Passes:
         if name == "softmax":
             return -goals * np.log(chances)
         return -np.log(np.where(goals, chances, 1 - chances))
+
+
+def _correlate(below: np.ndarray, delta: np.ndarray, gradient: np.ndarray) -> None:
+    """Fill in a layer's gradient. Its inputs may end in a column of ones."""
+    n_in = below.shape[-1]
+    np.matmul(below.swapaxes(1, 2), delta, out=gradient[:, :n_in])
+    if n_in < gradient.shape[1]:
+        delta.sum(axis=1, out=gradient[:, -1])
 
 
 class Optimizer:

@@ -150,7 +150,7 @@ def untidy_frame(names=("north", "south", "east", "west", "rare")):
     return frame.add_prefix("x").assign(site=pd.Categorical.from_codes(codes, names)), y
 
 
-def check_against_one_fit(base, X, y, n_rounds=55):
+def check_against_one_fit(base, X, y, n_rounds=70):
     """Compare every round's error, and the kept member, with one plain fit."""
     is_labels = is_classifier(base)
     y = np.digitize(y, [0, 2]) if is_labels else y

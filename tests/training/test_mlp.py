@@ -118,9 +118,11 @@ def test_a_table_that_is_gathered_and_predicted_in_pieces(compare):
     compare(MLPRegressor(hidden_layer_sizes=80), X, X[:, 0])
 
 
-@pytest.mark.parametrize("batch_size", ["auto", 16])
+@pytest.mark.parametrize(("units", "batch_size"), [(30, "auto"), (30, 16), (4, "auto")])
 @pytest.mark.parametrize("encoder", [OneHotEncoder(sparse_output=False), None])
-def test_a_pipeline_and_a_transformed_target(compare, regression, batch_size, encoder):
+def test_a_pipeline_and_a_transformed_target(
+    compare, regression, units, batch_size, encoder
+):
     X, y = regression
     frame = pd.DataFrame({"dose": X[:, 0], "site": (X[:, 1] * 4).round().astype(str)})
     encoder = clone(encoder).set_params(handle_unknown="ignore") if encoder else None
@@ -128,11 +130,13 @@ def test_a_pipeline_and_a_transformed_target(compare, regression, batch_size, en
         (StandardScaler(), ["dose"]), (encoder or TargetEncoder(), ["site"])
     ).set_output(transform="pandas")
 
+    mlp = MLPRegressor(hidden_layer_sizes=units, batch_size=batch_size)
+
     def around(mlp):
         pipeline = make_pipeline(encode, mlp)
         return TransformedTargetRegressor(pipeline, transformer=StandardScaler())
 
-    model = compare(MLPRegressor(batch_size=batch_size), frame, 5 * y + 20, around)
+    model = compare(mlp, frame, 5 * y + 20, around)
     widths = {each.regressor_[-1].n_features_in_ for each in model.estimators_}
     assert len(widths) > 1 or encoder is None
 
