@@ -1,4 +1,4 @@
-"""Jackknife+-after-bootstrap (Kim, Xu & Barber 2020)."""
+"""Intervals of near constant width: jackknife+-after-bootstrap (Kim et al. 2020)."""
 
 import math
 from collections.abc import Callable
@@ -9,7 +9,7 @@ import numpy as np
 from .._rows import count_rows, take_rows
 from .._typing import TableLike
 
-_BATCH_ROWS = 4096
+BATCH_ROWS = 4096
 _CHUNK_ENTRIES = 2**20
 # So that rounding in 0.9 * 10 does not move a rank.
 _SLACK = 1 - 1e-12
@@ -31,35 +31,43 @@ class Jackknife:
     ) -> np.ndarray:
         """Return bounds of shape (n_rows, n_targets, 2), in bounded memory."""
         shares = self.weights / self.weights.sum()
-        # The new row counts too, weighing what a row drawn by weight would.
-        new_share = shares @ shares
-        needed = level * (1 + new_share) * _SLACK
-        if needed > 1:
-            raise ValueError(
-                f"Too few rows for confidence_level={level}: it needs "
-                f"{math.ceil(level / (1 - level) * _SLACK)} out-of-bag rows, and the "
-                f"fit has {1 / new_share:.4g}, counting by weight. Lower the level."
-            )
+        needed = needed_share(shares, level)
         mixing = self.is_left_out / self.is_left_out.sum(axis=0)
         n_rows, n_targets = count_rows(X), self.residuals.shape[1]
         size = max(1, _CHUNK_ENTRIES // len(shares))
         bounds = np.empty((n_rows, n_targets, 2))
-        for first in range(0, n_rows, _BATCH_ROWS):
-            batch = np.arange(first, min(first + _BATCH_ROWS, n_rows))
+        for first in range(0, n_rows, BATCH_ROWS):
+            batch = np.arange(first, min(first + BATCH_ROWS, n_rows))
             predictions = np.stack(predict_members(take_rows(X, batch)), axis=-1)
             for start in range(0, len(batch), size):
                 rows = slice(start, start + size)
                 for target in range(n_targets):
                     centres = predictions[rows, target] @ mixing
                     residuals = self.residuals[:, target]
-                    lower = -_quantile(residuals - centres, shares, needed)
-                    upper = _quantile(residuals + centres, shares, needed)
+                    lower = -weighted_quantile(residuals - centres, shares, needed)
+                    upper = weighted_quantile(residuals + centres, shares, needed)
                     bounds[batch[rows], target] = np.column_stack((lower, upper))
         # Below a level of one half the two quantiles can pass each other.
         return np.sort(bounds, axis=-1)
 
 
-def _quantile(values: np.ndarray, shares: np.ndarray, needed: float) -> np.ndarray:
+def needed_share(shares: np.ndarray, level: float) -> float:
+    """Return the share of the tested rows that a bound must hold, for this level."""
+    # The new row counts too, weighing what a row drawn by weight would.
+    new_share = shares @ shares
+    needed = level * (1 + new_share) * _SLACK
+    if needed > 1:
+        raise ValueError(
+            f"Too few rows for confidence_level={level}: it needs "
+            f"{math.ceil(level / (1 - level) * _SLACK)} out-of-bag rows, and the "
+            f"fit has {1 / new_share:.4g}, counting by weight. Lower the level."
+        )
+    return needed
+
+
+def weighted_quantile(
+    values: np.ndarray, shares: np.ndarray, needed: float
+) -> np.ndarray:
     """Return each row's least value with a `needed` share at or below it."""
     if (shares == shares[0]).all():
         rank = math.ceil(needed * len(shares)) - 1

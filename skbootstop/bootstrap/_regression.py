@@ -6,21 +6,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
+from sklearn.pipeline import Pipeline
 from sklearn.utils import column_or_1d, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._rows import check_numeric_targets
-from .._typing import TableLike
-from .._validation import check_real
+from .._tables import Encoded
+from .._typing import Matrix, TableLike
+from .._validation import check_option, check_real
 from ..resampling import Bootstrap
 from ..training._responses import as_prediction
+from ._adaptive import Adaptive, fit_adaptive, read_numbers
 from ._ensemble import BaseEnsemble
 from ._intervals import Jackknife
 from ._out_of_bag import OutOfBag
 from ._table import Table
+from ._warps import NO_WARP, Warp
 
 # Beyond these sizes the square of an error underflows or overflows.
 _SMALLEST_TARGET, _LARGEST_TARGET = 1e-140, 1e140
+_INTERVALS = ("adaptive", "constant")
 
 
 class EnsembleRegressor(RegressorMixin, BaseEnsemble):
@@ -28,6 +33,8 @@ class EnsembleRegressor(RegressorMixin, BaseEnsemble):
 
     __metadata_request__predict: ClassVar[dict[str, bool]] = {"confidence_level": True}
     _default_plan = Bootstrap
+    _adaptive: Adaptive | None = None
+    interval: str
 
     def predict(self, X: TableLike, confidence_level: float | None = None) -> Any:
         """Predict the targets.
@@ -54,10 +61,11 @@ class EnsembleRegressor(RegressorMixin, BaseEnsemble):
     def predict_interval(
         self, X: TableLike, confidence_level: float = 0.9
     ) -> np.ndarray:
-        """Bound new targets by jackknife+-after-bootstrap, with no more training.
+        """Bound new targets from the out-of-bag residuals, with no more training.
 
-        The coverage is an average over rows like the training rows, and is not
-        guaranteed: see :ref:`interval-limits`.
+        The parameter ``interval`` says whether the width follows the noise. The
+        coverage is an average over rows like the training rows, and is not
+        guaranteed: see :ref:`reporting-intervals`.
 
         Parameters
         ----------
@@ -80,12 +88,21 @@ class EnsembleRegressor(RegressorMixin, BaseEnsemble):
         level = check_real(
             confidence_level, "confidence_level", minimum=0, maximum=1, inclusive=False
         )
-        members = range(len(self._out_of_bag.rows))
-        bounds = self._jackknife.bounds(
-            self._check_inputs(X),
-            lambda rows: [self._ask_member(q, rows) for q in members],
-            level,
-        )
+        check_option(self.interval, "interval", _INTERVALS)
+        X, members = self._check_inputs(X), range(len(self._out_of_bag.rows))
+
+        def predict_members(rows: TableLike) -> list[np.ndarray]:
+            return [self._ask_member(position, rows) for position in members]
+
+        if self.interval == "constant":
+            bounds = self._jackknife.bounds(X, predict_members, level)
+        elif self._adaptive is not None:
+            bounds = self._adaptive.bounds(X, self._respond(X), predict_members, level)
+        else:
+            raise ValueError(
+                "This model was fitted with interval='constant', and did not learn "
+                "its noise. Fit it again to get adaptive intervals."
+            )
         return bounds[:, 0] if bounds.shape[1] == 1 else bounds
 
     def _check_targets(self, y: ArrayLike) -> np.ndarray:
@@ -95,6 +112,7 @@ class EnsembleRegressor(RegressorMixin, BaseEnsemble):
         return targets
 
     def _learn_targets(self, y: np.ndarray) -> None:
+        check_option(self.interval, "interval", _INTERVALS)
         for size in np.abs(y).max(axis=0).ravel():
             if size and not _SMALLEST_TARGET < size < _LARGEST_TARGET:
                 raise ValueError(
@@ -111,6 +129,25 @@ class EnsembleRegressor(RegressorMixin, BaseEnsemble):
         y, predicted = given.y[rows].reshape(len(rows), -1), response[rows]
         weights, is_left_out = given.weights[rows], record.is_left_out()[:, rows]
         self._jackknife = Jackknife(is_left_out, np.abs(y - predicted), weights)
+        self._adaptive = None
+        if self.interval == "adaptive":
+            targets = given.y.reshape(given.n_rows, -1)
+            warps = self._warps(targets[given.weights > 0])
+            numbers = self._numbers_for_noise(given.X)
+            self._adaptive = fit_adaptive(record, targets, numbers, warps)
         self.oob_score_ = np.nan
         if len(rows) > 1:
             self.oob_score_ = float(r2_score(y, predicted, sample_weight=weights))
+
+    def _warps(self, y: np.ndarray) -> list[Warp]:
+        """Return for each target the scale on which to build its intervals."""
+        return [NO_WARP] * y.shape[1]
+
+    def _numbers_for_noise(self, X: TableLike) -> "Matrix | None":
+        """Return the inputs that the width may follow, if there are any."""
+        if isinstance(X, Encoded):
+            return X.matrix
+        # A Pipeline may drop a column that must not be used, and an image has none.
+        has_pipeline = any(isinstance(v, Pipeline) for v in self.get_params().values())
+        is_table = getattr(X, "ndim", 2) == 2
+        return None if has_pipeline or not is_table else read_numbers(X)

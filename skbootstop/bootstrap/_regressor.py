@@ -1,8 +1,15 @@
 """The wrapper for regression."""
 
+import numpy as np
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.pipeline import Pipeline
+
+from .._typing import Learner, Resampling, Seed
 from ..neural import FeedForwardRegressor
 from ._base import BaseBootstrapEarlyStopping
 from ._regression import EnsembleRegressor
+from ._scoring import Scoring
+from ._warps import Warp, tabulate_warps
 
 
 class BootstrapEarlyStoppingRegressor(EnsembleRegressor, BaseBootstrapEarlyStopping):
@@ -40,6 +47,9 @@ class BootstrapEarlyStoppingRegressor(EnsembleRegressor, BaseBootstrapEarlyStopp
     refit : bool, default=False
         Predict with one model trained on all rows for ``best_iter_`` iterations,
         and not with the members' mean, which is usually more accurate.
+    interval : {"adaptive", "constant"}, default="adaptive"
+        Whether the width of :meth:`predict_interval` follows the noise, or is nearly
+        the same for every row; see :ref:`reporting-intervals`.
     n_jobs : int, default=None
         How many joblib workers train the members. It never changes the result.
     random_state : int, RandomState instance or None, default=None
@@ -78,7 +88,7 @@ class BootstrapEarlyStoppingRegressor(EnsembleRegressor, BaseBootstrapEarlyStopp
     oob_prediction_ : ndarray of shape (n_samples,) or (n_samples, n_targets)
         Each row's mean prediction by the members that left it out; NaN if none did.
     oob_score_ : float
-        Their R2: the figure to report for the ensemble.
+        Their R2. :func:`~skbootstop.inspection.oob_evaluate` gives its interval.
     oob_counts_ : ndarray of shape (n_samples,)
         How many members left each row out.
     n_features_in_ : int
@@ -97,3 +107,44 @@ class BootstrapEarlyStoppingRegressor(EnsembleRegressor, BaseBootstrapEarlyStopp
     """
 
     _default_base = FeedForwardRegressor
+
+    def __init__(
+        self,
+        estimator: Learner | None = None,
+        *,
+        n_estimators: int | None = None,
+        max_iter: int = 500,
+        n_iter_no_change: int | str | None = "auto",
+        tol: float = 1e-4,
+        criterion: str = "oob",
+        scoring: Scoring = "loss",
+        resampling: Resampling = None,
+        refit: bool = False,
+        interval: str = "adaptive",
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        super().__init__(
+            estimator,
+            n_estimators=n_estimators,
+            max_iter=max_iter,
+            n_iter_no_change=n_iter_no_change,
+            tol=tol,
+            criterion=criterion,
+            scoring=scoring,
+            resampling=resampling,
+            refit=refit,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.interval = interval
+
+    def _warps(self, y: np.ndarray) -> list[Warp]:
+        learner = self.estimator
+        while isinstance(learner, Pipeline):
+            learner = learner[-1]
+        if isinstance(learner, TransformedTargetRegressor):
+            return tabulate_warps(learner, y)
+        return super()._warps(y)

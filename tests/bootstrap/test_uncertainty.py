@@ -47,7 +47,7 @@ def test_the_range_is_paired_and_holds_the_truly_best_iteration(descent):
 @pytest.mark.parametrize("level", [0.5, 0.8, 0.9])
 def test_intervals_are_the_order_statistics_of_the_definition(regression, level):
     X, y = regression
-    model = Regressor(n_estimators=5, random_state=0).fit(X, y)
+    model = Regressor(n_estimators=5, interval="constant", random_state=0).fit(X, y)
     new, lows, highs = X[:7] + 0.3, [], []
     for row in range(60):
         members = zip(model.estimators_, model.estimators_samples_, strict=True)
@@ -80,13 +80,17 @@ def test_coverage_is_near_the_level():
         X = rng.randn(600, 3)
         y = np.sin(X[:, 0]) + 0.3 * rng.standard_t(4, 600)
         model = Regressor(random_state=seed).fit(X[:100], y[:100])
-        low, high = model.predict_interval(X[100:]).T
-        covered.append(np.mean((low <= y[100:]) & (y[100:] <= high)))
-    assert 0.87 < np.mean(covered) < 0.94
+        for interval in ("adaptive", "constant"):
+            low, high = model.set_params(interval=interval).predict_interval(X[100:]).T
+            covered.append(np.mean((low <= y[100:]) & (y[100:] <= high)))
+    assert_allclose(np.reshape(covered, (-1, 2)).mean(axis=0), 0.905, atol=0.035)
 
 
-def test_memory_is_bounded(regression):
-    model = Regressor(n_estimators=3, random_state=0).fit(*regression)
+@pytest.mark.parametrize("interval", ["adaptive", "constant"])
+def test_memory_is_bounded(regression, interval):
+    model = Regressor(n_estimators=3, interval=interval, random_state=0).fit(
+        *regression
+    )
     new = np.tile(regression[0], (1700, 1))
     tracemalloc.start()
     bounds = model.predict_interval(new)
