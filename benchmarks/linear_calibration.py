@@ -181,7 +181,7 @@ def main():
     parser.add_argument("part", choices=["synthetic", "real"])
     parser.add_argument("--data", type=Path, help="folder of more real tables")
     parser.add_argument("--frames", choices=SELECTIONS, default="all")
-    parser.add_argument("--splits", type=int, default=30)
+    parser.add_argument("--splits", type=int, default=20)
     parser.add_argument("--problems", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()

@@ -14,9 +14,9 @@ from skbootstop.datasets import make_linear_problem
 
 
 def seconds(estimator, problem):
-    start = time.perf_counter()
+    start = time.process_time()
     estimator.fit(problem.data, problem.target)
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def peak_megabytes(estimator, problem):

@@ -89,6 +89,7 @@ def test_linear_descent_agrees_with_the_analyzers_theory(descent):
     assert law.excess_risk == pytest.approx(theory.excess_risk, rel=0.25)
 
 
+@pytest.mark.filterwarnings("ignore:.*an exact duplicate in the bag")
 def test_blocks_of_like_rows_scatter_the_stop_as_single_rows_do(descent):
     # Every row is repeated ten times, so ten consecutive rows say as much as one.
     problem = make_linear_problem(100, 8, signal_std=0.7, random_state=0)
