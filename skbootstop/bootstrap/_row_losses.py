@@ -15,8 +15,6 @@ from ._criteria import Criterion, Estimate
 from ._loop import StoppingRule
 from ._meter import Measurement
 from ._path import train_path
-from ._routing import route_to_base
-from ._splits import draw_resamples
 
 
 class MemberLosses(NamedTuple):
@@ -46,24 +44,14 @@ def record_row_losses(
 ) -> RowLosses:
     """Train the members that `fit` would, seeded by `spare_seed` if need be."""
     wrapper = _clone_wrapper(estimator, spare_seed)
-    wrapper._check_params()
-    base_params = route_to_base(wrapper, wrapper._base(), params, groups)
-    wrapper._array_checks = wrapper._check_base(base_params).array_checks(X)
-    given = wrapper._check_table(X, y, params.get("sample_weight"), groups, base_params)
-    table, draw = draw_resamples(
-        given,
-        wrapper.resampling,
-        wrapper._default_plan,
-        wrapper.n_estimators,
-        wrapper.random_state,
-    )
+    table, draw = wrapper._draw(wrapper._prepare(X, y, groups, params))
     trainer = make_trainer(clone(wrapper._base()), wrapper._classes())
     patience: Any = wrapper.n_iter_no_change
     patience = trainer.patience() if patience == "auto" else patience
     rule = StoppingRule(int(wrapper.max_iter), patience, wrapper.tol)
 
-    loss, tests = trainer.loss(), [test for _, test in draw.resamples]
-    targets = loss.encode(table.y)
+    loss = trainer.loss().for_targets(table.y, table.weights)
+    targets, tests = loss.encode(table.y), [test for _, test in draw.resamples]
     steps: list[list[np.ndarray]] = []
     # Twice eight bytes a loss, since they are copied once.
     size = 16 * rule.max_iter * sum(map(len, tests))

@@ -109,7 +109,8 @@ def test_blocks_of_like_rows_scatter_the_stop_as_single_rows_do(descent):
 
 
 def frame(X):
-    return pd.DataFrame({"size": X[:, 0], "kind": np.where(X[:, 1] > 0, "a", "b")})
+    size = np.where(X[:, 2] > 1, np.nan, X[:, 0])
+    return pd.DataFrame({"size": size, "kind": np.where(X[:, 1] > 0, "a", "b")})
 
 
 ENCODER = make_column_transformer((OneHotEncoder(), ["kind"]), remainder="passthrough")
@@ -117,7 +118,9 @@ CASES = {
     "network": Regressor(n_iter_no_change=2, **SHORT),
     "two targets": Regressor(MLPRegressor(learning_rate_init=0.02), **SHORT),
     "booster": Regressor(HistGradientBoostingRegressor(min_samples_leaf=3), **SHORT),
-    "frame": Regressor(make_pipeline(ENCODER, FeedForwardRegressor()), **SHORT),
+    "raw frame": Regressor(**SHORT),
+    "raw frame of classes": Classifier(**SHORT),
+    "piped frame": Regressor(make_pipeline(ENCODER, FeedForwardRegressor()), **SHORT),
     "classes": Classifier(**SHORT),
     "class booster": Classifier(GradientBoostingClassifier(), **SHORT),
     "votes": Classifier(SGDClassifier(), **SHORT),

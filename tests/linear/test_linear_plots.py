@@ -9,8 +9,12 @@ from sklearn.linear_model import Ridge
 
 from skbootstop import LinearEarlyStopAnalyzer
 from skbootstop.datasets import make_linear_problem
-from skbootstop.plot import ExcessRiskDisplay, GeometryDisplay, StoppingLawDisplay
-from skbootstop.plot._fractions import ValidationFractionDisplay
+from skbootstop.plot import (
+    ExcessRiskDisplay,
+    GeometryDisplay,
+    StoppingLawDisplay,
+    ValidationFractionDisplay,
+)
 
 Figure = pytest.importorskip("matplotlib.figure").Figure
 DISPLAYS = [
