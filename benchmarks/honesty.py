@@ -1,4 +1,4 @@
-"""How optimistic the reported errors are, and how often the stop's range is right."""
+"""How optimistic the reported errors are, and how often their intervals hold."""
 
 from typing import Any
 
@@ -14,14 +14,21 @@ from common import (
     prepare,
     report,
 )
-from dependent_rows import series, signal, subjects
+from dependent_rows import Problem, arguments, series, signal, subjects
 from search import GRID
+from sklearn.metrics import get_scorer
 from tqdm import tqdm
 
-from skbootstop import BootstrapEarlyStoppingRegressor, BootstrapSearchCV
+from skbootstop import (
+    BootstrapEarlyStoppingClassifier,
+    BootstrapEarlyStoppingRegressor,
+    BootstrapSearchCV,
+)
+from skbootstop.inspection import oob_evaluate
 from skbootstop.resampling import BlockBootstrap
 
 N_SIMULATIONS = 200
+SCORES = {"R2": "r2", "AUC": "roc_auc", "Log loss": "neg_log_loss"}
 
 
 def optimism(split: Split) -> list[float]:
@@ -55,23 +62,93 @@ def independent(rng: np.random.RandomState) -> dict[str, Any]:
     return {"X": X[:100], "y": y[:100], "X_test": X[100:], "y_test": y[100:]}
 
 
-def coverage(problem: Any, **settings: Any) -> list[float]:
-    """Simulate the range's hit rate and width, and the standard error's size."""
-    rows = []
-    for seed in tqdm(range(N_SIMULATIONS), leave=False):
-        model = BootstrapEarlyStoppingRegressor(random_state=seed, **settings)
-        model.fit(**problem(np.random.RandomState(seed)))
-        first, last = model.best_iter_range_
-        best, truth = model.best_iter_ - 1, model.test_curve_
-        error, claimed = model.best_gamma_ - truth[best], model.gamma_se_[best]
-        rows.append(
-            [
-                first <= truth.argmin() + 1 <= last,
-                (last - first + 1) / model.n_iter_,
-                abs(error) <= 2 * claimed,
-            ]
+def visits(rng: np.random.RandomState) -> dict[str, Any]:
+    """Draw 30 subjects of 8 rows that are only partly alike, and 400 more."""
+    groups = np.arange(430 * 8) // 8
+    X = 0.7 * (rng.randn(430, 5)[groups] + rng.randn(len(groups), 5))
+    y = signal(X) + 0.7 * rng.randn(430)[groups] + 0.4 * rng.randn(len(groups))
+    return arguments(X, y, groups < 30, groups)
+
+
+def quiet(rng: np.random.RandomState) -> dict[str, Any]:
+    """Draw 200 rows with so little noise that rare, remote rows make the error."""
+    X = rng.randn(4200, 5)
+    return arguments(X, signal(X) + 0.1 * rng.randn(4200), np.arange(4200) < 200)
+
+
+def rare(rng: np.random.RandomState) -> dict[str, Any]:
+    """Draw 200 rows, of which about 7% have a positive target."""
+    X = rng.randn(4200, 5)
+    return arguments(X, signal(X) + rng.randn(4200) - 2.5, np.arange(4200) < 200)
+
+
+def simulate(problem: Problem, seed: int, classify: bool, **settings: Any) -> dict:
+    """Fit once, and tell which of the reported ranges hold their true value."""
+    data = problem(np.random.RandomState(seed))
+    kind, scores = BootstrapEarlyStoppingRegressor, ["R2"]
+    if classify:
+        kind, scores = BootstrapEarlyStoppingClassifier, ["AUC", "Log loss"]
+        data |= {name: data[name] > 0 for name in ("y", "y_test")}
+    model = kind(random_state=seed, **settings).fit(**data)
+    first, last = model.best_iter_range_
+    best, truth = model.best_iter_ - 1, model.test_curve_
+    found = {
+        "range": first <= truth.argmin() + 1 <= last,
+        "share": (last - first + 1) / model.n_iter_,
+        "gamma": abs(model.best_gamma_ - truth[best]) <= 2 * model.gamma_se_[best],
+    }
+    for name in scores:
+        result = oob_evaluate(
+            model, data["X"], data["y"], scoring=SCORES[name], random_state=seed
         )
-    return np.mean(rows, axis=0).tolist()
+        true = get_scorer(SCORES[name])(model, data["X_test"], data["y_test"])
+        found[name] = result.low <= true <= result.high
+        found[f"{name} width"] = result.high - result.low
+    return found
+
+
+def coverage(problem: Problem, classify: bool = False, **settings: Any) -> dict:
+    """Average the simulations."""
+    seeds = tqdm(range(N_SIMULATIONS), leave=False)
+    runs = [simulate(problem, seed, classify, **settings) for seed in seeds]
+    return {key: float(np.mean([run[key] for run in runs])) for key in runs[0]}
+
+
+def coverage_tables() -> list[str]:
+    """Return the table of the stop's uncertainty, and that of the scores'."""
+    problems = {
+        "100 independent rows": independent,
+        "30 subjects, rows alike": subjects,
+        "30 subjects, rows partly alike": visits,
+    }
+    numbers = {name: coverage(problem) for name, problem in problems.items()}
+    numbers["A series in 23 blocks"] = coverage(series, resampling=BlockBootstrap())
+    numbers["200 rows, almost no noise"] = coverage(quiet)
+    problems["200 rows, a 7% class"] = rare
+    classes = {name: coverage(problem, True) for name, problem in problems.items()}
+    scored = coverage(independent, scoring="neg_mean_absolute_error")
+
+    stops = [
+        [name, found["range"], found["share"], found["gamma"]]
+        for name, found in (numbers | {"100 rows, with a scorer": scored}).items()
+    ]
+    scores = []
+    for name in numbers | classes:
+        found = numbers.get(name, {}) | classes.get(name, {})
+        cells = [
+            f"{found[score]:.3f} ({found[f'{score} width']:.2f})"
+            if score in found
+            else "n/a"
+            for score in SCORES
+        ]
+        scores.append([name, *cells])
+    header = [
+        "Data",
+        "Range holds the best",
+        "Its share of the run",
+        "Within two errors",
+    ]
+    return [format_table(header, stops), format_table(["Data", *SCORES], scores)]
 
 
 def main() -> None:
@@ -96,19 +173,12 @@ def main() -> None:
             "out-of-bag / ensemble",
         )
     ]
-    simulations = [
-        ["Independent", *coverage(independent)],
-        ["With a scorer", *coverage(independent, scoring="neg_mean_absolute_error")],
-        ["Subjects", *coverage(subjects)],
-        ["Series", *coverage(series, resampling=BlockBootstrap())],
-    ]
-    header = ["Rows", "Range holds the best", "Its share of the run", "Within 2 SE"]
     report(
         "honesty",
         format_table(
             ["Reported / test", *cases], list(zip(labels, *ratios, strict=True))
         ),
-        format_table(header, simulations),
+        *coverage_tables(),
     )
 
 

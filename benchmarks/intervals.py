@@ -1,45 +1,104 @@
-"""Coverage and width of 90% intervals, against MAPIE's jackknife+-after-bootstrap."""
+"""Coverage and sharpness of 90% intervals on real tables, against MAPIE's."""
 
 import numpy as np
-from common import each_split, format_table, load_tables, make_parser, prepare, report
-from mapie.regression import JackknifeAfterBootstrapRegressor
+import pandas as pd
+from cases import Case, cases
+from common import format_table, geometric_mean, make_parser, prepare, report
+from frames import SET_ASIDE
+from mapie.regression import (
+    ConformalizedQuantileRegressor,
+    JackknifeAfterBootstrapRegressor,
+)
+from peers import encoded
+from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.linear_model import QuantileRegressor
+from tqdm import tqdm
 
 from skbootstop import BootstrapEarlyStoppingRegressor, FeedForwardRegressor
 
+LEVEL = 0.9
+POOR_COVERAGE = 0.8
+ADAPTIVE, CONSTANT = '``"adaptive"``', '``"constant"``'
+QUARTERS = ["first", "second", "third", "fourth"]
 
-def judge(interval: np.ndarray, y: np.ndarray) -> list[float]:
-    """Return the coverage and the mean width."""
-    low, high = interval.T
-    return [np.mean((low <= y) & (y <= high)), np.mean(high - low)]
+
+def judge(interval: np.ndarray, y: np.ndarray, predicted: np.ndarray) -> dict:
+    """Return the interval score, and the coverage in all and by the prediction."""
+    low, high = np.sort(interval, axis=1).T
+    missed_by = np.maximum(low - y, 0) + np.maximum(y - high, 0)
+    quarters = np.array_split(missed_by[predicted.argsort()] == 0, 4)
+    return {
+        "score": np.mean(high - low + 2 / (1 - LEVEL) * missed_by),
+        "coverage": np.mean(missed_by == 0),
+        **dict(zip(QUARTERS, map(np.mean, quarters), strict=True)),
+    }
+
+
+def mapies_intervals(case: Case, n_iter: int) -> dict[str, np.ndarray]:
+    """Return MAPIE's intervals. Its quantile models leave a quarter to calibrate."""
+    encoder = encoded("passthrough").fit(case.X)
+    X, X_test = encoder.transform(case.X), encoder.transform(case.X_test)
+    # Unseeded, so that its members start from different weights, as ours do.
+    np.random.seed(case.seed)  # noqa: NPY002
+    jackknife = JackknifeAfterBootstrapRegressor(
+        FeedForwardRegressor(max_iter=n_iter),
+        confidence_level=LEVEL,
+        resampling=15,
+        random_state=case.seed,
+    ).fit_conformalize(X, case.y)
+    found = {"MAPIE, jackknife on our network": jackknife.predict_interval(X_test)}
+    bases = {
+        "boosted": GradientBoostingRegressor(
+            loss="quantile", min_samples_leaf=9, random_state=case.seed
+        ),
+        "linear": QuantileRegressor(alpha=0.01),
+    }
+    cut = 3 * len(X) // 4
+    for name, base in bases.items():
+        model = ConformalizedQuantileRegressor(base, confidence_level=LEVEL)
+        model.fit(X[:cut], case.y[:cut]).conformalize(X[cut:], case.y[cut:])
+        found[f"MAPIE, {name} quantiles"] = model.predict_interval(
+            X_test, symmetric_correction=True
+        )
+    return {name: bounds[..., 0] for name, (_, bounds) in found.items()}
+
+
+def measure(case: Case) -> list[dict]:
+    """Judge every method on one split."""
+    model = BootstrapEarlyStoppingRegressor(random_state=case.seed).fit(case.X, case.y)
+    predicted, adaptive = model.predict(case.X_test, confidence_level=LEVEL)
+    constant = model.set_params(interval="constant").predict_interval(
+        case.X_test, LEVEL
+    )
+    intervals = {ADAPTIVE: adaptive, CONSTANT: constant}
+    intervals |= mapies_intervals(case, model.best_iter_)
+    return [
+        {"method": name, "table": case.table, **judge(bounds, case.y_test, predicted)}
+        for name, bounds in intervals.items()
+    ]
+
+
+def summarize(results: pd.DataFrame) -> str:
+    """Average each table's splits, and give a line to each method."""
+    means, rows = results.groupby(["method", "table"]).mean(), []
+    for method in results["method"].unique():
+        own = means.loc[method]
+        ratios = own["score"] / means.loc[CONSTANT]["score"]
+        n_poor = (own[QUARTERS].min(axis=1) < POOR_COVERAGE).sum()
+        summary = own["coverage"].mean(), geometric_mean(ratios), ratios.max()
+        rows.append([method, *summary, f"{n_poor} of {len(own)}"])
+    header = ["Method", "Coverage", "Mean score", "Worst score", "Uneven tables"]
+    return format_table(header, rows)
 
 
 def main() -> None:
-    """Give MAPIE the same network, stopped where the wrapper stopped."""
-    args = make_parser(__doc__).parse_args()
+    """Report on all tables, and on those that played no part in any choice."""
+    args = make_parser(__doc__, n_splits=4).parse_args()
     prepare()
-    tables, results = load_tables(args.data), []
-    for split in each_split(tables, args.splits):
-        ours = BootstrapEarlyStoppingRegressor(random_state=split.seed)
-        ours.fit(split.X, split.y)
-        # Unseeded, so that its members start from different weights, as ours do.
-        np.random.seed(split.seed)  # noqa: NPY002
-        theirs = JackknifeAfterBootstrapRegressor(
-            FeedForwardRegressor(max_iter=ours.best_iter_),
-            confidence_level=0.9,
-            resampling=len(ours.estimators_),
-            random_state=split.seed,
-        ).fit_conformalize(split.X, split.y)
-        results.append(
-            judge(ours.predict_interval(split.X_test, 0.9), split.y_test)
-            + judge(theirs.predict_interval(split.X_test)[1][..., 0], split.y_test)
-        )
-    covered, width, their_covered, their_width = (
-        np.reshape(results, (len(tables), args.splits, 4)).mean(axis=1).T
-    )
-    columns = covered, their_covered, width / their_width
-    rows = [*zip(tables, *columns, strict=True), ["Mean", *np.mean(columns, axis=1)]]
-    header = ["Table", "Coverage", "MAPIE's", "Width over MAPIE's"]
-    report("intervals", format_table(header, rows))
+    splits = list(cases("regression", 200, "all", args.data, args.splits))
+    results = pd.DataFrame([row for case in tqdm(splits) for row in measure(case)])
+    set_aside = results[results["table"].isin(SET_ASIDE)]
+    report("intervals", summarize(results), "Set aside:", summarize(set_aside))
 
 
 if __name__ == "__main__":

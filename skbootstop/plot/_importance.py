@@ -141,7 +141,7 @@ class ImportanceDisplay:
         ax = get_axes(ax)
         ax.barh(places, shown.mean(axis=1), color=SKY, label="Mean")
         dots = shown.ravel(), places.repeat(n_repeats)
-        ax.plot(*dots, ".", color=BLACK, markersize=4, label="One shuffle")
+        ax.plot(*dots, ".", color=BLACK, markersize=4, label="One repeat")
         ax.axvline(0, color=GREY, linewidth=1)
         ax.set_yticks(places, [names[column] for column in order], parse_math=False)
         ax.set_ylim(len(order) - 0.4, -0.6)
