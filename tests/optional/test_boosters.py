@@ -11,7 +11,9 @@ from sklearn.metrics import roc_auc_score
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 
-pytestmark = pytest.mark.filterwarnings("ignore:The estimated error was still")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*(error was still falling|never out of bag)"
+)
 LIGHT = {
     "min_data_per_group": 1,
     "cat_smooth": 1,

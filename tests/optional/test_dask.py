@@ -18,7 +18,7 @@ from sklearn.neural_network import MLPRegressor
 from skbootstop import BootstrapEarlyStoppingRegressor, BootstrapSearchCV
 
 pytestmark = [
-    pytest.mark.filterwarnings("ignore:The estimated error was still"),
+    pytest.mark.filterwarnings("ignore:.*(error was still falling|never out of bag)"),
     pytest.mark.timeout(90),
 ]
 

@@ -24,7 +24,9 @@ from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop import BootstrapSearchCV
 
-pytestmark = pytest.mark.filterwarnings("ignore:The estimated error was still")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*(error was still falling|never out of bag)"
+)
 SMALL = {"n_estimators": 3, "n_iter_no_change": 4, "max_iter": 60, "random_state": 0}
 
 

@@ -16,7 +16,9 @@ from sklearn.preprocessing import MaxAbsScaler
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 
-pytestmark = pytest.mark.filterwarnings("ignore:The estimated error was still")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*(error was still falling|never out of bag)"
+)
 ROWS = np.arange(60)
 DRAWN = np.random.RandomState(0).choice(60, 60)
 N_ITER = 25  # three blocks

@@ -22,7 +22,9 @@ from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop import FeedForwardClassifier, FeedForwardRegressor, training
 
-pytestmark = pytest.mark.filterwarnings("ignore:The estimated error was still")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*(error was still falling|never out of bag)"
+)
 BOOSTERS = [
     (ensemble.GradientBoostingRegressor(learning_rate=0.2), "n_estimators"),
     (ensemble.HistGradientBoostingRegressor(min_samples_leaf=3), "max_iter"),

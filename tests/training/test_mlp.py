@@ -16,7 +16,9 @@ from sklearn.utils.validation import has_fit_parameter
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 
-pytestmark = pytest.mark.filterwarnings("ignore:The estimated error was still")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*(error was still falling|never out of bag)"
+)
 N_ITER = 9
 UNEVEN_GROUPS = np.sqrt(np.arange(60)).astype(int)
 SETTINGS = [

@@ -21,7 +21,7 @@ from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop.training import _cohort
 
 pytestmark = [
-    pytest.mark.filterwarnings("ignore:The estimated error was still"),
+    pytest.mark.filterwarnings("ignore:.*(error was still falling|never out of bag)"),
     pytest.mark.filterwarnings("error::FutureWarning"),
 ]
 

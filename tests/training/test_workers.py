@@ -2,17 +2,19 @@
 
 import threading
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from joblib import parallel_config
 from sklearn.linear_model import SGDRegressor
+from sklearn.model_selection import KFold
 
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop import BootstrapSearchCV
 from skbootstop._filters import silenced
 from skbootstop._notices import warn
 
-BRIEF = {"n_estimators": 4, "max_iter": 30, "n_iter_no_change": None, "tol": 0.5}
+BRIEF = {"resampling": KFold(4), "max_iter": 30, "n_iter_no_change": None, "tol": 0.5}
 
 
 @pytest.fixture
@@ -79,6 +81,14 @@ def test_members_in_threads_leave_no_filter(regression, crossing, scoring):
     before = list(warnings.filters)
     with parallel_config("threading"):
         Regressor(crossing, n_jobs=2, scoring=scoring, **BRIEF).fit(*regression)
+    assert warnings.filters == before
+
+
+def test_fits_in_the_users_own_threads_leave_no_filter(regression, crossing):
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(2) as pool:
+        models = [Regressor(crossing, scoring="r2", **BRIEF) for _ in range(2)]
+        list(pool.map(lambda model: model.fit(*regression), models))
     assert warnings.filters == before
 
 
