@@ -4,7 +4,7 @@ Choosing a validation size
 
 A small validation set stops training at a point that is largely luck. For a linear
 model, :class:`~skbootstop.LinearEarlyStopAnalyzer` says how much test error that
-costs, and how many validation rows would make the cost small.
+costs, and how many of your rows to hold out.
 """
 
 # %%
@@ -18,7 +18,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skbootstop import LinearEarlyStopAnalyzer
-from skbootstop.plot import ExcessRiskDisplay, GeometryDisplay, StoppingLawDisplay
+from skbootstop.plot import (
+    ExcessRiskDisplay,
+    GeometryDisplay,
+    StoppingLawDisplay,
+    ValidationFractionDisplay,
+)
 
 X, y = load_diabetes(return_X_y=True, scaled=False)
 X, y = X[:100], y[:100]
@@ -27,6 +32,16 @@ make_pipeline(StandardScaler(), analyzer).fit(X, y)
 print(analyzer.summary())
 
 # %%
+# How many rows to hold out
+# -------------------------
+# Too few validation rows stop training by luck, and too many leave little to train
+# on. The total error is flat about its minimum, so the exact share matters little.
+print(analyzer.best_validation_fraction())
+_ = ValidationFractionDisplay.from_estimator(analyzer)
+
+# %%
+# Why it stops there
+# ------------------
 # Training stops where its path first meets the surface on which the training and
 # validation gradients are perpendicular. Other validation rows give another surface.
 _ = GeometryDisplay.from_estimator(analyzer)
@@ -42,8 +57,8 @@ for ax, size in zip(axes, [20, 500], strict=True):
     StoppingLawDisplay.from_estimator(analyzer, n_validation=size, ax=ax)
 
 # %%
-# What more rows buy
-# ------------------
+# What new rows buy
+# -----------------
 # On standardized columns the cost falls towards zero. In the raw units, gradient
 # descent learns the large columns long before the small ones, and the test error can
 # have several minima. Even a huge validation set stops at the first, so that curve

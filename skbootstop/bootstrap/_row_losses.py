@@ -12,6 +12,7 @@ from .._validation import check_memory
 from ..training._registry import make_trainer
 from ._base import BaseBootstrapEarlyStopping
 from ._criteria import Criterion, Estimate
+from ._influence import warn_of_influence
 from ._loop import StoppingRule
 from ._meter import Measurement
 from ._path import train_path
@@ -77,6 +78,7 @@ def record_row_losses(
         n_jobs=wrapper.n_jobs,
         verbose=bool(wrapper.verbose),
     )
+    warn_of_influence(path.out_of_bag, path.unit_losses, path.best_iter, True)
     members = [
         MemberLosses(
             np.array(losses),

@@ -138,8 +138,9 @@ def _describe_split(
         f"Luck: of 10 such validation sets, the earliest stops {when(low)} and the "
         f"latest {when(high)}, roughly; {law.prob_no_start:.1%} never start and "
         f"{law.prob_no_stop:.1%} never stop. On average the stop adds "
-        f"{law.excess_risk:.3g} to this path's best test MSE of "
-        f"{_round(law.best_risk)} ({law.excess_risk / law.best_risk:.1%}).",
+        f"{_round(law.excess_risk)} to this path's best test MSE of "
+        f"{_round(law.best_risk)} ({law.excess_risk / law.best_risk:.1%}), to "
+        "judge by the training rows alone.",
         "Training: an epoch is a step of full-batch gradient descent on half the mean "
         f"squared error, at the safe learning rate of {learning_rate:.2g}. It stops at "
         "the first rise of the validation error, with no patience.",

@@ -304,7 +304,7 @@ class ExcessRiskDisplay:
             What :func:`~skbootstop.inspection.holdout_stopping_law` returned.
 
         n_validation : iterable of int, default=None
-            The validation sizes. None halves from the largest that the law allows.
+            The validation sizes. None halves from near the largest that is allowed.
 
         ax : matplotlib Axes, default=None
             Where to draw. None makes a new figure.
@@ -319,7 +319,8 @@ class ExcessRiskDisplay:
         """
         _check_holdout_law(law)
         if n_validation is None:
-            halves = [ceil(law.max_n_validation / 2**k) for k in range(5)]
+            # At the very largest size only half of the members have enough rows.
+            halves = [ceil(0.7 * law.max_n_validation / 2**k) for k in range(4)]
             n_validation = [law.n_validation, *halves]
         return cls._measure(law, law.resize, n_validation).plot(ax, **line_kwargs)
 
@@ -363,13 +364,15 @@ class ExcessRiskDisplay:
             markersize=11,
             fillstyle="none",
             color=self.line_.get_color(),
-            label=f"{fitted.n_validation:,} rows: {share:.1%} over the best {loss}",
+            label=f"{fitted.n_validation:,} rows: {share:.1%} over the best",
         )
         ax.set(
             xscale="log",
             xlabel="Validation rows",
-            ylabel=f"Expected excess test {loss} at the stop",
+            ylabel=f"Excess test {loss} at the stop",
         )
+        ax.locator_params("x", subs=(1, 3))
+        ax.xaxis.set(major_formatter="{x:,.10g}", minor_formatter="")
         # Unlike a fixed limit, this lets a second curve rescale the axes.
         ax.update_datalim([(fitted.n_validation, 0.0)])
         ax.autoscale_view()

@@ -21,7 +21,9 @@ from skbootstop.inspection._holdout_law import holdout_stopping_law
 from skbootstop.plot import ExcessRiskDisplay, StoppingLawDisplay
 from skbootstop.resampling import BlockBootstrap
 
-pytestmark = pytest.mark.filterwarnings("ignore:The estimated error was still falling")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:The estimated error was still falling", "ignore:.*are never out of bag"
+)
 SHORT = {"n_estimators": 4, "max_iter": 12, "random_state": 0}
 
 
@@ -195,6 +197,14 @@ def test_bad_arguments_are_refused(regression, model, arguments, error, message)
         holdout_stopping_law(model, *regression, **({"n_validation": 5} | arguments))
 
 
+def test_a_wild_target_that_makes_up_the_loss_is_named(regression):
+    X, y = regression
+    y[7] = -999
+    model = Regressor(max_iter=12, random_state=0)
+    with pytest.warns(UserWarning, match="row 7"):
+        holdout_stopping_law(model, X, y, n_validation=5)
+
+
 def test_summary_gives_the_cost(law):
     assert f"adds {law.excess_risk / law.best_risk:.1%}" in law.summary()
 
@@ -210,7 +220,7 @@ def test_drawn_bins_hold_the_whole_law(law, n_bins):
 
 def test_drawn_costs_are_those_of_each_size(law):
     sizes, risks = ExcessRiskDisplay.from_law(law).line_.get_data()
-    assert sizes[-1] == law.max_n_validation
+    assert law.n_validation in sizes and len(sizes) > 3
     assert_array_equal(risks, [law.resize(size).excess_risk for size in sizes])
 
 
