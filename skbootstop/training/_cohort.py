@@ -90,13 +90,13 @@ class Cohort:
 
     def _dispatch(self, n_steps: int) -> list[tuple[Trainer, list[Report]]]:
         n_batches = len(self._trainers)
+        # A single batch gains nothing from a worker on this machine.
+        n_jobs = 1 if n_batches == 1 and self._backend is None else self._n_jobs
         shares = np.array_split(
-            np.arange(n_batches), min(n_batches, effective_n_jobs(self._n_jobs))
+            np.arange(n_batches), min(n_batches, effective_n_jobs(n_jobs))
         )
         # No memory maps: SGD and MLP crash on the read-only weights they would get.
-        parallel = Parallel(
-            self._n_jobs, backend=self._backend, batch_size=1, max_nbytes=None
-        )
+        parallel = Parallel(n_jobs, self._backend, batch_size=1, max_nbytes=None)
         with one_blas_thread(), keep_filters():
             results = parallel(
                 delayed(_advance_share)(

@@ -59,12 +59,16 @@ def on_dask(model, *data, **params):
         return model.fit(*data, **params)
 
 
-@pytest.mark.parametrize("base", [None, MLPRegressor()], ids=["network", "clones"])
-def test_it_gives_the_serial_result(client, regression, base):
+@pytest.mark.parametrize(
+    ("base", "n_batches"),
+    [(None, 1), (MLPRegressor(hidden_layer_sizes=700), 2)],
+    ids=["network", "clones"],
+)
+def test_it_gives_the_serial_result(client, regression, base, n_batches):
     serial = wrap(base).fit(*regression)
     before = len(client.get_task_stream())
     spread = on_dask(wrap(base, n_jobs=-1), *regression)
-    assert len(client.get_task_stream()) >= before + 6
+    assert len(client.get_task_stream()) >= before + 3 * n_batches
     assert_array_equal(spread.gamma_curve_, serial.gamma_curve_)
     assert_array_equal(spread.predict(regression[0]), serial.predict(regression[0]))
 
