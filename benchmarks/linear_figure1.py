@@ -48,7 +48,7 @@ def draw_histogram(analyzer, stops):
     for name, count, *shares in zip(outcomes, counts, exact, half_space, strict=True):
         print(f"  {name:11} {count:6}", *(f"{N_SETS * p:10.0f}" for p in shares))
     area = np.diff(arc) @ (law.approx_density[1:] + law.approx_density[:-1]) / 2
-    print(f"Eq. 16 integrates to {N_SETS * area:.0f} sets")
+    print(f"The Gaussian density integrates to {N_SETS * area:.0f} sets")
 
     figure = Figure(layout="constrained")
     ax = figure.subplots()
@@ -56,7 +56,8 @@ def draw_histogram(analyzer, stops):
     ax.hist(arc[on_the_way], edges, color="#56B4E9", label="real validation sets")
     masses = np.diff(np.interp(edges, arc, law.cdf))
     ax.stairs(N_SETS * masses, edges, color="#D55E00", linewidth=2, label="exact law")
-    ax.plot(arc, N_SETS * width * law.approx_density, color="black", label="Eq. 16")
+    density = N_SETS * width * law.approx_density
+    ax.plot(arc, density, color="black", label="Gaussian approximation")
     mark_best(ax, analyzer)
     ax.set(
         ylabel="Validation sets per bin",
