@@ -3,12 +3,14 @@
 from ._curves import GammaCurveDisplay, SearchCurvesDisplay
 from ._fractions import ValidationFractionDisplay
 from ._geometry import GeometryDisplay
+from ._importance import ImportanceDisplay
 from ._law import ExcessRiskDisplay, StoppingLawDisplay
 
 __all__ = [
     "ExcessRiskDisplay",
     "GammaCurveDisplay",
     "GeometryDisplay",
+    "ImportanceDisplay",
     "SearchCurvesDisplay",
     "StoppingLawDisplay",
     "ValidationFractionDisplay",
