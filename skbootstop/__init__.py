@@ -7,6 +7,12 @@ from .bootstrap import (
 )
 from .linear import LinearEarlyStopAnalyzer
 from .neural import FeedForwardClassifier, FeedForwardRegressor
+from .paths import (
+    KernelPathClassifier,
+    KernelPathRegressor,
+    LinearPathClassifier,
+    LinearPathRegressor,
+)
 
 __version__ = "0.1.0"
 
@@ -16,5 +22,9 @@ __all__ = [
     "BootstrapSearchCV",
     "FeedForwardClassifier",
     "FeedForwardRegressor",
+    "KernelPathClassifier",
+    "KernelPathRegressor",
     "LinearEarlyStopAnalyzer",
+    "LinearPathClassifier",
+    "LinearPathRegressor",
 ]

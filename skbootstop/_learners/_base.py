@@ -14,7 +14,7 @@ from .._migration import Stored
 from .._rows import check_weights, count_rows
 from .._tables import Encoded, Encoding, encode_new, read_cells
 from .._threads import one_blas_thread
-from .._typing import Seed, TableLike
+from .._typing import TableLike
 from .._validation import atomic_fit
 from ._method import Method, State, make_bag
 
@@ -30,7 +30,6 @@ class BaseLearner(Stored):
     _encoding: Encoding
     _state: State
     max_iter: int
-    random_state: Seed
 
     @atomic_fit
     def fit(
@@ -76,7 +75,9 @@ class BaseLearner(Stored):
         bag = make_bag(table.matrix, targets, np.ones(len(targets)), weights, loss)
         with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
             if is_new:
-                (state,) = method.start(loss, [bag], [self.random_state])
+                (state,) = method.start(
+                    loss, [bag], [getattr(self, "random_state", None)]
+                )
             else:
                 method.check_continuation(state := self._state, bag.X)
             stack = method.stack([state], [bag])
@@ -137,7 +138,9 @@ def fitted_copy(learner: BaseLearner, state: State, seed: int) -> BaseLearner:
     """Return the estimator that a plain fit to this state would be."""
     member = copy.copy(learner)
     member._adopt(state)
-    member.max_iter, member.random_state = member.n_iter_, seed
+    member.max_iter = member.n_iter_
+    if hasattr(member, "random_state"):
+        member.random_state = seed
     return member
 
 

@@ -13,14 +13,20 @@ from ._targets import Targets
 
 
 class Bag(NamedTuple):
-    """A member's distinct rows in an encoded table, of `n_drawn` with repeats."""
+    """A member's distinct rows in an encoded table."""
 
     table: Matrix
+    table_weights: np.ndarray
     rows: np.ndarray
     y: np.ndarray
-    counts: np.ndarray
-    n_drawn: int
+    counts: np.ndarray  # each row's repeats times its weights
+    repeats: np.ndarray
     watched: Sequence[Matrix]  # the tables to respond to after each step
+
+    @property
+    def n_drawn(self) -> int:
+        """Count the rows with their repeats."""
+        return int(self.repeats.sum())
 
     @property
     def X(self) -> Matrix:
@@ -48,7 +54,7 @@ def make_bag(
     counts *= loss.class_factors(y[rows], counts)
     if not counts.all():
         rows, counts = rows[counts > 0], counts[counts > 0]
-    return Bag(table, rows, y[rows], counts, n_drawn, watched)
+    return Bag(table, weights, rows, y[rows], counts, drawn[rows], watched)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +110,13 @@ class Method:
     def batch_size(self, shape: tuple[int, ...], loss: Loss) -> int:
         """Return the most members to stack on a dense table of this shape."""
         raise NotImplementedError
+
+    def can_stack(self, bags: Sequence[Bag]) -> bool:
+        """Tell whether these members' tables let them train as one array."""
+        tables = [bag.table for bag in bags]
+        return all(
+            isinstance(X, np.ndarray) and X.shape == tables[0].shape for X in tables
+        )
 
     def start(
         self, loss: Loss, bags: Sequence[Bag], seeds: Sequence[Seed]

@@ -9,14 +9,13 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 import numpy as np
-from scipy import sparse
 
 from .._losses import Loss
 from .._rows import count_rows
 from .._tables import Encoded, encode_new, read_cells
 from .._typing import Learner, Params, TableLike
 from ..training._partial_fit import PartialFitTrainer
-from ..training._trainer import Build, Sample, Step, Trainer, side_by_side
+from ..training._trainer import Build, Sample, Step, Trainer, seed_params, side_by_side
 from ._base import (
     BaseLearner,
     encode_again,
@@ -69,7 +68,7 @@ class SubclassTrainer(_AsksTheLearner, PartialFitTrainer):
         return {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
 
     def seed(self, seed: int) -> None:
-        self.estimator.random_state = seed
+        seed_params(self.estimator, seed)
 
 
 class StackTrainer(_AsksTheLearner):
@@ -100,14 +99,9 @@ class StackTrainer(_AsksTheLearner):
 
     def batch_size(self, X: TableLike) -> int:
         # Behind a Pipeline this is a guess, and `_prepare` may cut a batch further.
-        table = X.matrix if isinstance(X, Encoded) else X
-        shape = getattr(table, "shape", ())
+        shape = getattr(X.matrix if isinstance(X, Encoded) else X, "shape", ())
         shape = shape if len(shape) == 2 else (count_rows(X), 1)
-        return (
-            1
-            if sparse.issparse(table)
-            else method_of(self.estimator).batch_size(shape, self.loss())
-        )
+        return method_of(self.estimator).batch_size(shape, self.loss())
 
     def start(self, seeds: Sequence[int]) -> Trainer:
         batch = StackTrainer(self.estimator, self.classes)
@@ -141,8 +135,10 @@ class StackTrainer(_AsksTheLearner):
             not self.iteration,
         )
         bags = self._fill_bags(samples, loss)
-        is_alike = len({(bag.table.shape, type(bag.table)) for bag in bags}) == 1
-        size, stacks = self.batch_size(bags[0].table) if is_alike else 1, []
+        size, stacks = (
+            self.batch_size(bags[0].table) if method.can_stack(bags) else 1,
+            [],
+        )
         for start in range(0, len(bags), size):
             part = slice(start, start + size)
             members = range(len(bags))[part]

@@ -6,7 +6,13 @@ import numpy as np
 
 from .._numbers import reciprocal
 from .._typing import Matrix
-from ._scaling import ColumnMap, fit_column_map, mean_and_deviation, moment
+from ._scaling import (
+    ColumnMap,
+    fit_column_map,
+    is_two_valued,
+    mean_and_deviation,
+    moment,
+)
 
 # A column is skewed beyond the first. It bends by half its skewness, up to the second.
 _SKEWED, _MOST_BEND = 0.5, 3.0
@@ -23,11 +29,10 @@ def fit_bent_map(X: Matrix, weights: np.ndarray, goals: np.ndarray) -> ColumnMap
     """Standardize each column, after bending it if that serves the goals."""
     straight, shares = fit_column_map(X, weights, "standard"), weights / weights.sum()
     skewness = moment(X, shares, straight, 3)
-    # Only a column of two values has all the variance that its mean allows.
-    is_two_valued = straight.mean * (1 - straight.mean) * straight.factor**2 < 1 + 1e-9
-    bends = (abs(skewness) > _SKEWED) & ~is_two_valued
+    is_indicator = is_two_valued(straight)
+    bends = (abs(skewness) > _SKEWED) & ~is_indicator
     # A rare indicator is no outlier, and is not scaled up without bound.
-    tallest = np.where(is_two_valued, _TALLEST_STEP, np.inf)
+    tallest = np.where(is_indicator, _TALLEST_STEP, np.inf)
     straight = replace(straight, factor=np.minimum(straight.factor, tallest))
     if not bends.any():
         return straight

@@ -96,6 +96,24 @@ def fit_column_map(X: Matrix, weights: np.ndarray, scaling: str | None) -> Colum
     return ColumnMap(low, unit.slope, mean, relative / (typical or 1.0))
 
 
+def fit_step_map(X: Matrix, weights: np.ndarray) -> tuple[ColumnMap, np.ndarray]:
+    """Standardize, but give every indicator the step of an even one; return variances."""
+    if not weights.all():
+        X, weights = X[weights > 0], weights[weights > 0]
+    standard = fit_column_map(X, weights, "standard")
+    factor = np.where(
+        is_two_valued(standard), 2.0 * (standard.factor > 0), standard.factor
+    )
+    return replace(standard, factor=factor), np.square(
+        factor * reciprocal(standard.factor)
+    )
+
+
+def is_two_valued(standard: ColumnMap) -> np.ndarray:
+    """Only a column of two values has all the variance that its mean allows."""
+    return standard.mean * (1 - standard.mean) * standard.factor**2 < 1 + 1e-9
+
+
 def _extremes(X: Matrix) -> tuple[np.ndarray, np.ndarray]:
     low, high = X.min(axis=0), X.max(axis=0)
     if not isinstance(X, np.ndarray):

@@ -1,0 +1,196 @@
+"""The kernel path. Stored models refer to `KernelState` by name."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._learners import Bag, Stack, fit_targets
+from .._losses import Loss
+from .._typing import Matrix, Seed
+from .._validation import check_flag, check_option
+from ._kernels import (
+    LENGTHS,
+    Centres,
+    Kernel,
+    Relevance,
+    check_size,
+    fit_centres,
+    fit_kernel,
+    measure_spreads,
+)
+from ._relaxation import PathMethod, PathStack, PathState, Span, first_offset
+
+_PATIENCE = 2  # the curve is smooth, and has one minimum
+_STACK_ENTRIES = 2**22  # of the members' own matrices
+_MOST_MEMBERS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """A kernel on some centres, less its mean over them and with a variance of 1.
+
+    A constant of 1 is added back, so that the offset can still be corrected.
+    """
+
+    kernel: Kernel
+    own: np.ndarray  # positions among the centres
+    shares: np.ndarray  # of each in the mean
+
+
+@dataclass(frozen=True, eq=False)
+class KernelState(PathState):
+    """A coefficient for each of the basis' centres."""
+
+    centres: Centres
+    basis: Basis
+    means: np.ndarray | None = None  # each centre's mean similarity, once it is known
+
+    def outputs(self, X: Matrix) -> np.ndarray:
+        own = self.centres.rows[self.basis.own]
+        matrix = self.basis.kernel.between(own, self.centres.place(X))
+        return self.offset + self.coefs @ _centre(matrix, self.basis.shares, self.means)
+
+
+@dataclass(frozen=True)
+class KernelMethod(PathMethod):
+    """The parameters of a kernel estimator, checked."""
+
+    kernel: str
+    relevance: bool
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_option(self.kernel, "kernel", LENGTHS)
+        check_flag(self.relevance, "relevance")
+
+    def patience(self) -> int:
+        return _PATIENCE
+
+    def batch_size(self, shape: tuple[int, ...], loss: Loss) -> int:
+        return (
+            max(1, _STACK_ENTRIES // shape[0] ** 2) if self.relevance else _MOST_MEMBERS
+        )
+
+    def start(
+        self, loss: Loss, bags: Sequence[Bag], seeds: Sequence[Seed]
+    ) -> list[KernelState]:
+        """Scale the whole table once. With relevance, fit each member's kernel."""
+        table, weights = bags[0].table, bags[0].table_weights
+        check_size(*table.shape)
+        centres, shares = fit_centres(table, weights), weights / weights.sum()
+        spreads = measure_spreads(self.kernel, centres.rows, shares)
+        basis = Basis(
+            fit_kernel(self.kernel, spreads, 1.0), np.arange(len(shares)), shares
+        )
+        relevance = Relevance(centres.rows, shares) if self.relevance else None
+        states = []
+        for bag in bags:
+            counts = bag.counts / bag.repeats
+            targets = fit_targets(loss, bag.y, counts)
+            if relevance is not None:
+                found = relevance.of(bag.rows, targets.goals(bag.y), counts)
+                kernel = fit_kernel(self.kernel, spreads, found)
+                basis = Basis(kernel, bag.rows, counts / counts.sum())
+            coefs = np.zeros((targets.n_outputs, len(basis.own)))
+            offset = first_offset(targets, bag)
+            states.append(KernelState(targets, (), offset, coefs, centres, basis))
+        return states
+
+    def stack(self, states: Sequence[KernelState], bags: Sequence[Bag]) -> Stack:
+        if states[0].costs and len(states) == 1:
+            states, bags = zip(_with_new_rows(states[0], bags[0]), strict=True)
+        centres, first = states[0].centres, bags[0]
+        watched = [
+            None if X is first.table else centres.place(X) for X in first.watched
+        ]
+        is_shared = all(state.basis is states[0].basis for state in states)
+        bases = [state.basis for state in states[: 1 if is_shared else None]]
+        span = _KernelSpan(bases, centres.rows, watched)
+        states = [
+            replace(state, means=span.means[q * (not is_shared)])
+            for q, state in enumerate(states)
+        ]
+        return PathStack(self, span, states, bags, [s.basis.own for s in states])
+
+
+def _with_new_rows(state: KernelState, bag: Bag) -> tuple[KernelState, Bag]:
+    """Add the rows of a later call to the centres, unless they are the last ones."""
+    centres, basis, rows = state.centres, state.basis, state.centres.place(bag.table)
+    if not np.array_equal(centres.rows[-len(rows) :], rows):
+        check_size(len(centres.rows) + len(rows), rows.shape[1])
+        centres = replace(centres, rows=np.vstack((centres.rows, rows)))
+    bag = bag._replace(rows=bag.rows + len(centres.rows) - len(rows))
+    own = np.union1d(basis.own, bag.rows)
+    shares, coefs = np.zeros(len(own)), np.zeros((len(state.coefs), len(own)))
+    old = np.searchsorted(own, basis.own)
+    shares[old], coefs[:, old] = basis.shares, state.coefs
+    return replace(
+        state, centres=centres, basis=Basis(basis.kernel, own, shares), coefs=coefs
+    ), bag
+
+
+def _centre(matrix: np.ndarray, shares: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """Turn similarities, centres by rows, into values of the basis, in place."""
+    overall = shares @ means
+    variance = max(1 - overall, 1e-9)
+    matrix -= shares @ matrix
+    matrix -= (means - overall - variance)[:, None]
+    matrix /= variance
+    return matrix
+
+
+class _KernelSpan(Span):
+    """One matrix for all members, or one for each, padded with zeros."""
+
+    def __init__(
+        self, bases: list[Basis], rows: np.ndarray, watched: list[np.ndarray | None]
+    ) -> None:
+        size = max(len(basis.own) for basis in bases)
+        self._on_rows = np.zeros((len(bases), size, size))
+        is_whole = size == len(rows) and len(bases) == 1
+        tables = [
+            None if X is None and is_whole else rows if X is None else X
+            for X in watched
+        ]
+        self._watched = [
+            None if X is None else np.zeros((len(bases), size, len(X))) for X in tables
+        ]
+        self.means = []
+        for q, basis in enumerate(bases):
+            own, n = rows[basis.own], len(basis.own)
+            to_all = basis.kernel.between(own, rows)
+            self.means.append(means := (basis.shares @ to_all)[basis.own])
+            _centre(to_all, basis.shares, means)
+            self._on_rows[q, :n, :n] = (
+                to_all if n == len(rows) else to_all[:, basis.own]
+            )
+            for X, matrices in zip(tables, self._watched, strict=True):
+                if X is rows:
+                    matrices[q, :n] = to_all
+                elif X is not None:
+                    matrices[q, :n] = _centre(
+                        basis.kernel.between(own, X), basis.shares, means
+                    )
+        self.n_bytes = sum(
+            m.nbytes for m in (self._on_rows, *self._watched) if m is not None
+        )
+
+    def on_rows(self, coefs: np.ndarray) -> np.ndarray:
+        return _times(coefs, self._on_rows)
+
+    def on_watched(self, coefs: np.ndarray, on_rows: np.ndarray) -> list[np.ndarray]:
+        return [
+            on_rows if each is None else _times(coefs, each) for each in self._watched
+        ]
+
+    def steepest(self, signal: np.ndarray) -> np.ndarray:
+        return signal
+
+    def dual(self, coefs: np.ndarray, on_rows: np.ndarray) -> np.ndarray:
+        return on_rows
+
+
+def _times(coefs: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    product = coefs.reshape(len(matrices), -1, coefs.shape[2]) @ matrices
+    return product.reshape(*coefs.shape[:2], -1)

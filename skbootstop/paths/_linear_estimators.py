@@ -1,0 +1,113 @@
+"""The linear path as a regressor and as a classifier."""
+
+from .._learners import ClassLearner, NumberLearner
+from .._losses import ClassWeight
+from ._linear import LinearMethod
+
+
+class LinearPathRegressor(NumberLearner):
+    """A linear model whose iterations run from a constant to least squares.
+
+    Each iteration lowers a ridge penalty by a fixed factor. That follows Dodier's
+    gradient flow, with the time as one over the penalty, and reaches in a few steps
+    the very long times that spectra need. See :ref:`own-learners`.
+
+    Parameters
+    ----------
+    penalty_decay : float, default=0.33
+        What each iteration multiplies the penalty by. Nearer to 1, the path has more
+        points on it.
+    loss : {"squared_error", "poisson"}, default="squared_error"
+        As in :class:`FeedForwardRegressor`: "poisson" predicts positive means.
+    wild_cells : {"missing", "keep"}, default="missing"
+        Whether to warn of a value far outside its column and treat it as missing.
+    max_iter : int, default=6
+        The iterations that :meth:`fit` takes. A wrapper chooses this itself.
+
+    Attributes
+    ----------
+    n_iter_ : int
+        The iterations taken so far.
+    loss_curve_ : list of float
+        The mean training loss after each, on the scaled targets.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (``n_features_in_``,)
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skbootstop import BootstrapEarlyStoppingRegressor, LinearPathRegressor
+    >>> model = BootstrapEarlyStoppingRegressor(LinearPathRegressor(), random_state=0)
+    >>> round(model.fit(*load_diabetes(return_X_y=True)).oob_score_, 1)
+    0.5
+    """
+
+    _method = LinearMethod
+
+    def __init__(
+        self,
+        *,
+        penalty_decay: float = 0.33,
+        loss: str = "squared_error",
+        wild_cells: str = "missing",
+        max_iter: int = 6,
+    ) -> None:
+        self.penalty_decay = penalty_decay
+        self.loss = loss
+        self.wild_cells = wild_cells
+        self.max_iter = max_iter
+
+
+class LinearPathClassifier(ClassLearner):
+    """The path of :class:`LinearPathRegressor`, for logistic regression.
+
+    Parameters
+    ----------
+    penalty_decay : float, default=0.33
+        What each iteration multiplies the penalty by. Nearer to 1, the path has more
+        points on it.
+    class_weight : dict, "balanced" or None, default=None
+        A factor on the loss of each class, as in :class:`FeedForwardClassifier`.
+    wild_cells : {"missing", "keep"}, default="missing"
+        Whether to warn of a value far outside its column and treat it as missing.
+    max_iter : int, default=6
+        The iterations that :meth:`fit` takes. A wrapper chooses this itself.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_iter_ : int
+        The iterations taken so far.
+    loss_curve_ : list of float
+        The mean training loss after each, on the scaled targets.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (``n_features_in_``,)
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skbootstop import LinearPathClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> LinearPathClassifier().fit(X, y).predict(X[[0, 100]]).tolist()
+    [0, 2]
+    """
+
+    _method = LinearMethod
+
+    def __init__(
+        self,
+        *,
+        penalty_decay: float = 0.33,
+        class_weight: ClassWeight = None,
+        wild_cells: str = "missing",
+        max_iter: int = 6,
+    ) -> None:
+        self.penalty_decay = penalty_decay
+        self.class_weight = class_weight
+        self.wild_cells = wild_cells
+        self.max_iter = max_iter
