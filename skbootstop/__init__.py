@@ -1,6 +1,8 @@
 """Early stopping without a validation set, for scikit-learn."""
 
 from .bootstrap import (
+    BootstrapBlendClassifier,
+    BootstrapBlendRegressor,
     BootstrapEarlyStoppingClassifier,
     BootstrapEarlyStoppingRegressor,
     BootstrapSearchCV,
@@ -17,6 +19,8 @@ from .paths import (
 __version__ = "0.1.0"
 
 __all__ = [
+    "BootstrapBlendClassifier",
+    "BootstrapBlendRegressor",
     "BootstrapEarlyStoppingClassifier",
     "BootstrapEarlyStoppingRegressor",
     "BootstrapSearchCV",

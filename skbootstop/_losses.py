@@ -106,14 +106,12 @@ class Loss:
         codes = self.encode(y)
         return self._by_class(codes, weights)[codes]
 
-    def of_constant(self, y: np.ndarray, weights: np.ndarray) -> float:
-        """Return the mean loss of predicting the mean, or the classes' shares."""
+    def constant(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Return the response that ignores X: the mean, or the classes' shares."""
         targets, shares = self.encode(y), weights / weights.sum()
         if self.classes is None:
-            constant = shares @ targets
-        else:
-            constant = np.bincount(targets, shares, len(self.classes))
-        return float(shares @ self.per_row(np.tile(constant, (len(y), 1)), targets))
+            return shares @ targets
+        return np.bincount(targets, shares, len(self.classes))
 
     def check_targets(self, y: np.ndarray) -> None:
         """Refuse targets on which the loss is not defined."""

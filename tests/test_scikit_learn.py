@@ -9,14 +9,20 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
-from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop import (
+    BootstrapBlendClassifier,
+    BootstrapBlendRegressor,
     BootstrapSearchCV,
     FeedForwardClassifier,
     FeedForwardRegressor,
+    KernelPathClassifier,
+    KernelPathRegressor,
     LinearEarlyStopAnalyzer,
+    LinearPathClassifier,
+    LinearPathRegressor,
 )
+from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
+from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 
 BRIEF = {"n_estimators": 3, "max_iter": 10}
 GRID = {"estimator__alpha": [0.1, 1e4]}
@@ -28,6 +34,13 @@ GRID = {"estimator__alpha": [0.1, 1e4]}
     [
         FeedForwardRegressor(),
         FeedForwardClassifier(),
+        FeedForwardRegressor(loss="poisson"),
+        LinearPathRegressor(),
+        LinearPathClassifier(),
+        KernelPathRegressor(kernel="matern", relevance=True),
+        KernelPathClassifier(),
+        BootstrapBlendRegressor(),
+        BootstrapBlendClassifier(),
         Regressor(),
         Classifier(),
         Regressor(SGDRegressor(), **BRIEF),

@@ -5,7 +5,7 @@ from ._base import BaseLearner
 from ._method import Bag, Method, Stack, State, pad_bags
 from ._targets import Targets, fit_targets
 from ._tasks import ClassLearner, NumberLearner
-from ._trainer import StackTrainer, SubclassTrainer
+from ._trainer import StackTrainer, SubclassTrainer, shares_encoding
 
 __all__ = [
     "Bag",
@@ -18,6 +18,7 @@ __all__ = [
     "Targets",
     "fit_targets",
     "pad_bags",
+    "shares_encoding",
 ]
 
 register_trainer(SubclassTrainer)

@@ -28,7 +28,7 @@ from ._method import Bag, Stack, State, make_bag
 from ._targets import Targets, stack_targets
 
 # A stack is kept between blocks only while it holds this little for each member.
-_KEPT_BYTES = 2**22
+_KEPT_BYTES = 2**24
 
 
 class _AsksTheLearner(Trainer):
@@ -173,6 +173,11 @@ class StackTrainer(_AsksTheLearner):
     def __getstate__(self) -> Params:
         # Scaling the rows again costs less than sending them to a worker.
         return vars(self) | {"_stacks": None}
+
+
+def shares_encoding(estimator: Learner) -> bool:
+    """Tell whether a learner takes a table that was encoded with the defaults."""
+    return StackTrainer.handles(estimator) and estimator.wild_cells == "missing"
 
 
 def _build(learner: BaseLearner, state: Callable[[], State], seed: int) -> BaseLearner:

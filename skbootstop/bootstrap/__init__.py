@@ -3,8 +3,11 @@
 from ._classifier import BootstrapEarlyStoppingClassifier
 from ._regressor import BootstrapEarlyStoppingRegressor
 from ._search import BootstrapSearchCV
+from .blend import BootstrapBlendClassifier, BootstrapBlendRegressor
 
 __all__ = [
+    "BootstrapBlendClassifier",
+    "BootstrapBlendRegressor",
     "BootstrapEarlyStoppingClassifier",
     "BootstrapEarlyStoppingRegressor",
     "BootstrapSearchCV",

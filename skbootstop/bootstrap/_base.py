@@ -10,9 +10,10 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
+from .._learners import shares_encoding
 from .._notices import hold_notices, warn
 from .._rows import own_copy
-from .._tables import Encoded, Encoding, read_cells
+from .._tables import Encoded, Encoding, as_given
 from .._typing import Learner, Params, Resampling, Seed, TableLike
 from .._validation import (
     atomic_fit,
@@ -109,7 +110,9 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
             given = self._prepare(X, y, groups, params)
             test = self._check_test(X_test, y_test, given)
             table, draw = self._draw(given)
-            self._keep_out_of_bag(self._train(table, draw, test).out_of_bag, given)
+            path = self._train(table, draw, test)
+            self._keep_out_of_bag(path.out_of_bag, given)
+            self._warn_of_influence(path)
         self._notices = tuple(map(str, notices))
         return self
 
@@ -166,15 +169,20 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
     def _prepare(
         self, X: TableLike, y: ArrayLike, groups: ArrayLike | None, params: Params
     ) -> Table:
-        """Check the parameters and the data; return all rows as members take them."""
+        """Check the parameters and the data; return all rows as members take them.
+
+        A blend passes X encoded, which spares most of its learners that work.
+        """
         self._check_params()
         base_params = route_to_base(self, self._base(), params, groups)
         trainer = self._check_base(base_params)
+        is_ready = isinstance(X, Encoded) and shares_encoding(self._base())
+        ready, X = X, as_given(X)
         self._array_checks, self._encoding = trainer.array_checks(X), None
         given = self._check_table(
             X, y, params.get("sample_weight"), groups, base_params
         )
-        X = trainer.encode(given.X, given.weights)
+        X = ready if is_ready else trainer.encode(given.X, given.weights)
         if isinstance(X, Encoded):
             self._encoding = X.encoding
         return replace(given, X=X)
@@ -247,17 +255,37 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
             n_jobs=self.n_jobs,
             verbose=bool(self.verbose),
         )
-        follows_loss = self.scoring == "loss" and self.criterion == "oob"
-        warn_of_influence(
-            path.out_of_bag, path.unit_losses, path.best_iter, follows_loss
-        )
-        if self._encoding is None:
-            warn_of_tiny_weights(path.out_of_bag)
         self._keep_path(path, has_test=test is not None)
         self.estimators_samples_ = [draw.kept[train] for train, _ in draw.resamples]
         if self.refit:
             self.estimator_ = train_on_all_rows(table, draw, trainer, path.best_iter)
         return path
+
+    def _warn_of_influence(self, path: Path) -> None:
+        record = path.out_of_bag
+        follows_loss = self.scoring == "loss" and self.criterion == "oob"
+        warn_of_influence(record, path.unit_losses, path.best_iter, follows_loss)
+        if self._encoding is None:  # the package's own learners scale the weights
+            warn_of_tiny_weights(record)
+
+    def _describe(self) -> list[str]:
+        base = " ".join(repr(self._base()).split())
+        lines = [f"Its learner is {base}, which {self._describe_stop()}."]
+        if self.stop_reason_ != "patience":
+            cause = (
+                "reached max_iter" if self.stop_reason_ == "max_iter" else "diverged"
+            )
+            lines.append(f"Training ended because it {cause}.")
+        if hasattr(self, "estimator_"):
+            lines.append("One refit on all rows predicts; the scores are the members'.")
+        return lines
+
+    def _describe_stop(self) -> str:
+        first, last = self.best_iter_range_
+        others = "all others are clearly worse"
+        if first < last:
+            others = f"{first} to {last} are about as good"
+        return f"stops at iteration {self.best_iter_} ({others})"
 
     def _make_scorer(self, trainer: Trainer) -> Scorer | None:
         if not (isinstance(self.scoring, str) and self.scoring == "loss"):
@@ -285,11 +313,7 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
     def _check_inputs(self, X: TableLike, reset: bool = False) -> TableLike:
         if not reset and not hasattr(self, "_array_checks"):
             check_is_fitted(self)
-        if self._encoding is None:
-            return check_inputs(self, X, self._array_checks, reset)
-        cells = read_cells(X)
-        check_inputs(self, X, None, reset)
-        return self._encoding.apply(cells)
+        return check_inputs(self, X, self._array_checks, reset, self._encoding)
 
     def _respond(self, X: TableLike) -> np.ndarray:
         members = [self.estimator_] if hasattr(self, "estimator_") else self.estimators_

@@ -5,12 +5,14 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MetaEstimatorMixin
+from sklearn.utils.validation import check_is_fitted
 
 from .._migration import Stored
 from .._rows import check_weights, encode_groups
 from .._typing import Params, TableLike
 from ..resampling._plans import BasePlan
 from ._out_of_bag import OutOfBag
+from ._summary import describe_notices, describe_rows, describe_scores, wrap_lines
 from ._table import Table, check_same_length
 
 
@@ -23,6 +25,30 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
     }
     _default_plan: ClassVar[type[BasePlan]]
     _notices: tuple[str, ...] | None = None  # the fit's warnings; format 1 kept none
+
+    def summary(self) -> str:
+        """Describe the fit in a few lines, to print or to paste into a report.
+
+        Returns
+        -------
+        str
+            What was fitted, the stop and its range, the out-of-bag scores with their
+            intervals beside a constant model's, and any warning that the fit gave.
+        """
+        check_is_fitted(self, "oob_score_")
+        rows = describe_rows(self._out_of_bag, getattr(self, "n_features_in_", None))
+        return wrap_lines(
+            [
+                f"{type(self).__name__} was fitted on {rows}.",
+                *self._describe(),
+                *describe_scores(self._out_of_bag, self.oob_score_),
+                *describe_notices(self._notices),
+            ]
+        )
+
+    def _describe(self) -> list[str]:
+        """Say what was trained, and where it stopped."""
+        raise NotImplementedError
 
     def _check_table(
         self,

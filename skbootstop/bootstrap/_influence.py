@@ -26,24 +26,31 @@ def warn_of_influence(
     record: OutOfBag, unit_losses: np.ndarray, stop: int, follows_loss: bool
 ) -> None:
     """`unit_losses` has the summed out-of-bag loss of each iteration and unit."""
+    units = _units_that_move(unit_losses, stop)
+    if not (follows_loss and len(units)) or _is_negligible(record):
+        warn_of_dominant_rows(record)
+        return
+    rows = _worst_row_of_each(record, _losses_by_row(record), units)
+    warn(
+        f"The stop at iteration {stop} is decided by the out-of-bag errors of "
+        f"{listing('row', rows)} (counting from 0): the other rows would be served far "
+        f"better by another. {_CURE}"
+    )
+
+
+def warn_of_dominant_rows(record: OutOfBag) -> None:
+    """Not for classes, where a good model's whole loss is that of a few mistakes."""
+    if record.loss.classes is not None:
+        return
     by_row = _losses_by_row(record)
-    if not by_row.sum() > _NEGLIGIBLE * _constant_loss(record) * _total_weight(record):
-        return
-    if follows_loss and len(units := _units_that_move(unit_losses, stop)):
-        rows = _worst_row_of_each(record, by_row, units)
-        warn(
-            f"The stop at iteration {stop} is decided by the out-of-bag errors of "
-            f"{listing('row', rows)} (counting from 0): the other rows would be served "
-            f"far better by another. {_CURE}"
-        )
-        return
     worst = _suspects(by_row)
-    shares = by_row[worst].cumsum() / by_row.sum()
-    # With classes, a good model's whole loss is that of its few mistakes.
-    if record.loss.classes is None and (shares > _MOST_OF_THE_LOSS).any():
-        n_rows = int((shares > _MOST_OF_THE_LOSS).argmax()) + 1
+    sums = by_row[worst].cumsum()
+    if (
+        is_most := sums > _MOST_OF_THE_LOSS * by_row.sum()
+    ).any() and not _is_negligible(record):
+        n_rows = int(is_most.argmax()) + 1
         warn(
-            f"{shares[n_rows - 1]:.0%} of the out-of-bag error is in "
+            f"{sums[n_rows - 1] / by_row.sum():.0%} of the out-of-bag error is in "
             f"{listing('row', sorted(worst[:n_rows].tolist()))} (counting from 0), so "
             f"the stop and the scores say little about the other rows. {_CURE}"
         )
@@ -52,8 +59,9 @@ def warn_of_influence(
 def warn_of_tiny_weights(record: OutOfBag) -> None:
     """Many learners scale their steps by the weights, and so stand still."""
     mean = record.weights[record.weights > 0].mean()
-    least = _NOTHING_LEARNED * _constant_loss(record) * _total_weight(record)
-    if mean < _TINY_WEIGHT and _losses_by_row(record).sum() > least:
+    if mean < _TINY_WEIGHT and _mean_loss(record) > _NOTHING_LEARNED * _constant_loss(
+        record
+    ):
         warn(
             f"The model is hardly better than a constant, and sample_weight averages "
             f"only {mean:.2g}, which many learners take as a reason to learn less. "
@@ -96,11 +104,17 @@ def _losses_by_row(record: OutOfBag) -> np.ndarray:
     return np.bincount(rows, each, len(record.weights)) * record.weights
 
 
-def _total_weight(record: OutOfBag) -> float:
-    return float(record.counts() @ record.weights)
+def _is_negligible(record: OutOfBag) -> bool:
+    return not _mean_loss(record) > _NEGLIGIBLE * _constant_loss(record)
+
+
+def _mean_loss(record: OutOfBag) -> float:
+    return float(_losses_by_row(record).sum() / (record.counts() @ record.weights))
 
 
 def _constant_loss(record: OutOfBag) -> float:
     assert record.y is not None
-    kept = record.weights > 0
-    return record.loss.of_constant(record.y[kept], record.weights[kept])
+    kept, loss = record.weights > 0, record.loss
+    y, weights = record.y[kept], record.weights[kept]
+    response = np.tile(loss.constant(y, weights), (len(y), 1))
+    return float(np.average(loss.per_row(response, loss.encode(y)), weights=weights))

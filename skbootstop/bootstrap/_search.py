@@ -34,6 +34,7 @@ from .._typing import Learner, Params, TableLike
 from .._validation import atomic_fit, check_jobs
 from ..training._dask import place_on_cluster
 from ._base import BaseBootstrapEarlyStopping
+from ._summary import wrap_lines
 
 _SHARED_PARAMS = ("criterion", "random_state", "resampling", "scoring")
 _MAX_CANDIDATES = 100_000  # hours of fitting, and more than any small table can rank
@@ -250,6 +251,22 @@ class BootstrapSearchCV(MetaEstimatorMixin, Stored):
         if best.scoring == "loss":
             return best.score(X, y, **params)
         return get_scorer(best.scoring)(best, X, y, **params)
+
+    def summary(self) -> str:
+        """Describe the search and its winner in a few lines.
+
+        Returns
+        -------
+        str
+            The chosen parameters, and the best estimator's summary.
+        """
+        check_is_fitted(self)
+        chosen = (
+            f"The best of {len(self.cv_results_['params'])} candidates has "
+            f"{self.best_params_}. The same rows chose it and score it, so with many "
+            "candidates its scores flatter."
+        )
+        return f"{wrap_lines([chosen])}\n{self.best_estimator_.summary()}"
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Describe the metadata that the search passes on.

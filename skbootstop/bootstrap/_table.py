@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils.validation import validate_data
 
 from .._rows import count_rows, encode_groups, is_frame, take_params, take_rows
+from .._tables import Encoding, read_cells
 from .._typing import Learner, Params, TableLike
 
 
@@ -43,9 +44,17 @@ class Table:
 
 
 def check_inputs(
-    wrapper: Learner, X: TableLike, checks: Params | None, reset: bool
+    wrapper: Learner,
+    X: TableLike,
+    checks: Params | None,
+    reset: bool,
+    encoding: Encoding | None = None,
 ) -> TableLike:
-    """Check X's names and width; clean it too, unless `checks` is None."""
+    """Check X's names and width; encode it, clean it by `checks`, or leave it."""
+    if encoding is not None:
+        cells = read_cells(X)
+        validate_data(wrapper, X, reset=reset, skip_check_array=True)
+        return encoding.apply(cells)
     if checks is None:
         if hasattr(X, "__array__") and not hasattr(X, "shape"):
             X = np.asarray(X)

@@ -97,7 +97,7 @@ def fit_column_map(X: Matrix, weights: np.ndarray, scaling: str | None) -> Colum
 
 
 def fit_step_map(X: Matrix, weights: np.ndarray) -> tuple[ColumnMap, np.ndarray]:
-    """Standardize, but give every indicator the step of an even one; return variances."""
+    """Standardize, but give each indicator an even one's step; return variances."""
     if not weights.all():
         X, weights = X[weights > 0], weights[weights > 0]
     standard = fit_column_map(X, weights, "standard")

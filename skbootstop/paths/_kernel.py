@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle
 
 import numpy as np
 
@@ -44,7 +45,7 @@ class KernelState(PathState):
 
     centres: Centres
     basis: Basis
-    means: np.ndarray | None = None  # each centre's mean similarity, once it is known
+    means: np.ndarray  # each one's mean similarity, which the first stack fills in
 
     def outputs(self, X: Matrix) -> np.ndarray:
         own = self.centres.rows[self.basis.own]
@@ -94,23 +95,23 @@ class KernelMethod(PathMethod):
                 basis = Basis(kernel, bag.rows, counts / counts.sum())
             coefs = np.zeros((targets.n_outputs, len(basis.own)))
             offset = first_offset(targets, bag)
-            states.append(KernelState(targets, (), offset, coefs, centres, basis))
+            states.append(
+                KernelState(targets, (), offset, coefs, centres, basis, coefs[0])
+            )
         return states
 
     def stack(self, states: Sequence[KernelState], bags: Sequence[Bag]) -> Stack:
         if states[0].costs and len(states) == 1:
-            states, bags = zip(_with_new_rows(states[0], bags[0]), strict=True)
-        centres, first = states[0].centres, bags[0]
+            state, bag = _with_new_rows(states[0], bags[0])
+            states, bags = [state], [bag]
+        centres, table = states[0].centres, bags[0].table
         watched = [
-            None if X is first.table else centres.place(X) for X in first.watched
+            centres.rows if X is table else centres.place(X) for X in bags[0].watched
         ]
         is_shared = all(state.basis is states[0].basis for state in states)
         bases = [state.basis for state in states[: 1 if is_shared else None]]
         span = _KernelSpan(bases, centres.rows, watched)
-        states = [
-            replace(state, means=span.means[q * (not is_shared)])
-            for q, state in enumerate(states)
-        ]
+        states = [replace(s, means=m) for s, m in zip(states, cycle(span.means))]
         return PathStack(self, span, states, bags, [s.basis.own for s in states])
 
 
@@ -144,44 +145,37 @@ class _KernelSpan(Span):
     """One matrix for all members, or one for each, padded with zeros."""
 
     def __init__(
-        self, bases: list[Basis], rows: np.ndarray, watched: list[np.ndarray | None]
+        self, bases: list[Basis], rows: np.ndarray, watched: list[np.ndarray]
     ) -> None:
         size = max(len(basis.own) for basis in bases)
-        self._on_rows = np.zeros((len(bases), size, size))
-        is_whole = size == len(rows) and len(bases) == 1
-        tables = [
-            None if X is None and is_whole else rows if X is None else X
-            for X in watched
-        ]
+        self._on_rows = on_all = np.zeros((len(bases), size, size))
+        if not (is_whole := size == len(rows) and len(bases) == 1):
+            on_all = np.zeros((len(bases), size, len(rows)))
         self._watched = [
-            None if X is None else np.zeros((len(bases), size, len(X))) for X in tables
+            on_all if X is rows else np.zeros((len(bases), size, len(X)))
+            for X in watched
         ]
         self.means = []
         for q, basis in enumerate(bases):
             own, n = rows[basis.own], len(basis.own)
-            to_all = basis.kernel.between(own, rows)
-            self.means.append(means := (basis.shares @ to_all)[basis.own])
-            _centre(to_all, basis.shares, means)
-            self._on_rows[q, :n, :n] = (
-                to_all if n == len(rows) else to_all[:, basis.own]
-            )
-            for X, matrices in zip(tables, self._watched, strict=True):
-                if X is rows:
-                    matrices[q, :n] = to_all
-                elif X is not None:
-                    matrices[q, :n] = _centre(
-                        basis.kernel.between(own, X), basis.shares, means
-                    )
-        self.n_bytes = sum(
-            m.nbytes for m in (self._on_rows, *self._watched) if m is not None
-        )
+            matrix = basis.kernel.between(own, rows, out=on_all[q, :n])
+            self.means.append(means := (basis.shares @ matrix)[basis.own])
+            _centre(matrix, basis.shares, means)
+            if not is_whole:
+                self._on_rows[q, :n, :n] = matrix[:, basis.own]
+            for X, matrices in zip(watched, self._watched, strict=True):
+                if X is not rows:
+                    matrix = basis.kernel.between(own, X, out=matrices[q, :n])
+                    _centre(matrix, basis.shares, means)
+        distinct = {id(each): each for each in (self._on_rows, *self._watched)}
+        self.n_bytes = sum(each.nbytes for each in distinct.values())
 
     def on_rows(self, coefs: np.ndarray) -> np.ndarray:
         return _times(coefs, self._on_rows)
 
     def on_watched(self, coefs: np.ndarray, on_rows: np.ndarray) -> list[np.ndarray]:
         return [
-            on_rows if each is None else _times(coefs, each) for each in self._watched
+            on_rows if m is self._on_rows else _times(coefs, m) for m in self._watched
         ]
 
     def steepest(self, signal: np.ndarray) -> np.ndarray:

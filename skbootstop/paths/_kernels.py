@@ -58,9 +58,11 @@ class Kernel:
     kind: str
     rates: np.ndarray  # one over each column's length
 
-    def between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    def between(
+        self, first: np.ndarray, second: np.ndarray, out: np.ndarray | None = None
+    ) -> np.ndarray:
         """Return the similarity of each row of `first` to each of `second`."""
-        distances = self._distances(first, second)
+        distances = self.distances(first, second, out)
         if self.kind == "laplace":
             return np.exp(np.negative(distances, out=distances), out=distances)
         decay = np.exp(-distances)
@@ -68,9 +70,19 @@ class Kernel:
         distances *= decay
         return distances
 
-    def _distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        metric = "cityblock" if self.kind == "laplace" else "euclidean"
-        return cdist(first * self.rates, second * self.rates, metric)
+    def distances(
+        self, first: np.ndarray, second: np.ndarray, out: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Return the distances, in lengths of the kernel."""
+        first, second = first * self.rates, second * self.rates
+        if self.kind == "laplace":
+            return cdist(first, second, "cityblock", out=out)
+        # As one product, several times faster. The kernel is flat where this rounds.
+        sizes = [np.einsum("nd,nd->n", rows, rows) for rows in (first, second)]
+        left = np.column_stack((-2 * first, sizes[0], np.ones(len(first))))
+        right = np.column_stack((second, np.ones(len(second)), sizes[1]))
+        squares = np.matmul(left, right.T, out=out)
+        return np.sqrt(np.abs(squares, out=squares), out=squares)
 
 
 def fit_kernel(kind: str, spreads: np.ndarray, relevance: np.ndarray | float) -> Kernel:
@@ -81,7 +93,7 @@ def fit_kernel(kind: str, spreads: np.ndarray, relevance: np.ndarray | float) ->
 
 
 def measure_spreads(kind: str, rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Return each column's mean absolute or root mean squared difference of two rows."""
+    """Return the mean absolute or the RMS difference of two rows, in each column."""
     if kind == "matern":
         centred = rows - rows[shares.argmax()]  # exactly zero in a constant column
         return np.sqrt(2 * shares @ np.square(centred - shares @ centred))
@@ -96,7 +108,7 @@ class Relevance:
 
     def __init__(self, rows: np.ndarray, shares: np.ndarray) -> None:
         kernel = fit_kernel("matern", measure_spreads("matern", rows, shares), 1.0)
-        distances = kernel._distances(rows, rows)
+        distances = kernel.distances(rows, rows)
         self._rows, self._slopes = rows, np.exp(-distances)
         self._matrix = (1 + distances) * self._slopes
         self._penalty = _FIRST_FIT_PENALTY * (1 - shares @ self._matrix @ shares) or 1.0
@@ -104,10 +116,10 @@ class Relevance:
     def of(self, own: np.ndarray, goals: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """Measure it on some of the rows, with a row of `goals` for each output."""
         shares = counts / counts.sum()
-        matrix, rows = self._matrix[own][:, own], self._rows[own]
+        matrix, rows = self._matrix[own].take(own, 1), self._rows[own]
         matrix.ravel()[:: len(own) + 1] += self._penalty * reciprocal(counts)
         _, coefs, failed = dposv(matrix.T, goals.T - goals @ shares, lower=1)
-        slopes, squares = self._slopes[own][:, own], np.zeros(rows.shape[1])
+        slopes, squares = self._slopes[own].take(own, 1), np.zeros(rows.shape[1])
         for each in coefs.T:
             gradient = rows * (slopes @ each)[:, None] - slopes @ (rows * each[:, None])
             squares += shares @ np.square(gradient)

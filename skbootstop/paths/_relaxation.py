@@ -21,7 +21,8 @@ _FIRST_PENALTY, _LEAST_PENALTY = 0.6, 1e-13
 _CLASS_CURVATURE = 0.25  # the log loss curves at most this much, so it needs less
 _HALVINGS = 30
 _ROUNDING = 1e-12
-_TOL, _MAXS = 0.1, 30
+# An iteration ends when its gradient has shrunk to this share; the next goes on.
+_GRADIENT_SHARE, _MAX_STEPS = 0.3, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +137,7 @@ class PathStack(Stack):
         cost = None if is_quadratic else self._cost(coefs, fitted, penalty)
         direction = last = np.zeros_like(coefs)
         change, size = np.zeros_like(fitted), np.zeros_like(penalty)
-        for n_steps in range(_MAXS):
+        for n_steps in range(_MAX_STEPS):
             curvature = loss.curvature(
                 self._offsets + fitted, self._goals, self._counts
             )
@@ -145,7 +146,7 @@ class PathStack(Stack):
             dual = span.dual(gradient, on_rows)
             size, last_size = _dot(gradient, dual), size
             if n_steps == 0:
-                small_enough = _TOL**2 * size
+                small_enough = _GRADIENT_SHARE**2 * size
             if not (is_moving := size > small_enough).any():
                 break
             memory = np.maximum(size - _dot(last, dual), 0) * reciprocal(last_size)
@@ -163,8 +164,6 @@ class PathStack(Stack):
                     break
                 length = np.where(helps, length, length / 2)
             (coefs, fitted), last = moved, gradient
-        global NS
-        NS += n_steps
         return coefs
 
     def _cost(
@@ -174,9 +173,6 @@ class PathStack(Stack):
         return losses[:, None, None] + penalty * _dot(
             coefs, self._span.dual(coefs, fitted)
         )
-
-
-NS = 0
 
 
 def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Plots of fitted estimators. Drawing needs matplotlib, the ``plot`` extra."""
 
+from ._blend import BlendDisplay
 from ._curves import GammaCurveDisplay, SearchCurvesDisplay
 from ._fractions import ValidationFractionDisplay
 from ._geometry import GeometryDisplay
@@ -7,6 +8,7 @@ from ._importance import ImportanceDisplay
 from ._law import ExcessRiskDisplay, StoppingLawDisplay
 
 __all__ = [
+    "BlendDisplay",
     "ExcessRiskDisplay",
     "GammaCurveDisplay",
     "GeometryDisplay",

@@ -13,8 +13,8 @@ from ..bootstrap import (
 from ..bootstrap._ensemble import out_of_bag_of
 from ._style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILLION, get_axes
 
-_COLOURS = (BLUE, ORANGE, GREEN, VERMILLION, PURPLE, SKY)
-_DASHES = ("-", "--", "-.", ":")
+COLOURS = (BLUE, ORANGE, GREEN, VERMILLION, PURPLE, SKY)
+DASHES = ("-", "--", "-.", ":")
 # Curves that span more than this factor are drawn on a logarithmic axis.
 _WIDE_SPAN = 30
 
@@ -94,7 +94,7 @@ class GammaCurveDisplay:
             best_iter=estimator.best_iter_,
             best_iter_range=estimator.best_iter_range_,
             test=getattr(estimator, "test_curve_", None),
-            loss_name=_name_loss(estimator),
+            loss_name=name_loss(estimator),
         ).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
@@ -198,7 +198,7 @@ class SearchCurvesDisplay:
             curves=estimator.cv_results_["gamma_curve"],
             labels=[_name_candidate(point) for point in grid],
             best_index=estimator.best_index_,
-            loss_name=_name_loss(estimator.best_estimator_),
+            loss_name=name_loss(estimator.best_estimator_),
         ).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
@@ -221,8 +221,8 @@ class SearchCurvesDisplay:
             ax.plot(
                 np.arange(1, len(curve) + 1),
                 curve,
-                color=_COLOURS[i % len(_COLOURS)],
-                linestyle=_DASHES[i // len(_COLOURS) % len(_DASHES)],
+                color=COLOURS[i % len(COLOURS)],
+                linestyle=DASHES[i // len(COLOURS) % len(DASHES)],
                 linewidth=3 if is_best else 1.3,
                 marker="o",
                 markevery=[int(curve.argmin())] if len(curve) else [],
@@ -241,7 +241,8 @@ def _label(ax: Any, values: np.ndarray, loss_name: str) -> None:
     ax.locator_params(axis="x", integer=True)
 
 
-def _name_loss(wrapper: Any) -> str:
+def name_loss(wrapper: Any) -> str:
+    """Return what a fitted wrapper's curve measures."""
     if wrapper.scoring != "loss":
         name = wrapper.scoring if isinstance(wrapper.scoring, str) else "score"
         return name.removeprefix("neg_") if name.startswith("neg_") else f"Minus {name}"

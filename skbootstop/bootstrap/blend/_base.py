@@ -1,0 +1,303 @@
+"""The fit that the blend for regression and the blend for classes share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn import get_config
+from sklearn.base import clone, is_regressor
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Bunch, Tags, get_tags
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    process_routing,
+)
+from sklearn.utils.validation import check_is_fitted
+
+from ..._learners import shares_encoding
+from ..._losses import choose_loss
+from ..._notices import hold_notices, notify
+from ..._tables import Encoded, Encoding, as_given, encode_new, read_cells
+from ..._typing import Learner, Params, Resampling, Seed, TableLike
+from ..._validation import atomic_fit, check_integer, check_jobs
+from ...training._trainer import DivergenceError
+from .._base import BaseBootstrapEarlyStopping as Wrapper
+from .._ensemble import BaseEnsemble, out_of_bag_of
+from .._influence import warn_of_dominant_rows
+from .._splits import Draw, draw_resamples
+from .._table import Table, check_inputs
+from ._defaults import default_learners, is_stable
+from ._weights import blend_records
+
+Named = Sequence[tuple[str, Learner | str]]
+
+
+class BaseBlend(BaseEnsemble):
+    """Trains a wrapper for each learner, on one draw, and weighs them."""
+
+    _wrapper: ClassVar[type[Wrapper]]
+    _encoding: Encoding | None
+    estimators: Named | None
+    n_estimators: int | None
+    resampling: Resampling
+    n_jobs: int | None
+    random_state: Seed
+    verbose: int
+
+    @atomic_fit
+    def fit(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        *,
+        groups: ArrayLike | None = None,
+        **params: Any,
+    ) -> Self:
+        """Train and stop each learner on the same resamples, and fit their weights.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
+            The inputs. The default learners take text, dates and gaps (see
+            :ref:`raw-tables`), and a ``Pipeline`` receives them untouched.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets; a classifier takes one column of labels.
+        groups : array-like of shape (n_samples,), default=None
+            Each row's subject or run. Without `resampling`, whole groups are drawn.
+        **params : dict
+            Passed to every learner, as a wrapper passes them. ``sample_weight`` also
+            weights the scores, and the fit of the blend's weights.
+
+        Returns
+        -------
+        self
+            The fitted blend.
+        """
+        with hold_notices(passing_on=True) as notices:
+            named = self._check_params()
+            given = self._prepare(X, y, groups, params, named)
+            wrappers = self._wrap(named or self._default_learners(given))
+            routed = self._route(wrappers, params)
+            tables = {
+                name: wrapper._prepare(given.X, given.y, groups, routed[name])
+                for name, wrapper in wrappers.items()
+            }
+            plan, seed = self._default_plan, self.random_state
+            _, draw = draw_resamples(
+                given, self.resampling, plan, self.n_estimators, seed
+            )
+            sound = [n for n, w in wrappers.items() if _train(n, w, tables[n], draw)]
+            self._weigh(wrappers, sound, given)
+            self.estimators_samples_ = wrappers[sound[0]].estimators_samples_
+        self._notices = tuple(map(str, notices))
+        return self
+
+    def get_params(self, deep: bool = True) -> Params:
+        """Return the parameters, and those of each named learner as ``name__alpha``.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Whether to include the learners and their parameters.
+
+        Returns
+        -------
+        dict
+            Names and values.
+        """
+        params = super().get_params(deep)
+        for name, base in self._named().items() if deep else ():
+            params[name] = base
+            if hasattr(base, "get_params") and not isinstance(base, type):
+                params |= {f"{name}__{key}": v for key, v in base.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A learner's name replaces it, or with "drop" leaves it out.
+
+        Parameters
+        ----------
+        **params : dict
+            Names and values.
+
+        Returns
+        -------
+        self
+            The blend.
+        """
+        self.estimators = params.pop("estimators", self.estimators)
+        if (named := self._named()).keys() & params.keys():
+            self.estimators = [(n, params.pop(n, base)) for n, base in named.items()]
+        return super().set_params(**params)
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Describe the metadata that the blend uses and passes on.
+
+        Returns
+        -------
+        MetadataRouter
+            ``groups`` and ``sample_weight`` are requested by default.
+        """
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        return router.add(method_mapping=mapping, **self._wrap(self._check_params()))
+
+    def _named(self) -> Params:
+        """Return the learners by name, or none if `estimators` is not yet valid."""
+        given = self.estimators if isinstance(self.estimators, list | tuple) else ()
+        is_valid = all(
+            isinstance(pair, list | tuple)
+            and len(pair) == 2
+            and isinstance(pair[0], str)
+            for pair in given
+        )
+        return dict(given) if is_valid else {}
+
+    def _check_params(self) -> Named:
+        if self.n_estimators is not None:
+            check_integer(self.n_estimators, "n_estimators", minimum=1)
+        check_jobs(self.n_jobs, self.verbose)
+        if self.estimators is None:
+            return []
+        named = self._named()
+        kept = [
+            (n, b) for n, b in named.items() if not (isinstance(b, str) and b == "drop")
+        ]
+        if not kept:
+            raise ValueError(
+                "estimators must be None, or a list of (name, estimator) pairs that "
+                f"are not all dropped; got {self.estimators!r}."
+            )
+        taken = {*self.get_params(deep=False), "method_mapping"}
+        if len(named) < len(self.estimators) or any(
+            "__" in n or n in taken for n in named
+        ):
+            raise ValueError(
+                "The names in estimators must differ from each other and from the "
+                "blend's parameters, and must not contain '__'; got "
+                f"{[name for name, _ in self.estimators]}."
+            )
+        return kept
+
+    def _prepare(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        groups: ArrayLike | None,
+        params: Params,
+        named: Named,
+    ) -> Table:
+        """Check the data, and encode X once for all learners that can share that."""
+        self._encoding = None
+        given = self._check_table(X, y, params.get("sample_weight"), groups, {})
+        if named and not any(shares_encoding(base) for _, base in named):
+            return given
+        encoded = encode_new(read_cells(given.X), given.weights, fences=True)
+        self._encoding = encoded.encoding
+        return replace(given, X=encoded)
+
+    def _default_learners(self, given: Table) -> Named:
+        assert isinstance(given.X, Encoded)
+        y = given.y[given.weights > 0]
+        return default_learners(
+            (len(y), given.X.matrix.shape[1]), y, is_regressor(self)
+        )
+
+    def _wrap(self, named: Named) -> dict[str, Wrapper]:
+        wrappers = {}
+        for name, base in named:
+            if isinstance(base, self._wrapper):
+                wrapper = clone(base)
+            else:
+                wrapper = self._wrapper(base, refit=is_stable(base))
+            shared = {"n_estimators", "resampling", "n_jobs", "random_state", "verbose"}
+            vars(wrapper).update({key: getattr(self, key) for key in shared})
+            if is_regressor(self):
+                # One that is refitted gives no intervals, and these cost the least.
+                wrapper.interval = "constant" if wrapper.refit else self.interval
+            wrappers[name] = wrapper
+        return wrappers
+
+    def _route(self, wrappers: dict[str, Wrapper], params: Params) -> dict[str, Params]:
+        if self.estimators is None or not get_config()["enable_metadata_routing"]:
+            return dict.fromkeys(wrappers, params)
+        routed = process_routing(self, "fit", **params)
+        return {name: dict(routed[name]["fit"]) for name in wrappers}
+
+    def _weigh(
+        self, wrappers: dict[str, Wrapper], sound: list[str], given: Table
+    ) -> None:
+        if not sound:
+            raise DivergenceError("Every path of the blend diverged: see the warnings.")
+        kept = given.take(np.flatnonzero(given.weights))
+        loss = choose_loss(self._classes(), True).for_targets(kept.y, kept.weights)
+        weights, record = blend_records(
+            [out_of_bag_of(wrappers[n]) for n in sound], loss
+        )
+        self.named_estimators_ = Bunch(**wrappers)
+        self.weights_ = Bunch(**dict.fromkeys(wrappers, 0.0))
+        self.weights_.update(zip(sound, weights.tolist(), strict=True))
+        self._keep_out_of_bag(record, given)
+        warn_of_dominant_rows(record)
+
+    def _check_inputs(self, X: TableLike, reset: bool = False) -> TableLike:
+        if not reset:
+            check_is_fitted(self)
+        return check_inputs(self, X, None, reset, self._encoding)
+
+    def _respond(self, X: TableLike) -> np.ndarray:
+        return self._mix(X, lambda wrapper, rows: wrapper._respond(rows))
+
+    def _ask_member(self, position: int, X: TableLike) -> np.ndarray:
+        return self._mix(X, lambda wrapper, rows: wrapper._ask_member(position, rows))
+
+    def _mix(
+        self, X: TableLike, ask: Callable[[Wrapper, TableLike], np.ndarray]
+    ) -> np.ndarray:
+        total = np.zeros(())
+        for name, wrapper in self.named_estimators_.items():
+            if weight := self.weights_[name]:
+                is_shared = isinstance(X, Encoded) and wrapper._encoding is X.encoding
+                rows = X if is_shared else wrapper._check_inputs(as_given(X))
+                total = total + weight * ask(wrapper, rows)
+        return total
+
+    def _describe(self) -> list[str]:
+        lines = [f"It blends {len(self.weights_)} learners, each stopped on its own:"]
+        for name, wrapper in self.named_estimators_.items():
+            if getattr(wrapper, "stop_reason_", "diverged") == "diverged":
+                lines.append(f"- {name} diverged, and has no weight.")
+            else:
+                weight, stop = self.weights_[name], wrapper._describe_stop()
+                lines.append(f"- {name} has a weight of {weight:.2f}, and {stop}.")
+        return lines
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        named = [
+            pair for pair in self._named().items() if hasattr(pair[1], "get_params")
+        ]
+        each = [get_tags(wrapper) for wrapper in self._wrap(named).values()]
+        tags.input_tags.sparse = all(t.input_tags.sparse for t in each)
+        tags.input_tags.allow_nan = all(t.input_tags.allow_nan for t in each)
+        tags.target_tags.multi_output = all(t.target_tags.multi_output for t in each)
+        return tags
+
+
+def _train(name: str, wrapper: Wrapper, given: Table, draw: Draw) -> bool:
+    """Fit one path, pass on its warnings under its name, and tell if it is sound."""
+    with hold_notices() as notices:
+        try:
+            path = wrapper._train(given.take(draw.kept), draw, None)
+            wrapper._keep_out_of_bag(path.out_of_bag, given)
+        except DivergenceError as error:
+            notify(ConvergenceWarning(str(error)))
+    wrapper._notices = tuple(map(str, notices))
+    is_sound = hasattr(wrapper, "oob_score_") and wrapper.stop_reason_ != "diverged"
+    outcome = "" if is_sound else ", which diverged and gets no weight"
+    for notice in notices:
+        notify(type(notice)(f"In the path {name!r}{outcome}: {notice}"))
+    return is_sound

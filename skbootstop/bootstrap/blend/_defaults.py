@@ -1,0 +1,56 @@
+"""The learners that a blend takes when it is given none."""
+
+import numpy as np
+
+from ..._typing import Learner
+from ...neural import FeedForwardClassifier, FeedForwardRegressor
+from ...paths import (
+    KernelPathClassifier,
+    KernelPathRegressor,
+    LinearPathClassifier,
+    LinearPathRegressor,
+)
+
+# A kernel's matrix grows as the rows squared. With relevance, each member has its own.
+_KERNEL_ROWS, _RELEVANCE_ROWS = 5000, 1200
+_KERNEL_CELLS = 2**21  # of the table, which a kernel holds dense
+_SKEWED = 0.5
+
+
+def default_learners(
+    shape: tuple[int, ...], y: np.ndarray, is_regression: bool
+) -> list[tuple[str, Learner]]:
+    """Return those that suit an encoded table of this shape, and its targets."""
+    network, linear, kernel = (
+        (FeedForwardRegressor, LinearPathRegressor, KernelPathRegressor)
+        if is_regression
+        else (FeedForwardClassifier, LinearPathClassifier, KernelPathClassifier)
+    )
+    learners = [("network", network()), ("linear", linear())]
+    if shape[0] > _KERNEL_ROWS or shape[0] * shape[1] > _KERNEL_CELLS:
+        return learners
+    learners.append(("laplace", kernel()))
+    if shape[0] <= _RELEVANCE_ROWS:
+        learners.append(("matern", kernel(kernel="matern", relevance=True)))
+    if is_regression and _is_skewed_and_positive(y):
+        learners.append(("poisson", KernelPathRegressor(loss="poisson")))
+    return learners
+
+
+def is_stable(learner: Learner) -> bool:
+    """Tell whether one fit on all rows beats the mean of fits on resamples."""
+    return isinstance(
+        learner,
+        KernelPathClassifier
+        | KernelPathRegressor
+        | LinearPathClassifier
+        | LinearPathRegressor,
+    )
+
+
+def _is_skewed_and_positive(y: np.ndarray) -> bool:
+    """Prices and counts, on which effects tend to multiply."""
+    if y.min() < 0 or not np.ptp(y, axis=0).all():
+        return False
+    centred = (y - y.mean(axis=0)) / np.ptp(y, axis=0)
+    return bool(np.all((centred**3).mean(axis=0) > _SKEWED * centred.std(axis=0) ** 3))

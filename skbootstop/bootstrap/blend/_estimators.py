@@ -1,0 +1,169 @@
+"""The blend as a regressor and as a classifier."""
+
+from ..._typing import Resampling, Seed
+from .._classification import EnsembleClassifier
+from .._classifier import BootstrapEarlyStoppingClassifier
+from .._regression import EnsembleRegressor
+from .._regressor import BootstrapEarlyStoppingRegressor
+from ._base import BaseBlend, Named
+
+
+class BootstrapBlendRegressor(EnsembleRegressor, BaseBlend):
+    """Train several learners on the same resamples, and weigh them out of bag.
+
+    Each learner is stopped by its own curve, as in a wrapper. The out-of-bag
+    predictions that stop them also give their weights, so no rows are held out. See
+    :ref:`blend`.
+
+    Parameters
+    ----------
+    estimators : list of (str, estimator), default=None
+        The learners, by name: any base that :class:`BootstrapEarlyStoppingRegressor`
+        takes, or such a wrapper, to set its ``max_iter`` and the like. None is the
+        network, the linear path and, on up to 5,000 rows, kernel paths. A kernel
+        keeps the training rows in the fitted model.
+    n_estimators : int, default=None
+        The number of members of each learner. None is 15, or the splits of
+        `resampling`.
+    resampling : splitter or iterable of (train, test) indices, default=None
+        The members' rows. None is the bootstrap, or the group
+        bootstrap when :meth:`fit` is given groups.
+    interval : {"adaptive", "constant"}, default="adaptive"
+        Whether the width of :meth:`predict_interval` follows the noise.
+    n_jobs : int, default=None
+        How many joblib workers train the members. It never changes the result.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the members, and a splitter that has no seed of its own.
+    verbose : int, default=0
+        1 shows a progress bar for each learner.
+
+    Attributes
+    ----------
+    named_estimators_ : Bunch
+        Each path as a fitted wrapper, with its ``gamma_curve_`` and ``best_iter_``.
+        One that diverged in its first iteration has neither.
+    weights_ : Bunch
+        Each path's weight, by name. They sum to 1.
+    estimators_samples_ : list of ndarray
+        Each member's row indices, with repeats. All paths share them.
+    oob_prediction_ : ndarray of shape (n_samples,) or (n_samples, n_targets)
+        Each row's prediction by members and weights that did not see it; NaN if no
+        member left it out.
+    oob_score_ : float
+        Their R2.
+    oob_counts_ : ndarray of shape (n_samples,)
+        How many members left each row out.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (``n_features_in_``,)
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skbootstop import BootstrapBlendRegressor
+    >>> model = BootstrapBlendRegressor(random_state=0)
+    >>> round(model.fit(*load_diabetes(return_X_y=True)).oob_score_, 1)
+    0.5
+    >>> list(model.weights_)
+    ['network', 'linear', 'laplace', 'matern']
+    """
+
+    _wrapper = BootstrapEarlyStoppingRegressor
+
+    def __init__(
+        self,
+        estimators: Named | None = None,
+        *,
+        n_estimators: int | None = None,
+        resampling: Resampling = None,
+        interval: str = "adaptive",
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimators = estimators
+        self.n_estimators = n_estimators
+        self.resampling = resampling
+        self.interval = interval
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+
+class BootstrapBlendClassifier(EnsembleClassifier, BaseBlend):
+    """Train several classifiers on the same resamples, and weigh them out of bag.
+
+    It works as :class:`BootstrapBlendRegressor` does, and mixes probabilities.
+
+    Parameters
+    ----------
+    estimators : list of (str, estimator), default=None
+        The learners, by name: any base that :class:`BootstrapEarlyStoppingClassifier`
+        takes, or such a wrapper, to set its ``max_iter`` and the like. None is the
+        network, the linear path and, on up to 5,000 rows, kernel paths. A kernel
+        keeps the training rows in the fitted model.
+    n_estimators : int, default=None
+        The number of members of each learner. None is 15, or the splits of
+        `resampling`.
+    resampling : splitter or iterable of (train, test) indices, default=None
+        The members' rows. None is the stratified bootstrap, or the group
+        bootstrap when :meth:`fit` is given groups.
+    n_jobs : int, default=None
+        How many joblib workers train the members. It never changes the result.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the members, and a splitter that has no seed of its own.
+    verbose : int, default=0
+        1 shows a progress bar for each learner.
+
+    Attributes
+    ----------
+    named_estimators_ : Bunch
+        Each path as a fitted wrapper, with its ``gamma_curve_`` and ``best_iter_``.
+        One that diverged in its first iteration has neither.
+    weights_ : Bunch
+        Each path's weight, by name. They sum to 1.
+    estimators_samples_ : list of ndarray
+        Each member's row indices, with repeats. All paths share them.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    oob_decision_function_ : ndarray of shape (n_samples, n_classes)
+        Each row's probabilities by members and weights that did not see it; NaN if no
+        member left it out.
+    oob_score_ : float
+        Their accuracy. With a rare class, report another score: see
+        :func:`~skbootstop.inspection.oob_evaluate`.
+    oob_counts_ : ndarray of shape (n_samples,)
+        How many members left each row out.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (``n_features_in_``,)
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from skbootstop import BootstrapBlendClassifier
+    >>> X, y = load_wine(return_X_y=True)
+    >>> BootstrapBlendClassifier(random_state=0).fit(X, y).oob_score_ > 0.95
+    True
+    """
+
+    _wrapper = BootstrapEarlyStoppingClassifier
+
+    def __init__(
+        self,
+        estimators: Named | None = None,
+        *,
+        n_estimators: int | None = None,
+        resampling: Resampling = None,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimators = estimators
+        self.n_estimators = n_estimators
+        self.resampling = resampling
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose

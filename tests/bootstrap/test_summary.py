@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+
+from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
+from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
+from skbootstop import BootstrapSearchCV
+from skbootstop.inspection import oob_evaluate
+
+
+def text_of(model):
+    return " ".join(model.summary().split())
+
+
+def test_a_rare_outcome_is_set_beside_always_saying_no(regression):
+    X, y = regression[0], regression[1] > 1
+    model = Classifier(random_state=0).fit(X, y)
+    text, auc = (
+        text_of(model),
+        oob_evaluate(model, X, y, scoring="roc_auc", random_state=0),
+    )
+    assert (
+        f"AUC: {auc.score:.3g} (95% interval {auc.low:.3g} to {auc.high:.3g})" in text
+    )
+    assert f"a constant model has {1 - y.mean():.3g}." in text
+    assert "a constant model has 0.5." in text and "no warnings" in text
+    assert "{} ({} to {} are".format(model.best_iter_, *model.best_iter_range_) in text
+
+
+def test_a_search_reports_its_winners_warnings(regression):
+    X, y = regression
+    X[3, 2] = -999
+    search = BootstrapSearchCV(
+        Regressor(random_state=0), {"estimator__alpha": [1, 1e4]}
+    )
+    with pytest.warns(UserWarning) as caught:
+        text = text_of(search.fit(X, y))
+    error = np.sqrt(np.mean((search.best_estimator_.oob_prediction_ - y) ** 2))
+    assert str(caught[0].message) in text and "{'estimator__alpha': 1}" in text
+    assert f"error: {error:.3g} (" in text and f"has {y.std():.3g}." in text

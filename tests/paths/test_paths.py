@@ -1,0 +1,152 @@
+"""The linear and the kernel path, against scikit-learn's penalized models."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, stats
+from scipy.spatial.distance import cdist
+from sklearn.base import clone
+from sklearn.datasets import make_friedman1
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.preprocessing import KernelCenterer
+
+from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
+from skbootstop import (
+    KernelPathClassifier,
+    KernelPathRegressor,
+    LinearPathClassifier,
+    LinearPathRegressor,
+)
+from skbootstop.paths import _relaxation
+
+PENALTY = 60 * 0.6 * 0.33**4  # at the fifth iteration, on 60 rows
+REGRESSORS = [
+    LinearPathRegressor(),
+    KernelPathRegressor(),
+    KernelPathRegressor(kernel="matern", relevance=True),
+]
+
+
+@pytest.fixture
+def exact(monkeypatch):
+    monkeypatch.setattr(_relaxation, "_GRADIENT_SHARE", 1e-9)
+    monkeypatch.setattr(_relaxation, "_MAX_STEPS", 200)
+
+
+def test_the_linear_path_is_ridge(regression, exact):
+    X, y = regression
+    Z = stats.zscore(X) / 2
+    found = LinearPathRegressor(max_iter=5).fit(X, y).predict(X)
+    assert_allclose(found, Ridge(PENALTY).fit(Z, y).predict(Z), atol=1e-7)
+
+
+def test_the_linear_path_ends_at_logistic_regression(classification, exact):
+    X, y = classification
+    found = LinearPathClassifier(max_iter=22).fit(X, y).predict_proba(X)
+    peer = LogisticRegression(C=1e9, tol=1e-10, max_iter=1000).fit(X, y)
+    assert_allclose(found, peer.predict_proba(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("kernel", ["laplace", "matern"])
+def test_the_kernel_path_is_kernel_ridge(regression, exact, kernel):
+    X, y = regression
+    every = np.vstack([X, 2 * X[:9] + 1])
+    Z = (every - X.mean(axis=0)) / X.std(axis=0)
+    Z /= np.sqrt(1 + Z**2 / 9)
+    if kernel == "laplace":
+        distances = cdist(Z, Z[:60], "cityblock")
+        K = np.exp(-distances / (1.5 * distances[:60].mean()))
+    else:
+        distances = cdist(Z, Z[:60])
+        distances /= 1.2 * np.sqrt(np.mean(distances[:60] ** 2))
+        K = (1 + distances) * np.exp(-distances)
+    K = KernelCenterer().fit(K[:60]).transform(K)
+    K /= K.diagonal().mean()
+    peer = KernelRidge(PENALTY, kernel="precomputed").fit(K[:60], y - y.mean())
+    found = KernelPathRegressor(kernel=kernel, max_iter=5).fit(X, y).predict(every)
+    assert_allclose(found, y.mean() + peer.predict(K), atol=1e-6)
+
+
+@pytest.mark.parametrize("learner", REGRESSORS, ids=repr)
+def test_fit_is_a_loop_of_partial_fit(regression, learner):
+    X, y = regression
+    stepped, whole = clone(learner), clone(learner).fit(X, y)
+    for _ in range(whole.n_iter_):
+        stepped.partial_fit(X, y)
+    assert_array_equal(stepped.predict(X), whole.predict(X))
+    assert (np.diff(whole.loss_curve_) < 0).all()
+    held = sparse.csr_array(X)
+    assert_allclose(
+        clone(learner).fit(held, y).predict(held), whole.predict(X), atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("learner", REGRESSORS, ids=repr)
+def test_later_calls_learn_from_their_own_rows(regression, learner):
+    X, y = regression
+    model = clone(learner).fit(X[:30], y[:30])
+    for _ in range(3):
+        model.partial_fit(X[30:], -y[30:])
+    assert model.score(X[30:], -y[30:]) > 0.4
+
+
+@pytest.mark.parametrize("learner", REGRESSORS, ids=repr)
+def test_members_have_the_error_that_is_reported(regression, check_members, learner):
+    check_members(Regressor(learner, random_state=0).fit(*regression), *regression)
+
+
+@pytest.mark.parametrize("learner", REGRESSORS, ids=repr)
+def test_a_member_never_sees_the_targets_that_it_left_out(regression, learner):
+    X, y = regression
+    rows = np.arange(60)
+    model = Regressor(
+        learner, resampling=[(rows[:40], rows[40:]), (rows[20:], rows[:20])]
+    )
+    model.set_params(max_iter=4, n_iter_no_change=None, criterion="oob")
+    other = np.where(rows < 40, y, y + 0.1 * X[:, 3])
+    first, second = (clone(model).fit(X, each).estimators_[0] for each in (y, other))
+    assert_allclose(first.predict(X), second.predict(X), atol=1e-9)
+
+
+def test_relevance_discounts_useless_columns():
+    X, y = make_friedman1(900, 25, noise=0.5, random_state=0)
+    plain, relevant = (
+        1
+        - KernelPathRegressor(kernel="matern", relevance=flag)
+        .fit(X[:200], y[:200])
+        .score(X[200:], y[200:])
+        for flag in (False, True)
+    )
+    assert relevant < 0.8 * plain
+
+
+def test_the_linear_path_runs_far_on_collinear_columns():
+    rng = np.random.RandomState(0)
+    factors = rng.randn(300, 6)
+    X = factors * 4.0 ** -np.arange(6) @ rng.randn(6, 80)
+    y = factors.sum(axis=1) + 0.1 * rng.randn(300)
+    model = Regressor(LinearPathRegressor(), random_state=0).fit(X[:60], y[:60])
+    assert model.score(X[60:], y[60:]) > 0.99
+
+
+def test_members_share_one_copy_of_the_rows():
+    X = np.random.RandomState(0).randn(100, 200)
+    model = Regressor(KernelPathRegressor(), random_state=0).fit(X, X[:, 0])
+    assert X.nbytes < len(pickle.dumps(model)) < 2 * X.nbytes
+
+
+def test_a_kernel_too_large_is_refused():
+    with pytest.raises(ValueError, match="kernel on 100,000 rows"):
+        KernelPathClassifier().fit(np.zeros((100_000, 1)), np.arange(100_000) % 2)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [{"kernel": "rbf"}, {"relevance": 1}, {"penalty_decay": 1}, {"loss": "l1"}],
+)
+def test_invalid_parameters_are_named(regression, params):
+    with pytest.raises(ValueError, match=next(iter(params))):
+        KernelPathRegressor(**params).fit(*regression)
