@@ -55,6 +55,13 @@ class Curvature(NamedTuple):
             change = change - (self.coupling * change).sum(axis=1, keepdims=True)
         return self.diagonal * change
 
+    def per_row(self) -> np.ndarray:
+        """Return one number for each row: its second derivative's mean eigenvalue."""
+        if self.coupling is None:
+            return self.diagonal.mean(axis=1)
+        variances = self.diagonal * np.maximum(1 - self.coupling, _LEAST_VARIANCE)
+        return variances.sum(axis=1) / (variances.shape[1] - 1)
+
     def roots(self) -> np.ndarray:
         """Return each row's matrix R, with ``R R'`` its second derivative."""
         scale = np.sqrt(self.diagonal)[:, None]

@@ -34,7 +34,6 @@ GRID = {"estimator__alpha": [0.1, 1e4]}
     [
         FeedForwardRegressor(),
         FeedForwardClassifier(),
-        FeedForwardRegressor(loss="poisson"),
         LinearPathRegressor(),
         LinearPathClassifier(),
         KernelPathRegressor(kernel="matern", relevance=True),

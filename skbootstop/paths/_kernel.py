@@ -8,6 +8,7 @@ import numpy as np
 
 from .._learners import Bag, Stack, fit_targets
 from .._losses import Loss
+from .._numbers import reciprocal
 from .._typing import Matrix, Seed
 from .._validation import check_flag, check_option
 from ._kernels import (
@@ -20,6 +21,7 @@ from ._kernels import (
     fit_kernel,
     measure_spreads,
 )
+from ._newton import MOST_UNKNOWNS, Solve, factorize_on_rows
 from ._relaxation import PathMethod, PathStack, PathState, Span, first_offset
 
 _PATIENCE = 2  # the curve is smooth, and has one minimum
@@ -183,6 +185,12 @@ class _KernelSpan(Span):
 
     def dual(self, coefs: np.ndarray, on_rows: np.ndarray) -> np.ndarray:
         return on_rows
+
+    def newton(self, curvatures: np.ndarray, penalties: np.ndarray) -> Solve | None:
+        if np.count_nonzero(curvatures, axis=1).max() > MOST_UNKNOWNS:
+            return None
+        solve = factorize_on_rows(cycle(self._on_rows), curvatures, penalties)
+        return lambda gradient: solve(gradient * reciprocal(curvatures)[:, None])
 
 
 def _times(coefs: np.ndarray, matrices: np.ndarray) -> np.ndarray:

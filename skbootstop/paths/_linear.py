@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
@@ -15,10 +17,12 @@ from ..neural._scaling import (
     stack_inputs,
     warn_of_woken_columns,
 )
+from ._newton import MOST_UNKNOWNS, Solve, factorize, factorize_on_rows
 from ._relaxation import PathMethod, PathStack, PathState, Span, first_offset
 
 _PATIENCE = 4  # between two sets of directions, collinear columns leave a plateau
 _STACK_ROWS = 2**19
+_MOST_PRODUCTS = 10**8  # to build Newton's matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +70,9 @@ class LinearMethod(PathMethod):
         watched = [
             None if X is table else stack_inputs(maps, [X]) for X in bags[0].watched
         ]
-        span = _LinearSpan(stack_inputs(maps, [table]), watched, 8 * table.size)
+        span = _LinearSpan(
+            stack_inputs(maps, [table]), watched, table.shape[1] + 1, 8 * table.size
+        )
         return PathStack(
             self, span, states, bags, [np.arange(table.shape[0])] * len(bags)
         )
@@ -79,6 +85,7 @@ class LinearMethod(PathMethod):
 class _LinearSpan(Span):
     inputs: Inputs
     watched: list[Inputs | None]  # None stands for the training table
+    width: int
     n_bytes: int
 
     def on_rows(self, coefs: np.ndarray) -> np.ndarray:
@@ -93,6 +100,29 @@ class _LinearSpan(Span):
 
     def dual(self, coefs: np.ndarray, on_rows: np.ndarray) -> np.ndarray:
         return coefs
+
+    def newton(self, curvatures: np.ndarray, penalties: np.ndarray) -> Solve | None:
+        shorter, longer = sorted((self.inputs.n_rows, self.width))
+        if shorter > MOST_UNKNOWNS or shorter**2 * longer > _MOST_PRODUCTS:
+            return None
+        if shorter == self.width:
+            X = self._columns
+            matrices = ((X * each) @ X.T for each in curvatures)
+            return factorize(zip(repeat(slice(None)), matrices, penalties))
+        # With more columns than rows, by Woodbury's identity.
+        solve = factorize_on_rows(repeat(self._gram), curvatures, penalties)
+        return lambda g: (
+            (g - self.steepest(solve(self.on_rows(g)))) / penalties[:, None, None]
+        )
+
+    @cached_property
+    def _columns(self) -> np.ndarray:
+        return np.ascontiguousarray(self.inputs.chunk(slice(None))[0])
+
+    @cached_property
+    def _gram(self) -> np.ndarray:
+        lower = np.tril(self.inputs.gram(0, self.inputs.n_rows, np.ones(self.width)))
+        return lower + np.tril(lower, -1).T
 
 
 def _forward(inputs: Inputs, coefs: np.ndarray) -> np.ndarray:

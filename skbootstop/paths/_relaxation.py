@@ -1,7 +1,8 @@
 """The path that both learners follow: the least of a loss plus a falling penalty.
 
 Each iteration lowers the penalty and goes on from the last solution, by conjugate
-gradients. All members take each step together, as a few matrix products.
+gradients. Small problems are preconditioned by Newton's matrix, which makes one step
+exact for the squared error. All members take each step together.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,6 +15,7 @@ from .._learners import Bag, Method, Stack, State, Targets
 from .._losses import SquaredError
 from .._numbers import reciprocal
 from .._validation import check_real
+from ._newton import Solve
 
 # The first penalty, for a unit of row weight, on inputs of total variance 1. At this
 # size a model is hardly more than a constant.
@@ -21,8 +23,9 @@ _FIRST_PENALTY, _LEAST_PENALTY = 0.6, 1e-13
 _CLASS_CURVATURE = 0.25  # the log loss curves at most this much, so it needs less
 _HALVINGS = 30
 _ROUNDING = 1e-12
-# An iteration ends when its gradient has shrunk to this share; the next goes on.
-_GRADIENT_SHARE, _MAX_STEPS = 0.3, 30
+# Without Newton's matrix, an iteration ends when its gradient has shrunk to this share.
+_GRADIENT_SHARE, _MAX_STEPS = 0.1, 30
+_NEWTON_STEPS = 2  # for a loss that is not quadratic
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +57,10 @@ class Span:
         """Return what other coefficients are multiplied by in the inner product."""
         raise NotImplementedError
 
+    def newton(self, curvatures: np.ndarray, penalties: np.ndarray) -> Solve | None:
+        """Return what turns a gradient into Newton's direction, if that is cheap."""
+        raise NotImplementedError
+
 
 @dataclass(frozen=True)
 class PathMethod(Method):
@@ -76,8 +83,7 @@ def first_offset(targets: Targets, bag: Bag) -> np.ndarray:
     if targets.loss.classes is None:
         return np.zeros((targets.n_outputs, 1))
     # Half a row more for each class, since a resample may miss one.
-    shares = targets.goals(bag.y) @ bag.counts[:, None] / bag.counts.sum()
-    shares = (shares * bag.n_drawn + 0.5) / (bag.n_drawn + 1)
+    shares = (targets.goals(bag.y) @ bag.counts[:, None] + 0.5) / (bag.counts.sum() + 1)
     return np.log(shares / (1 - shares) if len(shares) == 1 else shares)
 
 
@@ -137,23 +143,31 @@ class PathStack(Stack):
         cost = None if is_quadratic else self._cost(coefs, fitted, penalty)
         direction = last = np.zeros_like(coefs)
         change, size = np.zeros_like(fitted), np.zeros_like(penalty)
-        for n_steps in range(_MAX_STEPS):
-            curvature = loss.curvature(
-                self._offsets + fitted, self._goals, self._counts
-            )
+        curvature = loss.curvature(self._offsets + fitted, self._goals, self._counts)
+        newton = span.newton(curvature.per_row(), penalty.ravel())
+        most = _MAX_STEPS if newton is None else 1 if is_quadratic else _NEWTON_STEPS
+        for n_steps in range(most):
+            if n_steps:
+                curvature = loss.curvature(
+                    self._offsets + fitted, self._goals, self._counts
+                )
             gradient = span.steepest(curvature.gradient) + penalty * coefs
-            on_rows = span.on_rows(gradient)
-            dual = span.dual(gradient, on_rows)
+            downhill = gradient if newton is None else newton(gradient)
+            on_rows = span.on_rows(downhill)
+            dual = span.dual(downhill, on_rows)
             size, last_size = _dot(gradient, dual), size
             if n_steps == 0:
-                small_enough = _GRADIENT_SHARE**2 * size
+                small_enough = size * (
+                    _GRADIENT_SHARE**2 if newton is None else _ROUNDING**2
+                )
             if not (is_moving := size > small_enough).any():
                 break
             memory = np.maximum(size - _dot(last, dual), 0) * reciprocal(last_size)
-            direction, change = gradient + memory * direction, on_rows + memory * change
+            direction, change = downhill + memory * direction, on_rows + memory * change
+            direction_dual = span.dual(direction, change)
             bend = _dot(change, curvature.times(change))
-            bend += penalty * _dot(direction, span.dual(direction, change))
-            length = is_moving * _dot(direction, dual) * reciprocal(bend)
+            bend += penalty * _dot(direction, direction_dual)
+            length = is_moving * _dot(gradient, direction_dual) * reciprocal(bend)
             for _ in range(_HALVINGS):
                 moved = coefs - length * direction, fitted - length * change
                 if cost is None:

@@ -20,7 +20,7 @@ from skbootstop import (
     LinearPathClassifier,
     LinearPathRegressor,
 )
-from skbootstop.paths import _relaxation
+from skbootstop.paths import _kernel, _linear, _relaxation
 
 PENALTY = 60 * 0.6 * 0.33**4  # at the fifth iteration, on 60 rows
 REGRESSORS = [
@@ -30,15 +30,19 @@ REGRESSORS = [
 ]
 
 
-@pytest.fixture
-def exact(monkeypatch):
-    monkeypatch.setattr(_relaxation, "_GRADIENT_SHARE", 1e-9)
-    monkeypatch.setattr(_relaxation, "_MAX_STEPS", 200)
+@pytest.fixture(params=["Newton", "gradients alone"])
+def exact(request, monkeypatch):
+    if request.param != "Newton":
+        monkeypatch.setattr(_relaxation, "_GRADIENT_SHARE", 1e-9)
+        monkeypatch.setattr(_relaxation, "_MAX_STEPS", 200)
+        for module in (_kernel, _linear):
+            monkeypatch.setattr(module, "MOST_UNKNOWNS", 0)
 
 
-def test_the_linear_path_is_ridge(regression, exact):
-    X, y = regression
-    Z = stats.zscore(X) / 2
+@pytest.mark.parametrize("width", [4, 90])
+def test_the_linear_path_is_ridge(regression, exact, width):
+    X, y = np.random.RandomState(1).randn(60, width), regression[1]
+    Z = stats.zscore(X) / np.sqrt(width)
     found = LinearPathRegressor(max_iter=5).fit(X, y).predict(X)
     assert_allclose(found, Ridge(PENALTY).fit(Z, y).predict(Z), atol=1e-7)
 

@@ -215,7 +215,7 @@ class BaseBlend(BaseEnsemble):
                 wrapper = self._wrapper(base, refit=is_stable(base))
             shared = {"n_estimators", "resampling", "n_jobs", "random_state", "verbose"}
             vars(wrapper).update({key: getattr(self, key) for key in shared})
-            if is_regressor(self):
+            if hasattr(self, "interval"):
                 # One that is refitted gives no intervals, and these cost the least.
                 wrapper.interval = "constant" if wrapper.refit else self.interval
             wrappers[name] = wrapper
