@@ -27,6 +27,7 @@ from ._relaxation import PathMethod, PathStack, PathState, Span, first_offset
 _PATIENCE = 2  # the curve is smooth, and has one minimum
 _STACK_ENTRIES = 2**22  # of the members' own matrices
 _MOST_MEMBERS = 64
+_CLASS_LENGTH = 0.5  # classes form clusters, which a narrower kernel follows better
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +84,7 @@ class KernelMethod(PathMethod):
         check_size(*table.shape)
         centres, shares = fit_centres(table, weights), weights / weights.sum()
         spreads = measure_spreads(self.kernel, centres.rows, shares)
+        spreads *= 1 if loss.classes is None else _CLASS_LENGTH
         basis = Basis(
             fit_kernel(self.kernel, spreads, 1.0), np.arange(len(shares)), shares
         )

@@ -1,8 +1,8 @@
 """The path that both learners follow: the least of a loss plus a falling penalty.
 
 Each iteration lowers the penalty and goes on from the last solution, by conjugate
-gradients. Small problems are preconditioned by Newton's matrix, which makes one step
-exact for the squared error. All members take each step together.
+gradients. A small problem takes one Newton step instead, which is exact for the squared
+error. All members take each step together.
 """
 
 from collections.abc import Callable, Sequence
@@ -25,7 +25,6 @@ _HALVINGS = 30
 _ROUNDING = 1e-12
 # Without Newton's matrix, an iteration ends when its gradient has shrunk to this share.
 _GRADIENT_SHARE, _MAX_STEPS = 0.1, 30
-_NEWTON_STEPS = 2  # for a loss that is not quadratic
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,8 +144,7 @@ class PathStack(Stack):
         change, size = np.zeros_like(fitted), np.zeros_like(penalty)
         curvature = loss.curvature(self._offsets + fitted, self._goals, self._counts)
         newton = span.newton(curvature.per_row(), penalty.ravel())
-        most = _MAX_STEPS if newton is None else 1 if is_quadratic else _NEWTON_STEPS
-        for n_steps in range(most):
+        for n_steps in range(_MAX_STEPS if newton is None else 1):
             if n_steps:
                 curvature = loss.curvature(
                     self._offsets + fitted, self._goals, self._counts
@@ -157,9 +155,7 @@ class PathStack(Stack):
             dual = span.dual(downhill, on_rows)
             size, last_size = _dot(gradient, dual), size
             if n_steps == 0:
-                small_enough = size * (
-                    _GRADIENT_SHARE**2 if newton is None else _ROUNDING**2
-                )
+                small_enough = size * _GRADIENT_SHARE**2
             if not (is_moving := size > small_enough).any():
                 break
             memory = np.maximum(size - _dot(last, dual), 0) * reciprocal(last_size)
