@@ -88,7 +88,9 @@ def mlp(repeats: int) -> str:
         sizes = [f"{n_rows:,} x {n_columns:,}", ", ".join(map(str, layers))]
         rows.append([*sizes, n_members, n_iter, ours, stepped / ours, ours / one])
     header = ["Table", "Hidden units", "Members", "Epochs", "Seconds"]
-    return format_table([*header, "Times faster than stepping", "In plain fits"], rows)
+    return format_table(
+        [*header, "Times faster than stepping", "Cost in plain fits"], rows
+    )
 
 
 def search(repeats: int) -> str:
@@ -167,7 +169,7 @@ def boosters(repeats: int) -> str:
         ]
         two, plain = race(models, *problem(1000, 20), repeats)
         rows.append([name, two / 2, two / 2 / plain])
-    return format_table(["Base", "Seconds a member", "In plain fits"], rows)
+    return format_table(["Base", "Seconds a member", "Cost in plain fits"], rows)
 
 
 PARTS: dict[str, Callable[[int], str]] = {

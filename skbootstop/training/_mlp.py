@@ -29,7 +29,8 @@ from ._trainer import (
     side_by_side,
 )
 
-_CACHED_ENTRIES = 140_000  # what a batch may work on, to stay in a core's cache
+# What a batch may work on. Larger ones gain little, as they outgrow a core's cache.
+_CACHED_ENTRIES = 230_000
 _WEIGHT_COPIES = 5  # the weights, their gradient and decay, and two moments
 # From this many rows on, a fit is long enough to share, so workers get more batches.
 _MANY_ROWS, _SHARED_BATCH = 1000, 4

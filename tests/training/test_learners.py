@@ -88,7 +88,7 @@ def test_several_targets_through_a_meta_estimator(regression, check_members):
 
 @pytest.mark.parametrize("n_jobs", [None, 2])
 def test_an_mlp_member_is_whole_and_can_train_on(regression, n_jobs):
-    base = MLPRegressor(hidden_layer_sizes=700, learning_rate_init=0.02)  # two batches
+    base = MLPRegressor(hidden_layer_sizes=1000, learning_rate_init=0.02)  # two batches
     model = small(base, n_jobs=n_jobs).fit(*regression)
     member = model.estimators_[0]
     assert len(member.loss_curve_) == model.best_iter_ < model.n_iter_
