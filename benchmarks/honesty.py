@@ -82,35 +82,45 @@ def rare(rng: np.random.RandomState) -> dict[str, Any]:
     return arguments(X, signal(X) + rng.randn(4200) - 2.5, np.arange(4200) < 200)
 
 
-def simulate(problem: Problem, seed: int, classify: bool, **settings: Any) -> dict:
+def simulate(
+    problem: Problem, seed: int, scores: list[str], stop: bool, **settings: Any
+) -> dict:
     """Fit once, and tell which of the reported ranges hold their true value."""
-    data = problem(np.random.RandomState(seed))
-    kind, scores = BootstrapEarlyStoppingRegressor, ["R2"]
-    if classify:
-        kind, scores = BootstrapEarlyStoppingClassifier, ["AUC", "Log loss"]
+    data, kind = problem(np.random.RandomState(seed)), BootstrapEarlyStoppingRegressor
+    if "AUC" in scores:
+        kind = BootstrapEarlyStoppingClassifier
         data |= {name: data[name] > 0 for name in ("y", "y_test")}
-    model = kind(random_state=seed, **settings).fit(**data)
-    first, last = model.best_iter_range_
-    best, truth = model.best_iter_ - 1, model.test_curve_
-    found = {
-        "range": first <= truth.argmin() + 1 <= last,
-        "share": (last - first + 1) / model.n_iter_,
-        "gamma": abs(model.best_gamma_ - truth[best]) <= 2 * model.gamma_se_[best],
-    }
+    test = {name: data.pop(name) for name in ("X_test", "y_test")}
+    # Only the stop needs a test curve, which costs more than the fit.
+    model = kind(random_state=seed, **settings).fit(**data, **(test if stop else {}))
+    found = judge_stop(model) if stop else {}
     for name in scores:
         result = oob_evaluate(
             model, data["X"], data["y"], scoring=SCORES[name], random_state=seed
         )
-        true = get_scorer(SCORES[name])(model, data["X_test"], data["y_test"])
+        true = get_scorer(SCORES[name])(model, *test.values())
         found[name] = result.low <= true <= result.high
         found[f"{name} width"] = result.high - result.low
     return found
 
 
-def coverage(problem: Problem, classify: bool = False, **settings: Any) -> dict:
+def judge_stop(model: BootstrapEarlyStoppingRegressor) -> dict:
+    """Compare the stop's range and gamma's standard error with the test curve."""
+    first, last = model.best_iter_range_
+    best, truth = model.best_iter_ - 1, model.test_curve_
+    return {
+        "range": first <= truth.argmin() + 1 <= last,
+        "share": (last - first + 1) / model.n_iter_,
+        "gamma": abs(model.best_gamma_ - truth[best]) <= 2 * model.gamma_se_[best],
+    }
+
+
+def coverage(
+    problem: Problem, scores: list[str], stop: bool = False, **settings: Any
+) -> dict:
     """Average the simulations."""
     seeds = tqdm(range(N_SIMULATIONS), leave=False)
-    runs = [simulate(problem, seed, classify, **settings) for seed in seeds]
+    runs = [simulate(problem, seed, scores, stop, **settings) for seed in seeds]
     return {key: float(np.mean([run[key] for run in runs])) for key in runs[0]}
 
 
@@ -121,27 +131,32 @@ def coverage_tables() -> list[str]:
         "30 subjects, rows alike": subjects,
         "30 subjects, rows partly alike": visits,
     }
-    numbers = {name: coverage(problem) for name, problem in problems.items()}
-    numbers["A series in 23 blocks"] = coverage(series, resampling=BlockBootstrap())
-    numbers["200 rows, almost no noise"] = coverage(quiet)
-    problems["200 rows, a 7% class"] = rare
-    classes = {name: coverage(problem, True) for name, problem in problems.items()}
-    scored = coverage(independent, scoring="neg_mean_absolute_error")
-
+    numbers = {name: coverage(each, ["R2"], True) for name, each in problems.items()}
+    blocks = BlockBootstrap()
+    numbers["A series in 23 blocks"] = coverage(series, ["R2"], True, resampling=blocks)
+    scored = coverage(independent, [], True, scoring="neg_mean_absolute_error")
     stops = [
         [name, found["range"], found["share"], found["gamma"]]
         for name, found in (numbers | {"100 rows, with a scorer": scored}).items()
     ]
-    scores = []
-    for name in numbers | classes:
-        found = numbers.get(name, {}) | classes.get(name, {})
-        cells = [
-            f"{found[score]:.3f} ({found[f'{score} width']:.2f})"
-            if score in found
-            else "n/a"
-            for score in SCORES
+    numbers["200 rows, almost no noise"] = coverage(quiet, ["R2"])
+    problems["200 rows, a 7% class"] = rare
+    classes = {
+        name: coverage(each, ["AUC", "Log loss"]) for name, each in problems.items()
+    }
+
+    def cell(found: dict, score: str) -> str:
+        if score not in found:
+            return "n/a"
+        return f"{found[score]:.3f} ({found[f'{score} width']:.2f})"
+
+    scores = [
+        [
+            name,
+            *(cell(numbers.get(name, {}) | classes.get(name, {}), s) for s in SCORES),
         ]
-        scores.append([name, *cells])
+        for name in numbers | classes
+    ]
     header = [
         "Data",
         "Range holds the best",
