@@ -16,15 +16,15 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from skbootstop import BootstrapBlendRegressor, BootstrapSearchCV
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop import BootstrapSearchCV
 from skbootstop._losses import LogLoss, SquaredError
 from skbootstop.bootstrap._ensemble import out_of_bag_of
 from skbootstop.bootstrap._evaluation import evaluate
 from skbootstop.bootstrap._out_of_bag import OutOfBag
 from skbootstop.bootstrap._samples import Sample, SampleScorer
-from skbootstop.inspection import oob_evaluate
+from skbootstop.inspection import oob_evaluate, oob_permutation_importance
 from skbootstop.resampling import BlockBootstrap
 
 STORED = Path(__file__).parents[1] / "stored/0.1.0" / f"sklearn-{sklearn.__version__}"
@@ -169,6 +169,19 @@ def test_searches_pipelines_and_folds(regression):
     result = oob_evaluate(model, X, y)
     mse = metrics.mean_squared_error(y, search.best_estimator_.oob_prediction_)
     assert result.low < -mse < result.high and np.isclose(result.score, -mse)
+
+
+def test_a_blend_gives_its_score_its_importance_and_intervals(regression):
+    X, y = regression
+    model = BootstrapBlendRegressor(random_state=0)
+    model.fit(X, y, groups=np.arange(60) // 2, sample_weight=1 + np.arange(60) % 3)
+    result = oob_evaluate(model, X, y)
+    assert_allclose(result.score, model.oob_score_)
+    assert result.low < result.score < result.high
+    means = oob_permutation_importance(model, X, y, random_state=0).importances_mean
+    assert means.argsort()[2:].tolist() == [1, 0]
+    predicted, bounds = model.predict(X + 0.5, confidence_level=0.1)
+    assert ((bounds[:, 0] <= predicted) & (predicted <= bounds[:, 1])).all()
 
 
 @pytest.mark.skipif(not STORED.exists(), reason="no pickles of this scikit-learn")
