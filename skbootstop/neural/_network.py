@@ -152,4 +152,4 @@ class Jacobian:
 
 def join_layers(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Return a flat vector for each member."""
-    return np.hstack((first.reshape(len(first), -1), second.reshape(len(first), -1)))
+    return np.concatenate([each.reshape(len(each), -1) for each in (first, second)], 1)

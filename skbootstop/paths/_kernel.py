@@ -21,7 +21,7 @@ from ._kernels import (
     fit_kernel,
     measure_spreads,
 )
-from ._newton import MOST_UNKNOWNS, Solve, factorize_on_rows
+from ._newton import MOST_UNKNOWNS, RowEquations
 from ._relaxation import PathMethod, PathStack, PathState, Span, first_offset
 
 _PATIENCE = 2  # the curve is smooth, and has one minimum
@@ -60,6 +60,7 @@ class KernelState(PathState):
 class KernelMethod(PathMethod):
     """The parameters of a kernel estimator, checked."""
 
+    least_penalty = 1e-7  # a kernel interpolates by then
     kernel: str
     relevance: bool
 
@@ -160,6 +161,7 @@ class _KernelSpan(Span):
             for X in watched
         ]
         self.means = []
+        self._equations: RowEquations | None = None
         for q, basis in enumerate(bases):
             own, n = rows[basis.own], len(basis.own)
             matrix = basis.kernel.between(own, rows, out=on_all[q, :n])
@@ -188,11 +190,17 @@ class _KernelSpan(Span):
     def dual(self, coefs: np.ndarray, on_rows: np.ndarray) -> np.ndarray:
         return on_rows
 
-    def newton(self, curvatures: np.ndarray, penalties: np.ndarray) -> Solve | None:
-        if np.count_nonzero(curvatures, axis=1).max() > MOST_UNKNOWNS:
-            return None
-        solve = factorize_on_rows(cycle(self._on_rows), curvatures, penalties)
-        return lambda gradient: solve(gradient * reciprocal(curvatures)[:, None])
+    def newton(
+        self, gradient: np.ndarray, curvatures: np.ndarray, penalty: np.ndarray
+    ) -> np.ndarray | None:
+        if self._equations is None:
+            if np.count_nonzero(curvatures, axis=1).max() > MOST_UNKNOWNS:
+                return None
+            self._equations = RowEquations(cycle(self._on_rows), curvatures > 0)
+        inverses = reciprocal(curvatures)
+        return self._equations.solve(
+            penalty[:, 0] * inverses, gradient * inverses[:, None]
+        )
 
 
 def _times(coefs: np.ndarray, matrices: np.ndarray) -> np.ndarray:

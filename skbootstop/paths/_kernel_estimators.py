@@ -20,14 +20,14 @@ class KernelPathRegressor(NumberLearner):
     relevance : bool, default=False
         Make the kernel narrower along the columns on which a first fit depends most,
         so that irrelevant columns do less harm.
-    penalty_decay : float, default=0.33
+    penalty_decay : float, default=0.25
         What each iteration multiplies the penalty by. Nearer to 1, the path has more
         points on it.
     loss : {"squared_error", "poisson"}, default="squared_error"
         As in :class:`FeedForwardRegressor`: "poisson" predicts positive means.
     wild_cells : {"missing", "keep"}, default="missing"
         Whether to warn of a value far outside its column and treat it as missing.
-    max_iter : int, default=6
+    max_iter : int, default=4
         The iterations that :meth:`fit` takes. A wrapper chooses this itself.
 
     Attributes
@@ -57,10 +57,10 @@ class KernelPathRegressor(NumberLearner):
         *,
         kernel: str = "laplace",
         relevance: bool = False,
-        penalty_decay: float = 0.33,
+        penalty_decay: float = 0.25,
         loss: str = "squared_error",
         wild_cells: str = "missing",
-        max_iter: int = 6,
+        max_iter: int = 4,
     ) -> None:
         self.kernel = kernel
         self.relevance = relevance
@@ -83,14 +83,14 @@ class KernelPathClassifier(ClassLearner):
     relevance : bool, default=False
         Make the kernel narrower along the columns on which a first fit depends most,
         so that irrelevant columns do less harm.
-    penalty_decay : float, default=0.33
+    penalty_decay : float, default=0.25
         What each iteration multiplies the penalty by. Nearer to 1, the path has more
         points on it.
     class_weight : dict, "balanced" or None, default=None
         A factor on the loss of each class, as in :class:`FeedForwardClassifier`.
     wild_cells : {"missing", "keep"}, default="missing"
         Whether to warn of a value far outside its column and treat it as missing.
-    max_iter : int, default=6
+    max_iter : int, default=4
         The iterations that :meth:`fit` takes. A wrapper chooses this itself.
 
     Attributes
@@ -122,10 +122,10 @@ class KernelPathClassifier(ClassLearner):
         *,
         kernel: str = "laplace",
         relevance: bool = False,
-        penalty_decay: float = 0.33,
+        penalty_decay: float = 0.25,
         class_weight: ClassWeight = None,
         wild_cells: str = "missing",
-        max_iter: int = 6,
+        max_iter: int = 4,
     ) -> None:
         self.kernel = kernel
         self.relevance = relevance

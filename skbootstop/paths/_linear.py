@@ -9,6 +9,7 @@ import numpy as np
 
 from .._learners import Bag, Stack, fit_targets
 from .._losses import Loss
+from .._numbers import reciprocal
 from .._typing import Matrix, Seed
 from ..neural._inputs import Inputs
 from ..neural._scaling import (
@@ -17,11 +18,12 @@ from ..neural._scaling import (
     stack_inputs,
     warn_of_woken_columns,
 )
-from ._newton import MOST_UNKNOWNS, Solve, factorize, factorize_on_rows
+from ._newton import MOST_UNKNOWNS, RowEquations, solve_each, steadied_diagonals
 from ._relaxation import PathMethod, PathStack, PathState, Span, first_offset
 
-_PATIENCE = 4  # between two sets of directions, collinear columns leave a plateau
+_PATIENCE = 3  # between two sets of directions, collinear columns leave a plateau
 _STACK_ROWS = 2**19
+_BY_COLUMNS = 0.45  # up to this many columns a row, an unknown a column is cheaper
 _MOST_PRODUCTS = 10**8  # to build Newton's matrix
 
 
@@ -40,6 +42,8 @@ class LinearState(PathState):
 @dataclass(frozen=True)
 class LinearMethod(PathMethod):
     """The parameters of a linear estimator, checked."""
+
+    least_penalty = 1e-13  # spectra need nearly all that double precision has
 
     def patience(self) -> int:
         return _PATIENCE
@@ -81,12 +85,13 @@ class LinearMethod(PathMethod):
         warn_of_woken_columns(state.columns, X)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _LinearSpan(Span):
     inputs: Inputs
     watched: list[Inputs | None]  # None stands for the training table
     width: int
     n_bytes: int
+    _equations: RowEquations | None = None
 
     def on_rows(self, coefs: np.ndarray) -> np.ndarray:
         return _forward(self.inputs, coefs)
@@ -101,28 +106,34 @@ class _LinearSpan(Span):
     def dual(self, coefs: np.ndarray, on_rows: np.ndarray) -> np.ndarray:
         return coefs
 
-    def newton(self, curvatures: np.ndarray, penalties: np.ndarray) -> Solve | None:
+    def newton(
+        self, gradient: np.ndarray, curvatures: np.ndarray, penalty: np.ndarray
+    ) -> np.ndarray | None:
         shorter, longer = sorted((self.inputs.n_rows, self.width))
         if shorter > MOST_UNKNOWNS or shorter**2 * longer > _MOST_PRODUCTS:
             return None
-        if shorter == self.width:
+        if self.width <= _BY_COLUMNS * self.inputs.n_rows:
             X = self._columns
-            matrices = ((X * each) @ X.T for each in curvatures)
-            return factorize(zip(repeat(slice(None)), matrices, penalties))
-        # With more columns than rows, by Woodbury's identity.
-        solve = factorize_on_rows(repeat(self._gram), curvatures, penalties)
-        return lambda g: (
-            (g - self.steepest(solve(self.on_rows(g)))) / penalties[:, None, None]
-        )
+            matrices = np.array([(X * each) @ X.T for each in curvatures])
+            diagonals = steadied_diagonals(matrices) + penalty[:, 0]
+            return solve_each(
+                matrices, diagonals, gradient, [self.width] * len(matrices)
+            )
+        # On a wide table, by Woodbury's identity.
+        if self._equations is None:
+            lower = np.tril(
+                self.inputs.gram(0, self.inputs.n_rows, np.ones(self.width))
+            )
+            self._equations = RowEquations(
+                repeat(lower + np.tril(lower, -1).T), curvatures > 0
+            )
+        ridges = penalty[:, 0] * reciprocal(curvatures)
+        duals = self._equations.solve(ridges, self.on_rows(gradient))
+        return (gradient - self.steepest(duals)) / penalty
 
     @cached_property
     def _columns(self) -> np.ndarray:
         return np.ascontiguousarray(self.inputs.chunk(slice(None))[0])
-
-    @cached_property
-    def _gram(self) -> np.ndarray:
-        lower = np.tril(self.inputs.gram(0, self.inputs.n_rows, np.ones(self.width)))
-        return lower + np.tril(lower, -1).T
 
 
 def _forward(inputs: Inputs, coefs: np.ndarray) -> np.ndarray:

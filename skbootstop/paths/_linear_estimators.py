@@ -14,14 +14,14 @@ class LinearPathRegressor(NumberLearner):
 
     Parameters
     ----------
-    penalty_decay : float, default=0.33
+    penalty_decay : float, default=0.25
         What each iteration multiplies the penalty by. Nearer to 1, the path has more
         points on it.
     loss : {"squared_error", "poisson"}, default="squared_error"
         As in :class:`FeedForwardRegressor`: "poisson" predicts positive means.
     wild_cells : {"missing", "keep"}, default="missing"
         Whether to warn of a value far outside its column and treat it as missing.
-    max_iter : int, default=6
+    max_iter : int, default=4
         The iterations that :meth:`fit` takes. A wrapper chooses this itself.
 
     Attributes
@@ -49,10 +49,10 @@ class LinearPathRegressor(NumberLearner):
     def __init__(
         self,
         *,
-        penalty_decay: float = 0.33,
+        penalty_decay: float = 0.25,
         loss: str = "squared_error",
         wild_cells: str = "missing",
-        max_iter: int = 6,
+        max_iter: int = 4,
     ) -> None:
         self.penalty_decay = penalty_decay
         self.loss = loss
@@ -65,14 +65,14 @@ class LinearPathClassifier(ClassLearner):
 
     Parameters
     ----------
-    penalty_decay : float, default=0.33
+    penalty_decay : float, default=0.25
         What each iteration multiplies the penalty by. Nearer to 1, the path has more
         points on it.
     class_weight : dict, "balanced" or None, default=None
         A factor on the loss of each class, as in :class:`FeedForwardClassifier`.
     wild_cells : {"missing", "keep"}, default="missing"
         Whether to warn of a value far outside its column and treat it as missing.
-    max_iter : int, default=6
+    max_iter : int, default=4
         The iterations that :meth:`fit` takes. A wrapper chooses this itself.
 
     Attributes
@@ -102,10 +102,10 @@ class LinearPathClassifier(ClassLearner):
     def __init__(
         self,
         *,
-        penalty_decay: float = 0.33,
+        penalty_decay: float = 0.25,
         class_weight: ClassWeight = None,
         wild_cells: str = "missing",
-        max_iter: int = 6,
+        max_iter: int = 4,
     ) -> None:
         self.penalty_decay = penalty_decay
         self.class_weight = class_weight

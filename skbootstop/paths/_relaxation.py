@@ -8,23 +8,25 @@ error. All members take each step together.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
 from .._learners import Bag, Method, Stack, State, Targets
-from .._losses import SquaredError
+from .._losses import Curvature, SquaredError
 from .._numbers import reciprocal
 from .._validation import check_real
-from ._newton import Solve
 
 # The first penalty, for a unit of row weight, on inputs of total variance 1. At this
-# size a model is hardly more than a constant.
-_FIRST_PENALTY, _LEAST_PENALTY = 0.6, 1e-13
+# size a model is little more than a constant.
+_FIRST_PENALTY = 0.25
 _CLASS_CURVATURE = 0.25  # the log loss curves at most this much, so it needs less
 _HALVINGS = 30
 _ROUNDING = 1e-12
 # Without Newton's matrix, an iteration ends when its gradient has shrunk to this share.
 _GRADIENT_SHARE, _MAX_STEPS = 0.1, 30
+
+Function = tuple[np.ndarray, np.ndarray]  # its coefficients, and its values on the rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +58,10 @@ class Span:
         """Return what other coefficients are multiplied by in the inner product."""
         raise NotImplementedError
 
-    def newton(self, curvatures: np.ndarray, penalties: np.ndarray) -> Solve | None:
-        """Return what turns a gradient into Newton's direction, if that is cheap."""
+    def newton(
+        self, gradient: np.ndarray, curvatures: np.ndarray, penalty: np.ndarray
+    ) -> np.ndarray | None:
+        """Return Newton's direction, if that is cheap, from each row's curvature."""
         raise NotImplementedError
 
 
@@ -65,6 +69,7 @@ class Span:
 class PathMethod(Method):
     """What the two learners' parameters share."""
 
+    least_penalty: ClassVar[float]
     penalty_decay: float
 
     def __post_init__(self) -> None:
@@ -97,7 +102,7 @@ class PathStack(Stack):
         bags: Sequence[Bag],
         rows: Sequence[np.ndarray],
     ) -> None:
-        self._span, self._first, self._decay = span, states, method.penalty_decay
+        self._span, self._first, self._method = span, states, method
         self._loss = states[0].targets.loss
         n_outputs, n_rows = states[0].targets.n_outputs, max(map(len, rows))
         self._goals = np.zeros((len(bags), n_outputs, n_rows))
@@ -120,7 +125,8 @@ class PathStack(Stack):
 
     def step(self) -> None:
         n_done = len(self._first[0].costs) + len(self._costs)
-        level = max(_FIRST_PENALTY * self._decay**n_done, _LEAST_PENALTY)
+        method = self._method
+        level = max(_FIRST_PENALTY * method.penalty_decay**n_done, method.least_penalty)
         level *= 1 if self._loss.classes is None else _CLASS_CURVATURE
         self._coefs = self._minimize(level * self._totals)
         # Afresh, as a stack built from this state would have it.
@@ -136,45 +142,66 @@ class PathStack(Stack):
         return partial(_state_of, self._first, self._coefs, self._costs)
 
     def _minimize(self, penalty: np.ndarray) -> np.ndarray:
-        """Take Polak-Ribiere steps, each of the length that Newton's rule gives."""
-        span, loss, coefs, fitted = self._span, self._loss, self._coefs, self._fitted
-        is_quadratic = isinstance(loss, SquaredError)
-        cost = None if is_quadratic else self._cost(coefs, fitted, penalty)
-        direction = last = np.zeros_like(coefs)
-        change, size = np.zeros_like(fitted), np.zeros_like(penalty)
-        curvature = loss.curvature(self._offsets + fitted, self._goals, self._counts)
-        newton = span.newton(curvature.per_row(), penalty.ravel())
-        for n_steps in range(_MAX_STEPS if newton is None else 1):
-            if n_steps:
-                curvature = loss.curvature(
-                    self._offsets + fitted, self._goals, self._counts
-                )
-            gradient = span.steepest(curvature.gradient) + penalty * coefs
-            downhill = gradient if newton is None else newton(gradient)
-            on_rows = span.on_rows(downhill)
-            dual = span.dual(downhill, on_rows)
+        span, coefs, fitted = self._span, self._coefs, self._fitted
+        gradient, curvature = self._derivatives(coefs, fitted, penalty)
+        step = span.newton(gradient, curvature.per_row(), penalty)
+        if step is None:
+            return self._follow_gradients(penalty)
+        if isinstance(self._loss, SquaredError):
+            return coefs - step
+        line = step, span.on_rows(step)
+        return self._search((coefs, fitted), line, gradient, curvature, penalty)[0]
+
+    def _follow_gradients(self, penalty: np.ndarray) -> np.ndarray:
+        """Take conjugate steps, by the rule of Polak and Ribiere."""
+        span, point = self._span, (self._coefs, self._fitted)
+        direction = last = np.zeros_like(self._coefs)
+        change, size = np.zeros_like(self._fitted), np.zeros_like(penalty)
+        for n_steps in range(_MAX_STEPS):
+            gradient, curvature = self._derivatives(*point, penalty)
+            on_rows = span.on_rows(gradient)
+            dual = span.dual(gradient, on_rows)
             size, last_size = _dot(gradient, dual), size
             if n_steps == 0:
                 small_enough = size * _GRADIENT_SHARE**2
             if not (is_moving := size > small_enough).any():
                 break
             memory = np.maximum(size - _dot(last, dual), 0) * reciprocal(last_size)
-            direction, change = downhill + memory * direction, on_rows + memory * change
-            direction_dual = span.dual(direction, change)
-            bend = _dot(change, curvature.times(change))
-            bend += penalty * _dot(direction, direction_dual)
-            length = is_moving * _dot(gradient, direction_dual) * reciprocal(bend)
-            for _ in range(_HALVINGS):
-                moved = coefs - length * direction, fitted - length * change
-                if cost is None:
-                    break
-                new_cost = self._cost(*moved, penalty)
-                if (helps := new_cost <= cost * (1 + _ROUNDING)).all():
-                    cost = new_cost
-                    break
-                length = np.where(helps, length, length / 2)
-            (coefs, fitted), last = moved, gradient
-        return coefs
+            direction = is_moving * (gradient + memory * direction)
+            change, last = is_moving * (on_rows + memory * change), gradient
+            point = self._search(
+                point, (direction, change), gradient, curvature, penalty
+            )
+        return point[0]
+
+    def _derivatives(
+        self, coefs: np.ndarray, fitted: np.ndarray, penalty: np.ndarray
+    ) -> tuple[np.ndarray, Curvature]:
+        curvature = self._loss.curvature(
+            self._offsets + fitted, self._goals, self._counts
+        )
+        return self._span.steepest(curvature.gradient) + penalty * coefs, curvature
+
+    def _search(
+        self,
+        point: Function,
+        line: Function,
+        gradient: np.ndarray,
+        curvature: Curvature,
+        penalty: np.ndarray,
+    ) -> Function:
+        """Move along a line as far as Newton's rule says, or less if the cost rises."""
+        dual = self._span.dual(*line)
+        bend = _dot(line[1], curvature.times(line[1])) + penalty * _dot(line[0], dual)
+        length = _dot(gradient, dual) * reciprocal(bend)
+        is_exact = isinstance(self._loss, SquaredError)
+        most = 0 if is_exact else self._cost(*point, penalty) * (1 + _ROUNDING)
+        for _ in range(_HALVINGS):
+            moved = point[0] - length * line[0], point[1] - length * line[1]
+            if is_exact or (helps := self._cost(*moved, penalty) <= most).all():
+                break
+            length = np.where(helps, length, length / 2)
+        return moved
 
     def _cost(
         self, coefs: np.ndarray, fitted: np.ndarray, penalty: np.ndarray

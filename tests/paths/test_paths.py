@@ -22,7 +22,7 @@ from skbootstop import (
 )
 from skbootstop.paths import _kernel, _linear, _relaxation
 
-PENALTY = 60 * 0.6 * 0.33**4  # at the fifth iteration, on 60 rows
+PENALTY = 60 * 0.25**5  # at the fifth iteration, on 60 rows
 REGRESSORS = [
     LinearPathRegressor(),
     KernelPathRegressor(),
@@ -49,7 +49,7 @@ def test_the_linear_path_is_ridge(regression, exact, width):
 
 def test_the_linear_path_ends_at_logistic_regression(classification, exact):
     X, y = classification
-    found = LinearPathClassifier(max_iter=22).fit(X, y).predict_proba(X)
+    found = LinearPathClassifier(max_iter=16).fit(X, y).predict_proba(X)
     peer = LogisticRegression(C=1e9, tol=1e-10, max_iter=1000).fit(X, y)
     assert_allclose(found, peer.predict_proba(X), atol=1e-4)
 

@@ -10,7 +10,11 @@ from ...paths import (
     LinearPathClassifier,
     LinearPathRegressor,
 )
+from .._classifier import BootstrapEarlyStoppingClassifier
+from .._regressor import BootstrapEarlyStoppingRegressor
 
+# Half the usual: what the network would find after a plateau, a kernel has found.
+_PATIENCE = 4
 # A kernel's matrix grows as the rows squared. With relevance, each member has its own.
 _KERNEL_ROWS, _RELEVANCE_ROWS = 5000, 1200
 _KERNEL_CELLS = 2**21  # of the table, which a kernel holds dense
@@ -21,12 +25,25 @@ def default_learners(
     shape: tuple[int, ...], y: np.ndarray, is_regression: bool
 ) -> list[tuple[str, Learner]]:
     """Return those that suit an encoded table of this shape, and its targets."""
-    network, linear, kernel = (
-        (FeedForwardRegressor, LinearPathRegressor, KernelPathRegressor)
+    wrapper, network, linear, kernel = (
+        (
+            BootstrapEarlyStoppingRegressor,
+            FeedForwardRegressor,
+            LinearPathRegressor,
+            KernelPathRegressor,
+        )
         if is_regression
-        else (FeedForwardClassifier, LinearPathClassifier, KernelPathClassifier)
+        else (
+            BootstrapEarlyStoppingClassifier,
+            FeedForwardClassifier,
+            LinearPathClassifier,
+            KernelPathClassifier,
+        )
     )
-    learners = [("network", network()), ("linear", linear())]
+    learners = [
+        ("network", wrapper(network(), n_iter_no_change=_PATIENCE)),
+        ("linear", linear()),
+    ]
     if shape[0] > _KERNEL_ROWS or shape[0] * shape[1] > _KERNEL_CELLS:
         return learners
     learners.append(("laplace", kernel()))
