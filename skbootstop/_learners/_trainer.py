@@ -9,8 +9,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from .._losses import Loss
+from .._notices import hold_notices, notify
 from .._rows import count_rows
 from .._tables import Encoded, encode_new, read_cells
 from .._typing import Learner, Params, TableLike
@@ -29,6 +31,7 @@ from ._targets import Targets, stack_targets
 
 # A stack is kept between blocks only while it holds this little for each member.
 _KEPT_BYTES = 2**24
+_FEW_ROWS = 3
 
 
 class _AsksTheLearner(Trainer):
@@ -158,7 +161,10 @@ class StackTrainer(_AsksTheLearner):
                 # Its parameters are plain values, and cloning costs more than a step.
                 learner = copy.copy(self.estimator) if is_new else self._learners[q]
                 given = sample.params.get("sample_weight")
-                table, weights = read_table(learner, sample.X, is_new, given)
+                with hold_notices() as notices:
+                    table, weights = read_table(learner, sample.X, is_new, given)
+                for notice in _explain(notices, table, sample) if is_new else ():
+                    notify(notice)
                 watched = [
                     (table if X is sample.X else encode_again(learner, X)).matrix
                     for X in sample.watched
@@ -178,6 +184,20 @@ class StackTrainer(_AsksTheLearner):
 def shares_encoding(estimator: Learner) -> bool:
     """Tell whether a learner takes a table that was encoded with the defaults."""
     return StackTrainer.handles(estimator) and estimator.wild_cells == "missing"
+
+
+def _explain(notices: list[Warning], table: Encoded, sample: Sample) -> list[Warning]:
+    """Blame a Pipeline's steps if they make just the undrawn rows wild."""
+    if not notices or np.isin(wild := np.unique(table.wild_rows), sample.train).any():
+        return notices
+    if len(wild) <= max(_FEW_ROWS, (len(table) - len(set(sample.train))) / 2):
+        return notices
+    message = (
+        "The Pipeline gives columns that hardly vary within a resample and are wild "
+        "on the other rows, as more principal components than half the rows do. Those "
+        "values are treated as missing. Use fewer components."
+    )
+    return [ConvergenceWarning(message)]
 
 
 def _build(learner: BaseLearner, state: Callable[[], State], seed: int) -> BaseLearner:

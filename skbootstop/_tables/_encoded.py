@@ -21,6 +21,7 @@ class Encoded:
     matrix: Matrix
     encoding: "Encoding"
     given: TableLike
+    wild_rows: np.ndarray  # of `given`
     rows: np.ndarray | None = None  # of `given`, if some were taken
 
     @property

@@ -70,7 +70,7 @@ class Encoding:
             matrix = sparse.hstack(list(map(sparse.csr_array, parts)), format="csr")
         elif len(parts) > 1:
             matrix = np.hstack(parts)
-        return Encoded(matrix, self, cells.given)
+        return Encoded(matrix, self, cells.given, wild[:, 0])
 
     def _check_kinds(self, cells: Cells) -> None:
         def kind(table: Cells | Encoding, column: int) -> str:

@@ -14,6 +14,7 @@ from .._learners import shares_encoding
 from .._notices import hold_notices, warn
 from .._rows import own_copy
 from .._tables import Encoded, Encoding, as_given
+from .._threads import one_blas_thread
 from .._typing import Learner, Params, Resampling, Seed, TableLike
 from .._validation import (
     atomic_fit,
@@ -23,6 +24,7 @@ from .._validation import (
     check_option,
     check_real,
 )
+from ..training._decisions import threshold_of
 from ..training._registry import make_trainer
 from ..training._responses import respond
 from ..training._trainer import Trainer
@@ -106,7 +108,7 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         self
             The fitted estimator.
         """
-        with hold_notices(passing_on=True) as notices:
+        with hold_notices(passing_on=True) as notices, one_blas_thread():
             given = self._prepare(X, y, groups, params)
             test = self._check_test(X_test, y_test, given)
             table, draw = self._draw(given)
@@ -290,7 +292,8 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
     def _make_scorer(self, trainer: Trainer) -> Scorer | None:
         if not (isinstance(self.scoring, str) and self.scoring == "loss"):
             has_probabilities = hasattr(self._base(), "predict_proba")
-            return Scorer(self.scoring, self._classes(), has_probabilities)
+            threshold = threshold_of(self._base())
+            return Scorer(self.scoring, self._classes(), has_probabilities, threshold)
         if (scorer := trainer.matching_scorer()) is not None:
             warn(
                 "The base is trained on a loss that does not aim at the mean, but it "

@@ -3,10 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags, assert_all_finite, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils import Tags
 
-from .._rows import has_missing, own_copy
+from .._rows import check_labels, own_copy
 from .._typing import TableLike
 from ..resampling import StratifiedBootstrap
 from ..training._decisions import predicts_likeliest, threshold_of
@@ -60,15 +59,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEnsemble):
         return as_prediction(self.predict_proba(X), self.classes_, self._threshold)
 
     def _check_targets(self, y: ArrayLike) -> np.ndarray:
-        # As objects first: a list of strings would turn its NaN into "nan".
-        if has_missing(np.asarray(y, dtype=object if isinstance(y, list) else None)):
-            raise ValueError("Input y contains NaN or another missing label.")
-        labels = column_or_1d(y, warn=True)
-        if labels.dtype == object and not isinstance(labels[0], str):
-            labels = np.array(labels.tolist())
-        assert_all_finite(labels, input_name="y")
-        check_classification_targets(labels)
-        return labels
+        return check_labels(y)
 
     def _learn_targets(self, y: np.ndarray) -> None:
         self.classes_ = np.unique(y)

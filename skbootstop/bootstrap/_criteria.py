@@ -30,7 +30,6 @@ class Criterion:
     """The members' pooled out-of-bag loss. Subclasses build other estimates on it."""
 
     counts_repeats: ClassVar[bool] = False  # in a member's loss on its own rows
-    needs_responses: ClassVar[bool] = False
     needs_full_fit: ClassVar[bool] = False  # one more model, trained on all rows
     needs_full_response: ClassVar[bool] = False
 
@@ -139,8 +138,6 @@ class Hansen(Criterion):
 
 class Ensemble(Criterion):
     """The loss of each row's response, averaged over the members that left it out."""
-
-    needs_responses = True
 
     def _adapt_to_plan(self) -> None:
         if (scorer := self._meter.scorer) is not None and not scorer.reads_responses:

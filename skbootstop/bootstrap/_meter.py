@@ -2,20 +2,22 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from .._losses import Loss
 from .._rows import own_copy, take_rows
-from .._typing import Learner, TableLike
+from .._typing import Learner, Params, TableLike
 from ..resampling._plans import Resample
 from ..training._trainer import Build, Step
 from ._scoring import Scorer
 from ._table import Table
 
 _Value = TypeVar("_Value")
+_KEPT_ROWS = 10_000  # on a larger table, an observer costs little beside a block
 
 
 class ByRows(NamedTuple, Generic[_Value]):
@@ -68,9 +70,19 @@ class Meter:
     scorer: Scorer | None
     counts_repeats: bool
     batches: Sequence[Batch]
+    _observers: dict[int, Callable[[Step], Measurement]] = field(default_factory=dict)
 
     def __call__(self, position: int) -> Callable[[Step], Measurement]:
         """Return the observer of the batch at this position."""
+        observer = self._observers.get(position) or self._make_observer(position)
+        if self.table.n_rows <= _KEPT_ROWS:
+            self._observers[position] = observer
+        return observer
+
+    def __getstate__(self) -> Params:
+        return vars(self) | {"_observers": {}}
+
+    def _make_observer(self, position: int) -> Callable[[Step], Measurement]:
         batch, loss, test = self.batches[position], self.loss, self.test
         n_members, n_units = len(batch.resamples), self.units.max() + 1
         shares = np.array([self._weigh_rows(each) for each in batch.resamples])
@@ -79,6 +91,12 @@ class Meter:
         shares /= np.where(totals > 0, totals, 1)
         cells = (self.units + n_units * np.arange(n_members)[:, None]).ravel()
         targets = loss.encode(self.table.y)
+        tests = [each.test for each in batch.resamples if batch.reports_responses]
+        ends = np.cumsum([0, *map(len, tests)]).tolist()
+        pairs = (
+            np.repeat(np.arange(len(tests)), np.diff(ends)),
+            np.hstack([cells[:0], *tests]),
+        )
 
         def observe(step: Step) -> Measurement:
             per_row = np.ascontiguousarray(loss.per_row(step.responses[0], targets))
@@ -92,10 +110,8 @@ class Meter:
                 scores = ByRows(*np.transpose(list(by_member)))
             weighted = (per_row * tested_weights).ravel()
             sums = np.bincount(cells, weighted, n_members * n_units)
-            wanted = batch.resamples if batch.reports_responses else ()
-            responses = [
-                step.responses[0][q, each.test] for q, each in enumerate(wanted)
-            ]
+            tested = step.responses[0][pairs]
+            responses = [tested[start:end] for start, end in pairwise(ends)]
             return Measurement(losses, scores, sums.reshape(n_members, -1), responses)
 
         return observe

@@ -51,7 +51,7 @@ def train_path(
     """Train a member on each resample until the rule ends it."""
     loss = trainer.loss().for_targets(table.y, table.weights)
     units, unit_losses = draw.units % MAX_UNITS, []
-    batches = cut_into_batches(draw, trainer.batch_size(table.X), True)
+    batches = cut_into_batches(draw, trainer.batch_size(table.X))
     n_batches = len(batches)
     if kind.needs_full_fit:
         batches.append(_on_all_rows(table, draw, kind.needs_full_response))
@@ -96,12 +96,12 @@ def train_on_all_rows(
     return run_for(_enrol(table, trainer, [_on_all_rows(table, draw)], None, 1), n_iter)
 
 
-def cut_into_batches(draw: Draw, most: int, reports_responses: bool) -> list[Batch]:
+def cut_into_batches(draw: Draw, most: int) -> list[Batch]:
     """Share the members evenly among the fewest batches of at most this size."""
     n_members = len(draw.seeds)
     size = math.ceil(n_members / math.ceil(n_members / most))
     return [
-        Batch(draw.resamples[i : i + size], draw.seeds[i : i + size], reports_responses)
+        Batch(draw.resamples[i : i + size], draw.seeds[i : i + size], True)
         for i in range(0, n_members, size)
     ]
 

@@ -59,8 +59,6 @@ def record_row_losses(
     check_memory(size, f"Each row's loss at max_iter={rule.max_iter:,} iterations")
 
     class Recorder(Criterion):
-        needs_responses = True
-
         def estimate(
             self, members: Measurement, full_fit: Measurement | None
         ) -> Estimate | None:

@@ -12,6 +12,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
 
 from .._filters import silenced
+from .._tables import for_user_code
 from .._typing import Learner, TableLike
 from ..training._decisions import predicts_likeliest
 from ..training._responses import as_prediction
@@ -103,7 +104,9 @@ class Scorer:
             except AttributeError:
                 if member is None:
                     raise
-        return float(self._scorer(*member(), y, **params))
+        estimator, X = member()
+        X = X if self.reads_responses else for_user_code(X)
+        return float(self._scorer(estimator, X, y, **params))
 
     def _is_defined_on(self, y: np.ndarray) -> bool:
         """Catch a metric that answers 0, or any fixed value, when a class is absent.

@@ -92,18 +92,23 @@ class Cohort:
         n_batches = len(self._trainers)
         # A single batch gains nothing from a worker on this machine.
         n_jobs = 1 if n_batches == 1 and self._backend is None else self._n_jobs
-        shares = np.array_split(
-            np.arange(n_batches), min(n_batches, effective_n_jobs(n_jobs))
-        )
-        # No memory maps: SGD and MLP crash on the read-only weights they would get.
-        parallel = Parallel(n_jobs, self._backend, batch_size=1, max_nbytes=None)
-        with one_blas_thread(), keep_filters():
-            results = parallel(
-                delayed(_advance_share)(
-                    self._placed, {int(q): self._trainers[q] for q in share}, n_steps
+        n_shares = min(n_batches, effective_n_jobs(n_jobs))
+        if n_shares == 1 and self._backend is None:
+            # Setting up joblib takes longer than a small block.
+            trainers = dict(enumerate(self._trainers))
+            results = [_advance_share(self._workload, trainers, n_steps)]
+        else:
+            # No memory maps: SGD and MLP crash on the read-only weights they would get.
+            parallel = Parallel(n_jobs, self._backend, batch_size=1, max_nbytes=None)
+            with one_blas_thread(), keep_filters():
+                results = parallel(
+                    delayed(_advance_share)(
+                        self._placed,
+                        {int(q): self._trainers[q] for q in share},
+                        n_steps,
+                    )
+                    for share in np.array_split(np.arange(n_batches), n_shares)
                 )
-                for share in shares
-            )
         for notice in (notice for _, notices in results for notice in notices):
             if (key := (type(notice), str(notice))) not in self._shown:
                 self._shown.add(key)

@@ -85,7 +85,12 @@ class Head:
         rows = distinct_rows(sample.train)
         own = replace(sample, params=params, train=rows)
         template = self._pipeline
-        self._pipeline, trained_on = self._fit_copy(template, own)
+        try:
+            self._pipeline, trained_on = self._fit_copy(template, own)
+        except ValueError:
+            # A step such as PCA may need more rows than a resample has distinct ones.
+            own = replace(own, train=sample.train)
+            self._pipeline, trained_on = self._fit_copy(template, own)
         try:
             output = self._apply(sample)
         except ValueError:
@@ -97,6 +102,10 @@ class Head:
             self._pipeline, trained_on = self._fit_copy(template, own)
             output = self._apply(sample)
         self.steps = self._pipeline.steps[:-1]
+        if own.train is not rows:
+            trained_on = take_rows(
+                trained_on, np.unique(own.train, return_index=True)[1]
+            )
         # A cross-fitting step such as TargetEncoder trains on other values than
         # `transform` gives. Only then must the member keep rows of its own.
         if not _same(trained_on, take_rows(output.table, rows)):

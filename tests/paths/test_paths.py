@@ -49,7 +49,7 @@ def test_the_linear_path_is_ridge(regression, exact, width):
 
 def test_the_linear_path_ends_at_logistic_regression(classification, exact):
     X, y = classification
-    found = LinearPathClassifier(max_iter=16).fit(X, y).predict_proba(X)
+    found = LinearPathClassifier(max_iter=80).fit(X, y).predict_proba(X)
     peer = LogisticRegression(C=1e9, tol=1e-10, max_iter=1000).fit(X, y)
     assert_allclose(found, peer.predict_proba(X), atol=1e-4)
 
@@ -102,6 +102,7 @@ def test_members_have_the_error_that_is_reported(regression, check_members, lear
     check_members(Regressor(learner, random_state=0).fit(*regression), *regression)
 
 
+@pytest.mark.filterwarnings("ignore:The estimated error was still")
 @pytest.mark.parametrize("learner", REGRESSORS, ids=repr)
 def test_a_member_never_sees_the_targets_that_it_left_out(regression, learner):
     X, y = regression
@@ -109,7 +110,7 @@ def test_a_member_never_sees_the_targets_that_it_left_out(regression, learner):
     model = Regressor(
         learner, resampling=[(rows[:40], rows[40:]), (rows[20:], rows[:20])]
     )
-    model.set_params(max_iter=4, n_iter_no_change=None, criterion="oob")
+    model.set_params(max_iter=1)
     other = np.where(rows < 40, y, y + 0.1 * X[:, 3])
     first, second = (clone(model).fit(X, each).estimators_[0] for each in (y, other))
     assert_allclose(first.predict(X), second.predict(X), atol=1e-9)

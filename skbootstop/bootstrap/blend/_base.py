@@ -21,6 +21,7 @@ from ..._learners import shares_encoding
 from ..._losses import choose_loss
 from ..._notices import hold_notices, notify
 from ..._tables import Encoded, Encoding, as_given, encode_new, read_cells
+from ..._threads import one_blas_thread
 from ..._typing import Learner, Params, Resampling, Seed, TableLike
 from ..._validation import atomic_fit, check_integer, check_jobs
 from ...training._trainer import DivergenceError
@@ -76,7 +77,7 @@ class BaseBlend(BaseEnsemble):
         self
             The fitted blend.
         """
-        with hold_notices(passing_on=True) as notices:
+        with hold_notices(passing_on=True) as notices, one_blas_thread():
             named = self._check_params()
             given = self._prepare(X, y, groups, params, named)
             wrappers = self._wrap(named or self._default_learners(given))
