@@ -49,6 +49,18 @@ class Curvature(NamedTuple):
         coupling = None if self.coupling is None else self.coupling[index]
         return Curvature(self.gradient[index], self.diagonal[index], coupling)
 
+    def sample(self, rows: np.ndarray, factors: np.ndarray) -> "Curvature":
+        """Return that of each member's own rows, times factors, in single precision."""
+
+        def take(values: np.ndarray) -> np.ndarray:
+            return np.take_along_axis(values, rows[:, None], 2).astype(np.float32)
+
+        factors = factors[:, None].astype(np.float32)
+        coupling = None if self.coupling is None else take(self.coupling)
+        return Curvature(
+            take(self.gradient) * factors, take(self.diagonal) * factors, coupling
+        )
+
     def times(self, change: np.ndarray) -> np.ndarray:
         """Multiply a change of the outputs by the second derivative."""
         if self.coupling is not None:
@@ -67,7 +79,7 @@ class Curvature(NamedTuple):
         scale = np.sqrt(self.diagonal)[:, None]
         if scale.shape[2] == 1:
             return scale
-        mixing = np.eye(scale.shape[2])[:, :, None]
+        mixing = np.eye(scale.shape[2], dtype=scale.dtype)[:, :, None]
         if self.coupling is not None:
             mixing = mixing - self.coupling[:, :, None]
         return mixing * scale
@@ -85,6 +97,7 @@ class Loss:
     classes: np.ndarray | None = None
     class_weight: ClassWeight = None
     factors: np.ndarray | None = None  # on each target's or class's loss
+    threshold: float | None = None  # on the second of two classes, if not one half
 
     def for_targets(self, y: np.ndarray, weights: np.ndarray) -> Self:
         """Return the loss with the factors that these targets call for."""

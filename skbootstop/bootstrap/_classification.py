@@ -1,5 +1,7 @@
 """What an ensemble's targets and responses mean in classification."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
@@ -70,12 +72,13 @@ class EnsembleClassifier(ClassifierMixin, BaseEnsemble):
             )
 
     def _keep_out_of_bag(self, record: OutOfBag, given: Table) -> None:
-        super()._keep_out_of_bag(record, given)
         self.oob_decision_function_ = response = record.mean_response()
-        rows = np.flatnonzero(self.oob_counts_)
+        rows = np.flatnonzero(record.counts())
         if members := getattr(self, "estimators_", None):
             self._threshold = threshold_of(members[0])
             self._has_own_rule = not predicts_likeliest(members[0])
+        loss = replace(record.loss, threshold=self._threshold)
+        super()._keep_out_of_bag(replace(record, loss=loss), given)
         labels = as_prediction(response[rows], self.classes_, self._threshold)
         is_right = labels == given.y[rows]
         total = given.weights[rows].sum() + given.weights[record.lone_rows()].sum()
@@ -85,8 +88,3 @@ class EnsembleClassifier(ClassifierMixin, BaseEnsemble):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = False
         return tags
-
-
-def decision_threshold(model: BaseEnsemble) -> float | None:
-    """Return what `as_prediction` needs to label responses as a fitted model does."""
-    return model._threshold if isinstance(model, EnsembleClassifier) else None

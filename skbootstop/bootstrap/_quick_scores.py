@@ -22,7 +22,9 @@ def find_quick_score(name: str, loss: Loss) -> QuickScore | None:
     if loss.classes is None:
         scores |= {"r2": _r2, "neg_mean_squared_error": _negated_mean(SquaredError())}
     else:
-        scores |= {"accuracy": _accuracy, "neg_log_loss": _negated_mean(LogLoss())}
+        scores["neg_log_loss"] = _negated_mean(LogLoss())
+        if loss.threshold is None:
+            scores["accuracy"] = _accuracy
         if len(loss.classes) == 2:
             scores["roc_auc"] = _roc_auc
     return scores.get(name)

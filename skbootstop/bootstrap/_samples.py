@@ -41,7 +41,7 @@ class SampleScorer:
         if isinstance(scoring, str):
             self._quick = find_quick_score(scoring, loss)
         if self._quick is None:
-            self._scorer = Scorer(scoring, loss.classes, has_probabilities=True)
+            self._scorer = Scorer(scoring, loss.classes, True, loss.threshold)
 
     def __call__(self, sample: Sample) -> float:
         """Return the score of the whole sample."""
@@ -94,21 +94,20 @@ def _replay(
     """Return an estimator and inputs for a callable, which may look at both."""
     X = sample.rows if sample.X is None else take_rows(sample.X, sample.rows)
     if loss.classes is None:
-        return _RecordedNumbers(X, sample.response, None), X
+        return _RecordedNumbers(X, sample.response, loss), X
     kind = _RecordedProbabilities if has_probabilities else _RecordedLabels
-    return kind(X, sample.response, loss.classes), X
+    return kind(X, sample.response, loss), X
 
 
 class _Recorded(BaseEstimator):
     """Gives the recorded response to the inputs that it was recorded for."""
 
-    def __init__(
-        self, X: TableLike, response: np.ndarray, classes: np.ndarray | None
-    ) -> None:
-        self._X, self._response, self.classes_ = X, response, classes
+    def __init__(self, X: TableLike, response: np.ndarray, loss: Loss) -> None:
+        self._X, self._response = X, response
+        self.classes_, self._threshold = loss.classes, loss.threshold
 
     def predict(self, X: TableLike) -> np.ndarray:
-        return as_prediction(self._respond(X), self.classes_)
+        return as_prediction(self._respond(X), self.classes_, self._threshold)
 
     def _respond(self, X: TableLike) -> np.ndarray:
         if X is not self._X:

@@ -182,10 +182,11 @@ class _NetworkStack(Stack):
 
     def step(self) -> None:
         method, descent = self._method, self._descent
-        if len(self._first[0].costs) + len(self._costs) < method.n_warmup:
+        n_done = len(self._first[0].costs) + len(self._costs)
+        if n_done < method.n_warmup:
             descent.backpropagate()
         elif method.solver == "gauss-newton":
-            descent.gauss_newton(method.damping_decay, method.relevance)
+            descent.gauss_newton(method.damping_decay, method.relevance, n_done)
         else:
             descent.pseudo_newton()
         self._costs += (descent.mean_costs,)

@@ -62,12 +62,15 @@ class Descent:
         """Return each member's cost for a unit of row weight."""
         return self._costs / self._totals[:, 0]
 
-    def gauss_newton(self, damping_decay: float, by_relevance: bool) -> None:
+    def gauss_newton(
+        self, damping_decay: float, by_relevance: bool, iteration: int = 0
+    ) -> None:
         """Take a damped step, raising a member's damping until its cost falls."""
-        problem, system = self._problem, self._linearize()
+        problem, (jacobian, system) = self._problem, self._linearize()
+        system.sample(iteration)
         ridge = np.ones_like(self.weights) * (self.damping[:, None] * self._totals)
         if by_relevance:
-            sensitivity = system.jacobian.input_sensitivity(problem.counts)
+            sensitivity = jacobian.input_sensitivity(problem.counts)
             first, _ = problem.network.layers(ridge)
             first[..., :-1] /= _relevance(sensitivity)[:, None]
 
@@ -82,25 +85,25 @@ class Descent:
 
     def pseudo_newton(self) -> None:
         """Take a Newton step on the matrix's diagonal, halved until the cost falls."""
-        system = self._linearize()
+        _, system = self._linearize()
         floor = self._problem.alpha + _LEAST_DAMPING * self._totals
         self._halve(system, system.gradient() / (system.diagonal() + floor))
 
     def backpropagate(self) -> None:
         """Take a plain gradient step, halved until the cost falls."""
-        system = self._linearize()
+        _, system = self._linearize()
         self._halve(system, system.gradient() / self._totals)
 
     def _halve(self, system: System, steps: np.ndarray) -> None:
         self._search(system, lambda _, members, n: steps[members] * 0.5**n)
 
-    def _linearize(self) -> System:
+    def _linearize(self) -> tuple[Jacobian, System]:
         problem, weights = self._problem, self.weights
         jacobian = Jacobian(problem.network, weights, problem.inputs, self._pass.hidden)
         curvature = problem.loss.curvature(
             self._pass.outputs, problem.goals, problem.counts
         )
-        return problem.system(jacobian, curvature, problem.alpha * weights)
+        return jacobian, problem.system(jacobian, curvature, problem.alpha * weights)
 
     def _search(self, system: System, propose: Proposal) -> np.ndarray:
         """Move each member by its first proposal that helps.
@@ -112,7 +115,7 @@ class Descent:
         self.weights = self.weights.copy()
         for n_failures in range(_MAX_TRIES):
             weights = self.weights[members] - propose(system, members, n_failures)
-            trial = self._problem.network.forward(weights, system.jacobian.inputs)
+            trial = self._problem.network.forward(weights, system.inputs)
             costs = self._costs_of(weights, trial.outputs, members)
             before = self._costs[members]
             has_converged = abs(costs - before) <= _CONVERGED * before

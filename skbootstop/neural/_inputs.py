@@ -4,6 +4,8 @@ Arrays in this package have a leading axis of members. They hold a row of data i
 *column*, so that NumPy's inner loops run over the rows and not over a few hidden units.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 from scipy.linalg.blas import dsyrk
@@ -53,6 +55,16 @@ class DenseInputs:
         """Return the inputs of some members."""
         return DenseInputs(self._table[members])
 
+    def sample(self, rows: np.ndarray) -> "DenseInputs":
+        """Return each member's own rows, in single precision."""
+        members = np.arange(len(rows))[:, None]
+        return DenseInputs(self._table[members, rows].astype(np.float32))
+
+    @cached_property
+    def squared_norms(self) -> np.ndarray:
+        """Return each row's summed squares."""
+        return np.einsum("qnd,qnd->qn", self._table, self._table)
+
 
 class SparseInputs:
     """The same for one member: a sparse matrix plus an offset that every row shares."""
@@ -88,6 +100,16 @@ class SparseInputs:
     def take(self, members: np.ndarray) -> "SparseInputs":
         """Return the one member's inputs."""
         return self
+
+    def sample(self, rows: np.ndarray) -> "SparseInputs":
+        """Return some rows."""
+        return SparseInputs(self._stored[rows[0]], self._offset)
+
+    @cached_property
+    def squared_norms(self) -> np.ndarray:
+        """Return each row's summed squares."""
+        own = self._stored.power(2).sum(axis=1) + 2 * (self._stored @ self._offset)
+        return (own + self._offset @ self._offset)[None]
 
 
 Inputs = DenseInputs | SparseInputs

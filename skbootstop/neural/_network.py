@@ -108,6 +108,14 @@ class Jacobian:
         inputs, hidden = self.inputs.take(members), self.hidden[members]
         return Jacobian(self.network, self._weights[members], inputs, hidden)
 
+    def sample(self, rows: np.ndarray) -> "Jacobian":
+        """Return that of each member's own rows, in single precision."""
+        hidden = np.array(
+            [h.take(r, 1) for h, r in zip(self.hidden, rows, strict=True)], np.float32
+        )
+        weights = self._weights.astype(np.float32)
+        return Jacobian(self.network, weights, self.inputs.sample(rows), hidden)
+
     def times(self, direction: np.ndarray) -> np.ndarray:
         """Return how the outputs move along a direction in weight space."""
         first, second = self.network.layers(direction)

@@ -5,7 +5,7 @@ gradient of the penalty. A member whose matrix is not positive definite gets NaN
 """
 
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import Self
 
 import numpy as np
 from scipy.linalg.blas import dsyrk, get_blas_funcs
@@ -22,9 +22,10 @@ _RESIDUAL_SHARE = 0.01
 # Measured costs, in flops of a large matrix product: one flop of a thin product, one
 # entry of an elementwise pass, one of a row kernel, and NumPy's calls for one product.
 _THIN_FLOP, _ENTRY, _KERNEL_ENTRY, _CALLS = 8, 50, 100, 500_000
-# Beyond this many rows the matrix takes most of the time, and its rounding matters
-# little: the gradient stays exact, and the cost judges every step.
-_SINGLE_PRECISION_ROWS = 1000
+# On many rows the matrix is taken from a sample: this many rows, or so many a weight.
+# The gradient stays exact, and the cost on all rows judges every step.
+_SAMPLED_ROWS, _SAMPLED_PER_WEIGHT = 1000, 2
+_GOLDEN_RATIO = 0.6180339887498949  # its multiples spread most evenly over [0, 1)
 
 
 class System:
@@ -33,18 +34,50 @@ class System:
     def __init__(
         self, jacobian: Jacobian, curvature: Curvature, decay: np.ndarray
     ) -> None:
-        self.jacobian = jacobian
+        self.inputs = jacobian.inputs
+        self._jacobian = jacobian
         self._curvature = curvature
         self._decay = decay
+        self._gradient: np.ndarray | None = None
 
-    def take(self, members: np.ndarray) -> "System":
+    def take(self, members: np.ndarray) -> Self:
         """Return the system of some members."""
-        jacobian, curvature = self.jacobian.take(members), self._curvature.part(members)
-        return type(self)(jacobian, curvature, self._decay[members])
+        jacobian, curvature = (
+            self._jacobian.take(members),
+            self._curvature.part(members),
+        )
+        part = type(self)(jacobian, curvature, self._decay[members])
+        if self._jacobian.inputs is not self.inputs:
+            part.inputs, part._gradient = (
+                self.inputs.take(members),
+                self.gradient()[members],
+            )
+        return part
+
+    def sample(self, iteration: int) -> None:
+        """Take the matrix from a sample of the rows, if they are many.
+
+        A row is drawn by its size, so that a rare category is not missed.
+        """
+        n_weights = self._jacobian.network.n_weights
+        n_drawn = max(_SAMPLED_ROWS, _SAMPLED_PER_WEIGHT * n_weights)
+        if self.inputs.n_rows <= n_drawn:
+            return
+        self.gradient()
+        sizes = self._curvature.per_row() * self.inputs.squared_norms
+        ends = sizes.cumsum(axis=1)
+        marks = (np.arange(n_drawn) + (iteration + 1) * _GOLDEN_RATIO % 1) / n_drawn
+        rows = np.array([np.searchsorted(each, marks * each[-1]) for each in ends])
+        factors = ends[:, -1:] / n_drawn / np.take_along_axis(sizes, rows, 1)
+        self._jacobian = self._jacobian.sample(rows)
+        self._curvature = self._curvature.sample(rows, factors)
 
     def gradient(self) -> np.ndarray:
         """Return half of the cost's gradient."""
-        return self.jacobian.transpose_times(self._curvature.gradient) + self._decay
+        if self._gradient is None:
+            signal = self._curvature.gradient
+            self._gradient = self._jacobian.transpose_times(signal) + self._decay
+        return self._gradient
 
     def diagonal(self) -> np.ndarray:
         """Return the diagonal of ``J'CJ``."""
@@ -60,7 +93,7 @@ class System:
         raise NotImplementedError
 
     def _chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        jacobian, network = self.jacobian, self.jacobian.network
+        jacobian, network = self._jacobian, self._jacobian.network
         width = network.n_weights * network.n_outputs
         for rows in row_slices(jacobian.inputs.n_rows, width):
             roots = self._curvature.part((..., rows)).roots()
@@ -70,8 +103,11 @@ class System:
 class RowSystem(System):
     """A Cholesky solve with one unknown a row and output: for few rows."""
 
+    def sample(self, iteration: int) -> None:
+        """Keep all rows, since they are the unknowns."""
+
     def solve(self, ridge: np.ndarray) -> np.ndarray:
-        jacobian, network = self.jacobian, self.jacobian.network
+        jacobian, network = self._jacobian, self._jacobian.network
         inputs, n_members, n_outputs = jacobian.inputs, len(ridge), network.n_outputs
         back, outer = jacobian.factors(self._curvature.roots(), slice(None))
         by_row = back.reshape(n_members, network.n_hidden, n_outputs, -1)
@@ -106,12 +142,11 @@ class RowSystem(System):
 class WeightSystem(System):
     """A Cholesky solve with one unknown a weight: for many rows."""
 
-    _dtype: ClassVar[type[np.floating]] = np.float64
     _matrices: list[np.ndarray] | None = None
 
-    def take(self, members: np.ndarray) -> System:
+    def take(self, members: np.ndarray) -> Self:
         part = super().take(members)
-        if self._matrices is not None and isinstance(part, WeightSystem):
+        if self._matrices is not None:
             part._matrices = [self._matrices[q] for q in np.flatnonzero(members)]
         return part
 
@@ -124,13 +159,13 @@ class WeightSystem(System):
         )
 
     def _accumulate(self) -> list[np.ndarray]:
-        n_weights, dtype = self.jacobian.network.n_weights, self._dtype
+        n_weights, dtype = self._jacobian.network.n_weights, self._jacobian.hidden.dtype
         syrk = get_blas_funcs("syrk", dtype=dtype)
         matrices = [np.zeros((n_weights,) * 2, dtype, "F") for _ in self._decay]
         for inputs, back, outer in self._chunks():
             n_members, n_inputs, n_rows = inputs.shape
             inputs = np.ascontiguousarray(inputs, dtype)
-            back = back.astype(dtype, copy=False).reshape(*back.shape[:2], -1, n_rows)
+            back = back.reshape(*back.shape[:2], -1, n_rows)
             part = np.empty((n_weights, outer.shape[2]), dtype)
             first, second = np.split(part, [-outer.shape[1]])
             first = first.reshape(back.shape[1], n_inputs, -1, n_rows)
@@ -141,23 +176,15 @@ class WeightSystem(System):
         return matrices
 
 
-class RoughWeightSystem(WeightSystem):
-    """The same, with its matrix summed in single precision."""
-
-    _dtype = np.float32
-
-
 class MatrixFreeSystem(System):
     """Conjugate gradients, cut short: for many rows or classes, and many weights."""
 
     def solve(self, ridge: np.ndarray) -> np.ndarray:
         parts = [
             (jacobian, self._curvature.part((..., rows)))
-            for rows, jacobian in self.jacobian.parts()
+            for rows, jacobian in self._jacobian.parts()
         ]
-        residual = self._decay.copy()
-        for jacobian, curvature in parts:
-            residual += jacobian.transpose_times(curvature.gradient)
+        dtype, residual = self._jacobian.hidden.dtype, self.gradient().copy()
         step = np.zeros_like(residual)
         direction = residual / ridge
         size = _dot(residual, direction)
@@ -169,7 +196,9 @@ class MatrixFreeSystem(System):
                 break
             image = ridge * direction
             for jacobian, curvature in parts:
-                change = curvature.times(jacobian.times(direction))
+                change = curvature.times(
+                    jacobian.times(direction.astype(dtype, copy=False))
+                )
                 image += jacobian.transpose_times(change)
             length = size * reciprocal(_dot(direction, image))
             step += length * direction
@@ -209,9 +238,7 @@ def choose_system(network: Network, n_distinct: int, n_drawn: int) -> type[Syste
     if min(_exact_costs(network, n_drawn)) > matrix_free:
         return MatrixFreeSystem
     by_rows, by_weights = _exact_costs(network, n_distinct)
-    if by_rows <= by_weights:
-        return RowSystem
-    return RoughWeightSystem if n_drawn > _SINGLE_PRECISION_ROWS else WeightSystem
+    return RowSystem if by_rows <= by_weights else WeightSystem
 
 
 def _exact_costs(network: Network, n_rows: int) -> tuple[float, float]:

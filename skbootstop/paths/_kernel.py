@@ -24,7 +24,7 @@ from ._kernels import (
 from ._newton import MOST_UNKNOWNS, RowEquations
 from ._relaxation import PathMethod, PathStack, PathState, Span, first_offset
 
-_PATIENCE = 2  # the curve is smooth, and has one minimum
+_PATIENCE = 2
 _STACK_ENTRIES = 2**22  # of the members' own matrices
 _MOST_MEMBERS = 64
 _CLASS_LENGTH = 0.5  # classes form clusters, which a narrower kernel follows better

@@ -161,14 +161,23 @@ def test_plain_gauss_newton_step_starts_at_the_summed_weights(case):
 
 @pytest.mark.parametrize(
     ("n_features", "n_outputs", "n_rows", "form"),
-    [(20, 1, 200, 0), (5, 1, 900, 1), (1000, 1, 10_000, 2), (7, 8, 200, 2)],
+    [(20, 1, 200, 0), (5, 1, 200_000, 1), (1000, 1, 10_000, 2), (7, 8, 200, 2)],
 )
 def test_each_shape_gets_its_form(n_features, n_outputs, n_rows, form):
     network = Network(n_features, 16, n_outputs, "tanh")
     assert _systems.choose_system(network, int(0.63 * n_rows), n_rows) is FORMS[form]
 
 
-def test_single_precision_gives_nearly_the_same_step(case):
-    ridge = np.full((1, len(case.weights)), 2.0)
-    rough = case.system(_systems.RoughWeightSystem).solve(ridge)
-    assert_allclose(rough, case.system(_systems.WeightSystem).solve(ridge), atol=1e-4)
+@pytest.mark.parametrize("form", FORMS[1:])
+def test_a_sample_of_rows_gives_the_matrix_on_average(case, form, monkeypatch):
+    monkeypatch.setattr(_systems, "_SAMPLED_ROWS", 30)
+    monkeypatch.setattr(_systems, "_SAMPLED_PER_WEIGHT", 0)
+    diagonals = []
+    for iteration in range(100):
+        system = case.system(form)
+        system.sample(iteration)
+        diagonals.append(system.diagonal()[0])
+    assert np.ptp(diagonals, axis=0).min() > 0
+    assert_allclose(np.mean(diagonals, axis=0), np.diag(case.matrix), rtol=0.05)
+    assert_allclose(system.gradient()[0], case.gradient, atol=1e-6)
+    assert system.solve(np.full((1, len(case.weights)), 2.0))[0] @ case.gradient > 0

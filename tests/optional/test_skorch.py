@@ -23,6 +23,7 @@ from torch import nn
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop import BootstrapSearchCV
+from skbootstop.inspection import oob_evaluate
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:.*(error was still falling|never out of bag)"
@@ -190,6 +191,9 @@ def test_a_threshold_holds_wherever_labels_are_given(regression):
     assert_array_equal(model.predict(X), model.predict_proba(X)[:, 1] > 0.2)
     is_right = (model.oob_decision_function_[:, 1] > 0.2) == y
     assert_allclose(model.oob_score_, is_right[model.oob_counts_ > 0].mean())
+    assert_allclose(oob_evaluate(model, X, y).score, model.oob_score_)
+    model.set_params(criterion="ensemble", scoring="accuracy").fit(X, y)
+    assert_allclose(model.best_gamma_, -model.oob_score_)
     model.set_params(refit=True).fit(X, y)
     assert_array_equal(model.predict(X), model.estimator_.predict(X))
 

@@ -13,8 +13,9 @@ from ...paths import (
 from .._classifier import BootstrapEarlyStoppingClassifier
 from .._regressor import BootstrapEarlyStoppingRegressor
 
-# Half the usual: what the network would find after a plateau, a kernel has found.
-_PATIENCE = 4
+# The network hurries, since what it would find after a plateau, a kernel has found.
+_NETWORK_PATIENCE, _DAMPING_DECAY = 4, 0.5
+_KERNEL_PATIENCE = 1  # its curve is smooth, and has one minimum
 # A kernel's matrix grows as the rows squared. With relevance, each member has its own.
 _KERNEL_ROWS, _RELEVANCE_ROWS = 5000, 1200
 _KERNEL_CELLS = 2**21  # of the table, which a kernel holds dense
@@ -40,18 +41,21 @@ def default_learners(
             KernelPathClassifier,
         )
     )
-    learners = [
-        ("network", wrapper(network(), n_iter_no_change=_PATIENCE)),
-        ("linear", linear()),
-    ]
-    if shape[0] > _KERNEL_ROWS or shape[0] * shape[1] > _KERNEL_CELLS:
-        return learners
-    learners.append(("laplace", kernel()))
-    if shape[0] <= _RELEVANCE_ROWS:
-        learners.append(("matern", kernel(kernel="matern", relevance=True)))
-    if is_regression and _is_skewed_and_positive(y):
-        learners.append(("poisson", KernelPathRegressor(loss="poisson")))
-    return learners
+    hurried = network(damping_decay=_DAMPING_DECAY)
+    learners = {
+        "network": wrapper(hurried, n_iter_no_change=_NETWORK_PATIENCE),
+        "linear": linear(),
+    }
+    kernels = {}
+    if shape[0] <= _KERNEL_ROWS and shape[0] * shape[1] <= _KERNEL_CELLS:
+        kernels["laplace"] = kernel()
+        if shape[0] <= _RELEVANCE_ROWS:
+            kernels["matern"] = kernel(kernel="matern", relevance=True)
+        if is_regression and _is_skewed_and_positive(y):
+            kernels["poisson"] = KernelPathRegressor(loss="poisson")
+    for name, each in kernels.items():
+        learners[name] = wrapper(each, n_iter_no_change=_KERNEL_PATIENCE, refit=True)
+    return list(learners.items())
 
 
 def is_stable(learner: Learner) -> bool:
