@@ -49,18 +49,6 @@ class Curvature(NamedTuple):
         coupling = None if self.coupling is None else self.coupling[index]
         return Curvature(self.gradient[index], self.diagonal[index], coupling)
 
-    def sample(self, rows: np.ndarray, factors: np.ndarray) -> "Curvature":
-        """Return that of each member's own rows, times factors, in single precision."""
-
-        def take(values: np.ndarray) -> np.ndarray:
-            return np.take_along_axis(values, rows[:, None], 2).astype(np.float32)
-
-        factors = factors[:, None].astype(np.float32)
-        coupling = None if self.coupling is None else take(self.coupling)
-        return Curvature(
-            take(self.gradient) * factors, take(self.diagonal) * factors, coupling
-        )
-
     def times(self, change: np.ndarray) -> np.ndarray:
         """Multiply a change of the outputs by the second derivative."""
         if self.coupling is not None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -96,6 +96,8 @@ class Stack:
 class Method:
     """The checked parameters of a learner. Fields are named as its parameters are."""
 
+    # A stack is kept between blocks only while it holds this little for each member.
+    kept_bytes: ClassVar[int] = 2**20
     max_iter: int
     wild_cells: str
 

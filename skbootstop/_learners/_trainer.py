@@ -29,9 +29,7 @@ from ._base import (
 from ._method import Bag, Stack, State, make_bag
 from ._targets import Targets, stack_targets
 
-# A stack is kept between blocks only while it holds this little for each member.
-_KEPT_BYTES = 2**24
-_FEW_ROWS = 3
+_FEW_ROWS = 3  # so many may well be wild in the user's own table
 
 
 class _AsksTheLearner(Trainer):
@@ -113,7 +111,8 @@ class StackTrainer(_AsksTheLearner):
 
     def run(self, samples: Sequence[Sample], n_steps: int) -> Iterator[Step]:
         stacks = self._stacks or self._prepare(samples)
-        if sum(stack.n_bytes for _, stack, _ in stacks) <= _KEPT_BYTES * len(samples):
+        room = method_of(self.estimator).kept_bytes * len(samples)
+        if sum(stack.n_bytes for _, stack, _ in stacks) <= room:
             self._stacks = stacks
         self.snapshot_bytes = max(stack.snapshot_bytes for _, stack, _ in stacks)
         self.iteration += n_steps

@@ -17,6 +17,8 @@ from ._noise import Cases, InputSummary, NoiseModel, fit_noise
 from ._out_of_bag import OutOfBag
 from ._warps import Warp
 
+_MOST_ROWS = 20_000  # more would cost memory, and move no bound that matters
+
 
 @dataclass(frozen=True, eq=False)
 class TargetBand:
@@ -84,6 +86,7 @@ def fit_adaptive(
     """Learn the noise of each column of y. `numbers` are the inputs of all rows."""
     counts = record.counts()
     tested, pooled = np.flatnonzero(counts), np.concatenate(record.rows)
+    tested = tested[:: -(-len(tested) // _MOST_ROWS)]
     weights, freedom = record.weights[tested], counts[tested] - 1
     units = np.unique(np.asarray(record.units)[tested], return_inverse=True)[1]
     summary, inputs = None, np.empty((len(tested), 0))

@@ -20,36 +20,42 @@ def row_slices(n_rows: int, entries_per_row: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, n_rows, size)]
 
 
+def take_rows_of_each(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return each member's own rows of data, in single precision."""
+    pairs = zip(values, rows, strict=True)
+    return np.array([each.take(own, axis=1) for each, own in pairs], np.float32)
+
+
 class DenseInputs:
-    """Inputs held as one array of shape (n_members, n_rows, n_features + 1)."""
+    """Inputs held as one array of shape (n_members, n_features + 1, n_rows)."""
 
     def __init__(self, table: np.ndarray) -> None:
         self._table = table
-        self.n_rows = table.shape[1]
+        self.n_rows = table.shape[2]
 
     def forward(self, weights: np.ndarray) -> np.ndarray:
         """Return ``weights @ X.T``."""
-        return weights @ self._table.swapaxes(1, 2)
+        return weights @ self._table
 
     def backward(self, signal: np.ndarray) -> np.ndarray:
         """Return ``signal @ X``."""
-        return signal @ self._table
+        return signal @ self._table.swapaxes(1, 2)
 
     def gram(self, member: int, n_rows: int, scale: np.ndarray) -> np.ndarray:
         """Return ``X diag(scale) X.T`` for the first rows, in the lower triangle."""
-        scaled = self._table[member, :n_rows] * np.sqrt(scale)
-        return dsyrk(1.0, scaled.T, trans=1, lower=1)
+        scaled = self._table[member, :, :n_rows] * np.sqrt(scale)[:, None]
+        return dsyrk(1.0, scaled.T, lower=1)
 
     def chunk(self, rows: slice) -> np.ndarray:
         """Return some rows as a dense array, transposed."""
-        return self._table[:, rows].swapaxes(1, 2)
+        return self._table[..., rows]
 
     def parts(self, n_units: int) -> list[tuple[slice, "DenseInputs"]]:
         """Cut the inputs into runs of rows that fit the cache with their units."""
-        slices = row_slices(self.n_rows, self._table.shape[2] + 4 * n_units)
+        slices = row_slices(self.n_rows, self._table.shape[1] + 4 * n_units)
         if len(slices) == 1:
             return [(slices[0], self)]
-        return [(rows, DenseInputs(self._table[:, rows])) for rows in slices]
+        return [(rows, DenseInputs(self._table[..., rows])) for rows in slices]
 
     def take(self, members: np.ndarray) -> "DenseInputs":
         """Return the inputs of some members."""
@@ -57,13 +63,12 @@ class DenseInputs:
 
     def sample(self, rows: np.ndarray) -> "DenseInputs":
         """Return each member's own rows, in single precision."""
-        members = np.arange(len(rows))[:, None]
-        return DenseInputs(self._table[members, rows].astype(np.float32))
+        return DenseInputs(take_rows_of_each(self._table, rows))
 
     @cached_property
     def squared_norms(self) -> np.ndarray:
         """Return each row's summed squares."""
-        return np.einsum("qnd,qnd->qn", self._table, self._table)
+        return np.einsum("qdn,qdn->qn", self._table, self._table)
 
 
 class SparseInputs:

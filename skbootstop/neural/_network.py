@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._inputs import Inputs
+from ._inputs import Inputs, take_rows_of_each
 
 ACTIVATIONS = ("squareplus", "tanh")
 
@@ -110,9 +110,7 @@ class Jacobian:
 
     def sample(self, rows: np.ndarray) -> "Jacobian":
         """Return that of each member's own rows, in single precision."""
-        hidden = np.array(
-            [h.take(r, 1) for h, r in zip(self.hidden, rows, strict=True)], np.float32
-        )
+        hidden = take_rows_of_each(self.hidden, rows)
         weights = self._weights.astype(np.float32)
         return Jacobian(self.network, weights, self.inputs.sample(rows), hidden)
 

@@ -56,13 +56,12 @@ def stack_inputs(
         stored = sparse.csr_array((values, X.indices, X.indptr), shape=shape)
         return SparseInputs(stored, np.append(at_zero, 1.0))
     n_rows = n_rows if rows is None else rows.shape[1]
-    mapped = np.empty((len(maps), n_rows, n_columns + 1))
-    mapped[..., -1] = 1
+    mapped = np.empty((len(maps), n_columns + 1, n_rows))
+    mapped[:, -1] = 1
     for q, (columns, X) in enumerate(zip(maps, tables, strict=True)):
         for part in row_slices(n_rows, 3 * n_columns):
-            mapped[q, part, :-1] = columns.apply(
-                X[part if rows is None else rows[q, part]]
-            )
+            values = X[part if rows is None else rows[q, part]]
+            mapped[q, :-1, part] = columns.apply(values).T
     return DenseInputs(mapped)
 
 

@@ -12,8 +12,7 @@ from scipy.linalg.blas import dsyrk, get_blas_funcs
 from scipy.linalg.lapack import dposv
 
 from .._losses import Curvature
-from .._numbers import reciprocal
-from ._inputs import row_slices
+from ._inputs import row_slices, take_rows_of_each
 from ._network import Jacobian, Network, join_layers
 
 # Conjugate gradients end here: a damped step need only be roughly right.
@@ -25,6 +24,7 @@ _THIN_FLOP, _ENTRY, _KERNEL_ENTRY, _CALLS = 8, 50, 100, 500_000
 # On many rows the matrix is taken from a sample: this many rows, or so many a weight.
 # The gradient stays exact, and the cost on all rows judges every step.
 _SAMPLED_ROWS, _SAMPLED_PER_WEIGHT = 1000, 2
+_TINY = np.finfo(float).tiny  # so that a member that has finished divides 0 by it
 _GOLDEN_RATIO = 0.6180339887498949  # its multiples spread most evenly over [0, 1)
 
 
@@ -70,7 +70,11 @@ class System:
         rows = np.array([np.searchsorted(each, marks * each[-1]) for each in ends])
         factors = ends[:, -1:] / n_drawn / np.take_along_axis(sizes, rows, 1)
         self._jacobian = self._jacobian.sample(rows)
-        self._curvature = self._curvature.sample(rows, factors)
+        parts = [
+            None if c is None else take_rows_of_each(c, rows) for c in self._curvature
+        ]
+        self._curvature = Curvature(*parts)  # type: ignore[arg-type]
+        self._curvature.diagonal[:] *= factors[:, None]
 
     def gradient(self) -> np.ndarray:
         """Return half of the cost's gradient."""
@@ -195,23 +199,22 @@ class MatrixFreeSystem(System):
             if not size.any():
                 break
             image = ridge * direction
+            rough = direction.astype(dtype, copy=False)
             for jacobian, curvature in parts:
-                change = curvature.times(
-                    jacobian.times(direction.astype(dtype, copy=False))
-                )
+                change = curvature.times(jacobian.times(rough))
                 image += jacobian.transpose_times(change)
-            length = size * reciprocal(_dot(direction, image))
+            length = size / (_dot(direction, image) + _TINY)
             step += length * direction
             residual -= length * image
             scaled = residual / ridge
             size, previous = _dot(residual, scaled), size
-            direction *= size * reciprocal(previous)
+            direction *= size / (previous + _TINY)
             direction += scaled
         return step
 
 
 def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.einsum("qp,qp->q", first, second)[:, None]
+    return (first[:, None] @ second[..., None])[:, 0]
 
 
 def _solve_positive(

@@ -61,6 +61,7 @@ class KernelMethod(PathMethod):
     """The parameters of a kernel estimator, checked."""
 
     least_penalty = 1e-7  # a kernel interpolates by then
+    kept_bytes = 2**24  # its matrices take long to build
     kernel: str
     relevance: bool
 

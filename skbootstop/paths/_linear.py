@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import repeat
 
 import numpy as np
@@ -113,7 +112,7 @@ class _LinearSpan(Span):
         if shorter > MOST_UNKNOWNS or shorter**2 * longer > _MOST_PRODUCTS:
             return None
         if self.width <= _BY_COLUMNS * self.inputs.n_rows:
-            X = self._columns
+            X = self.inputs.chunk(slice(None))[0]
             matrices = np.array([(X * each) @ X.T for each in curvatures])
             diagonals = steadied_diagonals(matrices) + penalty[:, 0]
             return solve_each(
@@ -130,10 +129,6 @@ class _LinearSpan(Span):
         ridges = penalty[:, 0] * reciprocal(curvatures)
         duals = self._equations.solve(ridges, self.on_rows(gradient))
         return (gradient - self.steepest(duals)) / penalty
-
-    @cached_property
-    def _columns(self) -> np.ndarray:
-        return np.ascontiguousarray(self.inputs.chunk(slice(None))[0])
 
 
 def _forward(inputs: Inputs, coefs: np.ndarray) -> np.ndarray:
