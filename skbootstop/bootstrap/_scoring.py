@@ -163,7 +163,8 @@ class Scorer:
         if self._members_follow_response is None:
             self._members_follow_response = predicts_likeliest(member()[0])
         # Without `predict`, a scorer that needs labels is given the member itself.
-        return _StandIn(classes, has_probabilities, self._members_follow_response)
+        follows = self._members_follow_response
+        return _StandIn(classes, has_probabilities, follows, self._threshold)
 
 
 def _check_requests(scorer: Any) -> bool:
