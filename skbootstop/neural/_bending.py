@@ -17,12 +17,13 @@ from ._scaling import (
 # A column is skewed beyond the first. It bends by half its skewness, up to the second.
 _SKEWED, _MOST_BEND = 0.5, 3.0
 _STRAIGHT = 1e-9  # a bend that leaves a column as it is, to rounding
-_TALLEST_STEP = 3.0  # of an indicator: standardizing gives this to a share of 13%
+_TALLEST_STEP = 4.0  # of an indicator: standardizing gives this to a share of 7%
 # The linear fit that judges the bends has at most this many columns, and rows to spare.
 _MOST_JUDGED, _ROWS_PER_JUDGED = 48, 4
 _RIDGE = 1e-3
 # Straightening must lower that fit's summed squares by this many residual variances.
-_EVIDENCE = 4.0
+# It is high, since repeats inflate it and a wrong straight line costs the most.
+_EVIDENCE = 20.0
 
 
 def fit_bent_map(X: Matrix, weights: np.ndarray, goals: np.ndarray) -> ColumnMap:
