@@ -38,8 +38,8 @@ def run(data: Any, network: FeedForwardRegressor, seed: int) -> tuple[Any, list[
         model.best_iter_,
         model.best_gamma_,
         at_stop,
-        at_stop / curve.min(),
-        curve[-1] / at_stop,
+        curve.min(),
+        curve[-1],
         mse(model.predict(data.X_test), y_test),
     ]
 
@@ -61,8 +61,9 @@ def main() -> None:
         ax = GammaCurveDisplay.from_estimator(models[0], ax=axes[index]).ax_
         ax.set(title=f"{name}, alpha={alpha:g}, {label}", ylabel="Normalized error")
     figure.savefig(OUTPUT / "paper.png", dpi=80)
-    header = ["Network", "Data", "alpha", "Paper", "Stop", "Gamma", "Test"]
-    report("paper", format_table([*header, "/ least", "End / it", "Ensemble"], rows))
+    header = ["Network", "Data", "alpha", "Paper's stop", "Our stop", "Gamma"]
+    errors = ["At the stop", "Least", "At the end", "Ensemble"]
+    report("paper", format_table([*header, *errors], rows))
 
 
 if __name__ == "__main__":
