@@ -1,4 +1,4 @@
-"""On raw tables: how often fits warn, what encoding costs, and if the blend flatters."""
+"""How often fits warn, what encoding costs, and whether the blend flatters itself."""
 
 import argparse
 import time
@@ -116,7 +116,7 @@ def main() -> None:
             ],
         ),
         f"On {len(costs)} frames with text, a raw fit takes a median "
-        f"{np.median(costs):.2f} of the encoded one's time, and at most {max(costs):.2f}.",
+        f"{np.median(costs):.2f} of the encoded time, and at most {max(costs):.2f}.",
     )
 
 
