@@ -13,7 +13,15 @@ import skbootstop
 from skbootstop import _migration
 
 STORED = Path(__file__).parent / "stored"
-MODULES = ("", ".datasets", ".linear", ".plot", ".resampling", ".training")
+MODULES = (
+    "",
+    ".datasets",
+    ".inspection",
+    ".linear",
+    ".plot",
+    ".resampling",
+    ".training",
+)
 
 
 def public_interface():

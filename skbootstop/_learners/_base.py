@@ -30,6 +30,7 @@ class BaseLearner(Stored):
     _encoding: Encoding
     _state: State
     max_iter: int
+    wild_cells = "missing"  # for a subclass whose constructor does not set it
 
     @atomic_fit
     def fit(

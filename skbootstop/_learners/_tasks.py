@@ -20,7 +20,7 @@ _LOSSES = {"squared_error": SquaredError, "poisson": PoissonDeviance}
 class NumberLearner(RegressorMixin, BaseLearner):
     """Predicts numbers."""
 
-    loss: str
+    loss = "squared_error"
 
     def partial_fit(
         self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
@@ -102,7 +102,7 @@ class NumberLearner(RegressorMixin, BaseLearner):
 class ClassLearner(ClassifierMixin, BaseLearner):
     """Predicts labels and their probabilities."""
 
-    class_weight: ClassWeight
+    class_weight: ClassWeight = None
 
     def partial_fit(
         self,

@@ -66,7 +66,12 @@ class SubclassTrainer(_AsksTheLearner, PartialFitTrainer):
         cells = read_cells(X)
         if cells.texts or cells.time_kinds or np.isnan(cells.numbers.sum()):
             return None
-        return {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
+        return {
+            "accept_sparse": "csr",
+            "dtype": np.float64,
+            "order": "C",
+            "ensure_all_finite": "allow-nan",
+        }
 
     def seed(self, seed: int) -> None:
         seed_params(self.estimator, seed)
@@ -131,20 +136,13 @@ class StackTrainer(_AsksTheLearner):
             yield Step(list(map(targets.respond, stack.outputs())), builds)
 
     def _prepare(self, samples: Sequence[Sample]) -> list[tuple[range, Stack, Targets]]:
-        method, loss, is_new = (
-            method_of(self.estimator),
-            self.loss(),
-            not self.iteration,
-        )
-        bags = self._fill_bags(samples, loss)
-        size, stacks = (
-            self.batch_size(bags[0].table) if method.can_stack(bags) else 1,
-            [],
-        )
+        method, loss = method_of(self.estimator), self.loss()
+        bags, stacks = self._fill_bags(samples, loss), []
+        size = self.batch_size(bags[0].table) if method.can_stack(bags) else 1
         for start in range(0, len(bags), size):
             part = slice(start, start + size)
             members = range(len(bags))[part]
-            if is_new:
+            if self.iteration == 0:
                 states = method.start(loss, bags[part], self._seeds[part])
             else:
                 states = [self._states[q]() for q in members]

@@ -53,7 +53,8 @@ def listing(noun: str, items: Sequence[Any]) -> str:
 
 def read_cells(X: Any) -> Cells:
     """Read a frame, an array, a sparse matrix or a list of rows."""
-    if is_frame(X) and 0 not in X.shape and not hasattr(X, "sparse"):
+    is_sparse_frame = hasattr(getattr(X, "sparse", None), "to_coo")
+    if is_frame(X) and 0 not in X.shape and not is_sparse_frame:
         cells = _read_frame(X)
     else:
         cells = _read_array(X)
@@ -68,9 +69,10 @@ def read_cells(X: Any) -> Cells:
 
 
 def _read_frame(X: Any) -> Cells:
-    names = list(getattr(X, "column_names", X.columns))  # Arrow's columns are data
     if not hasattr(X, "iloc"):
+        names = list(getattr(X, "column_names", X.columns))  # Arrow's columns are data
         return _read_columns(X, names, (X[name] for name in names))
+    names = list(X.columns)
     if all(dtype.kind in "biuf" for dtype in X.dtypes):
         return Cells(X, names, np.ascontiguousarray(X.to_numpy(float, na_value=np.nan)))
     return _read_columns(X, names, (column for _, column in X.items()))

@@ -320,9 +320,9 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
 
     def _respond(self, X: TableLike) -> np.ndarray:
         members = [self.estimator_] if hasattr(self, "estimator_") else self.estimators_
-        return np.asarray(sum(self._ask(member, X) for member in members)) / len(
-            members
-        )
+        with hold_notices(passing_on=True):  # once, and not once a member
+            total = sum(self._ask(member, X) for member in members)
+        return np.asarray(total) / len(members)
 
     def _ask_member(self, position: int, X: TableLike) -> np.ndarray:
         return self._ask(self.estimators_[position], X)

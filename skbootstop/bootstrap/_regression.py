@@ -34,7 +34,7 @@ class EnsembleRegressor(RegressorMixin, BaseEnsemble):
     __metadata_request__predict: ClassVar[dict[str, bool]] = {"confidence_level": True}
     _default_plan = Bootstrap
     _adaptive: Adaptive | None = None
-    interval: str
+    interval = "adaptive"  # for a subclass whose constructor does not set it
 
     def predict(self, X: TableLike, confidence_level: float | None = None) -> Any:
         """Predict the targets.

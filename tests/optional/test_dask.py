@@ -15,7 +15,11 @@ from joblib import parallel_config
 from numpy.testing import assert_array_equal
 from sklearn.neural_network import MLPRegressor
 
-from skbootstop import BootstrapEarlyStoppingRegressor, BootstrapSearchCV
+from skbootstop import (
+    BootstrapBlendRegressor,
+    BootstrapEarlyStoppingRegressor,
+    BootstrapSearchCV,
+)
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore:.*(error was still falling|never out of bag)"),
@@ -143,3 +147,11 @@ def test_the_manuals_recipe(tmp_path):
     (tmp_path / "recipe.py").write_text(textwrap.dedent(code))
     printed = subprocess.check_output([sys.executable, tmp_path / "recipe.py"])
     assert float(printed) > 0.4
+
+
+def test_a_blend_of_a_table_with_gaps_gives_the_serial_result(client, regression):
+    X, y = regression
+    X[::7, 0] = float("nan")
+    serial = BootstrapBlendRegressor(random_state=0).fit(X, y)
+    spread = on_dask(BootstrapBlendRegressor(n_jobs=-1, random_state=0), X, y)
+    assert_array_equal(spread.predict_interval(X), serial.predict_interval(X))

@@ -1,4 +1,7 @@
+import datetime
+
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
@@ -8,9 +11,9 @@ from sklearn.linear_model import SGDRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
+from skbootstop import BootstrapBlendRegressor, FeedForwardRegressor
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop import FeedForwardRegressor
 
 
 def test_frames_and_series_give_the_arrays_result(classification):
@@ -37,3 +40,24 @@ def test_text_and_nulls_reach_a_pipeline(regression, check_members, output):
     model = Regressor(make_pipeline(encode, FeedForwardRegressor()), random_state=0)
     check_members(model.fit(frame, y), frame, y)
     assert model.predict_interval(frame).shape == (60, 2)
+
+
+def test_a_raw_frame_gives_the_pandas_result(regression):
+    X, y = regression
+    start = datetime.datetime(2024, 1, 1)
+    columns = {
+        "dose": [None, None, *X[2:, 0]],
+        "visits": [None, *range(59)],
+        "site": [None, "W", *np.where(X[2:, 1] > 0, "N", "S").tolist()],
+        "smokes": [None, *(X[1:, 2] > 0).tolist()],
+        "seen": [start + datetime.timedelta(i % 9) for i in range(59)] + [None],
+    }
+    expected, frame = pd.DataFrame(columns), pl.DataFrame(columns)
+    expected = (
+        BootstrapBlendRegressor(random_state=0).fit(expected, y).predict(expected)
+    )
+    recast = frame.cast({"site": pl.Categorical, "seen": pl.Date})
+    for held in (frame, recast):
+        model = BootstrapBlendRegressor(random_state=0).fit(held, y)
+        assert_array_equal(model.predict(held), expected)
+        assert_array_equal(model.predict(held[:1]).round(9), expected[:1].round(9))

@@ -71,6 +71,22 @@ def core_cases():
     yield "refit", Regressor(refit=True, **SMALL), X, y, {}
     yield "groups-and-weights", Regressor(random_state=0), X, y, subjects
 
+    raw = mixed.copy()
+    raw[::6, 0], raw[::7, 2] = np.nan, None
+    counted = FeedForwardRegressor(loss="poisson")
+    balanced = FeedForwardClassifier(class_weight="balanced")
+    relevant = skbootstop.KernelPathClassifier(kernel="matern", relevance=True)
+    brief = {"n_estimators": 3, "random_state": 0}
+    yield "raw-table", Regressor(**SMALL), raw, y, {}
+    yield "poisson", Regressor(counted, **SMALL), X, np.exp(y / 4), {}
+    yield "class-weight", Classifier(balanced, **SMALL), X, labels, {}
+    yield None, skbootstop.LinearPathRegressor(), raw, y, {}
+    yield None, skbootstop.LinearPathClassifier(), X, labels, {}
+    yield None, skbootstop.KernelPathRegressor(), X, y, {}
+    yield None, relevant, raw, labels, {}
+    yield None, skbootstop.BootstrapBlendRegressor(**brief), raw, np.exp(y / 4), {}
+    yield None, skbootstop.BootstrapBlendClassifier(**brief), X, labels, {}
+
 
 def optional_cases():
     """Yield the same for bases of other libraries."""
