@@ -160,12 +160,16 @@ class StackTrainer(_AsksTheLearner):
                 given = sample.params.get("sample_weight")
                 with hold_notices() as notices:
                     table, weights = read_table(learner, sample.X, is_new, given)
-                for notice in _explain(notices, table, sample) if is_new else ():
+                    tables = [
+                        table if X is sample.X else encode_again(learner, X)
+                        for X in sample.watched
+                    ]
+                # The first watched table holds all of the user's rows.
+                for notice in (
+                    _explain(notices, [*tables, table][0], sample) if is_new else ()
+                ):
                     notify(notice)
-                watched = [
-                    (table if X is sample.X else encode_again(learner, X)).matrix
-                    for X in sample.watched
-                ]
+                watched = [each.matrix for each in tables]
             if is_new:
                 self._learners.append(learner)
             drawn = np.bincount(sample.train, minlength=len(table))
