@@ -125,7 +125,9 @@ def draw(ratios: dict[str, pd.Series], title: str, path: Path) -> None:
         title=title,
     )
     low, high = ax.get_xlim()
-    steps = np.arange(10, 100) / 10 if high < 2 * low else (1, 1.5, 2, 3, 5, 7)
+    steps = (
+        (1, 1.1, 1.2, 1.4, 1.6, 2, 3, 5, 6, 7, 8, 9) if high < 4 * low else (1, 2, 5)
+    )
     ax.xaxis.set_major_locator(LogLocator(subs=steps if high < 100 * low else (1,)))
     ax.xaxis.set_major_formatter("{x:g}")
     ax.xaxis.set_minor_formatter(NullFormatter())
