@@ -54,10 +54,17 @@ def is_frame(table: Any) -> bool:
     return hasattr(table, "columns")
 
 
+def refuse_masked(values: Any, name: str) -> None:
+    """Converting to an array would use whatever lies under the mask."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked, and so missing, values. Drop those rows.")
+
+
 def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     """Return one finite, non-negative weight a row; None means all ones."""
     if sample_weight is None:
         return np.ones(n_rows)
+    refuse_masked(sample_weight, "sample_weight")
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
     weights = check_array(
@@ -96,6 +103,7 @@ def encode_groups(groups: Any, n_rows: int) -> np.ndarray | None:
     """Number the groups from 0 in order of appearance, whatever their labels."""
     if groups is None:
         return None
+    refuse_masked(groups, "groups")
     # As objects, so that a list's 1 and "1", or NaN and "nan", stay apart.
     labels = np.asarray(groups, dtype=object if isinstance(groups, list) else None)
     if labels.shape not in ((n_rows,), (n_rows, 1)):
@@ -122,12 +130,14 @@ def rows_by_group(codes: np.ndarray | None, n_rows: int) -> list[np.ndarray]:
 
 def check_numeric_targets(y: Any) -> np.ndarray:
     """Return finite float targets: a vector, or a matrix if there are several."""
+    refuse_masked(y, "y")
     y = check_array(y, dtype=np.float64, ensure_2d=False, order="C", input_name="y")
     return y[:, 0] if y.shape[1:] == (1,) else y
 
 
 def check_labels(y: Any) -> np.ndarray:
     """Return a vector of class labels, none of them missing."""
+    refuse_masked(y, "y")
     # As objects first: a list of strings would turn its NaN into "nan".
     if has_missing(np.asarray(y, dtype=object if isinstance(y, list) else None)):
         raise ValueError("Input y contains NaN or another missing label.")

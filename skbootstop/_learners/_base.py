@@ -69,6 +69,11 @@ class BaseLearner(Stored):
                 f"{type(self).__name__} requires y to be passed, but the target y is "
                 "None."
             )
+        if not is_new:
+            cells = read_cells(X)
+            validate_data(self, X, reset=False, skip_check_array=True)
+            weights = check_weights(sample_weight, count_rows(cells.numbers))
+            self._encoding = self._encoding.widened(cells, weights)
         table, weights = read_table(self, X, is_new, sample_weight)
         targets = self._check_targets(y)
         check_consistent_length(weights, targets)

@@ -182,9 +182,9 @@ class StackTrainer(_AsksTheLearner):
         return vars(self) | {"_stacks": None}
 
 
-def shares_encoding(estimator: Learner) -> bool:
-    """Tell whether a learner takes a table that was encoded with the defaults."""
-    return StackTrainer.handles(estimator) and estimator.wild_cells == "missing"
+def shares_encoding(estimator: Learner, wild_cells: str) -> bool:
+    """Tell whether a learner takes a table that was encoded by this rule."""
+    return StackTrainer.handles(estimator) and estimator.wild_cells == wild_cells
 
 
 def _explain(notices: list[Warning], table: Encoded, sample: Sample) -> list[Warning]:

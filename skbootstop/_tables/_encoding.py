@@ -53,6 +53,19 @@ class Encoding:
             indicators = self.labels.apply(_labels_of(cells, self.roles))
         return self._join(cells, indicators, None)
 
+    def widened(self, cells: Cells, weights: np.ndarray) -> "Encoding":
+        """Move the fences out to hold the bulk of further training rows."""
+        (low, high), seen = self.numbers.fences, _take(cells.numbers, self.numeric)
+        if np.isinf(low).all():
+            return self
+        new = fit_numbers(seen[weights > 0], weights[weights > 0], True).fences
+        is_known = np.isfinite(new.low)
+        fences = Fences(
+            np.where(is_known, np.minimum(low, new.low), low),
+            np.where(is_known, np.maximum(high, new.high), high),
+        )
+        return replace(self, numbers=replace(self.numbers, fences=fences))
+
     def _join(
         self, cells: Cells, indicators: np.ndarray | None, weights: np.ndarray | None
     ) -> Encoded:
@@ -158,5 +171,5 @@ def _warn_of_wild_cells(cells: Cells, rows: np.ndarray, columns: np.ndarray) -> 
         "X has wild values, far outside the rest of their column in the training "
         f"data: {'; '.join(places)} (rows count from 0). They are treated as missing. "
         "If they are codes such as -999, replace them with NaN. If they are real, set "
-        "wild_cells='keep' on the learner."
+        "wild_cells='keep' on the learner or the blend."
     )

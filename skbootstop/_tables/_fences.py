@@ -2,9 +2,10 @@
 
 The gap is measured in spans of the bulk. A long tail earns a wider one, judged by
 how far off centre the middle distinct value lies, so lognormal columns and dilution
-series are left alone.
+series are left alone. On their short side the gap is measured by that side's width.
 """
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +14,11 @@ from .._numbers import varies
 
 # For a symmetric bulk. In a Gaussian column of 200 rows, it is 33 deviations.
 _SPANS = 6.0
+_LEAST_SPANS = 0.1  # on the short side of even the most skewed column
 _LEAST_ROWS = 10  # fewer do not show where a column ends
-# A bulk needs this many rows away from its commonest value, or it has no true span.
-_LEAST_VARIED_ROWS = 5
+# A bulk with fewer rows away from its commonest value has no true span. It fences out
+# one value at most, and that only at the second number of spans.
+_LEAST_VARIED_ROWS, _SPANS_OF_A_THIN_BULK = 5, 50.0
 # At most this many distinct values, or this share of them, can be wild.
 _FEW_VALUES, _FEW_SHARE = 3, 0.1
 # A common value beside a bulk of few levels is likely one more level of a design,
@@ -42,10 +45,15 @@ def fit_fences(ordered: np.ndarray) -> Fences:
     lower, upper = ((ranks >= (ranks[-1] + k) // 2).argmax(axis=0) for k in (0, 1))
     middle = ordered[lower, columns] / 2 + ordered[upper, columns] / 2
     low, high = _fences(least, middle, most)
-    # Only where one step is much of the span and dwarfs another need we look closer.
-    widest = np.where(steps > 0, steps, 0).max(axis=0)
-    narrowest = np.where(steps > 0, steps, np.inf).min(axis=0)
-    for j in np.flatnonzero((4 * widest > most - least) & (widest > 4 * narrowest)):
+    # We need look closer only where a step dwarfs another, and is either much of the
+    # span or long beside its distance from the middle.
+    with np.errstate(invalid="ignore"):
+        inner = np.minimum(abs(ordered - middle), abs(ordered - steps - middle))
+        spans = steps * np.where(steps > _SPANS * inner, 1 + 1 / _LEAST_SPANS, 4)
+    is_long = (spans > most - least) & (
+        steps > 4 * np.where(steps > 0, steps, np.inf).min(axis=0)
+    )
+    for j in np.flatnonzero(is_long.any(axis=0)):
         low[j], high[j] = _fence_bulk(ordered[: n_known[j], j])
     is_open = (n_known < _LEAST_ROWS) | ~varies(least, most)
     return Fences(np.where(is_open, -np.inf, low), np.where(is_open, np.inf, high))
@@ -54,29 +62,42 @@ def fit_fences(ordered: np.ndarray) -> Fences:
 def _fences(
     least: np.ndarray, middle: np.ndarray, most: np.ndarray, spans: float = _SPANS
 ) -> tuple[np.ndarray, np.ndarray]:
-    span = most - least
+    span, lower, upper = most - least, middle - least, most - middle
+
+    def reach(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+        short = np.maximum(2 * spans * own, _LEAST_SPANS * span)
+        return np.where(own < other, short, spans * span * np.sqrt(span / (2 * other)))
+
     with np.errstate(all="ignore"):  # a constant column gets NaN
-        below = spans * span * np.sqrt(span / (2 * (most - middle)))
-        above = spans * span * np.sqrt(span / (2 * (middle - least)))
-        return least - below, most + above
+        return least - reach(lower, upper), most + reach(upper, lower)
 
 
 def _fence_bulk(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Peel off values at the widest steps; keep the least bulk that fences them out."""
+    """Cut at long outer steps, and take the least bulk that fences out the rest."""
     values, counts = np.unique(column, return_counts=True)
-    n_kept = len(values) - max(_FEW_VALUES, _FEW_SHARE * len(values))
-    steps, start, end = np.diff(values), 0, len(values)
-    found = _fences(values[0], np.median(values), values[-1])
-    while end - start > 2:
-        cut = start + 1 + int(steps[start : end - 1].argmax())
-        start, end = (start, cut) if cut - start > end - cut else (cut, end)
-        bulk, rows = values[start:end], counts[start:end]
-        if len(bulk) < n_kept or rows.sum() - rows.max() < _LEAST_VARIED_ROWS:
-            break
-        middle = bulk[(len(bulk) - 1) // 2] / 2 + bulk[len(bulk) // 2] / 2
-        is_common = rows.sum() < (1 - _COMMON_SHARE) * len(column)
-        spans = _SPANS * (_FURTHER if is_common and len(bulk) < _FEW_LEVELS else 1)
-        low, high = _fences(bulk[0], middle, bulk[-1], spans)
+    n_values, steps = len(values), np.diff(values)
+    n_outer = min(max(_FEW_VALUES, int(_FEW_SHARE * n_values)), n_values - 2)
+    # Each step over its distance from the middle, which may be zero.
+    distances = abs(values - _middle(values))
+    lengths = steps / (np.minimum(distances[:-1], distances[1:]) + steps.min())
+    starts = 1 + np.argsort(-lengths[:n_outer])[:_FEW_VALUES]
+    ends = n_values - 1 - np.argsort(-lengths[::-1][:n_outer])[:_FEW_VALUES]
+    cuts = product([0, *starts], [n_values, *ends])
+    for start, end in sorted(cuts, key=lambda cut: cut[1] - cut[0]):
+        bulk, rows, spans = values[start:end], counts[start:end], _SPANS
+        if (n_cut := n_values - len(bulk)) > n_outer:
+            continue
+        if n_cut and rows.sum() - rows.max() < _LEAST_VARIED_ROWS:
+            if n_cut > 1:
+                continue
+            spans = _SPANS_OF_A_THIN_BULK
+        elif len(bulk) < _FEW_LEVELS and rows.sum() < (1 - _COMMON_SHARE) * len(column):
+            spans *= _FURTHER
+        low, high = _fences(bulk[0], _middle(bulk), bulk[-1], spans)
         if (values[:start] < low).all() and (values[end:] > high).all():
-            found = low, high
-    return found
+            break
+    return low, high
+
+
+def _middle(values: np.ndarray) -> np.ndarray:
+    return values[(len(values) - 1) // 2] / 2 + values[len(values) // 2] / 2

@@ -5,6 +5,7 @@ Stored models refer to `LabelCoding` by name: keep its module and its fields.
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,8 +18,10 @@ from ._reading import Cells
 _MAX_LEVELS = 128  # the rarest of a column's other labels share one indicator
 # Identifiers: of at least this many cells, this share have a label to themselves.
 _LEAST_IDENTIFIERS, _IDENTIFIER_SHARE = 10, 0.9
-# A number with a sign of comparison, a currency, a decimal comma or a unit.
-_NUMBER = re.compile(r"[<>≤≥=~$€£ ]*[-+]?[.,]?\d[\d.,' ]*(%| [^\W\d][\w/]{0,5})?")
+# A number with a sign of comparison, a currency or a decimal comma, and then its unit.
+_NUMBER = re.compile(
+    r"[-+\u2212<>≤≥=~$€£ ]*[.,]?\d[\d.,' ]*?( ?[^\W\d][\w/]{0,5}| ?[%$€£°]\w?)?"
+)
 _DATE = re.compile(r"(\d{4}-\d\d(-\d\d)?|\d\d?[/.-]\d\d?[/.-]\d{2,4})([ T]\d.*)?")
 
 
@@ -36,8 +39,13 @@ def assign_roles(cells: Cells, rows: np.ndarray) -> Roles:
     for j, texts in cells.texts.items():
         counts = Counter(texts[rows].tolist())
         n_known = len(rows) - counts.pop("", 0)
-        n_numbers = np.count_nonzero(np.isfinite(cells.numbers[rows, j]))
+        n_numbers = int(np.isfinite(cells.numbers[rows, j]).sum())
         n_single = sum(count == 1 for count in counts.values())
+        # Yes, no and "unknown" are three labels.
+        if is_yes_or_no := {"0", "1"} >= set(
+            texts[rows][np.isfinite(cells.numbers[rows, j])]
+        ):
+            n_numbers = 0
         if 2 * n_numbers > n_known:
             roles.mixed.append(j)
             use = "Its plain numbers are used, and other text counts as a gap or a flag"
@@ -47,6 +55,8 @@ def assign_roles(cells: Cells, rows: np.ndarray) -> Roles:
         else:
             roles.categories.append(j)
             use = "Its values are used as unordered categories"
+        if is_yes_or_no:
+            del counts["0"], counts["1"]
         meant = "numbers" if j in roles.mixed else _likely_meaning(counts)
         others = texts[rows][np.isnan(cells.numbers[rows, j]) & (texts[rows] != "")]
         if meant and len(others):
@@ -66,11 +76,16 @@ def assign_roles(cells: Cells, rows: np.ndarray) -> Roles:
 
 
 def _likely_meaning(counts: Counter[str]) -> str | None:
-    for meaning, pattern in (("dates", _DATE), ("numbers", _NUMBER)):
-        n_matches = sum(n for text, n in counts.items() if pattern.fullmatch(text))
-        if 2 * n_matches > counts.total():
-            return meaning
-    return None
+    def is_most(texts: Iterable[str]) -> bool:
+        return 2 * sum(counts[text] for text in texts) > counts.total()
+
+    if is_most(filter(_DATE.fullmatch, counts)):
+        return "dates"
+    units = {text: m[1] for text in counts if (m := _NUMBER.fullmatch(text))}
+    # Labels such as "1st" and "2nd" differ in their letters, and a unit does not.
+    return (
+        "numbers" if is_most(units) and len(set(units.values()) - {None}) < 2 else None
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -157,6 +157,8 @@ def _read_value(value: Any) -> tuple[float, str | None]:
         raise TypeError(f"got a {type(value).__name__}")
     if is_missing(value):
         return np.nan, None
+    if hasattr(value, "start_time"):  # a period of pandas
+        value = value.start_time
     if isinstance(value, np.datetime64):
         return float(_days(value)), DATES
     if isinstance(value, np.timedelta64):

@@ -10,7 +10,6 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
-from .._learners import shares_encoding
 from .._notices import hold_notices, warn
 from .._rows import own_copy
 from .._tables import Encoded, Encoding, as_given
@@ -173,18 +172,21 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
     ) -> Table:
         """Check the parameters and the data; return all rows as members take them.
 
-        A blend passes X encoded, which spares most of its learners that work.
+        A blend passes X encoded, to those of its learners that can take it so.
         """
         self._check_params()
         base_params = route_to_base(self, self._base(), params, groups)
         trainer = self._check_base(base_params)
-        is_ready = isinstance(X, Encoded) and shares_encoding(self._base())
         ready, X = X, as_given(X)
         self._array_checks, self._encoding = trainer.array_checks(X), None
         given = self._check_table(
             X, y, params.get("sample_weight"), groups, base_params
         )
-        X = ready if is_ready else trainer.encode(given.X, given.weights)
+        X = (
+            ready
+            if isinstance(ready, Encoded)
+            else trainer.encode(given.X, given.weights)
+        )
         if isinstance(X, Encoded):
             self._encoding = X.encoding
         return replace(given, X=X)

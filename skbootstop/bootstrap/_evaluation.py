@@ -81,6 +81,10 @@ def evaluate(
     low, draws = np.fmin(low, missed), np.append(draws, missed)
     for limit in _limits(scorer, sample, record.loss):
         if not (draws > limit).any() and limit >= score:
+            room, reach = limit - score, high - score
+            if record.loss.classes is None and reach > room / 2:
+                # An error may well be far smaller than it seems, but never zero.
+                high = limit - room**2 / (4 * reach)
             high = min(high, limit)
         elif not (draws < limit).any() and limit <= score:
             low = max(low, limit)

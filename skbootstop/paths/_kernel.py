@@ -20,9 +20,11 @@ from ._kernels import (
     fit_centres,
     fit_kernel,
     measure_spreads,
+    standardize,
 )
 from ._newton import MOST_UNKNOWNS, RowEquations
 from ._relaxation import PathMethod, PathStack, PathState, Span, first_offset
+from ._trend import Trend, fit_trend
 
 _PATIENCE = 2
 _STACK_ENTRIES = 2**22  # of the members' own matrices
@@ -49,11 +51,19 @@ class KernelState(PathState):
     centres: Centres
     basis: Basis
     means: np.ndarray  # each one's mean similarity, which the first stack fills in
+    trend: Trend | None
 
     def outputs(self, X: Matrix) -> np.ndarray:
         own = self.centres.rows[self.basis.own]
         matrix = self.basis.kernel.between(own, self.centres.place(X))
-        return self.offset + self.coefs @ _centre(matrix, self.basis.shares, self.means)
+        values = self.coefs @ _centre(matrix, self.basis.shares, self.means)
+        return self.extend(self.offset + values, X)
+
+    def extend(self, outputs: np.ndarray, X: Matrix) -> np.ndarray:
+        """Add the trend, if there is one, to the outputs on X."""
+        if self.trend is None:
+            return outputs
+        return self.trend.extend(outputs, self.centres.excess(X), self.targets)
 
 
 @dataclass(frozen=True)
@@ -91,18 +101,21 @@ class KernelMethod(PathMethod):
             fit_kernel(self.kernel, spreads, 1.0), np.arange(len(shares)), shares
         )
         relevance = Relevance(centres.rows, shares) if self.relevance else None
-        states = []
+        standard, states = standardize(centres.columns, table), []
         for bag in bags:
             counts = bag.counts / bag.repeats
             targets = fit_targets(loss, bag.y, counts)
+            goals, trend = targets.goals(bag.y), None
+            if loss.classes is None:
+                trend = fit_trend(standard[bag.rows], goals, counts)
             if relevance is not None:
-                found = relevance.of(bag.rows, targets.goals(bag.y), counts)
+                found = relevance.of(bag.rows, goals, counts)
                 kernel = fit_kernel(self.kernel, spreads, found)
                 basis = Basis(kernel, bag.rows, counts / counts.sum())
             coefs = np.zeros((targets.n_outputs, len(basis.own)))
             offset = first_offset(targets, bag)
             states.append(
-                KernelState(targets, (), offset, coefs, centres, basis, coefs[0])
+                KernelState(targets, (), offset, coefs, centres, basis, coefs[0], trend)
             )
         return states
 
@@ -118,7 +131,29 @@ class KernelMethod(PathMethod):
         bases = [state.basis for state in states[: 1 if is_shared else None]]
         span = _KernelSpan(bases, centres.rows, watched)
         states = [replace(s, means=m) for s, m in zip(states, cycle(span.means))]
-        return PathStack(self, span, states, bags, [s.basis.own for s in states])
+        return _KernelStack(self, span, states, bags)
+
+
+class _KernelStack(PathStack):
+    def __init__(
+        self,
+        method: KernelMethod,
+        span: Span,
+        states: Sequence[KernelState],
+        bags: Sequence[Bag],
+    ) -> None:
+        super().__init__(method, span, states, bags, [s.basis.own for s in states])
+        self._states, self._bag = states, bags[0]
+
+    def outputs(self) -> list[np.ndarray]:
+        return [
+            each
+            if X is self._bag.table  # which lies within its own range
+            else np.array(
+                [s.extend(own, X) for s, own in zip(self._states, each, strict=True)]
+            )
+            for X, each in zip(self._bag.watched, super().outputs(), strict=True)
+        ]
 
 
 def _with_new_rows(state: KernelState, bag: Bag) -> tuple[KernelState, Bag]:

@@ -31,6 +31,13 @@ class Centres:
         """Scale rows as the centres were."""
         return _scale(self.columns, X)
 
+    def excess(self, X: Matrix) -> np.ndarray:
+        """Return by how many deviations each cell lies outside the centres' range."""
+        ends = np.array([self.rows.min(axis=0), self.rows.max(axis=0)])
+        ends /= np.sqrt(np.maximum(1 - np.square(ends / _SOFT_LIMIT), 1e-16))
+        standard = standardize(self.columns, X)
+        return standard - standard.clip(*ends)
+
 
 def fit_centres(X: Matrix, weights: np.ndarray) -> Centres:
     """Scale the columns on the rows of positive weight."""
@@ -46,8 +53,13 @@ def check_size(n_rows: int, n_columns: int) -> None:
     )
 
 
+def standardize(columns: ColumnMap, X: Matrix) -> np.ndarray:
+    """Map a table to a dense one."""
+    return columns.apply(X if isinstance(X, np.ndarray) else X.toarray())
+
+
 def _scale(columns: ColumnMap, X: Matrix) -> np.ndarray:
-    scaled = columns.apply(X if isinstance(X, np.ndarray) else X.toarray())
+    scaled = standardize(columns, X)
     return scaled / np.hypot(1, scaled / _SOFT_LIMIT)
 
 

@@ -99,6 +99,18 @@ def test_it_follows_the_best_path_and_does_not_flatter_noise():
     assert np.mean([blend.fit(X[:80], noise).oob_score_ for noise in noises]) < 0.02
 
 
+@pytest.mark.parametrize("base", [0, 10])
+def test_a_straight_line_goes_on_beyond_the_data(base):
+    doses = np.repeat(2.0 ** np.arange(-1, 7), 5)[:, None]
+    y = base + 2 * doses[:, 0] + np.random.RandomState(0).randn(40)
+    blend = Regressor(random_state=0).fit(doses, y)
+    assert_allclose(blend.predict([[128]]), base + 256, rtol=0.1)
+    with pytest.warns(UserWarning, match="wild"):
+        blend.predict([[5000]])
+    blend.set_params(wild_cells="keep").fit(doses, y)
+    assert_allclose(blend.predict([[5000]]), 10_000, rtol=0.1)
+
+
 def test_own_learners_on_a_raw_frame(regression):
     X, y = pd.DataFrame(regression[0], columns=list("abcd")), regression[1]
     X["site"] = np.where(X.b.abs() > 1, "far", None)

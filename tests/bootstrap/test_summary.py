@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.datasets import make_friedman1
 
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
@@ -37,3 +38,10 @@ def test_a_search_reports_its_winners_warnings(regression):
     error = np.sqrt(np.mean((search.best_estimator_.oob_prediction_ - y) ** 2))
     assert str(caught[0].message) in text and "{'estimator__alpha': 1}" in text
     assert f"error: {error:.3g} (" in text and f"has {y.std():.3g}." in text
+
+
+def test_an_errors_interval_does_not_start_at_zero():
+    X, y = make_friedman1(2200, noise=0.5, random_state=0)
+    model = Regressor(random_state=0).fit(X[:200], y[:200])
+    found = oob_evaluate(model, X[:200], y[:200], scoring="neg_mean_squared_error")
+    assert 0 < -found.high < np.mean((model.predict(X[200:]) - y[200:]) ** 2)

@@ -116,6 +116,17 @@ def test_a_member_never_sees_the_targets_that_it_left_out(regression, learner):
     assert_allclose(first.predict(X), second.predict(X), atol=1e-9)
 
 
+@pytest.mark.parametrize("loss", ["squared_error", "poisson"])
+def test_the_test_curve_has_the_trend_that_predictions_have(regression, loss):
+    X = regression[0]
+    y, far = 20 + X[:, 0] + 0.05 * regression[1], 3 * np.abs(X)
+    model = Regressor(KernelPathRegressor(loss=loss), scoring="r2", random_state=0)
+    model.fit(X, y, X_test=far, y_test=20 + far[:, 0])
+    scores = [member.score(far, 20 + far[:, 0]) for member in model.estimators_]
+    assert_allclose(-model.test_curve_[model.best_iter_ - 1], np.mean(scores))
+    assert np.mean(scores) > 0.6
+
+
 def test_relevance_discounts_useless_columns():
     X, y = make_friedman1(900, 25, noise=0.5, random_state=0)
     plain, relevant = (

@@ -80,6 +80,31 @@ def test_codes_become_gaps_however_common(share, levels):
     assert_array_equal(coded, encode(np.where(is_coded, np.nan, column)))
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("n_coded", [1, 10])
+def test_a_code_on_the_short_side_or_beside_a_rare_flag(seed, n_coded):
+    is_coded = np.arange(200) < n_coded
+    skewed = np.random.RandomState(seed).lognormal(3, 1.2, 200)
+    for column in (skewed, np.arange(200) >= 199 - seed):
+        with pytest.warns(UserWarning, match="wild values"):
+            coded = encode(np.where(is_coded, -999, column))
+        assert_array_equal(coded, encode(np.where(is_coded, np.nan, column)))
+
+
+def test_later_calls_of_partial_fit_widen_the_fences():
+    X = np.linspace(0, 100, 400)[:, None]
+    network = FeedForwardRegressor(random_state=0).partial_fit(X[:20], X[:20, 0])
+    for _ in range(40):
+        network.partial_fit(X, X[:, 0])
+    assert network.score(X, X[:, 0]) > 0.99
+
+
+@pytest.mark.parametrize("kind", [Regressor, Classifier, FeedForwardRegressor])
+def test_a_masked_target_is_missing(regression, kind):
+    with pytest.raises(ValueError, match="y has masked"):
+        kind().fit(regression[0], np.ma.masked_equal(np.arange(60) % 3, 2))
+
+
 def test_long_tails_and_designs_are_left_alone():
     rng = np.random.RandomState(0)
     columns = [

@@ -164,6 +164,7 @@ STAMPS = pd.Series(pd.to_datetime(DAYS, unit="D"))
         STAMPS.astype("datetime64[s]"),
         STAMPS.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),
         STAMPS.dt.date,
+        STAMPS.dt.to_period("D"),
         STAMPS.astype(object),
         STAMPS - STAMPS[0],
         [None if day != day else datetime.timedelta(day) for day in DAYS],
@@ -178,6 +179,9 @@ def test_dates_and_durations_are_days(column):
     [
         (["3,5", "4,25", "1,0"] * 4, "numbers"),
         ([f"{i},5" for i in range(12)], "numbers"),
+        (["1.5kg", "2kg", "\u22123kg"] * 4, "numbers"),
+        (["-$11.00", "$4"] * 6, "numbers"),
+        (["11°C", "4.5°C"] * 6, "numbers"),
         (["12 mg", "5 mg"] * 6, "numbers"),
         (["0.3", "0.5", "<0.1"] * 4, "numbers"),
         ([f"2020-01-{i:02}" for i in range(1, 13)], "dates"),
@@ -197,6 +201,7 @@ def test_the_numbers_of_a_mixed_column_are_used():
 def test_labels_that_only_look_a_little_like_numbers():
     ages = ["18-24", "25-39", "40+"] * 4
     assert matrix_of(age=ages, deck=["1st", "2nd", "inf"] * 4).shape == (12, 6)
+    assert matrix_of(smokes=[True, False, "unknown"] * 4).shape == (12, 3)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ from ..._notices import hold_notices, notify
 from ..._tables import Encoded, Encoding, as_given, encode_new, read_cells
 from ..._threads import one_blas_thread
 from ..._typing import Learner, Params, Resampling, Seed, TableLike
-from ..._validation import atomic_fit, check_integer, check_jobs
+from ..._validation import atomic_fit, check_integer, check_jobs, check_option
 from ...training._trainer import DivergenceError
 from .._base import BaseBootstrapEarlyStopping as Wrapper
 from .._ensemble import BaseEnsemble, out_of_bag_of
@@ -44,6 +44,7 @@ class BaseBlend(BaseEnsemble):
     estimators: Named | None
     n_estimators: int | None
     resampling: Resampling
+    wild_cells: str
     n_jobs: int | None
     random_state: Seed
     verbose: int
@@ -82,10 +83,11 @@ class BaseBlend(BaseEnsemble):
             given = self._prepare(X, y, groups, params, named)
             wrappers = self._wrap(named or self._default_learners(given))
             routed = self._route(wrappers, params)
-            tables = {
-                name: wrapper._prepare(given.X, given.y, groups, routed[name])
-                for name, wrapper in wrappers.items()
-            }
+            tables = {}
+            for name, wrapper in wrappers.items():
+                is_shared = shares_encoding(wrapper._base(), self.wild_cells)
+                rows = given.X if is_shared else as_given(given.X)
+                tables[name] = wrapper._prepare(rows, given.y, groups, routed[name])
             plan, seed = self._default_plan, self.random_state
             _, draw = draw_resamples(
                 given, self.resampling, plan, self.n_estimators, seed
@@ -161,6 +163,7 @@ class BaseBlend(BaseEnsemble):
         if self.n_estimators is not None:
             check_integer(self.n_estimators, "n_estimators", minimum=1)
         check_jobs(self.n_jobs, self.verbose)
+        check_option(self.wild_cells, "wild_cells", ("missing", "keep"))
         if self.estimators is None:
             return []
         named = self._named()
@@ -194,18 +197,21 @@ class BaseBlend(BaseEnsemble):
         """Check the data, and encode X once for all learners that can share that."""
         self._encoding = None
         given = self._check_table(X, y, params.get("sample_weight"), groups, {})
-        if named and not any(shares_encoding(base) for _, base in named):
+        if named and not any(
+            shares_encoding(base, self.wild_cells) for _, base in named
+        ):
             return given
-        encoded = encode_new(read_cells(given.X), given.weights, fences=True)
+        encoded = encode_new(
+            read_cells(given.X), given.weights, self.wild_cells == "missing"
+        )
         self._encoding = encoded.encoding
         return replace(given, X=encoded)
 
     def _default_learners(self, given: Table) -> Named:
         assert isinstance(given.X, Encoded)
         y = given.y[given.weights > 0]
-        return default_learners(
-            (len(y), given.X.matrix.shape[1]), y, is_regressor(self)
-        )
+        shape = len(y), given.X.matrix.shape[1]
+        return default_learners(shape, y, is_regressor(self), self.wild_cells)
 
     def _wrap(self, named: Named) -> dict[str, Wrapper]:
         wrappers = {}

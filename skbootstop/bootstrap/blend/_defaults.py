@@ -23,7 +23,10 @@ _SKEWED = 0.5
 
 
 def default_learners(
-    shape: tuple[int, ...], y: np.ndarray, is_regression: bool
+    shape: tuple[int, ...],
+    y: np.ndarray,
+    is_regression: bool,
+    wild_cells: str = "missing",
 ) -> list[tuple[str, Learner]]:
     """Return those that suit an encoded table of this shape, and its targets."""
     wrapper, network, linear, kernel = (
@@ -41,10 +44,10 @@ def default_learners(
             KernelPathClassifier,
         )
     )
-    hurried = network(damping_decay=_DAMPING_DECAY)
+    hurried = network(damping_decay=_DAMPING_DECAY, wild_cells=wild_cells)
     learners = {
         "network": wrapper(hurried, n_iter_no_change=_NETWORK_PATIENCE),
-        "linear": linear(),
+        "linear": linear(wild_cells=wild_cells),
     }
     kernels = {}
     if shape[0] <= _KERNEL_ROWS and shape[0] * shape[1] <= _KERNEL_CELLS:
@@ -54,6 +57,7 @@ def default_learners(
         if is_regression and _is_skewed_and_positive(y):
             kernels["poisson"] = KernelPathRegressor(loss="poisson")
     for name, each in kernels.items():
+        each.wild_cells = wild_cells
         learners[name] = wrapper(each, n_iter_no_change=_KERNEL_PATIENCE, refit=True)
     return list(learners.items())
 

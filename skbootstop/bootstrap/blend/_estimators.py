@@ -30,6 +30,9 @@ class BootstrapBlendRegressor(EnsembleRegressor, BaseBlend):
         bootstrap when :meth:`fit` is given groups.
     interval : {"adaptive", "constant"}, default="adaptive"
         Whether the width of :meth:`predict_interval` follows the noise.
+    wild_cells : {"missing", "keep"}, default="missing"
+        What the default learners do with a value far outside the rest of its column:
+        warn and treat it as missing, or use it. Learners in a list keep their own rule.
     n_jobs : int, default=None
         How many joblib workers train the members. It never changes the result.
     random_state : int, RandomState instance or None, default=None
@@ -78,6 +81,7 @@ class BootstrapBlendRegressor(EnsembleRegressor, BaseBlend):
         n_estimators: int | None = None,
         resampling: Resampling = None,
         interval: str = "adaptive",
+        wild_cells: str = "missing",
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -86,6 +90,7 @@ class BootstrapBlendRegressor(EnsembleRegressor, BaseBlend):
         self.n_estimators = n_estimators
         self.resampling = resampling
         self.interval = interval
+        self.wild_cells = wild_cells
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
@@ -109,6 +114,9 @@ class BootstrapBlendClassifier(EnsembleClassifier, BaseBlend):
     resampling : splitter or iterable of (train, test) indices, default=None
         The members' rows. None is the stratified bootstrap, or the group
         bootstrap when :meth:`fit` is given groups.
+    wild_cells : {"missing", "keep"}, default="missing"
+        What the default learners do with a value far outside the rest of its column:
+        warn and treat it as missing, or use it. Learners in a list keep their own rule.
     n_jobs : int, default=None
         How many joblib workers train the members. It never changes the result.
     random_state : int, RandomState instance or None, default=None
@@ -157,6 +165,7 @@ class BootstrapBlendClassifier(EnsembleClassifier, BaseBlend):
         *,
         n_estimators: int | None = None,
         resampling: Resampling = None,
+        wild_cells: str = "missing",
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -164,6 +173,7 @@ class BootstrapBlendClassifier(EnsembleClassifier, BaseBlend):
         self.estimators = estimators
         self.n_estimators = n_estimators
         self.resampling = resampling
+        self.wild_cells = wild_cells
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
