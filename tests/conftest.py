@@ -131,6 +131,8 @@ def check_stored():
             for method, arguments, expected in calls:
                 answer = getattr(estimator, method)(*arguments)
                 assert_allclose(answer, expected, atol=1e-9)
+        if hasattr(stored, "oob_score_"):
+            assert stored.summary().startswith(type(stored).__name__)
         members = getattr(stored, "estimators_", [])
         for each in (stored, *members):
             assert repr(clone(each)).startswith(type(each).__name__)

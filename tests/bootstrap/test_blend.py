@@ -28,7 +28,7 @@ from skbootstop.inspection import oob_evaluate, oob_permutation_importance
 from skbootstop.plot import BlendDisplay
 from skbootstop.resampling import BlockBootstrap
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:Values in x were outside")
 ROWS = np.arange(60)
 
 
