@@ -62,7 +62,9 @@ def noise(n_rows: int) -> list[Case]:
     splits = []
     for seed in range(N_NOISE_TABLES):
         values = np.random.default_rng(seed).normal(size=(n_rows + 1000, 11))
-        X, y = pd.DataFrame(values[:, 1:]), values[:, 0]
+        X, y = pd.DataFrame(values[:, 1:]), values[:, 0].copy()
+        for part in np.split(y, [n_rows]):
+            part /= np.sqrt(np.mean(part**2))  # or its luck would swamp the effect
         splits.append(
             Case("noise", seed, X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:])
         )
