@@ -67,7 +67,7 @@ def main() -> None:
         regret, level, stop = np.transpose(values)
         spread = geometric_mean(regret), np.median(regret), np.percentile(regret, 90)
         rows.append([criterion, *spread, np.median(level), round(np.median(stop))])
-    header = ["Criterion", "Geometric mean", "Median", "90th centile", "Gamma / test"]
+    header = ["Criterion", "Mean cost", "Median", "90th centile", "Level"]
     name = f"criteria_{args.task or 'regression'}"
     report(name, format_table([*header, "Stop"], rows))
 
