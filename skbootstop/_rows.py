@@ -56,7 +56,7 @@ def is_frame(table: Any) -> bool:
 
 def refuse_masked(values: Any, name: str) -> None:
     """Converting to an array would use whatever lies under the mask."""
-    if np.ma.is_masked(values):
+    if np.ma.isMaskedArray(values) and values.mask.any():
         raise ValueError(f"{name} has masked, and so missing, values. Drop those rows.")
 
 
