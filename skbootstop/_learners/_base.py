@@ -69,12 +69,14 @@ class BaseLearner(Stored):
                 f"{type(self).__name__} requires y to be passed, but the target y is "
                 "None."
             )
-        if not is_new:
+        if is_new:
+            table, weights = read_table(self, X, True, sample_weight)
+        else:
             cells = read_cells(X)
             validate_data(self, X, reset=False, skip_check_array=True)
             weights = check_weights(sample_weight, count_rows(cells.numbers))
             self._encoding = self._encoding.widened(cells, weights)
-        table, weights = read_table(self, X, is_new, sample_weight)
+            table = self._encoding.apply(cells)
         targets = self._check_targets(y)
         check_consistent_length(weights, targets)
         loss = self._check_loss(targets[weights > 0], classes, is_new)

@@ -1,6 +1,6 @@
 """Turns tables as people hold them into numbers without gaps."""
 
-from ._encoded import Encoded, as_given, for_user_code, numeric_view
+from ._encoded import Encoded, as_given, for_user_code
 from ._encoding import Encoding, encode_new
 from ._reading import Cells, listing, read_cells
 
@@ -12,6 +12,5 @@ __all__ = [
     "encode_new",
     "for_user_code",
     "listing",
-    "numeric_view",
     "read_cells",
 ]

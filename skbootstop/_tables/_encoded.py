@@ -1,10 +1,9 @@
 """A table that has been encoded once, for many learners to share."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import sparse
 
 from .._rows import take_rows
 from .._typing import Matrix, TableLike
@@ -49,16 +48,3 @@ def for_user_code(X: TableLike) -> TableLike:
     if isinstance(X, Encoded) and X.encoding.is_numeric:
         return read_cells(as_given(X)).numbers
     return as_given(X)
-
-
-def numeric_view(X: Any) -> "Matrix | None":
-    """Return checked inputs as floats without gaps, or None if they are not that."""
-    if isinstance(X, Encoded):
-        return X.matrix
-    is_sparse = sparse.issparse(X)
-    if not (is_sparse or isinstance(X, np.ndarray)):
-        return None
-    values = X.data if is_sparse else X
-    if values.dtype.kind not in "biuf" or not np.isfinite(values).all():
-        return None
-    return X.astype(np.float64, copy=False)

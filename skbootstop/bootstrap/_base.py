@@ -246,14 +246,12 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
 
     def _train(self, table: Table, draw: Draw, test: Table | None) -> Path:
         trainer = make_trainer(clone(self._base()), self._classes())
-        patience: Any = self.n_iter_no_change
-        patience = trainer.patience() if patience == "auto" else patience
         path = train_path(
             table,
             draw,
             trainer,
             CRITERIA[self.criterion],
-            StoppingRule(int(self.max_iter), patience, self.tol),
+            self._stopping_rule(trainer),
             scorer=self._make_scorer(trainer),
             test=test,
             n_jobs=self.n_jobs,
@@ -264,6 +262,11 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         if self.refit:
             self.estimator_ = train_on_all_rows(table, draw, trainer, path.best_iter)
         return path
+
+    def _stopping_rule(self, trainer: Trainer) -> StoppingRule:
+        patience: Any = self.n_iter_no_change
+        patience = trainer.patience() if patience == "auto" else patience
+        return StoppingRule(int(self.max_iter), patience, self.tol)
 
     def _warn_of_influence(self, path: Path) -> None:
         record = path.out_of_bag

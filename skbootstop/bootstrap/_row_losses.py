@@ -1,7 +1,7 @@
 """Trains a wrapper's members, and keeps each out-of-bag row's loss on the way."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,6 @@ from ..training._registry import make_trainer
 from ._base import BaseBootstrapEarlyStopping
 from ._criteria import Criterion, Estimate
 from ._influence import warn_of_influence
-from ._loop import StoppingRule
 from ._meter import Measurement
 from ._path import train_path
 
@@ -47,9 +46,7 @@ def record_row_losses(
     wrapper = _clone_wrapper(estimator, spare_seed)
     table, draw = wrapper._draw(wrapper._prepare(X, y, groups, params))
     trainer = make_trainer(clone(wrapper._base()), wrapper._classes())
-    patience: Any = wrapper.n_iter_no_change
-    patience = trainer.patience() if patience == "auto" else patience
-    rule = StoppingRule(int(wrapper.max_iter), patience, wrapper.tol)
+    rule = wrapper._stopping_rule(trainer)
 
     loss = trainer.loss().for_targets(table.y, table.weights)
     targets, tests = loss.encode(table.y), [test for _, test in draw.resamples]
