@@ -87,12 +87,14 @@ def test_a_search_gives_the_serial_result(client, regression):
 def test_the_data_are_not_sent_again_for_each_block(
     client, regression, descent, tmp_path
 ):
-    log = tmp_path / "pickled"
+    log, caller = tmp_path / "pickled", os.getpid()
 
     class Parcel:
         def __reduce__(self):
-            with log.open("a") as file:
-                file.write(".")
+            # Workers also copy data among themselves, whenever Dask sees fit.
+            if os.getpid() == caller:
+                with log.open("a") as file:
+                    file.write(".")
             return Parcel, ()
 
     class Taker(descent):

@@ -120,6 +120,16 @@ class Dropping(nn.Module):
         return self.layers(X)
 
 
+@pytest.fixture
+def one_torch_thread():
+    # Members train on one thread, and batch normalization rounds differently on two.
+    n_threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(n_threads)
+
+
+@pytest.mark.usefixtures("one_torch_thread")
 @pytest.mark.parametrize(
     "settings",
     [
