@@ -8,6 +8,7 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose
 from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.utils import check_random_state
 
 from skbootstop import BootstrapEarlyStoppingClassifier
 
@@ -18,6 +19,12 @@ matplotlib.use("Agg")
 def close_figures():
     yield
     plt.close("all")
+
+
+@pytest.fixture(autouse=True)
+def repeatable_draws():
+    # What random_state=None draws from, so that a failure can be repeated.
+    check_random_state(None).seed(0)
 
 
 @pytest.fixture

@@ -1,8 +1,11 @@
 """Warnings that a few rows, or the scale of the weights, have decided a fit."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .._notices import warn
+from .._numbers import reciprocal
 from .._tables import listing
 from ._out_of_bag import OutOfBag
 from ._uncertainty import MAX_UNITS
@@ -14,6 +17,9 @@ _FEW, _FEW_SHARE, _LEAST_PER_SUSPECT = 3, 0.01, 10
 _MOST_OF_THE_LOSS, _COSTLY_STOP = 0.9, 1.5
 # Errors below this share of a constant's loss are no fault, whoever holds them.
 _NEGLIGIBLE = 0.05
+# A few ordinary mistakes set the stop of every good classifier, and rightly so. They
+# are suspect only if the members give some label less than this chance.
+_IMPLAUSIBLE = 0.001
 _TINY_WEIGHT, _NOTHING_LEARNED = 0.01, 0.9
 _CURE = (
     "Look there for a wrong value in X or y, such as a code of -999, and correct it or "
@@ -31,6 +37,8 @@ def warn_of_influence(
         warn_of_dominant_rows(record)
         return
     rows = _worst_row_of_each(record, _losses_by_row(record), units)
+    if _are_ordinary_mistakes(record, rows):
+        return
     warn(
         f"The stop at iteration {stop} is decided by the out-of-bag errors of "
         f"{listing('row', rows)} (counting from 0): the other rows would be served far "
@@ -95,6 +103,17 @@ def _worst_row_of_each(
     assert record.units is not None
     is_in = (record.units % MAX_UNITS == units[:, None]) & (record.weights > 0)
     return sorted(np.where(is_in, by_row, -1).argmax(axis=1).tolist())
+
+
+def _are_ordinary_mistakes(record: OutOfBag, rows: list[int]) -> bool:
+    if record.loss.classes is None:
+        return False
+    unweighted = replace(
+        record,
+        weights=reciprocal(record.counts()),
+        loss=replace(record.loss, factors=None),
+    )
+    return bool(_losses_by_row(unweighted)[rows].max() < -np.log(_IMPLAUSIBLE))
 
 
 def _losses_by_row(record: OutOfBag) -> np.ndarray:

@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.special import expit
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.datasets import make_friedman1
 from sklearn.linear_model import SGDRegressor
 from sklearn.metrics import r2_score
@@ -125,6 +127,39 @@ def test_a_row_that_moves_the_stop_is_named_for_any_base(friedman):
     with pytest.warns(UserWarning) as caught:
         fit(X, y, FeedForwardRegressor(wild_cells="keep"))
     assert "of row 7 (counting from 0)" in str(caught[-1].message)
+
+
+def nearly_separable(seed):
+    rng = np.random.RandomState(seed)
+    X = rng.randn(100, 4)
+    return X, X[:, 0] + X[:, 1] + 0.2 * rng.randn(100) > 0
+
+
+def test_a_classifiers_ordinary_mistakes_are_not_named():
+    for seed in range(12):
+        model = Classifier(random_state=seed).fit(*nearly_separable(seed))
+        assert model.oob_score_ > 0.85
+
+
+class GrowingSure(ClassifierMixin, BaseEstimator):
+    """Knows the true boundary, and trusts it more with each step."""
+
+    def partial_fit(self, X, y, classes=None):
+        self.classes_, self.slope_ = np.unique(y), getattr(self, "slope_", 0) + 0.1
+        return self
+
+    def predict_proba(self, X):
+        return expit(np.outer(X[:, 0] + X[:, 1], [-self.slope_, self.slope_]))
+
+    def predict(self, X):
+        return X[:, 0] + X[:, 1] > 0
+
+
+def test_a_row_that_moves_a_classifiers_stop_is_named():
+    X, y = nearly_separable(0)
+    X[[7, 9], 0] = np.where(y[[7, 9]], -15, 15)
+    with pytest.warns(UserWarning, match="of rows 7, 9 "):
+        Classifier(GrowingSure(), n_iter_no_change=20, random_state=0).fit(X, y)
 
 
 @pytest.mark.parametrize("groups", [None, np.arange(200) // 4])
