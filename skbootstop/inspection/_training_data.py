@@ -30,6 +30,9 @@ _Result = TypeVar("_Result")
 _OTHER_ROWS = 0.5
 # And this share of the targets' variance is allowed, for a nearly constant model.
 _NEGLIGIBLE = 0.01
+# Rows that share every member's bag are taken for a group, if two unrelated rows do
+# so with at most this chance. That takes 8 bootstrap members.
+_MERGED_BY_CHANCE = 0.01
 _SAME_DATA = "Pass the X and y that fit was given, in the same order."
 
 
@@ -136,8 +139,18 @@ def _complete(model: Any, record: OutOfBag, again: OutOfBag, y: np.ndarray) -> O
     if isinstance(model.resampling, BlockBootstrap):
         units = label_blocks(model.resampling, len(y), None)
     else:
-        # The rows of a group are left out together. Merging others does no harm.
-        units = np.unique(record.is_left_out(), axis=1, return_inverse=True)[1].ravel()
+        units = _recover_groups(record.is_left_out())
     # A classifier's test rows were not kept either, and a gap makes the guess inexact.
     is_exact = np.allclose(again.mean_response()[tested], mean[tested])
     return replace(again if is_exact else record, y=y, units=units)
+
+
+def _recover_groups(is_left_out: np.ndarray) -> np.ndarray:
+    """Number the sets of rows that are always left out together."""
+    shares = is_left_out.mean(axis=1)
+    if np.prod(shares**2 + (1 - shares) ** 2) > _MERGED_BY_CHANCE:
+        raise ValueError(
+            "This model was stored by skbootstop 0.1.0, which did not keep which rows "
+            "belong together, and its members are too few to show that. Fit it again."
+        )
+    return np.unique(is_left_out, axis=1, return_inverse=True)[1].ravel()

@@ -51,7 +51,7 @@ class LightGBMTrainer(ForeignBoosterTrainer):
         model = self.estimator
         settings = model.get_params()
         for name in _STOPPING.split():
-            if settings.get(name):
+            if (settings.get(name) or 0) > 0:
                 raise refuse_own_stopping(model, f"Remove {name}.")
         for name in _BOOSTING.split():
             if str(settings.get(name)).lower() in ("dart", "rf", "random_forest"):

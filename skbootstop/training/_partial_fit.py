@@ -5,11 +5,12 @@ from collections.abc import Collection
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import SGDRegressor
 from sklearn.neural_network import MLPClassifier
 
+from .._notices import warn
 from .._typing import Learner, Params, TableLike
 from ._aims import ABSOLUTE
 from ._trainer import (
@@ -105,6 +106,13 @@ def _check_learner(learner: Learner) -> None:
         raise ValueError(
             f"{name} with learning_rate='adaptive' forgets its progress between "
             "steps, so its rate would never adapt. Use 'invscaling' or 'constant'."
+        )
+    is_averaged = _is_sgd(learner) and getattr(learner, "average", False)
+    if is_averaged and is_classifier(learner) and learner.fit_intercept:
+        warn(
+            f"{name} with average={learner.average!r} mixes up its plain and its "
+            "averaged intercept between steps, so the members differ from one fit of "
+            "as many epochs. Set average=False: the ensemble averages already."
         )
     if type(learner).__module__ == "sklearn.naive_bayes":
         raise ValueError(

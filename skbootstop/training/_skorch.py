@@ -153,6 +153,12 @@ def _check_callbacks(net: Learner) -> None:
             "LoadInitState would start a member from the checkpoint that another has "
             "written. Remove one of the two callbacks."
         )
+    for _, each in net.callbacks_:
+        if str(monitor := getattr(each, "monitor", None)).startswith("valid_"):
+            raise ValueError(
+                f"{type(each).__name__} watches {monitor!r}, but a member has no "
+                "validation split. Remove it: the wrapper keeps the best iteration."
+            )
 
 
 def _acts_at_the_end(net: Learner) -> bool:

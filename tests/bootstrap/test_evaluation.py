@@ -185,9 +185,7 @@ def test_a_blend_gives_its_score_its_importance_and_intervals(regression):
 
 
 @pytest.mark.skipif(not STORED.exists(), reason="no pickles of this scikit-learn")
-@pytest.mark.parametrize(
-    "name", ["blocks", "groups-and-weights", "mlp", "pipeline", "several-targets"]
-)
+@pytest.mark.parametrize("name", ["blocks", "groups-and-weights"])
 def test_a_model_of_format_1(name):
     model, _, calls = pickle.loads((STORED / f"{name}.pickle").read_bytes())
     X, y = calls[-1][1]
@@ -198,6 +196,16 @@ def test_a_model_of_format_1(name):
         oob_evaluate(model, X, y[::-1])
     with pytest.raises(ValueError, match="kept no targets"):
         evaluate(out_of_bag_of(model))
+
+
+@pytest.mark.skipif(not STORED.exists(), reason="no pickles of this scikit-learn")
+@pytest.mark.parametrize("name", ["mlp", "pipeline", "several-targets"])
+def test_three_members_of_format_1_cannot_show_their_groups(name):
+    model, _, calls = pickle.loads((STORED / f"{name}.pickle").read_bytes())
+    X, y = calls[-1][1]
+    with pytest.raises(ValueError, match="too few to show that"):
+        oob_evaluate(model, X, y)
+    assert_allclose(oob_evaluate(model.fit(X, y), X, y).score, model.oob_score_)
 
 
 def test_refusals(regression):

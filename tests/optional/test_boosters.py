@@ -75,6 +75,11 @@ class TestRegressors:
             small(clone(base).set_params(early_stopping_rounds=5)).fit(*regression)
 
 
+def test_lightgbms_own_stopping_may_be_switched_off(regression, check_members):
+    base = lightgbm.LGBMRegressor(early_stopping_round=-1, min_child_samples=5)
+    check_members(small(base).fit(*regression), *regression)
+
+
 @pytest.mark.parametrize("base", CLASSIFIERS, ids=["lightgbm", "xgboost"])
 class TestClassifiers:
     def test_missing_classes(self, base, classification, check_missing_classes):

@@ -161,6 +161,7 @@ def test_a_member_is_one_fit_from_its_seed(regression, settings, monkeypatch):
         ({"callbacks": [Checkpoint(load_best=True)]}, "load_best"),
         ({"callbacks": [("c", Checkpoint)], "callbacks__c__load_best": 1}, "load_best"),
         ({"callbacks": [Checkpoint(), LoadInitState(Checkpoint())]}, "LoadInitState"),
+        ({"callbacks": [Checkpoint()]}, "no validation split"),
         ({"callbacks": [type("Mine", (LRScheduler,), {})()]}, "LRScheduler"),
         ({"callbacks": [type("Mine", (EarlyStopping,), {})]}, "own early stopping"),
     ],

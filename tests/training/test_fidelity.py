@@ -82,6 +82,15 @@ def test_what_sgd_forgets_between_calls_is_refused(regression, base, setting):
         train(base, sparse.csr_matrix(regression[0]), regression[1] > 0)
 
 
+def test_an_averaged_classifier_is_a_plain_fit_or_warns(regression):
+    X, y = regression[0], regression[1] > 0
+    base = SGDClassifier(average=True, shuffle=False, tol=None, max_iter=N_ITER)
+    with pytest.warns(UserWarning, match="average=True mixes up"):
+        train(base, X, y)
+    member = train(base.set_params(fit_intercept=False), X, y)
+    assert_allclose(member.coef_, base.fit(X[DRAWN], y[DRAWN]).coef_)
+
+
 def test_sgd_gives_the_gamma_of_plain_steps_and_can_train_on(regression):
     class Plain(SGDRegressor):
         pass
