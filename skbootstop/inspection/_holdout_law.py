@@ -197,18 +197,20 @@ def _measure_law(
             f"or block, must be left to score the stop. That allows at most {largest}. "
             "Ask for fewer, or use a resampling plan that leaves out more."
         )
-    members = [losses.members[q] for q in np.flatnonzero(capacities >= size)]
+    able = np.flatnonzero(capacities > 0)
+    at_best = np.array([_best_risk(losses.members[q]) for q in able])
+    has_room = capacities[able] >= size
+    members = [losses.members[q] for q in able[has_room]]
     rng, n_iter = np.random.default_rng(seed), len(members[0].losses)
     n_sets = ceil(_N_SETS / len(members))
     stops, risks = np.hstack(
         [_try_sets(each, size, n_sets, patience, rng) for each in members]
     )
-    at_stop = float(risks.mean())
-    at_best = min(float(np.mean([_best_risk(each) for each in members])), at_stop)
     return HoldoutStoppingLaw(
         n_validation=size,
-        excess_risk=at_stop - at_best,
-        best_risk=at_best,
+        excess_risk=max(float(risks.mean() - at_best[has_room].mean()), 0.0),
+        # Over all the members, so that it does not depend on the size.
+        best_risk=float(at_best.mean()),
         best_iter=losses.best_iter,
         loss_name=losses.loss_name,
         max_n_validation=largest,

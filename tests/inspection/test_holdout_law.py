@@ -174,6 +174,12 @@ def test_a_size_beyond_the_out_of_bag_rows_is_refused(law):
         law.resize(largest + 1)
 
 
+def test_best_risk_is_the_same_when_some_members_lack_the_rows(regression):
+    model = Regressor(max_iter=5)
+    law = holdout_stopping_law(model, *regression, n_validation=2, random_state=0)
+    assert law.resize(law.max_n_validation).best_risk == law.best_risk
+
+
 def test_one_group_cannot_both_pick_a_stop_and_score_it(regression):
     groups = np.arange(60) // 30
     splits = [(np.arange(30), np.arange(30, 60))]
