@@ -25,13 +25,18 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _Law = StoppingLaw | HoldoutStoppingLaw
+# If half of the stops fall within this share of the path, equal bins would hide them.
+_CROWDED = 0.01
+# The data keep to this share of the height, and the legend has the rest.
+_BELOW_LEGEND = 0.75
 
 
 class StoppingLawDisplay:
     """Where along the path validation sets stop, with the masses at its ends.
 
     Use :meth:`from_estimator` to make one for a linear model, or :meth:`from_law`
-    for any learner.
+    for any learner. If most stops crowd into the first hundredth of a linear path, as
+    they do on collinear columns, the distance is drawn on a logarithmic scale.
 
     Parameters
     ----------
@@ -84,7 +89,7 @@ class StoppingLawDisplay:
             The validation size. None is the one that was fitted.
 
         n_bins : int, default=25
-            The number of bins of equal arc length.
+            The number of bins, which are equally wide on the axis.
 
         ax : matplotlib Axes, default=None
             Where to draw. None makes a new figure.
@@ -140,7 +145,7 @@ class StoppingLawDisplay:
             Where to draw. None makes a new figure.
 
         n_bins : int, default=25
-            The number of bins of equal arc length.
+            The number of bins, which are equally wide on the axis.
 
         Returns
         -------
@@ -158,7 +163,7 @@ class StoppingLawDisplay:
             (self.stop, VERMILLION, ":", "this split's stop"),
         ]:
             if place is not None:
-                ax.axvline(place, ymax=0.75, color=color, linestyle=style, label=label)
+                ax.axvline(place, 0, _BELOW_LEGEND, color=color, ls=style, label=label)
 
         # The approximation can spike far above the bins, and must not flatten them.
         ax.set(
@@ -175,22 +180,48 @@ def _draw_by_distance(
     ax: "Axes", law: StoppingLaw, arc: np.ndarray, n_bins: int
 ) -> float:
     """Draw a linear model's stops, and return the height of the tallest bar."""
-    edges, width = np.linspace(0, arc[-1] or 1.0, n_bins + 1, retstep=True)
+    from matplotlib.transforms import Bbox, TransformedBbox
+
+    _choose_distance_scale(ax, law, arc)
+    scale = ax.xaxis.get_transform()
+    to_distance = scale.inverted().transform
+    end = scale.transform(np.array([arc[-1] or 1.0]))[0]
+    places, step = np.linspace(0, end, n_bins + 1, retstep=True)
+    half_bin = np.array([-step, step]) / 2
+
+    edges = to_distance(places)
     masses = np.diff(np.interp(edges, arc, law.cdf))
     ax.stairs(masses, edges, fill=True, color=SKY, label="stops on the way")
     ends = [
-        ("no start", -width, law.prob_no_start, ORANGE, "//"),
-        ("no stop", edges[-1] + width, law.prob_no_stop, PURPLE, "\\\\"),
+        ("no start", -step, law.prob_no_start, ORANGE, "//"),
+        ("no stop", end + step, law.prob_no_stop, PURPLE, "\\\\"),
     ]
     for name, place, mass, color, hatch in ends:
-        ax.bar(
-            place, mass, width, color=color, hatch=hatch, label=f"{name}: {mass:.1%}"
-        )
-    ax.plot(
-        arc, law.approx_density * width, color=BLACK, label="Gaussian approximation"
+        sides, label = to_distance(place + half_bin), f"{name}: {mass:.1%}"
+        ax.bar(sides.mean(), mass, np.ptp(sides), color=color, hatch=hatch, label=label)
+    left, right = (to_distance(scale.transform(arc) + side) for side in half_bin)
+    (line,) = ax.plot(
+        arc,
+        law.approx_density * (right - left),
+        color=BLACK,
+        label="Gaussian approximation",
+    )
+    line.set_clip_box(
+        TransformedBbox(Bbox.from_extents(0, 0, 1, _BELOW_LEGEND), ax.transAxes)
     )
     ax.set_xlabel("Distance along the path (arc length of the weights)")
     return float(max(masses.max(), law.prob_no_start, law.prob_no_stop))
+
+
+def _choose_distance_scale(ax: "Axes", law: StoppingLaw, arc: np.ndarray) -> None:
+    median = np.interp((law.cdf[0] + law.cdf[-1]) / 2, law.cdf, arc)
+    if not 0 < median < _CROWDED * arc[-1]:
+        ax.ticklabel_format(axis="x", scilimits=(-3, 3))
+        return
+    first, last = np.floor(np.log10([median, arc[-1]]))
+    ax.set_xscale("symlog", linthresh=10**first)
+    # Its own ticks would show negative distances, beside the bar of no start.
+    ax.set_xticks([0, *10 ** np.arange(first, last + 1)])
 
 
 def _draw_by_iteration(ax: "Axes", law: HoldoutStoppingLaw, n_bins: int) -> float:

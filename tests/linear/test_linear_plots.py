@@ -126,6 +126,18 @@ def test_bins_and_end_masses_add_up_to_one(ax, analyzer, n_validation):
     )
 
 
+def test_stops_that_crowd_at_the_start_get_bins_of_their_own(ax):
+    X, y = load_diabetes(return_X_y=True)
+    analyzer = LinearEarlyStopAnalyzer(n_draws=500, random_state=0)
+    analyzer.fit(X[:100] * np.geomspace(1, 1e-6, 10), y[:100])
+    StoppingLawDisplay.from_estimator(analyzer, ax=ax)
+    masses, edges, _ = ax.patches[0].get_data()
+    assert ax.get_xscale() == "symlog"
+    assert_allclose(edges[[0, -1]], analyzer.arc_length_[[0, -1]])
+    assert masses.sum() == pytest.approx(np.ptp(analyzer.stopping_law_.cdf))
+    assert masses.max() < masses.sum() / 2
+
+
 def test_excess_risk_is_drawn_in_order_of_size(ax, analyzer):
     display = ExcessRiskDisplay.from_estimator(
         analyzer, n_validation=[50, 5], ax=ax, color="black", label="mine"
