@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from .._duplicates import hash_rows, is_chance
 from .._notices import warn
+from .._tables import Encoded, as_given
 from ..resampling import BlockBootstrap, StratifiedBootstrap
 from ..resampling._plans import BasePlan, Resample
-from ._duplicates import is_chance, label_copies
 from ._table import Table
 
 # Below this share of out-of-bag rows for a member, the stop is mostly noise.
@@ -52,9 +53,10 @@ def _describe_leak(plan: object, splits: list[Resample], table: Table) -> str | 
             "resampling ignores groups: it trains and tests on rows of the same "
             f"group. Use GroupBootstrap, or resampling=None. {_TOO_LOW}"
         )
-    labels = label_copies(table)
+    X = table.X.matrix if isinstance(table.X, Encoded) else table.X
+    labels = np.unique(hash_rows(X, table.y), return_inverse=True)[1]
     share = _share_seen(labels, splits)
-    if share <= _HARMLESS or is_chance(table, labels):
+    if share <= _HARMLESS or is_chance(as_given(table.X), table.y, labels):
         return None
     cure = "pass groups= to keep them together"
     if groups is not None:

@@ -15,12 +15,13 @@ from skbootstop._notices import warn
 from skbootstop._numbers import SEED_LIMIT
 from skbootstop._typing import Seed
 from skbootstop._validation import atomic_fit, check_integer, check_memory, check_option
-from skbootstop.linear._contradiction import find_contradiction
+from skbootstop.linear._contradiction import describe_copies, find_contradiction
 from skbootstop.linear._flow import ErrorAlongPath, GradientFlow, solve_flow
 from skbootstop.linear._fractions import SplitSimulation, ValidationFractionCurve
 from skbootstop.linear._geometry import StoppingPlane, find_plane, find_surface
 from skbootstop.linear._inputs import (
     TRANSFORM_MODES,
+    RowSets,
     check_parameters,
     check_per_feature,
     check_rows,
@@ -36,6 +37,8 @@ from skbootstop.linear._truth import GivenTruth, infer_truth
 
 # A filter that keeps less than this share of every direction has erased X.
 _LEAST_KEPT_SHARE = 0.01
+# With more distinct rows, copies hardly move the stop, and only the summary names them.
+_LEAST_DISTINCT_SHARE = 0.9
 
 
 class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
@@ -145,7 +148,8 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
     -----
     The path, the stop and the geometry are exact for any data. The law assumes
     independent Gaussian rows and a linear truth, and `fit` warns if the error on the
-    validation rows contradicts it.
+    validation rows contradicts it. Exact copies of rows count once in the law and the
+    advice, and `fit` warns if they are over a tenth of the rows.
 
     References
     ----------
@@ -229,15 +233,15 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
         rows = split_rows(self, X, y, X_val, y_val)
         self._x_mean, self._y_mean = rows.train.origin[:-1], rows.train.origin[-1]
         given = read_truth(self)
-        self._model = model = self._build_model(rows.train, given)
+        self._model = model = self._build_model(rows, given)
         centred = bool(self.fit_intercept)
-        n_rows = rows.pooled.n_rows
+        pooled = rows.distinct_pooled
         self._splits = SplitSimulation(
-            *infer_truth(rows.pooled, n_rows - centred, given),
+            *infer_truth(pooled, pooled.n_rows - centred, given),
             model.flow.start,
             model.flow.alpha,
             centred,
-            n_rows,
+            pooled.n_rows,
             model.n_draws,
             model.seed,
         )
@@ -253,15 +257,19 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
 
         doubt = find_contradiction(model, self.coef_best_, rows, given)
         n_train, scale_spread = rows.train.n_rows, rows.train.scale_spread
-        self._facts = SplitFacts(n_train, n_minima, scale_spread, doubt)
+        copies = describe_copies(rows)
+        self._facts = SplitFacts(n_train, n_minima, scale_spread, doubt, copies)
+        if copies and pooled.n_rows < _LEAST_DISTINCT_SHARE * rows.n_rows:
+            warn(copies)
         if doubt:
             warn(doubt)
         return self
 
-    def _build_model(self, train: ReducedRows, given: GivenTruth) -> StoppingModel:
+    def _build_model(self, rows: RowSets, given: GivenTruth) -> StoppingModel:
         size, n_times = self.n_features_in_, int(self.n_times)
         check_memory(8 * n_times * (4 * size + 1000), f"A path of n_times={n_times}")
-        flow = solve_flow(train, read_start(self), float(self.alpha))
+        flow = solve_flow(rows.train, read_start(self), float(self.alpha))
+        train = rows.distinct_train
         means_unknown = self.fit_intercept and given.coef is None
         return StoppingModel(
             flow,

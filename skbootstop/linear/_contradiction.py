@@ -1,4 +1,4 @@
-"""A test of the law against the validation rows, which played no part in it."""
+"""What in the user's own rows speaks against the law."""
 
 import numpy as np
 from scipy.special import chdtr
@@ -17,6 +17,19 @@ _ROWS_PER_GAUSSIAN_ROW = 4
 _NO_ERROR = 1e-12
 # The chance for each truth is exact, so a few truths give a smooth average.
 _N_TRUTHS = 100
+
+
+def describe_copies(rows: RowSets) -> str | None:
+    """Say so if copied rows were left out of the law."""
+    n_distinct = rows.distinct_pooled.n_rows
+    if n_distinct == rows.n_rows:
+        return None
+    return (
+        f"Only {n_distinct:,} of the {rows.n_rows:,} rows are distinct; the others are "
+        "exact copies, which would pass for a lack of noise. The law and the advice "
+        "count each row once, but the path and this split's stop use the copies too, "
+        "and a copy of a training row delays the stop. Drop the duplicates."
+    )
 
 
 def find_contradiction(

@@ -9,6 +9,7 @@ from scipy.sparse import sparray, spmatrix
 from sklearn.model_selection import train_test_split
 from sklearn.utils.validation import check_array, validate_data
 
+from skbootstop._duplicates import hash_rows, is_chance
 from skbootstop._validation import (
     check_flag,
     check_integer,
@@ -26,7 +27,12 @@ if TYPE_CHECKING:
 _LARGEST = 1e30
 # More draws than this would take hours, and can only be a slip.
 _MOST_DRAWS = 10**8
+# The noise shows only in the rows beyond the number of columns. Copies that make up
+# less than this share of those cannot hide it.
+_HARMLESS_COPIES = 0.1
 TRANSFORM_MODES = ("passthrough", "filter")
+
+_Rows = tuple[np.ndarray, np.ndarray, np.ndarray]  # X, y and the positions to take
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +41,14 @@ class RowSets:
 
     train: ReducedRows
     validation: ReducedRows
-    pooled: ReducedRows
+    # A copy repeats a row's noise too, so the truth is inferred from these, which
+    # leave the copies out.
+    distinct_train: ReducedRows
+    distinct_pooled: ReducedRows
+
+    @property
+    def n_rows(self) -> int:
+        return self.train.n_rows + self.validation.n_rows
 
 
 def check_parameters(analyzer: "LinearEarlyStopAnalyzer") -> None:
@@ -95,19 +108,43 @@ def split_rows(
     if len(train) < 2:
         raise ValueError("Training needs at least 2 rows, but there is 1 sample.")
 
-    def mean(X: np.ndarray, y: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        if not analyzer.fit_intercept:
-            return np.zeros(X.shape[1] + 1)
+    def reduce_on_own_mean(
+        X: np.ndarray, y: np.ndarray, rows: np.ndarray
+    ) -> ReducedRows:
         chosen = np.bincount(rows, minlength=len(X))  # spares a copy of X[rows]
-        return np.append(chosen @ X / len(rows), y[rows].mean())
+        mean = np.append(chosen @ X / len(rows), y[rows].mean())
+        return reduce_rows(X, y, rows, mean * bool(analyzer.fit_intercept))
 
-    trained = reduce_rows(X, y, train, mean(X, y, train))
-    held_out = X_val, y_val, validation
-    return RowSets(
-        trained,
-        reduce_rows(*held_out, trained.origin),
-        pool_rows(trained, reduce_rows(*held_out, mean(*held_out))),
-    )
+    distinct = trained = reduce_on_own_mean(X, y, train)
+    held_out = reduce_rows(X_val, y_val, validation, trained.origin)
+    kept, kept_validation = _drop_copies((X, y, train), (X_val, y_val, validation))
+    if len(kept) < len(train):
+        distinct = reduce_on_own_mean(X, y, kept)
+    pooled = distinct
+    if len(kept_validation):
+        pooled = pool_rows(distinct, reduce_on_own_mean(X_val, y_val, kept_validation))
+    return RowSets(trained, held_out, distinct, pooled)
+
+
+def _drop_copies(train: _Rows, validation: _Rows) -> tuple[np.ndarray, np.ndarray]:
+    """Return each set's positions without the rows that copy an earlier one."""
+    sets, n_train = (train, validation), len(train[2])
+    hashes = np.concatenate([hash_rows(X, y)[rows] for X, y, rows in sets])
+    _, first, labels = np.unique(hashes, return_index=True, return_inverse=True)
+    is_first = np.isin(np.arange(len(labels)), first)
+    n_spare = max(n_train - train[0].shape[1], 0)
+    if (
+        len(labels) - len(first) <= _HARMLESS_COPIES * n_spare
+        # Fewer rows than this could not be split in two.
+        or is_first[:n_train].sum() < 3
+        or is_chance(
+            np.vstack([X[rows] for X, _, rows in sets]),
+            np.concatenate([y[rows] for _, y, rows in sets]),
+            labels,
+        )
+    ):
+        return train[2], validation[2]
+    return train[2][is_first[:n_train]], validation[2][is_first[n_train:]]
 
 
 def check_rows(

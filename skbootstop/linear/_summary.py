@@ -6,7 +6,7 @@ from math import floor, log10
 
 import numpy as np
 
-from skbootstop.linear._fractions import SplitSimulation, ValidationFractionCurve
+from skbootstop.linear._fractions import SplitSimulation
 from skbootstop.linear._law import StoppingLaw, StoppingModel, simulate_law
 from skbootstop.linear._truth import KnownWeights
 
@@ -19,6 +19,9 @@ _NOTABLE_COST = _SMALL_COST / 2
 _ALIKE_SCALES = 3.0
 # Past this factor a mean error comes from a few wild draws, and is no figure to quote.
 _FAR_WORSE = 10.0
+# If rows and columns are within this factor in number, the error of least squares
+# comes from its most unusual rows, which real tables have and Gaussian ones lack.
+_NEARLY_SQUARE = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +32,7 @@ class SplitFacts:
     n_minima: int
     scale_spread: float
     contradiction: str | None = None
+    copies: str | None = None
 
 
 def describe(
@@ -51,7 +55,9 @@ def describe(
                 "the columns are nearly collinear."
             )
         else:
-            lines += _describe_fractions(splits.curve, law.n_validation)
+            lines += _describe_fractions(splits, law.n_validation)
+        if facts.copies:
+            lines.append(f"Copies: {facts.copies}")
         lines += _describe_minima(facts, law, unlimited)
         lines += _describe_split(model, law, facts.n_train, stop_time, best_time)
         lines.append(
@@ -71,7 +77,9 @@ def describe(
     return "\n".join(lines)
 
 
-def _describe_fractions(curve: ValidationFractionCurve, n_validation: int) -> list[str]:
+def _describe_fractions(splits: SplitSimulation, n_validation: int) -> list[str]:
+    curve, shape = splits.curve, splits.n_rows / len(splits.start)
+    end_is_rough = splits.alpha == 0 and max(shape, 1 / shape) < _NEARLY_SQUARE
     best = np.argmin(curve.risk)
     risk = curve.risk[best]
     good = curve.fractions[curve.risk <= (1 + _SMALL_COST) * risk]
@@ -84,7 +92,7 @@ def _describe_fractions(curve: ValidationFractionCurve, n_validation: int) -> li
             f" Fractions from {good[0]:g} to {good[-1]:g} do as well, to within about "
             f"{_SMALL_COST:.0%}."
         )
-    if curve.end_risk_all_rows < risk:
+    if curve.end_risk_all_rows < (1 - _SMALL_COST) * risk and not end_is_rough:
         advice += (
             " Better still, hold out none and train to the end, as LinearRegression "
             "or Ridge does."
@@ -101,6 +109,11 @@ def _describe_fractions(curve: ValidationFractionCurve, n_validation: int) -> li
     if sizes[0] <= n_validation <= sizes[-1] and n_validation != sizes[best]:
         present = float(np.interp(n_validation, sizes, curve.risk))
         cost += f", and holding out {n_validation:,}, as now, {_compare(present, risk)}"
+    if end_is_rough and curve.end_risk_all_rows < _FAR_WORSE * risk:
+        cost += (
+            ". With about as many rows as columns, training to the end can be several "
+            "times worse than this says, so cross-validate it first"
+        )
     return [advice, cost + "."]
 
 

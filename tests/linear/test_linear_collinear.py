@@ -91,3 +91,47 @@ def test_heavy_tails_alone_are_no_contradiction(n_validation):
     for _ in range(10):
         X = rng.standard_t(5, size=(140, 4))
         fit(X, X[:, 0] + rng.standard_t(5, size=140), 40, n_validation, n_times=5)
+
+
+def test_copied_rows_do_not_pass_for_a_lack_of_noise():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 50))
+    y = X @ rng.normal(size=50) / 7 + rng.normal(size=2000)
+    clean = fit(X, y, 40, 10)
+    rows = np.r_[:40, :3, 40:50, 7]
+    copied = fit(X[rows], y[rows], 43, 11)
+    assert "Only 50 of the 54 rows are distinct" in copied.summary()
+    assert copied.score(X[140:], y[140:]) == pytest.approx(
+        clean.score(X[140:], y[140:]), abs=0.03
+    )
+    law, expected = copied.stopping_law_, clean.stopping_law_
+    assert law.best_risk == pytest.approx(expected.best_risk, rel=0.05)
+    assert_allclose(
+        copied.validation_fraction_curve().risk, clean.validation_fraction_curve().risk
+    )
+
+
+def test_a_validation_set_of_copies_is_named():
+    X, y = load_diabetes(return_X_y=True)
+    rows = np.r_[:100, :40]
+    with pytest.warns(UserWarning, match="Only 100 of the 140 rows are distinct"):
+        assert fit(X[rows], y[rows]).validation_fraction_curve().n_rows == 100
+
+
+def test_rows_that_agree_by_chance_or_seldom_all_count():
+    rng = np.random.default_rng(0)
+    X = rng.integers(2, size=(140, 3))
+    coarse = fit(X, X[:, 0] + rng.integers(3, size=140))
+    X, y = load_diabetes(return_X_y=True)
+    rows = np.r_[:137, :3]
+    for analyzer in (coarse, fit(X[rows], y[rows])):
+        assert analyzer.validation_fraction_curve().n_rows == 140
+
+
+@pytest.mark.parametrize(("n_train", "is_advised"), [(24, False), (100, True)])
+def test_training_to_the_end_is_advised_only_with_rows_to_spare(n_train, is_advised):
+    analyzer = fit(*spectra(20), n_train, 10)
+    curve, text = analyzer.validation_fraction_curve(), analyzer.summary()
+    assert curve.end_risk_all_rows < 0.9 * curve.risk.min()
+    assert ("Better still" in text) == is_advised
+    assert ("cross-validate" in text) != is_advised

@@ -5,26 +5,30 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._tables import Encoded, as_given
-from ._table import Table
+from ._rows import take_rows
 
 # Repeats count as copies when there are this many times more than chance explains.
 _BEYOND_CHANCE = 10
+# Hashing copies the cells, so it takes this many rows at a time.
+_BLOCK_ROWS = 4096
 
 
-def label_copies(table: Table) -> np.ndarray:
-    """Number the rows so that exact duplicates, in X and y, share a number."""
-    X = table.X.matrix if isinstance(table.X, Encoded) else table.X
-    return np.unique(_hash_cells(X, table.y).sum(axis=1), return_inverse=True)[1]
+def hash_rows(X: Any, y: np.ndarray) -> np.ndarray:
+    """Return a number for each row, which its exact duplicates in X and y share."""
+    blocks = np.split(np.arange(len(y)), range(_BLOCK_ROWS, len(y), _BLOCK_ROWS))
+    return np.concatenate(
+        [_hash_cells(take_rows(X, rows), y[rows]).sum(axis=1) for rows in blocks]
+    )
 
 
-def is_chance(table: Table, labels: np.ndarray) -> bool:
+def is_chance(X: Any, y: np.ndarray, labels: np.ndarray) -> bool:
     """Tell whether the table is coarse enough to explain its duplicates.
 
     Rows that agree by chance come with more that agree in all but one column. From
     those, and from how often that column agrees, follows how many to expect.
+    ``labels`` numbers the rows from 0, with one number for a row and its duplicates.
     """
-    cells = _hash_cells(as_given(table.X), table.y)
+    cells = _hash_cells(X, y)
     cells = cells[np.unique(labels, return_index=True)[1]]
     totals, n_pairs = cells.sum(axis=1), len(cells) * (len(cells) - 1) / 2
     expected = 0.0
