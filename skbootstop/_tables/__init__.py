@@ -2,6 +2,7 @@
 
 from ._encoded import Encoded, as_given, for_user_code
 from ._encoding import Encoding, encode_new
+from ._fences import fit_fences
 from ._reading import Cells, listing, read_cells
 
 __all__ = [
@@ -10,6 +11,7 @@ __all__ = [
     "Encoding",
     "as_given",
     "encode_new",
+    "fit_fences",
     "for_user_code",
     "listing",
     "read_cells",

@@ -54,17 +54,20 @@ class Encoding:
         return self._join(cells, indicators, None)
 
     def widened(self, cells: Cells, weights: np.ndarray) -> "Encoding":
-        """Move the fences out to hold the bulk of further training rows."""
+        """Make room for further training rows: their bulk, and columns they fill."""
         (low, high), seen = self.numbers.fences, _take(cells.numbers, self.numeric)
-        if np.isinf(low).all():
+        has_fences = not np.isinf(low).all()
+        if not (has_fences or self.numbers.muted):
             return self
-        new = fit_numbers(seen[weights > 0], weights[weights > 0], True).fences
-        is_known = np.isfinite(new.low)
+        new = fit_numbers(seen[weights > 0], weights[weights > 0], has_fences)
+        is_known = np.isfinite(new.fences.low)
         fences = Fences(
-            np.where(is_known, np.minimum(low, new.low), low),
-            np.where(is_known, np.maximum(high, new.high), high),
+            np.where(is_known, np.minimum(low, new.fences.low), low),
+            np.where(is_known, np.maximum(high, new.fences.high), high),
         )
-        return replace(self, numbers=replace(self.numbers, fences=fences))
+        # The learner must see such a column fill up, to warn that it ignores it.
+        muted = tuple(j for j in self.numbers.muted if j in new.muted)
+        return replace(self, numbers=replace(self.numbers, fences=fences, muted=muted))
 
     def _join(
         self, cells: Cells, indicators: np.ndarray | None, weights: np.ndarray | None

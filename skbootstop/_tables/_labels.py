@@ -22,7 +22,13 @@ _LEAST_IDENTIFIERS, _IDENTIFIER_SHARE = 10, 0.9
 _NUMBER = re.compile(
     r"[-+\u2212<>≤≥=~$€£ ]*[.,]?\d[\d.,' ]*?( ?[^\W\d][\w/]{0,5}| ?[%$€£°]\w?)?"
 )
-_DATE = re.compile(r"(\d{4}-\d\d(-\d\d)?|\d\d?[/.-]\d\d?[/.-]\d{2,4})([ T]\d.*)?")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = (
+    r"\d{4}[/.-]\d\d?[/.-]\d\d?|\d{4}-\d\d|\d\d?[/.-]\d\d?[/.-]\d{2,4}"
+    rf"|(\d\d?[ /-]?{_MONTH}|{_MONTH} \d\d?,?)[ /-]?\d{{2,4}}"
+)
+_CLOCK = r"(?!1:)\d\d?:[0-5]\d(:[0-5]\d)?( ?[ap]m)?"  # "1:10" is likely a dilution
+_DATE = re.compile(rf"({_DAY})([ T]\d.*)?|{_CLOCK}", re.IGNORECASE)
 
 
 class Roles(NamedTuple):
@@ -66,6 +72,13 @@ def assign_roles(cells: Cells, rows: np.ndarray) -> Roles:
             )
         elif j in roles.ignored:
             identifiers.append(j)
+    for j, (first, second) in cells.merged.items():
+        if j not in roles.ignored:
+            warn(
+                f"X has both {first!r} and {second!r} in {cells.name([j])}, which are "
+                "read as one number. If they are different codes, write a letter "
+                "before each. If not, convert the column to numbers."
+            )
     if identifiers:
         warn(
             f"X has a different text in nearly every row of {cells.name(identifiers)}, "
@@ -80,7 +93,7 @@ def _likely_meaning(counts: Counter[str]) -> str | None:
         return 2 * sum(counts[text] for text in texts) > counts.total()
 
     if is_most(filter(_DATE.fullmatch, counts)):
-        return "dates"
+        return "dates or times"
     units = {text: m[1] for text in counts if (m := _NUMBER.fullmatch(text))}
     # Labels such as "1st" and "2nd" differ in their letters, and a unit does not.
     return (

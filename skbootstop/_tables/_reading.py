@@ -29,6 +29,8 @@ class Cells:
     # Columns with text that is no number: every cell as text, or "" for a gap.
     texts: dict[int, np.ndarray] = field(default_factory=dict)
     time_kinds: dict[int, str] = field(default_factory=dict)
+    # Columns in which two texts, such as "1.1" and "1.10", were read as one number.
+    merged: dict[int, tuple[str, str]] = field(default_factory=dict)
 
     def name(self, columns: Iterable[int]) -> str:
         """Name some columns for a message."""
@@ -125,6 +127,12 @@ def _read_objects(cells: Cells, column: int, values: list[Any]) -> None:
         ) from None
     codes = np.fromiter(map(positions.get, values), np.intp, len(values))
     cells.numbers[:, column] = np.array(numbers)[codes]
+    spellings: dict[float, str] = {}
+    for value, number, kind in zip(positions, numbers, kinds, strict=True):
+        if kind == "numbers" and isinstance(value, str):
+            first = spellings.setdefault(number, value.strip())
+            if first != value.strip():
+                cells.merged.setdefault(column, (first, value.strip()))
     found = set(kinds) - {None}
     if found & {DATES, DURATIONS}:
         if len(found) > 1:
@@ -169,6 +177,8 @@ def _read_value(value: Any) -> tuple[float, str | None]:
         return (
             value.replace(tzinfo=value.tzinfo or datetime.UTC) - _EPOCH
         ) / _DAY, DATES
+    if isinstance(value, datetime.time):
+        return _read_value(datetime.datetime.combine(_EPOCH, value))[0], DURATIONS
     if isinstance(value, datetime.date):
         return (value - _EPOCH.date()) / _DAY, DATES
     if isinstance(value, Number | np.bool_):

@@ -141,6 +141,28 @@ def test_empty_and_nearly_empty_columns(regression):
     )
 
 
+@pytest.mark.parametrize("hold", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("n_known", [2, 3, 9])
+def test_a_nearly_empty_column_is_only_its_flag(regression, hold, n_known):
+    X, y = regression
+    rare = np.random.RandomState(0).randn(60)
+    known = np.where(np.arange(60) < n_known, 1, np.nan)
+    model, flag_only = (
+        network().fit(hold(np.c_[X, known * each]), y) for each in (rare, 1)
+    )
+    filled = hold(np.c_[X, rare])
+    assert_array_equal(model.predict(filled), flag_only.predict(filled))
+
+
+def test_partial_fit_tells_when_a_nearly_empty_column_fills_up(regression):
+    X, y = regression
+    first = X.copy()
+    first[3:, 1] = np.nan
+    model = network().partial_fit(first, y).partial_fit(first, y)
+    with pytest.warns(UserWarning, match=r"Columns \[1\] were constant"):
+        model.partial_fit(X, y)
+
+
 def test_identifiers_are_ignored(clinic):
     X, y = clinic
     named = X.assign(patient=[f"P{i}" for i in range(N)])
@@ -184,12 +206,31 @@ def test_dates_and_durations_are_days(column):
         (["11°C", "4.5°C"] * 6, "numbers"),
         (["12 mg", "5 mg"] * 6, "numbers"),
         (["0.3", "0.5", "<0.1"] * 4, "numbers"),
-        ([f"2020-01-{i:02}" for i in range(1, 13)], "dates"),
+        ([f"2020-01-{i:02}" for i in range(1, 13)], "dates or times"),
+        (["2020/1/5", "2021/11/30"] * 6, "dates or times"),
+        (["05JAN2020", "5 March 2021", "3-Feb-19"] * 4, "dates or times"),
+        (["Jan 5, 2020", "Sept. 30 2021"] * 6, "dates or times"),
+        (["08:15", "9:30 pm", "23:59:10"] * 4, "dates or times"),
     ],
 )
 def test_numbers_typed_as_text_are_named(values, meant):
     with pytest.warns(UserWarning, match=f"{meant} typed as text in column 'level'"):
         matrix_of(level=values, other=range(12))
+
+
+def test_times_of_day_count_from_midnight():
+    times = [datetime.time(6), None, None, datetime.time(18), datetime.time(0, 36)]
+    days = [0.25, np.nan, np.nan, 0.75, 0.025]
+    assert_allclose(matrix_of(when=times), matrix_of(when=days))
+
+
+@pytest.mark.parametrize(
+    "codes", [("250.1", "250.10"), ("007", "7"), (f"{10**18}", f"{10**18 + 1}")]
+)
+def test_codes_that_read_as_one_number_are_named(codes):
+    with pytest.warns(UserWarning, match="both '{}' and '{}' in col".format(*codes)):
+        matrix_of(code=codes * 6)
+    assert_array_equal(matrix_of(code=["7", " 7", 7.0, "8"]).ravel(), [7, 7, 7, 8])
 
 
 def test_the_numbers_of_a_mixed_column_are_used():
