@@ -17,6 +17,7 @@ from ..bootstrap._members import ask_members, check_targets
 from ..bootstrap._out_of_bag import OutOfBag
 from ..bootstrap._samples import Sample, SampleScorer
 from ..bootstrap._scoring import Scoring
+from ..bootstrap.blend._base import BaseBlend
 from ..resampling import BlockBootstrap
 from ..resampling._blocks import label_blocks
 
@@ -25,8 +26,8 @@ Scorings: TypeAlias = (
 )
 _Result = TypeVar("_Result")
 
-# A blend's record comes from weights that did not see the row, so asking again gives
-# slightly other responses. Other rows change them by twice their variance.
+# Asked again, a learner that draws at random answers a little otherwise, and format 1
+# kept only mean responses. Other rows change them by twice their variance.
 _OTHER_ROWS = 0.5
 # And this share of the targets' variance is allowed, for a nearly constant model.
 _NEGLIGIBLE = 0.01
@@ -63,14 +64,15 @@ def pair_with_data(model: Learner, X: TableLike, y: ArrayLike) -> Fitted:
             f"has {len(targets)}. Out-of-bag figures use the training data. "
             + _SAME_DATA
         )
-    responses, kept = fitted.ask(X, record.rows), record.weights > 0
+    witness, kept = _witness(fitted), record.weights > 0
+    responses = witness.ask(X, record.rows)
     ends = np.cumsum([len(rows) for rows in record.rows])
-    again = replace(record, responses=np.split(responses, ends[:-1]))
+    again = replace(witness.record, responses=np.split(responses, ends[:-1]))
     if record.y is None:
         record = _complete(fitted.ensemble, record, again, targets)
     elif not np.array_equal(record.y[kept], targets[kept]):
         raise ValueError(f"y is not the model's training targets. {_SAME_DATA}")
-    _check_responses(record, again, targets)
+    _check_responses(witness.record, again, targets)
     return replace(fitted, record=record)
 
 
@@ -109,6 +111,15 @@ def find_ensemble(model: Any) -> Fitted:
         )
     check_is_fitted(model)
     return Fitted(model, steps, out_of_bag_of(model), scoring)
+
+
+def _witness(fitted: Fitted) -> Fitted:
+    """Let a blend's heaviest path speak for it: its own record has other weights."""
+    blend = fitted.ensemble
+    if not isinstance(blend, BaseBlend):
+        return fitted
+    path = blend.named_estimators_[max(blend.weights_, key=blend.weights_.get)]
+    return replace(fitted, ensemble=path, record=out_of_bag_of(path))
 
 
 def _check_responses(record: OutOfBag, again: OutOfBag, y: np.ndarray) -> None:

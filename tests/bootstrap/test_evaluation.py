@@ -184,6 +184,18 @@ def test_a_blend_gives_its_score_its_importance_and_intervals(regression):
     assert ((bounds[:, 0] <= predicted) & (predicted <= bounds[:, 1])).all()
 
 
+@pytest.mark.filterwarnings("ignore:.*(out-of-bag error|wild values)")
+@pytest.mark.parametrize("seed", range(10))
+def test_a_blend_knows_its_own_long_tailed_rows(seed):
+    rng = np.random.RandomState(seed)
+    X = rng.lognormal(0, 3, (60, 1))
+    y = X[:, 0] * rng.lognormal(0, 0.7, 60)
+    model = BootstrapBlendRegressor(random_state=0).fit(X, y)
+    assert_allclose(oob_evaluate(model, X, y).score, model.oob_score_)
+    with pytest.raises(ValueError, match="not the model's training inputs"):
+        oob_evaluate(model, X[::-1], y)
+
+
 @pytest.mark.skipif(not STORED.exists(), reason="no pickles of this scikit-learn")
 @pytest.mark.parametrize("name", ["blocks", "groups-and-weights"])
 def test_a_model_of_format_1(name):
