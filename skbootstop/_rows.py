@@ -8,6 +8,9 @@ from scipy import sparse
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+# What NaT becomes when a date or a duration is cast to a number.
+NOT_A_TIME = float(np.iinfo(np.int64).min)
+
 
 def count_rows(table: Any) -> int:
     """Return the length of an array, frame, sparse matrix or list."""
@@ -132,6 +135,8 @@ def check_numeric_targets(y: Any) -> np.ndarray:
     """Return finite float targets: a vector, or a matrix if there are several."""
     refuse_masked(y, "y")
     y = check_array(y, dtype=np.float64, ensure_2d=False, order="C", input_name="y")
+    if (y == NOT_A_TIME).any():
+        raise ValueError("Input y contains NaT, a missing time. Drop those rows.")
     return y[:, 0] if y.shape[1:] == (1,) else y
 
 

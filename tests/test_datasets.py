@@ -276,3 +276,5 @@ def test_a_date_column_among_numbers_is_refused_by_name():
     exog = pd.DataFrame({"dose": np.ones(20), "day": DAYS})
     with pytest.raises(ValueError, match="column 'day' of exog"):
         make_lagged(np.arange(20), 1, exog=exog)
+    with pytest.raises(ValueError, match="column 'day' of exog"):
+        make_lagged(np.arange(20), 1, exog=exog.assign(day="Monday"))

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._notices import warn
+from .._notices import notify, warn
 from .._numbers import reciprocal
-from .._tables import listing
+from .._tables import fit_fences, listing
 from ._out_of_bag import OutOfBag
 from ._uncertainty import MAX_UNITS
 
@@ -15,6 +15,8 @@ _FEW, _FEW_SHARE, _LEAST_PER_SUSPECT = 3, 0.01, 10
 # They dominate if they hold this share of the loss, or if without them the stop's
 # loss is this multiple of the least. Long-tailed tables stay below both.
 _MOST_OF_THE_LOSS, _COSTLY_STOP = 0.9, 1.5
+# Targets that lie far from all others, however many, need hold only this share.
+_MUCH_OF_THE_LOSS = 0.5
 # Errors below this share of a constant's loss are no fault, whoever holds them.
 _NEGLIGIBLE = 0.05
 # A few ordinary mistakes set the stop of every good classifier, and rightly so. They
@@ -28,6 +30,10 @@ _CURE = (
 )
 
 
+class FewRowsWarning(UserWarning):
+    """Some rows decide a fit's error, and so its rank in a search."""
+
+
 def warn_of_influence(
     record: OutOfBag, unit_losses: np.ndarray, stop: int, follows_loss: bool
 ) -> None:
@@ -36,14 +42,16 @@ def warn_of_influence(
     if not (follows_loss and len(units)) or _is_negligible(record):
         warn_of_dominant_rows(record)
         return
-    rows = _worst_row_of_each(record, _losses_by_row(record), units)
-    if _are_ordinary_mistakes(record, rows):
-        return
-    warn(
-        f"The stop at iteration {stop} is decided by the out-of-bag errors of "
-        f"{listing('row', rows)} (counting from 0): the other rows would be served far "
-        f"better by another. {_CURE}"
-    )
+    by_row = _losses_by_row(record)
+    rows = _worst_row_of_each(record, by_row, units)
+    if len(_wild_targets(record, by_row)):
+        warn_of_dominant_rows(record)
+    elif not _are_ordinary_mistakes(record, rows):
+        _warn_of_rows(
+            f"The stop at iteration {stop} is decided by the out-of-bag errors of "
+            f"{listing('row', rows)} (counting from 0): the other rows would be served "
+            "far better by another."
+        )
 
 
 def warn_of_dominant_rows(record: OutOfBag) -> None:
@@ -51,16 +59,13 @@ def warn_of_dominant_rows(record: OutOfBag) -> None:
     if record.loss.classes is not None:
         return
     by_row = _losses_by_row(record)
-    worst = _suspects(by_row)
-    sums = by_row[worst].cumsum()
-    if (
-        is_most := sums > _MOST_OF_THE_LOSS * by_row.sum()
-    ).any() and not _is_negligible(record):
-        n_rows = int(is_most.argmax()) + 1
-        warn(
-            f"{sums[n_rows - 1] / by_row.sum():.0%} of the out-of-bag error is in "
-            f"{listing('row', sorted(worst[:n_rows].tolist()))} (counting from 0), so "
-            f"the stop and the scores say little about the other rows. {_CURE}"
+    if not len(rows := _wild_targets(record, by_row)):
+        rows = _rows_with_most(by_row)
+    if len(rows) and not _is_negligible(record):
+        _warn_of_rows(
+            f"{by_row[rows].sum() / by_row.sum():.0%} of the out-of-bag error is in "
+            f"{listing('row', sorted(rows.tolist()))} (counting from 0), so the stop "
+            "and the scores say little about the other rows."
         )
 
 
@@ -75,6 +80,29 @@ def warn_of_tiny_weights(record: OutOfBag) -> None:
             f"only {mean:.2g}, which many learners take as a reason to learn less. "
             "Divide sample_weight by its mean."
         )
+
+
+def _warn_of_rows(finding: str) -> None:
+    notify(FewRowsWarning(f"{finding} {_CURE}"))
+
+
+def _wild_targets(record: OutOfBag, by_row: np.ndarray) -> np.ndarray:
+    """Return the rows whose targets are wild cells, if they hold much of the loss."""
+    kept = np.flatnonzero(record.weights)
+    if record.loss.classes is not None:
+        return kept[:0]
+    assert record.y is not None
+    y = record.y[kept].reshape(len(kept), -1)
+    low, high = fit_fences(np.sort(y, axis=0))
+    rows = kept[((y < low) | (y > high)).any(axis=1)]
+    return rows if by_row[rows].sum() > _MUCH_OF_THE_LOSS * by_row.sum() else rows[:0]
+
+
+def _rows_with_most(by_row: np.ndarray) -> np.ndarray:
+    """Return the fewest rows that hold most of the loss, if they are only a few."""
+    worst = _suspects(by_row)
+    is_most = by_row[worst].cumsum() > _MOST_OF_THE_LOSS * by_row.sum()
+    return worst[: is_most.argmax() + 1] if is_most.any() else worst[:0]
 
 
 def _suspects(sizes: np.ndarray) -> np.ndarray:

@@ -34,6 +34,7 @@ from .._typing import Learner, Params, TableLike
 from .._validation import atomic_fit, check_jobs
 from ..training._dask import place_on_cluster
 from ._base import BaseBootstrapEarlyStopping
+from ._influence import FewRowsWarning
 from ._summary import wrap_lines
 
 _SHARED_PARAMS = ("criterion", "random_state", "resampling", "scoring")
@@ -110,6 +111,8 @@ class BootstrapSearchCV(MetaEstimatorMixin, Stored):
     {'estimator__alpha': 1}
     """
 
+    _notices: tuple[str, ...] = ()  # the warnings that are not the winner's
+
     def __init__(
         self,
         estimator: Learner,
@@ -151,7 +154,8 @@ class BootstrapSearchCV(MetaEstimatorMixin, Stored):
                 f"{_MAX_CANDIDATES:,}, and each takes a whole fit. Use a coarser grid."
             )
         grid = list(points)
-        candidates = self._make_candidates(grid)
+        with hold_notices(passing_on=True) as notices:
+            candidates = self._make_candidates(grid)
         results = self._run(candidates, _Data(X, y, self._route("fit", params)))
         trials, best = [], None
         with tqdm(results, "Searching", len(grid), disable=not self.verbose) as bar:
@@ -170,7 +174,10 @@ class BootstrapSearchCV(MetaEstimatorMixin, Stored):
         for name in _COPIED:
             if hasattr(best, name):
                 setattr(self, name, getattr(best, name))
-        self._warn(grid, trials)
+        of_losers = list(_notices_of_losers(grid, trials, self.best_index_))
+        self._notices = tuple(map(str, notices + of_losers))
+        for notice in trials[self.best_index_].notices + of_losers:
+            notify(notice)
         return self
 
     def predict(self, X: TableLike, **params: Any) -> Any:
@@ -258,7 +265,8 @@ class BootstrapSearchCV(MetaEstimatorMixin, Stored):
         Returns
         -------
         str
-            The chosen parameters, and the best estimator's summary.
+            The chosen parameters, the best estimator's summary, and any warning about
+            the other candidates.
         """
         check_is_fitted(self)
         chosen = (
@@ -266,7 +274,11 @@ class BootstrapSearchCV(MetaEstimatorMixin, Stored):
             f"{self.best_params_}. The same rows chose it and score it, so with many "
             "candidates its scores flatter."
         )
-        return f"{wrap_lines([chosen])}\n{self.best_estimator_.summary()}"
+        parts = [wrap_lines([chosen]), self.best_estimator_.summary()]
+        if self._notices:
+            listed = (f"- {notice}" for notice in self._notices)
+            parts.append(wrap_lines(["The search gave these warnings:", *listed]))
+        return "\n".join(parts)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Describe the metadata that the search passes on.
@@ -339,23 +351,6 @@ class BootstrapSearchCV(MetaEstimatorMixin, Stored):
         parallel = Parallel(self.n_jobs, backend=backend, return_as=return_as)
         return parallel(delayed(_try)(candidate, data) for candidate in candidates)
 
-    def _warn(self, grid: list[Params], trials: list[_Trial]) -> None:
-        errors, unfinished = [], []
-        for index, (point, trial) in enumerate(zip(grid, trials, strict=True)):
-            if trial.error is not None:
-                errors.append((point, trial.error))
-            for notice in trial.notices:
-                if index == self.best_index_:
-                    notify(notice)
-                elif isinstance(notice, ConvergenceWarning):
-                    unfinished.append((point, notice))
-        if errors:
-            listed = "".join(f"\n{point}: {error}" for point, error in errors)
-            notify(FitFailedWarning(f"These candidates failed and score NaN:{listed}"))
-        if unfinished:
-            listed = "".join(f"\n{point}: {notice}" for point, notice in unfinished)
-            notify(ConvergenceWarning(f"These losing candidates ended badly:{listed}"))
-
     def __sklearn_tags__(self) -> Tags:
         if isinstance(self.estimator, BaseBootstrapEarlyStopping):
             return get_tags(self.estimator)
@@ -379,6 +374,35 @@ def _try(candidate: Learner, data: _Data) -> tuple[Any, _Trial]:
         "gamma_se": getattr(model, "gamma_se_", np.empty(0)),
     }
     return model, _Trial(summary, error, notices)
+
+
+def _notices_of_losers(
+    grid: list[Params], trials: list[_Trial], winner: int
+) -> Iterator[Warning]:
+    """Tell of whatever may have cost a candidate its chance."""
+    errors, unfinished, outvoted = [], [], []
+    for index, (point, trial) in enumerate(zip(grid, trials, strict=True)):
+        if trial.error is not None:
+            errors.append(f"\n{point}: {trial.error}")
+        for notice in trial.notices if index != winner else ():
+            if isinstance(notice, ConvergenceWarning):
+                unfinished.append(f"\n{point}: {notice}")
+            elif isinstance(notice, FewRowsWarning):
+                outvoted.append(f"{point}: {notice}")
+    if errors:
+        yield FitFailedWarning(
+            f"These candidates failed and score NaN:{''.join(errors)}"
+        )
+    if unfinished:
+        yield ConvergenceWarning(
+            f"These losing candidates ended badly:{''.join(unfinished)}"
+        )
+    is_told = any(isinstance(each, FewRowsWarning) for each in trials[winner].notices)
+    if outvoted and not is_told:
+        yield FewRowsWarning(
+            f"A few rows decided the score of {len(outvoted)} of the losing "
+            f"candidates, which may be better than the winner. One is {outvoted[0]}"
+        )
 
 
 def _tabulate(grid: list[Params], rows: list[Params]) -> Params:

@@ -46,8 +46,8 @@ def describe_scores(record: OutOfBag, oob_score: float) -> list[str]:
             )
             if scoring.startswith("neg_"):
                 values = np.maximum(-values[[0, 2, 1, 3]], 0)
-            if name.startswith("Root"):
-                values = np.sqrt(values)
+            # Only the error has the target's units, which may be tiny.
+            values = np.sqrt(values) if name.startswith("Root") else values.round(12)
             score, low, high, baseline = map(_round, values)
             interval = f"95% interval {low} to {high}"
             if np.isnan(found.low):
@@ -55,6 +55,12 @@ def describe_scores(record: OutOfBag, oob_score: float) -> list[str]:
             lines.append(
                 f"- {name}: {score} ({interval}); a constant model has {baseline}."
             )
+    if n_lone := len(record.lone_rows()):
+        lines.append(
+            f"Rows that are alone in their class cannot be tested, and there are "
+            f"{n_lone:,}. The accuracy counts them as misses, and the log loss leaves "
+            "them out."
+        )
     n_tested = np.count_nonzero(record.counts())
     return [
         f"Scores on {n_tested:,} rows, each predicted without having been seen:",
@@ -97,6 +103,4 @@ def _as_constant(record: OutOfBag) -> OutOfBag:
 
 def _round(value: float) -> str:
     """Keep three figures, without an exponent in ordinary units."""
-    return (
-        f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{round(value, 12) + 0.0:.3g}"
-    )
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value + 0.0:.3g}"

@@ -8,12 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Bunch, check_array
 
-from .._rows import encode_groups, is_frame, rows_by_group
+from .._rows import NOT_A_TIME, encode_groups, is_frame, rows_by_group
 from .._validation import MEMORY_LIMIT, check_integer
 from ._timeline import index_doubts
-
-# What NaT becomes when a date or a duration is cast to a number.
-_NOT_A_TIME = float(np.iinfo(np.int64).min)
 
 
 def make_lagged(
@@ -184,17 +181,18 @@ def _as_columns(values: Any, name: str) -> np.ndarray:
             ensure_all_finite="allow-nan",
             input_name=name,
         )
-    except TypeError as error:
-        dates = ", ".join(_date_columns(values, name))
-        cause = f"Convert {dates} to numbers, or move dates to the index."
+    except (TypeError, ValueError) as error:
+        if not (others := ", ".join(_columns_of_kind("mMOSU", values, name))):
+            raise
         raise ValueError(
-            f"{name} must hold only numbers. {cause if dates else error}"
+            f"{name} must hold only numbers. Convert {others} to numbers, or move "
+            f"dates to the index. ({error})"
         ) from error
-    return np.where(array == _NOT_A_TIME, np.nan, array).reshape(len(array), -1)
+    return np.where(array == NOT_A_TIME, np.nan, array).reshape(len(array), -1)
 
 
-def _date_columns(values: Any, name: str) -> Iterator[str]:
-    """Name each column of dates or durations, with the type that gives its unit."""
+def _columns_of_kind(kinds: str, values: Any, name: str) -> Iterator[str]:
+    """Name each column of these NumPy kinds, and its type, which shows any unit."""
     columns = {name: values}
     if is_frame(values):
         columns = {f"column {c!r} of {name}": values[c] for c in values.columns}
@@ -202,12 +200,12 @@ def _date_columns(values: Any, name: str) -> Iterator[str]:
         # Only pandas' own type shows dates that have a time zone.
         own = getattr(column, "dtype", None)
         dtype: Any = own if hasattr(own, "tz") else np.asarray(column).dtype
-        if dtype.kind in "mM":
+        if dtype.kind in kinds:
             yield f"{label} ({dtype})"
 
 
 def _unit_doubts(values: Any, name: str) -> Iterator[str]:
-    if dates := ", ".join(_date_columns(values, name)):
+    if dates := ", ".join(_columns_of_kind("mM", values, name)):
         yield (
             f"Dates or durations were read as counts of their type's unit: {dates}. "
             "Convert them to numbers in a unit of your choice, such as days."

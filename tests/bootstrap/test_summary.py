@@ -45,3 +45,8 @@ def test_an_errors_interval_does_not_start_at_zero():
     model = Regressor(random_state=0).fit(X[:200], y[:200])
     found = oob_evaluate(model, X[:200], y[:200], scoring="neg_mean_squared_error")
     assert 0 < -found.high < np.mean((model.predict(X[200:]) - y[200:]) ** 2)
+
+
+def test_an_error_in_tiny_units_is_not_rounded_to_zero(regression):
+    X, y = regression[0], regression[1] * 1e-13
+    assert f"has {y.std():.3g}." in text_of(Regressor(random_state=0).fit(X, y))

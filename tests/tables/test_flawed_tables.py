@@ -13,9 +13,9 @@ from sklearn.datasets import make_friedman1
 from sklearn.linear_model import SGDRegressor
 from sklearn.metrics import r2_score
 
+from skbootstop import BootstrapBlendRegressor, BootstrapSearchCV, FeedForwardRegressor
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop import BootstrapSearchCV, FeedForwardRegressor
 from skbootstop._tables import encode_new, read_cells
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -107,6 +107,12 @@ def test_a_masked_target_is_missing(regression, kind):
         kind().fit(regression[0], np.ma.masked_equal(np.arange(60) % 3, 2))
 
 
+@pytest.mark.parametrize("kind", [Regressor, FeedForwardRegressor])
+def test_a_missing_duration_is_a_missing_target(regression, kind):
+    with pytest.raises(ValueError, match="y contains NaT"):
+        kind().fit(regression[0], pd.to_timedelta([None, *range(59)], unit="D"))
+
+
 def test_long_tails_and_designs_are_left_alone():
     rng = np.random.RandomState(0)
     columns = [
@@ -170,6 +176,27 @@ def test_a_wild_target_is_named(friedman, groups):
         fit(X, y, groups=groups)
 
 
+@pytest.mark.parametrize("kind", [Regressor, BootstrapBlendRegressor])
+@pytest.mark.parametrize("n_coded", [6, 40])
+def test_many_coded_targets_are_named(friedman, kind, n_coded):
+    X, y = friedman
+    y[:n_coded] = -999
+    with pytest.warns(UserWarning, match=f"rows 0, 1, 2, 3, 4 and {n_coded - 5} more"):
+        kind(random_state=0).fit(X, y)
+
+
+def test_the_search_names_a_row_that_made_candidates_lose(friedman):
+    X, y = friedman
+    X[7, 8] = -999
+    wrapper = Regressor(FeedForwardRegressor(wild_cells="keep"), random_state=0)
+    search = BootstrapSearchCV(wrapper, {"estimator__alpha": [0.01, 1e4]})
+    with pytest.warns(UserWarning) as caught:
+        search.fit(X, y)
+    assert search.best_params_ == {"estimator__alpha": 1e4}
+    for text in (str(caught[-1].message), " ".join(search.summary().split())):
+        assert "score of 1 of the losing candidates" in text and "row 7 (" in text
+
+
 def test_a_straight_effect_of_a_skewed_column_stays_straight():
     rng = np.random.RandomState(0)
     X = rng.lognormal(0, 1.5, (1200, 1))
@@ -216,6 +243,14 @@ def test_the_stop_does_not_depend_on_a_targets_units(friedman):
     assert r2_score(Y_TEST, scaled.predict(X_TEST)[:, 0]) > 0.7
 
 
+def test_only_the_ratios_of_a_blends_weights_matter(regression):
+    plain, tiny = (
+        BootstrapBlendRegressor(random_state=0).fit(*regression, sample_weight=each)
+        for each in (np.ones(60), np.full(60, 1e-300))
+    )
+    assert_allclose(tiny.predict(regression[0]), plain.predict(regression[0]), 1e-4)
+
+
 def test_tiny_weights(regression):
     X, y = regression
     tiny = np.full(60, 1e-6)
@@ -236,6 +271,7 @@ def test_classes_of_one_row_count_as_misses(regression):
     X[:, 0] += 20 * y
     model = Classifier(random_state=0).fit(X, y)
     assert 0.7 < model.oob_score_ <= 48 / 60
+    assert "cannot be tested, and there are 12." in " ".join(model.summary().split())
 
 
 def test_rows_that_are_never_tested(regression):

@@ -27,7 +27,7 @@ def blend_records(
     folds[tested] = np.unique(first.units[tested], return_inverse=True)[1] % _N_FOLDS
     # One fit without each fold, and a last one on all rows.
     is_used = folds[tested] != np.arange(_N_FOLDS + 1)[:, None]
-    counts = first.weights[tested]
+    counts = first.weights[tested] / first.weights.max()  # or squares may underflow
     counts = is_used * counts * (counts.sum() / np.square(counts).sum())
     responses = np.array([record.mean_response()[tested] for record in records])
     targets = loss.encode(first.y[tested])
