@@ -18,6 +18,9 @@ from ._scaling import (
 _SKEWED, _MOST_BEND = 0.5, 3.0
 _STRAIGHT = 1e-9  # a bend that leaves a column as it is, to rounding
 _TALLEST_STEP = 4.0  # of an indicator: standardizing gives this to a share of 7%
+# In the network's units. A Gaussian column is about this wide, but one that rests on a
+# single value, as when its gaps are filled, would be scaled up without bound.
+_WIDEST_RANGE = 6.0
 # The linear fit that judges the bends has at most this many columns, and rows to spare.
 _MOST_JUDGED, _ROWS_PER_JUDGED = 48, 4
 _RIDGE = 1e-3
@@ -35,8 +38,9 @@ def fit_bent_map(X: Matrix, weights: np.ndarray, goals: np.ndarray) -> ColumnMap
     # A rare indicator is no outlier, and is not scaled up without bound.
     tallest = np.where(is_indicator, _TALLEST_STEP, np.inf)
     straight = replace(straight, factor=np.minimum(straight.factor, tallest))
+    ends = np.array([straight.origin, straight.origin + reciprocal(straight.slope)])
     if not bends.any():
-        return straight
+        return _narrowed(straight, ends)
     # Straight at the short tail's end, and logarithmic far into the long tail.
     origin = straight.origin + (skewness < 0) * reciprocal(straight.slope)
     slope = np.minimum(abs(skewness) / 2, _MOST_BEND) * straight.slope * straight.factor
@@ -46,7 +50,13 @@ def fit_bent_map(X: Matrix, weights: np.ndarray, goals: np.ndarray) -> ColumnMap
     bends &= ~_is_better_straight(
         X, weights, goals, straight, _mix(bends, bent, straight)
     )
-    return _mix(bends, bent, straight) if bends.any() else straight
+    return _narrowed(_mix(bends, bent, straight) if bends.any() else straight, ends)
+
+
+def _narrowed(columns: ColumnMap, ends: np.ndarray) -> ColumnMap:
+    low, high = columns.apply(ends)
+    excess = np.maximum((high - low) / _WIDEST_RANGE, 1)
+    return replace(columns, factor=columns.factor / excess)
 
 
 def _mix(bends: np.ndarray, bent: ColumnMap, straight: ColumnMap) -> ColumnMap:

@@ -37,8 +37,8 @@ class FeedForwardRegressor(NumberLearner, BaseFeedForward):
         path from smooth to rough has more points on it.
     unskew : bool, default=True
         With standard scaling, draw in the long tail of each skewed column, unless a
-        linear fit shows that its effect is straight. Rare indicators are then not
-        scaled up in full.
+        linear fit shows that its effect is straight. Rare indicators, and other
+        columns that seldom leave one value, are then not scaled up in full.
     relevance : bool, default=True
         With Gauss-Newton, damp an input's weights less the more the output
         depends on it, so that irrelevant inputs are learned last.
@@ -138,8 +138,8 @@ class FeedForwardClassifier(ClassLearner, BaseFeedForward):
         path from smooth to rough has more points on it.
     unskew : bool, default=True
         With standard scaling, draw in the long tail of each skewed column, unless a
-        linear fit shows that its effect is straight. Rare indicators are then not
-        scaled up in full.
+        linear fit shows that its effect is straight. Rare indicators, and other
+        columns that seldom leave one value, are then not scaled up in full.
     relevance : bool, default=True
         With Gauss-Newton, damp an input's weights less the more the output
         depends on it, so that irrelevant inputs are learned last.

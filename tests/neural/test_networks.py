@@ -65,7 +65,8 @@ def test_either_tail_is_drawn_in_unless_its_effect_is_straight():
     scaled = fit_bent_map(X, np.ones(300), y[None]).apply(X)
     assert (np.abs(stats.skew(scaled) / stats.skew(X))[:2] < 0.5).all()
     assert_array_equal(scaled.argsort(axis=0), X.argsort(axis=0))
-    assert_allclose(scaled[:, 2:], stats.zscore(X[:, 2:]), atol=1e-9)
+    narrowed = 6 * (X[:, 2] - X[:, 2].mean()) / np.ptp(X[:, 2])
+    assert_allclose(scaled[:, 2:], np.c_[narrowed, stats.zscore(X[:, 3])], atol=1e-9)
 
 
 def test_a_constant_column_is_ignored_and_a_constant_target_kept(regression):

@@ -221,6 +221,20 @@ def test_a_logarithmic_effect_gains_from_bending():
     assert bent < 0.8 * straight
 
 
+def test_columns_that_are_mostly_gaps_cost_little():
+    def score(X, y):
+        later = np.where(np.isnan(np.tile(X, (5, 1))), np.nan, X_TEST)
+        return fit(X, y).score(later, Y_TEST)
+
+    losses = []
+    for seed in range(4):
+        X, y = make_friedman1(200, noise=1, random_state=seed)
+        clean = score(X, y)
+        X[10:, 7:] = np.nan
+        losses.append(clean - score(X, y))
+    assert np.mean(losses) < 0.07
+
+
 def test_a_computed_constant_is_ignored(friedman):
     X, y = friedman
     start = 100 * X[:, 5]
