@@ -27,6 +27,8 @@ def take_rows(table: Any, rows: np.ndarray) -> Any:
     """Return the rows at these positions, in the container they came in."""
     if hasattr(table, "iloc"):
         return table.iloc[rows]
+    if hasattr(table, "column_names"):  # Arrow
+        return table.take(rows)
     if isinstance(table, list | tuple | range):
         return [table[row] for row in rows]
     return table.tocsr()[rows] if sparse.issparse(table) else table[rows]

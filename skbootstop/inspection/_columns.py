@@ -31,6 +31,8 @@ def with_column_from(table: Any, column: int, donors: np.ndarray) -> TableLike:
         return sparse.hstack(parts, format="csr")
     if hasattr(table, "with_columns"):
         return table.with_columns(table.to_series(column).gather(donors))
+    if hasattr(table, "set_column"):  # Arrow
+        return table.set_column(column, table.field(column), table[column].take(donors))
     changed = table.copy()
     if hasattr(table, "iloc"):
         # On the same index, so that pandas neither aligns the rows nor infers a type.

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Bunch, check_random_state
 
+from .._notices import hold_notices
 from .._rows import take_rows
 from .._typing import Learner, Seed, TableLike
 from .._validation import check_integer
@@ -115,10 +116,12 @@ def _falls(
         donors = np.column_stack([each[_shuffle(own, rng)] for each in places.T])
         for column in range(X.shape[1]):
             shuffled = with_column_from(table, column, donors.ravel())
-            response = fitted.ask(shuffled, asked)
-            for repeat, place in enumerate(places.T, first):
-                sample = Sample(response[place], y, weights, place, shuffled)
-                scores[:, column, repeat] = [scorer(sample) for scorer in scorers]
+            # Any warning repeats one about X, but with rows that the user cannot find.
+            with hold_notices():
+                response = fitted.ask(shuffled, asked)
+                for repeat, place in enumerate(places.T, first):
+                    sample = Sample(response[place], y, weights, place, shuffled)
+                    scores[:, column, repeat] = [scorer(sample) for scorer in scorers]
     return baseline[:, None, None] - scores
 
 

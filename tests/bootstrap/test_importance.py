@@ -157,3 +157,11 @@ def test_the_plot_ranks_the_frames_columns(sites):
         ImportanceDisplay.from_estimator(model, X, y, scoring=["r2"])
     with pytest.raises(ValueError, match="1 names for 3"):
         ImportanceDisplay.from_estimator(model, X, y, feature_names=["a"])
+
+
+def test_a_wild_cell_is_named_by_the_users_row_alone(regression):
+    X, y = regression
+    X[5, 2] = -999
+    with pytest.warns(UserWarning) as caught:
+        oob_permutation_importance(Regressor(random_state=0).fit(X, y), X, y)
+    assert all("column 2 at row 5 (" in str(each.message) for each in caught)

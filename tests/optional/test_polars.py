@@ -14,6 +14,7 @@ from sklearn.preprocessing import OneHotEncoder
 from skbootstop import BootstrapBlendRegressor, FeedForwardRegressor
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
+from skbootstop.inspection import oob_permutation_importance
 
 
 def test_frames_and_series_give_the_arrays_result(classification):
@@ -61,3 +62,15 @@ def test_a_raw_frame_gives_the_pandas_result(regression):
         model = BootstrapBlendRegressor(random_state=0).fit(held, y)
         assert_array_equal(model.predict(held), expected)
         assert_array_equal(model.predict(held[:1]).round(9), expected[:1].round(9))
+
+
+def test_importance_on_an_arrow_table(regression):
+    X, y = regression
+    frame = pl.DataFrame(X, schema=list("abcd"))
+    on_polars, on_arrow = (
+        oob_permutation_importance(
+            Regressor(random_state=0).fit(table, y), table, y, random_state=0
+        ).importances
+        for table in (frame, frame.to_arrow())
+    )
+    assert_array_equal(on_arrow, on_polars)
