@@ -55,6 +55,11 @@ def describe_scores(record: OutOfBag, oob_score: float) -> list[str]:
             lines.append(
                 f"- {name}: {score} ({interval}); a constant model has {baseline}."
             )
+    if record.y.ndim > 1:
+        lines.append(
+            f"These scores pool {record.y.shape[1]} targets, and the error mixes their "
+            "units. For each one's own, compare oob_prediction_ with y."
+        )
     if n_lone := len(record.lone_rows()):
         lines.append(
             f"Rows that are alone in their class cannot be tested, and there are "

@@ -50,3 +50,8 @@ def test_an_errors_interval_does_not_start_at_zero():
 def test_an_error_in_tiny_units_is_not_rounded_to_zero(regression):
     X, y = regression[0], regression[1] * 1e-13
     assert f"has {y.std():.3g}." in text_of(Regressor(random_state=0).fit(X, y))
+
+
+def test_scores_of_several_targets_are_called_pooled(regression):
+    X, y = regression
+    assert "pool 2 targets" in text_of(Regressor(random_state=0).fit(X, np.c_[y, -y]))
