@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._losses import Loss
 from .._migration import Stored
 from .._rows import check_weights, count_rows
-from .._tables import Encoded, Encoding, encode_new, read_cells
+from .._tables import Encoded, Encoding, encode_new, read_cells, warn_of_unlearned
 from .._threads import one_blas_thread
 from .._typing import TableLike
 from .._validation import atomic_fit
@@ -87,7 +87,8 @@ class BaseLearner(Stored):
                     loss, [bag], [getattr(self, "random_state", None)]
                 )
             else:
-                method.check_continuation(state := self._state, bag.X)
+                woken = method.check_continuation(state := self._state, bag.X)
+                warn_of_unlearned(self._encoding, cells, weights, woken)
             stack = method.stack([state], [bag])
             for _ in range(n_steps):
                 stack.step()

@@ -130,8 +130,9 @@ class Method:
         """Make members ready to train on from these states."""
         raise NotImplementedError
 
-    def check_continuation(self, state: Any, X: Matrix) -> None:
-        """Refuse, or warn of, what ``partial_fit`` cannot change any more."""
+    def check_continuation(self, state: Any, X: Matrix) -> np.ndarray:
+        """Refuse what ``partial_fit`` cannot change; return the columns it misreads."""
+        raise NotImplementedError
 
 
 def pad_bags(

@@ -1,5 +1,6 @@
 """Turns tables as people hold them into numbers without gaps."""
 
+from ._changes import warn_of_unlearned
 from ._encoded import Encoded, as_given, for_user_code
 from ._encoding import Encoding, encode_new
 from ._fences import fit_fences
@@ -15,4 +16,5 @@ __all__ = [
     "for_user_code",
     "listing",
     "read_cells",
+    "warn_of_unlearned",
 ]

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from .._notices import warn
 from .._typing import Matrix
+from ._changes import check_kinds
 from ._encoded import Encoded
 from ._fences import Fences
 from ._labels import LabelCoding, Roles, assign_roles, fit_labels
@@ -32,12 +33,13 @@ class Encoding:
     empty: np.ndarray  # those of them that held nothing, and take anything later
     numbers: NumberCoding
     labels: LabelCoding | None
+    spelled: frozenset[int] = frozenset()  # the columns whose numbers came as text
 
     @classmethod
     def of_clean_numbers(cls, n_columns: int) -> "Encoding":
         """Return the encoding that changes nothing, and refuses gaps."""
-        every, far = np.arange(n_columns), np.full(n_columns, np.inf)
-        numbers = NumberCoding(np.full(n_columns, np.nan), Fences(-far, far), every[:0])
+        every, fences = np.arange(n_columns), Fences.open(n_columns)
+        numbers = NumberCoding(np.full(n_columns, np.nan), fences, every[:0])
         return cls(n_columns, Roles([], [], []), {}, every, every[:0], numbers, None)
 
     @property
@@ -47,27 +49,27 @@ class Encoding:
 
     def apply(self, cells: Cells) -> Encoded:
         """Encode a later table, of as many columns."""
-        self._check_kinds(cells)
+        check_kinds(self, cells)
         indicators = None
         if self.labels is not None:
             indicators = self.labels.apply(_labels_of(cells, self.roles))
         return self._join(cells, indicators, None)
 
     def widened(self, cells: Cells, weights: np.ndarray) -> "Encoding":
-        """Make room for further training rows: their bulk, and columns they fill."""
-        (low, high), seen = self.numbers.fences, _take(cells.numbers, self.numeric)
-        has_fences = not np.isinf(low).all()
-        if not (has_fences or self.numbers.muted):
+        """Move the fences out to hold the bulk of further training rows."""
+        if np.isinf(self.numbers.fences.low).all():
             return self
-        new = fit_numbers(seen[weights > 0], weights[weights > 0], has_fences)
-        is_known = np.isfinite(new.fences.low)
-        fences = Fences(
-            np.where(is_known, np.minimum(low, new.fences.low), low),
-            np.where(is_known, np.maximum(high, new.fences.high), high),
-        )
-        # The learner must see such a column fill up, to warn that it ignores it.
-        muted = tuple(j for j in self.numbers.muted if j in new.muted)
-        return replace(self, numbers=replace(self.numbers, fences=fences, muted=muted))
+        seen = _take(cells.numbers, self.numeric)
+        new = fit_numbers(seen[weights > 0], weights[weights > 0], True)
+        fences = self.numbers.fences.widened(new.fences)
+        return replace(self, numbers=replace(self.numbers, fences=fences))
+
+    def sources(self) -> np.ndarray:
+        """Return the column of the table behind each column of the matrix."""
+        labelled = np.array(self.roles.categories + self.roles.mixed, np.intp)
+        if self.labels is not None:
+            labelled = labelled[self.labels.sources[self.labels.is_kept]]
+        return np.r_[self.numeric, labelled, self.numeric[self.numbers.flagged]]
 
     def _join(
         self, cells: Cells, indicators: np.ndarray | None, weights: np.ndarray | None
@@ -87,25 +89,6 @@ class Encoding:
         elif len(parts) > 1:
             matrix = np.hstack(parts)
         return Encoded(matrix, self, cells.given, wild[:, 0])
-
-    def _check_kinds(self, cells: Cells) -> None:
-        def kind(table: Cells | Encoding, column: int) -> str:
-            return table.time_kinds.get(column, "numbers")
-
-        for j in sorted({*cells.texts, *cells.time_kinds, *self.time_kinds}):
-            was = "text" if j in self.roles.categories else kind(self, j)
-            now = "text" if j in cells.texts else kind(cells, j)
-            is_free = j in self.empty or j in self.roles.ignored
-            is_allowed = now == was or (now == "text" and j in self.roles.mixed)
-            if not (is_free or is_allowed or (cells.text(j) == "").all()):
-                raise _other_kind(cells, j, now, was)
-        # Numbers may be labels, but if none of them is, they are codes for labels.
-        known = self.labels.encoder.categories_ if self.labels else []
-        for j, labels in zip(self.roles.categories, known, strict=False):
-            if j not in cells.texts and (found := set(cells.text(j)) - {""}):
-                has_numbers = any(label.lstrip("-").isdigit() for label in labels)
-                if found.isdisjoint(labels) and not has_numbers:
-                    raise _other_kind(cells, j, "numbers", "text")
 
 
 def encode_new(cells: Cells, weights: np.ndarray, fences: bool) -> Encoded:
@@ -130,8 +113,9 @@ def encode_new(cells: Cells, weights: np.ndarray, fences: bool) -> Encoded:
         # The indicators of a mixed column already mark its gaps.
         has_flag = ~np.isin(numeric[numbers.flagged], roles.mixed)
         numbers = replace(numbers, flagged=numbers.flagged[has_flag])
+    kinds, spelled = cells.time_kinds, frozenset(cells.spelled)
     encoding = Encoding(
-        n_columns, roles, cells.time_kinds, numeric, empty, numbers, labels
+        n_columns, roles, kinds, numeric, empty, numbers, labels, spelled
     )
     return encoding._join(cells, indicators, weights)
 
@@ -148,18 +132,6 @@ def _labels_of(cells: Cells, roles: Roles) -> np.ndarray:
     for j in roles.mixed:
         columns.append(np.where(np.isnan(cells.numbers[:, j]), cells.text(j), "0"))
     return np.column_stack(columns)
-
-
-def _other_kind(cells: Cells, column: int, now: str, was: str) -> ValueError:
-    texts = cells.text(column)
-    example = ""
-    if now == "text":
-        is_other = np.isnan(cells.numbers[:, column]) & (texts != "")
-        example = f", such as {texts[is_other][0]!r}"
-    return ValueError(
-        f"X has {now} in {cells.name([column])}{example}, but the model was fitted on "
-        f"{was} there. Convert the column as the training data were."
-    )
 
 
 def _warn_of_wild_cells(cells: Cells, rows: np.ndarray, columns: np.ndarray) -> None:

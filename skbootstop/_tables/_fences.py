@@ -3,10 +3,11 @@
 The gap is measured in spans of the bulk. A long tail earns a wider one, judged by
 how far off centre the middle distinct value lies, so lognormal columns and dilution
 series are left alone. On their short side the gap is measured by that side's width.
+A usual code for "unknown", such as -999, needs a gap of only one span.
 """
 
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,21 +25,57 @@ _FEW_VALUES, _FEW_SHARE = 3, 0.1
 # A common value beside a bulk of few levels is likely one more level of a design,
 # unless it lies this many times further out.
 _FEW_LEVELS, _COMMON_SHARE, _FURTHER = 10, 0.1, 3.0
+_CODES = [-9, *(sign * (10**k - 1) for k in range(2, 10) for sign in (-1, 1))]
 
 
 class Fences(NamedTuple):
-    """For each column, the values beyond which a cell is wild."""
+    """For each column, the values beyond which any cell is wild, and a code is."""
 
     low: np.ndarray
     high: np.ndarray
+    low_for_codes: np.ndarray
+    high_for_codes: np.ndarray
+
+    @classmethod
+    def open(cls, n_columns: int) -> "Fences":
+        """Return those that hold every number."""
+        return cls(*np.outer([-1, 1, -1, 1], np.full(n_columns, np.inf)))
+
+    def hold(self, values: np.ndarray, columns: Any = slice(None)) -> np.ndarray:
+        """Tell which cells of a table, or of these columns, are known and not wild."""
+        low, high, low_for_codes, high_for_codes = (each[columns] for each in self)
+        is_held = (values >= low) & (values <= high)
+        is_far = is_held & ((values < low_for_codes) | (values > high_for_codes))
+        if is_far.any():
+            is_held[is_far] = ~np.isin(values[is_far], _CODES)
+        return is_held
+
+    def widened(self, other: "Fences") -> "Fences":
+        """Move each fence out to the other's, unless that one is open."""
+        outwards = (np.minimum, np.maximum) * 2
+        return Fences._make(
+            np.where(np.isinf(new), old, outer(old, new))
+            for old, new, outer in zip(self, other, outwards, strict=True)
+        )
 
 
 def fit_fences(ordered: np.ndarray) -> Fences:
     """Fence in the bulk of each column; the columns are sorted, their gaps last."""
+    if len(ordered) < _LEAST_ROWS:
+        return Fences.open(ordered.shape[1])
+    low, high = _outer_fences(ordered)
+    is_plain = (ordered >= low) & (ordered <= high) & ~np.isin(ordered, _CODES)
+    least = ordered.min(axis=0, where=is_plain, initial=np.inf)
+    most = ordered.max(axis=0, where=is_plain, initial=-np.inf)
+    is_open = (is_plain.sum(axis=0) < _LEAST_ROWS) | (least >= most)
+    with np.errstate(over="ignore", invalid="ignore"):
+        near = 2 * least - most, 2 * most - least
+    return Fences(low, high, *np.where(is_open, [[-np.inf], [np.inf]], near))
+
+
+def _outer_fences(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     columns = np.arange(ordered.shape[1])
     n_known = np.count_nonzero(ordered == ordered, axis=0)
-    if len(ordered) < _LEAST_ROWS:
-        return Fences(np.full(len(columns), -np.inf), np.full(len(columns), np.inf))
     least, most = ordered[0], ordered[n_known - 1, columns]
     steps = np.diff(ordered, axis=0, prepend=ordered[:1])
     ranks = np.cumsum(steps > 0, axis=0)  # among the distinct values
@@ -56,7 +93,7 @@ def fit_fences(ordered: np.ndarray) -> Fences:
     for j in np.flatnonzero(is_long.any(axis=0)):
         low[j], high[j] = _fence_bulk(ordered[: n_known[j], j])
     is_open = (n_known < _LEAST_ROWS) | ~varies(least, most)
-    return Fences(np.where(is_open, -np.inf, low), np.where(is_open, np.inf, high))
+    return np.where(is_open, -np.inf, low), np.where(is_open, np.inf, high)
 
 
 def _fences(

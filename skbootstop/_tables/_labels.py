@@ -18,17 +18,20 @@ from ._reading import Cells
 _MAX_LEVELS = 128  # the rarest of a column's other labels share one indicator
 # Identifiers: of at least this many cells, this share have a label to themselves.
 _LEAST_IDENTIFIERS, _IDENTIFIER_SHARE = 10, 0.9
+# So many different numbers are no labels, however often a text such as "NA" occurs.
+_MANY_VALUES = 10
 # A number with a sign of comparison, a currency or a decimal comma, and then its unit.
 _NUMBER = re.compile(
     r"[-+\u2212<>≤≥=~$€£ ]*[.,]?\d[\d.,' ]*?( ?[^\W\d][\w/]{0,5}| ?[%$€£°]\w?)?"
 )
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY = (
-    r"\d{4}[/.-]\d\d?[/.-]\d\d?|\d{4}-\d\d|\d\d?[/.-]\d\d?[/.-]\d{2,4}"
-    rf"|(\d\d?[ /-]?{_MONTH}|{_MONTH} \d\d?,?)[ /-]?\d{{2,4}}"
+_DAY = r"\d{4}[/.-]\d\d?[/.-]\d\d?|\d{4}-\d\d|\d\d?[/.-]\d\d?[/.-]\d{2,4}"
+_MONTH = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    "|oct(ober)?|nov(ember)?|dec(ember)?"
 )
 _CLOCK = r"(?!1:)\d\d?:[0-5]\d(:[0-5]\d)?( ?[ap]m)?"  # "1:10" is likely a dilution
-_DATE = re.compile(rf"({_DAY})([ T]\d.*)?|{_CLOCK}", re.IGNORECASE)
+_NAMED_DAY = rf"(?=.*\d)(.*[^a-z])?({_MONTH})([^a-z].*)?"
+_DATE = re.compile(rf"({_DAY})([ T]\d.*)?|{_NAMED_DAY}|{_CLOCK}", re.IGNORECASE)
 
 
 class Roles(NamedTuple):
@@ -52,7 +55,9 @@ def assign_roles(cells: Cells, rows: np.ndarray) -> Roles:
             texts[rows][np.isfinite(cells.numbers[rows, j])]
         ):
             n_numbers = 0
-        if 2 * n_numbers > n_known:
+        n_values = len(np.unique(cells.numbers[rows, j])) - 1  # less NaN
+        is_varied = n_values >= _MANY_VALUES and 2 * n_values > len(counts)
+        if 2 * n_numbers > n_known or is_varied:
             roles.mixed.append(j)
             use = "Its plain numbers are used, and other text counts as a gap or a flag"
         elif n_single >= _IDENTIFIER_SHARE * n_known and n_known >= _LEAST_IDENTIFIERS:

@@ -15,9 +15,6 @@ _CHUNK_CELLS = 2**19  # sorted at a time
 _LEAST_FLAGGED = 2
 # A sparse column with fewer stored values has no bulk to speak of, and is not sorted.
 _LEAST_STORED_SHARE = 0.05
-# With fewer known values, in a smaller share of the rows, a column is nearly empty. Its
-# slope would fit the noise of those rows, and send later ones far astray.
-_LEAST_KNOWN, _LEAST_KNOWN_SHARE = 10, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,23 +24,19 @@ class NumberCoding:
     fill: np.ndarray  # the weighted median
     fences: Fences
     flagged: np.ndarray  # the columns that get an indicator of their gaps
-    # The nearly empty columns: only their flags are used.
-    muted: tuple[int, ...] = ()
 
     def apply(self, numbers: Matrix) -> tuple[Matrix, np.ndarray, np.ndarray]:
         """Return the filled numbers, the flags, and each wild cell's row and column."""
-        low, high = self.fences
         flags = np.zeros((numbers.shape[0], len(self.flagged)))
-        numbers = self._mute(numbers)
         if not isinstance(numbers, np.ndarray):
             values, where = numbers.data, numbers.indices
-            (places,) = np.nonzero(~((values >= low[where]) & (values <= high[where])))
+            (places,) = np.nonzero(~self.fences.hold(values, where))
             rows = np.searchsorted(numbers.indptr, places, side="right") - 1
             columns, found = where[places], values[places]
             filled = numbers.copy()
             filled.data[places] = self.fill[columns]
         else:
-            is_usable = (numbers >= low) & (numbers <= high)
+            is_usable = self.fences.hold(numbers)
             if is_usable.all():
                 return numbers, flags, np.empty((0, 2), np.intp)
             rows, columns = np.nonzero(~is_usable)
@@ -55,24 +48,12 @@ class NumberCoding:
         flags[rows[has_flag], np.searchsorted(self.flagged, columns[has_flag])] = 1
         return filled, flags, np.column_stack((rows, columns))[found == found]
 
-    def _mute(self, numbers: Matrix) -> Matrix:
-        """Keep the gaps of nearly empty columns, and set their values to zero."""
-        if not self.muted:
-            return numbers
-        numbers = numbers.copy()
-        if isinstance(numbers, np.ndarray):
-            numbers[:, self.muted] *= 0
-        else:
-            numbers.data[np.isin(numbers.indices, self.muted)] *= 0
-        return numbers
-
 
 def fit_numbers(numbers: Matrix, weights: np.ndarray, fences: bool) -> NumberCoding:
     """Learn the coding from rows of positive weight."""
     n_rows, n_columns = numbers.shape
-    low, high = np.full(n_columns, -np.inf), np.full(n_columns, np.inf)
+    bounds, wanted = np.array(Fences.open(n_columns)), np.arange(n_columns)
     fill, n_gaps = np.zeros(n_columns), np.zeros(n_columns)
-    n_known, wanted = np.full(n_columns, n_rows), np.arange(n_columns)
     if not isinstance(numbers, np.ndarray):
         numbers = numbers.tocsc()
         is_full = np.diff(numbers.indptr) >= _LEAST_STORED_SHARE * n_rows
@@ -85,15 +66,11 @@ def fit_numbers(numbers: Matrix, weights: np.ndarray, fences: bool) -> NumberCod
         order = np.argsort(chunk, axis=0)
         ordered = np.take_along_axis(chunk, order, axis=0)
         if fences:
-            low[part], high[part] = fit_fences(ordered)
-        is_usable = (ordered >= low[part]) & (ordered <= high[part])
+            bounds[:, part] = fit_fences(ordered)
+        is_usable = Fences(*bounds).hold(ordered, part)
         below = np.cumsum(weights[order] * is_usable, axis=0)
         median = ordered[(2 * below >= below[-1]).argmax(axis=0), np.arange(len(part))]
         fill[part] = np.nan_to_num(median)
         n_gaps[part] = n_rows - is_usable.sum(axis=0)
-        n_known[part] = (ordered == ordered).sum(axis=0)
     is_flagged = np.minimum(n_gaps, n_rows - n_gaps) >= _LEAST_FLAGGED
-    is_thin = n_known < min(_LEAST_KNOWN, _LEAST_KNOWN_SHARE * n_rows)
-    fill[is_thin] = 0
-    muted = tuple(np.flatnonzero(is_thin).tolist())
-    return NumberCoding(fill, Fences(low, high), np.flatnonzero(is_flagged), muted)
+    return NumberCoding(fill, Fences(*bounds), np.flatnonzero(is_flagged))

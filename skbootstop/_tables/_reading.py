@@ -29,6 +29,7 @@ class Cells:
     # Columns with text that is no number: every cell as text, or "" for a gap.
     texts: dict[int, np.ndarray] = field(default_factory=dict)
     time_kinds: dict[int, str] = field(default_factory=dict)
+    spelled: set[int] = field(default_factory=set)  # columns with numbers as text
     # Columns in which two texts, such as "1.1" and "1.10", were read as one number.
     merged: dict[int, tuple[str, str]] = field(default_factory=dict)
 
@@ -130,6 +131,7 @@ def _read_objects(cells: Cells, column: int, values: list[Any]) -> None:
     spellings: dict[float, str] = {}
     for value, number, kind in zip(positions, numbers, kinds, strict=True):
         if kind == "numbers" and isinstance(value, str):
+            cells.spelled.add(column)
             first = spellings.setdefault(number, value.strip())
             if first != value.strip():
                 cells.merged.setdefault(column, (first, value.strip()))
@@ -156,7 +158,8 @@ def _read_value(value: Any) -> tuple[float, str | None]:
             number = float(value if value.strip() else "nan")
         except ValueError:
             return np.nan, "text"
-        if np.isinf(number):  # "inf" may well be short for "infected"
+        # "inf" may well be short for "infected", and "Nan" is a name.
+        if np.isinf(number) or (np.isnan(number) and value.istitle()):
             return np.nan, "text"
         return number, None if np.isnan(number) else "numbers"
     if isinstance(value, complex):

@@ -16,7 +16,7 @@ _FEW, _FEW_SHARE, _LEAST_PER_SUSPECT = 3, 0.01, 10
 # loss is this multiple of the least. Long-tailed tables stay below both.
 _MOST_OF_THE_LOSS, _COSTLY_STOP = 0.9, 1.5
 # Targets that lie far from all others, however many, need hold only this share.
-_MUCH_OF_THE_LOSS = 0.5
+_MUCH_OF_THE_LOSS = 0.1
 # Errors below this share of a constant's loss are no fault, whoever holds them.
 _NEGLIGIBLE = 0.05
 # A few ordinary mistakes set the stop of every good classifier, and rightly so. They
@@ -59,13 +59,15 @@ def warn_of_dominant_rows(record: OutOfBag) -> None:
     if record.loss.classes is not None:
         return
     by_row = _losses_by_row(record)
-    if not len(rows := _wild_targets(record, by_row)):
+    rows = _wild_targets(record, by_row)
+    remark = "whose targets lie far from all others"
+    if not len(rows):
         rows = _rows_with_most(by_row)
+        remark = "so the stop and the scores say little about the other rows"
     if len(rows) and not _is_negligible(record):
         _warn_of_rows(
             f"{by_row[rows].sum() / by_row.sum():.0%} of the out-of-bag error is in "
-            f"{listing('row', sorted(rows.tolist()))} (counting from 0), so the stop "
-            "and the scores say little about the other rows."
+            f"{listing('row', sorted(rows.tolist()))} (counting from 0), {remark}."
         )
 
 
@@ -93,8 +95,7 @@ def _wild_targets(record: OutOfBag, by_row: np.ndarray) -> np.ndarray:
         return kept[:0]
     assert record.y is not None
     y = record.y[kept].reshape(len(kept), -1)
-    low, high = fit_fences(np.sort(y, axis=0))
-    rows = kept[((y < low) | (y > high)).any(axis=1)]
+    rows = kept[~fit_fences(np.sort(y, axis=0)).hold(y).all(axis=1)]
     return rows if by_row[rows].sum() > _MUCH_OF_THE_LOSS * by_row.sum() else rows[:0]
 
 

@@ -21,6 +21,7 @@ _TALLEST_STEP = 4.0  # of an indicator: standardizing gives this to a share of 7
 # In the network's units. A Gaussian column is about this wide, but one that rests on a
 # single value, as when its gaps are filled, would be scaled up without bound.
 _WIDEST_RANGE = 6.0
+_WIDEST_THIN_RANGE = 3.0  # or the network fits the noise of its few rows first
 # The linear fit that judges the bends has at most this many columns, and rows to spare.
 _MOST_JUDGED, _ROWS_PER_JUDGED = 48, 4
 _RIDGE = 1e-3
@@ -55,7 +56,9 @@ def fit_bent_map(X: Matrix, weights: np.ndarray, goals: np.ndarray) -> ColumnMap
 
 def _narrowed(columns: ColumnMap, ends: np.ndarray) -> ColumnMap:
     low, high = columns.apply(ends)
-    excess = np.maximum((high - low) / _WIDEST_RANGE, 1)
+    is_thin = columns.limits is not None and np.isfinite(columns.limits[0])
+    widest = np.where(is_thin, _WIDEST_THIN_RANGE, _WIDEST_RANGE)
+    excess = np.maximum((high - low) / widest, 1)
     return replace(columns, factor=columns.factor / excess)
 
 
@@ -66,6 +69,7 @@ def _mix(bends: np.ndarray, bent: ColumnMap, straight: ColumnMap) -> ColumnMap:
         np.where(bends, bent.mean, straight.mean * _STRAIGHT),
         np.where(bends, bent.factor, straight.factor / _STRAIGHT),
         True,
+        straight.limits,
     )
 
 

@@ -24,7 +24,7 @@ from .._validation import (
 from ._bending import fit_bent_map
 from ._descent import SOLVERS, Descent, Problem
 from ._network import ACTIVATIONS, Network
-from ._scaling import ColumnMap, fit_column_map, stack_inputs, warn_of_woken_columns
+from ._scaling import ColumnMap, fit_column_map, stack_inputs, woken_columns
 from ._systems import choose_system
 
 _FEW_ROWS = 400  # up to here, 8 units fit one target as well as 16
@@ -127,7 +127,7 @@ class NetworkMethod(Method):
     ) -> Stack:
         return _NetworkStack(self, states, bags)
 
-    def check_continuation(self, state: NetworkState, X: Matrix) -> None:
+    def check_continuation(self, state: NetworkState, X: Matrix) -> np.ndarray:
         if (
             self.n_hidden not in ("auto", state.network.n_hidden)
             or self._activation_for(state.targets.loss) != state.network.activation
@@ -136,7 +136,7 @@ class NetworkMethod(Method):
                 "n_hidden and activation cannot change between calls of partial_fit. "
                 "Call fit to start again."
             )
-        warn_of_woken_columns(state.columns, X)
+        return woken_columns(state.columns, X)
 
     def _count_units(self, n_rows: int, is_one_number: bool) -> int:
         if self.n_hidden != "auto":

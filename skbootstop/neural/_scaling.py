@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._notices import warn
 from .._numbers import reciprocal, varies
 from .._typing import Matrix
 from ._inputs import DenseInputs, Inputs, SparseInputs, row_slices
 
 _ALL = slice(None)
+# A column is thin if fewer rows than this, and a smaller share, leave one common value.
+# So few do not show its range, and a slope from them must not be carried beyond it.
+_THIN_ROWS, _THIN_SHARE = 10, 0.2
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,12 @@ class ColumnMap:
     mean: np.ndarray
     factor: np.ndarray
     bends: bool = False
+    limits: np.ndarray | None = None  # low and high, to which x is first clipped
 
     def apply(self, values: np.ndarray, columns: Any = _ALL) -> np.ndarray:
         """Map a dense table, or loose values that lie in the given columns."""
+        if self.limits is not None:
+            values = values.clip(*self.limits[:, columns])
         mapped = values - self.origin[columns]
         mapped *= self.slope[columns]
         if self.bends:
@@ -65,17 +70,14 @@ def stack_inputs(
     return DenseInputs(mapped)
 
 
-def warn_of_woken_columns(columns: ColumnMap, X: Matrix) -> None:
-    """Warn if later rows vary where those that fixed the map did not."""
-    if not len(silenced := np.flatnonzero(columns.factor == 0)):
-        return
-    now = fit_column_map(X[:, silenced], np.ones(X.shape[0]), "standard")
-    has_moved = ~np.isclose(now.origin, columns.origin[silenced])
-    if (woken := (now.factor > 0) | has_moved).any():
-        warn(
-            f"Columns {silenced[woken].tolist()} were constant in the first call, "
-            "which fixed the scaling, so they are ignored. Start with more rows."
-        )
+def woken_columns(columns: ColumnMap, X: Matrix) -> np.ndarray:
+    """Return the columns in which later rows have values that the map cannot show."""
+    ends = np.array(_extremes(X))
+    is_new = varies(*ends) | ~np.isclose(ends[0], columns.origin)
+    is_woken = is_new & (columns.factor == 0)
+    if columns.limits is not None:
+        is_woken |= (ends != ends.clip(*columns.limits)).any(axis=0)
+    return np.flatnonzero(is_woken)
 
 
 def fit_column_map(X: Matrix, weights: np.ndarray, scaling: str | None) -> ColumnMap:
@@ -89,7 +91,10 @@ def fit_column_map(X: Matrix, weights: np.ndarray, scaling: str | None) -> Colum
     unit = ColumnMap(low, reciprocal(span), zeros, ones)
     mean, deviation = mean_and_deviation(X, weights / weights.sum(), unit)
     if scaling == "standard":
-        return ColumnMap(low, unit.slope, mean, reciprocal(deviation))
+        is_thin = _is_thin(X, weights) & (span > 0)
+        limits = np.where(is_thin, [low, high], [[-np.inf], [np.inf]])
+        standard = ColumnMap(low, unit.slope, mean, reciprocal(deviation))
+        return replace(standard, limits=limits) if is_thin.any() else standard
     relative = span / (span.max() or 1.0)
     typical = np.sqrt(np.mean((relative * deviation) ** 2))
     return ColumnMap(low, unit.slope, mean, relative / (typical or 1.0))
@@ -111,6 +116,27 @@ def fit_step_map(X: Matrix, weights: np.ndarray) -> tuple[ColumnMap, np.ndarray]
 def is_two_valued(standard: ColumnMap) -> np.ndarray:
     """Only a column of two values has all the variance that its mean allows."""
     return standard.mean * (1 - standard.mean) * standard.factor**2 < 1 + 1e-9
+
+
+def _is_thin(X: Matrix, weights: np.ndarray) -> np.ndarray:
+    # A thin column's common value fills most of any rows this many.
+    head = X[: 2 * _THIN_ROWS + 1]
+    head = np.sort(head if isinstance(head, np.ndarray) else head.toarray(), axis=0)
+    common = head[len(head) // 2]
+    is_thin = 2 * (head == common).sum(axis=0) > len(head)
+    if not is_thin.any():
+        return is_thin
+    if isinstance(X, np.ndarray):
+        at_common = weights @ (X[:, is_thin] == common[is_thin])
+    else:
+        # Cells that are not stored are zeros.
+        signs = (X.data == common[X.indices]) * 1.0 - (common[X.indices] == 0)
+        signs *= np.repeat(weights, np.diff(X.indptr))
+        stored = np.bincount(X.indices, signs, X.shape[1])
+        at_common = (stored + (common == 0) * weights.sum())[is_thin]
+    most = min(_THIN_ROWS, _THIN_SHARE * weights.sum())
+    is_thin[is_thin] = weights.sum() - at_common < most
+    return is_thin
 
 
 def _extremes(X: Matrix) -> tuple[np.ndarray, np.ndarray]:

@@ -11,6 +11,7 @@ from .._losses import Loss
 from .._numbers import reciprocal
 from .._typing import Matrix, Seed
 from .._validation import check_flag, check_option
+from ..neural._scaling import woken_columns
 from ._kernels import (
     LENGTHS,
     Centres,
@@ -132,6 +133,9 @@ class KernelMethod(PathMethod):
         span = _KernelSpan(bases, centres.rows, watched)
         states = [replace(s, means=m) for s, m in zip(states, cycle(span.means))]
         return _KernelStack(self, span, states, bags)
+
+    def check_continuation(self, state: KernelState, X: Matrix) -> np.ndarray:
+        return woken_columns(state.centres.columns, X)
 
 
 class _KernelStack(PathStack):

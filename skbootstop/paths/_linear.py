@@ -15,7 +15,7 @@ from ..neural._scaling import (
     ColumnMap,
     fit_step_map,
     stack_inputs,
-    warn_of_woken_columns,
+    woken_columns,
 )
 from ._newton import MOST_UNKNOWNS, RowEquations, solve_each, steadied_diagonals
 from ._relaxation import PathMethod, PathStack, PathState, Span, first_offset
@@ -80,8 +80,8 @@ class LinearMethod(PathMethod):
             self, span, states, bags, [np.arange(table.shape[0])] * len(bags)
         )
 
-    def check_continuation(self, state: LinearState, X: Matrix) -> None:
-        warn_of_woken_columns(state.columns, X)
+    def check_continuation(self, state: LinearState, X: Matrix) -> np.ndarray:
+        return woken_columns(state.columns, X)
 
 
 @dataclass

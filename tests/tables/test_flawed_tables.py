@@ -93,6 +93,19 @@ def test_a_code_on_the_short_side_or_beside_a_rare_flag(seed, n_coded):
         assert_array_equal(coded, encode(np.where(is_coded, np.nan, column)))
 
 
+@pytest.mark.parametrize("hold", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("code", [-999, 999])
+def test_a_usual_code_is_wild_nearer_than_other_values(friedman, hold, code):
+    X, y = 50 + 300 * friedman[0], friedman[1]
+    coded, gaps = (np.where(np.eye(200, 10, 3), each, X) for each in (code, np.nan))
+    clean = FeedForwardRegressor(random_state=0).fit(X, y)
+    with pytest.warns(UserWarning, match="column 3 at row 0;"):
+        assert_allclose(clean.predict(hold(coded)), clean.predict(gaps))
+    with pytest.warns(UserWarning, match="at row 0 "):
+        assert_array_equal(encode(coded[:, 3]), encode(gaps[:, 3]))
+    assert_array_equal(encode(coded[:, 3] + 2)[:, 0], coded[:, 3] + 2)
+
+
 def test_later_calls_of_partial_fit_widen_the_fences():
     X = np.linspace(0, 100, 400)[:, None]
     network = FeedForwardRegressor(random_state=0).partial_fit(X[:20], X[:20, 0])
@@ -177,10 +190,12 @@ def test_a_wild_target_is_named(friedman, groups):
 
 
 @pytest.mark.parametrize("kind", [Regressor, BootstrapBlendRegressor])
-@pytest.mark.parametrize("n_coded", [6, 40])
-def test_many_coded_targets_are_named(friedman, kind, n_coded):
-    X, y = friedman
+@pytest.mark.parametrize("n_coded", [6, 40, 120])
+@pytest.mark.parametrize("has_other", [False, True])
+def test_many_coded_targets_are_named(friedman, kind, n_coded, has_other):
+    X, y = friedman[0], 100 + 10 * friedman[1]
     y[:n_coded] = -999
+    y = np.c_[y, np.random.RandomState(0).randn(200)] if has_other else y
     with pytest.warns(UserWarning, match=f"rows 0, 1, 2, 3, 4 and {n_coded - 5} more"):
         kind(random_state=0).fit(X, y)
 
@@ -233,6 +248,18 @@ def test_columns_that_are_mostly_gaps_cost_little():
         X[10:, 7:] = np.nan
         losses.append(clean - score(X, y))
     assert np.mean(losses) < 0.07
+
+
+def test_columns_that_are_nearly_always_zero_cost_little():
+    losses = []
+    for seed in range(8):
+        X, y = make_friedman1(200, noise=1, random_state=seed)
+        rng = np.random.RandomState(seed)
+        rare = rng.rand(1200, 5) * (rng.rand(1200, 5) < 0.015)
+        model = fit(np.c_[X, rare[:200]], y, FeedForwardRegressor(wild_cells="keep"))
+        score = model.score(np.c_[X_TEST, rare[200:]], Y_TEST)
+        losses.append(fit(X, y).score(X_TEST, Y_TEST) - score)
+    assert np.mean(losses) < 0.03
 
 
 def test_a_computed_constant_is_ignored(friedman):

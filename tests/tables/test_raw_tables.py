@@ -9,16 +9,28 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop import BootstrapSearchCV, FeedForwardClassifier, FeedForwardRegressor
+from skbootstop import (
+    BootstrapSearchCV,
+    FeedForwardClassifier,
+    FeedForwardRegressor,
+    KernelPathRegressor,
+    LinearPathRegressor,
+)
 from skbootstop._tables import encode_new, read_cells
 
 pytestmark = pytest.mark.filterwarnings("error")
 N = 80
+LEARNERS = [
+    FeedForwardRegressor(max_iter=4, random_state=0),
+    KernelPathRegressor(),
+    LinearPathRegressor(),
+]
 
 
 @pytest.fixture
@@ -141,25 +153,35 @@ def test_empty_and_nearly_empty_columns(regression):
     )
 
 
-@pytest.mark.parametrize("hold", [np.array, sparse.csr_array])
-@pytest.mark.parametrize("n_known", [2, 3, 9])
-def test_a_nearly_empty_column_is_only_its_flag(regression, hold, n_known):
+@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("common", [0, 5, np.nan])
+def test_a_slope_from_a_few_rows_ends_with_their_range(regression, learner, common):
     X, y = regression
-    rare = np.random.RandomState(0).randn(60)
-    known = np.where(np.arange(60) < n_known, 1, np.nan)
-    model, flag_only = (
-        network().fit(hold(np.c_[X, known * each]), y) for each in (rare, 1)
+    rare = np.r_[1.0, 1.5, 2.0, np.full(57, common)]
+    model, on_sparse = (
+        clone(learner).fit(hold(np.c_[X, rare]), y)
+        for hold in (np.array, sparse.csr_array)
     )
-    filled = hold(np.c_[X, rare])
-    assert_array_equal(model.predict(filled), flag_only.predict(filled))
+    at_end, beyond = (np.c_[X, np.full(60, v)] for v in (np.nanmax(rare), 6))
+    assert_array_equal(model.predict(beyond), model.predict(at_end))
+    assert_allclose(on_sparse.predict(beyond), model.predict(beyond), atol=0.01)
 
 
-def test_partial_fit_tells_when_a_nearly_empty_column_fills_up(regression):
-    X, y = regression
-    first = X.copy()
-    first[3:, 1] = np.nan
-    model = network().partial_fit(first, y).partial_fit(first, y)
-    with pytest.warns(UserWarning, match=r"Columns \[1\] were constant"):
+@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize(
+    ("column", "early"),
+    [
+        ("age", lambda age: age.where(age.index < 4)),
+        ("smokes", lambda _: False),
+        ("site", lambda site: site.replace("west", "north")),
+        ("site", lambda _: None),
+    ],
+)
+def test_partial_fit_names_a_column_that_gains_values(clinic, learner, column, early):
+    X, y = clinic
+    first = X.assign(**{column: early(X[column])})
+    model = clone(learner).partial_fit(first, y).partial_fit(first, y)
+    with pytest.warns(UserWarning, match=rf"Columns \['{column}'\] were constant"):
         model.partial_fit(X, y)
 
 
@@ -210,6 +232,7 @@ def test_dates_and_durations_are_days(column):
         (["2020/1/5", "2021/11/30"] * 6, "dates or times"),
         (["05JAN2020", "5 March 2021", "3-Feb-19"] * 4, "dates or times"),
         (["Jan 5, 2020", "Sept. 30 2021"] * 6, "dates or times"),
+        (["19-Jan", "2020-Jan-19", "Sunday, May 3, 2020"] * 4, "dates or times"),
         (["08:15", "9:30 pm", "23:59:10"] * 4, "dates or times"),
     ],
 )
@@ -237,6 +260,31 @@ def test_the_numbers_of_a_mixed_column_are_used():
     with pytest.warns(UserWarning, match="such as '<0.1'"):
         matrix = matrix_of(level=[0.3, "0.5", 0.9, "<0.1"] * 3)
     assert_array_equal(matrix[:4], [[0.3, 0], [0.5, 0], [0.9, 0], [0.5, 1]])
+
+
+def test_a_placeholder_does_not_outvote_the_numbers():
+    values = np.where(np.arange(50) < 15, np.arange(50.0), np.nan)
+    with pytest.warns(UserWarning, match="such as 'NA'"):
+        matrix = matrix_of(level=["NA" if v != v else str(v) for v in values])
+    assert_array_equal(matrix, matrix_of(level=values))
+
+
+def test_a_name_is_no_gap():
+    assert matrix_of(name=["Nan", "Ann", "nan", "NaN", None] * 3).shape == (15, 3)
+
+
+def test_a_new_label_among_digits_is_a_gap(clinic):
+    X, y = clinic
+    model = network().fit(X.assign(age=X.age.map(str)), y)
+    with pytest.warns(UserWarning, match="column 'age', such as 'other'"):
+        predicted = model.predict(X.assign(age="other"))
+    assert_array_equal(predicted, model.predict(X.assign(age=None)))
+
+
+def test_a_known_label_in_other_letters_is_named(clinic):
+    X, y = clinic
+    with pytest.warns(UserWarning, match="'North' in column 'site'.* had 'north'"):
+        network().fit(X, y).predict(X.assign(site=X.site.str.title()))
 
 
 def test_labels_that_only_look_a_little_like_numbers():
