@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._notices import warn
+from ._numeric import is_nearly_empty
 from ._reading import Cells
 
 if TYPE_CHECKING:
@@ -50,6 +51,10 @@ def warn_of_unlearned(
     for j, labels in _known_labels(encoding).items():
         found = cells.text(j)[weights > 0].tolist()
         if sum(text not in labels for text in found) > _MANY_UNSEEN * len(found):
+            columns.add(j)
+    for j in encoding.muted():
+        values = cells.column(j)[weights > 0]
+        if not (np.isnan(values).all() or is_nearly_empty(values)):
             columns.add(j)
     if names := [cells.names[j] for j in sorted(columns)]:
         warn(

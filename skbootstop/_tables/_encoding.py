@@ -64,6 +64,10 @@ class Encoding:
         fences = self.numbers.fences.widened(new.fences)
         return replace(self, numbers=replace(self.numbers, fences=fences))
 
+    def muted(self) -> list[int]:
+        """Return the nearly empty columns of the table, whose values are not used."""
+        return self.numeric[list(self.numbers.muted)].tolist()
+
     def sources(self) -> np.ndarray:
         """Return the column of the table behind each column of the matrix."""
         labelled = np.array(self.roles.categories + self.roles.mixed, np.intp)

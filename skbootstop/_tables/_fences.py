@@ -25,7 +25,8 @@ _FEW_VALUES, _FEW_SHARE = 3, 0.1
 # A common value beside a bulk of few levels is likely one more level of a design,
 # unless it lies this many times further out.
 _FEW_LEVELS, _COMMON_SHARE, _FURTHER = 10, 0.1, 3.0
-_CODES = [-9, *(sign * (10**k - 1) for k in range(2, 10) for sign in (-1, 1))]
+# The usual codes for "unknown". 9 and 99 are too often real.
+CODES = [-9, -99, *(sign * (10**k - 1) for k in range(3, 10) for sign in (-1, 1))]
 
 
 class Fences(NamedTuple):
@@ -47,7 +48,7 @@ class Fences(NamedTuple):
         is_held = (values >= low) & (values <= high)
         is_far = is_held & ((values < low_for_codes) | (values > high_for_codes))
         if is_far.any():
-            is_held[is_far] = ~np.isin(values[is_far], _CODES)
+            is_held[is_far] = ~np.isin(values[is_far], CODES)
         return is_held
 
     def widened(self, other: "Fences") -> "Fences":
@@ -64,10 +65,11 @@ def fit_fences(ordered: np.ndarray) -> Fences:
     if len(ordered) < _LEAST_ROWS:
         return Fences.open(ordered.shape[1])
     low, high = _outer_fences(ordered)
-    is_plain = (ordered >= low) & (ordered <= high) & ~np.isin(ordered, _CODES)
+    is_plain = (ordered >= low) & (ordered <= high) & ~np.isin(ordered, CODES)
     least = ordered.min(axis=0, where=is_plain, initial=np.inf)
     most = ordered.max(axis=0, where=is_plain, initial=-np.inf)
-    is_open = (is_plain.sum(axis=0) < _LEAST_ROWS) | (least >= most)
+    # Beside few levels, such as doses or prices, it may be one more.
+    is_open = (is_plain[1:] & (ordered[1:] > ordered[:-1])).sum(axis=0) < _FEW_LEVELS
     with np.errstate(over="ignore", invalid="ignore"):
         near = 2 * least - most, 2 * most - least
     return Fences(low, high, *np.where(is_open, [[-np.inf], [np.inf]], near))

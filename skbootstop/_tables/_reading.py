@@ -41,9 +41,12 @@ class Cells:
         """Return any column as text."""
         if column in self.texts:
             return self.texts[column]
+        return np.array([_spell(value) for value in self.column(column)], dtype=object)
+
+    def column(self, column: int) -> np.ndarray:
+        """Return a column's numbers."""
         values = self.numbers[:, [column]]
-        values = values if isinstance(values, np.ndarray) else values.toarray()
-        return np.array([_spell(value) for value in values.ravel()], dtype=object)
+        return (values if isinstance(values, np.ndarray) else values.toarray()).ravel()
 
 
 def listing(noun: str, items: Sequence[Any]) -> str:

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._notices import hold_notices, warn
 from .._rows import own_copy
-from .._tables import Encoded, Encoding, as_given
+from .._tables import Encoded, as_given
 from .._threads import one_blas_thread
 from .._typing import Learner, Params, Resampling, Seed, TableLike
 from .._validation import (
@@ -42,7 +42,6 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
     """Wraps one learner: trains its path, and keeps the result as attributes."""
 
     _default_base: ClassVar[type[BaseEstimator]]
-    _encoding: Encoding | None = None  # only the package's own learners have one
 
     def __init__(
         self,

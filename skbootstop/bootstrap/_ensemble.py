@@ -9,10 +9,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._migration import Stored
 from .._rows import check_weights, encode_groups
+from .._tables import Encoding
 from .._typing import Params, TableLike
 from ..resampling._plans import BasePlan
 from ._out_of_bag import OutOfBag
-from ._summary import describe_notices, describe_rows, describe_scores, wrap_lines
+from ._summary import (
+    describe_muted,
+    describe_notices,
+    describe_rows,
+    describe_scores,
+    wrap_lines,
+)
 from ._table import Table, check_same_length
 
 
@@ -24,6 +31,7 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
         "sample_weight": True,
     }
     _default_plan: ClassVar[type[BasePlan]]
+    _encoding: Encoding | None = None  # only the package's own learners have one
     _notices: tuple[str, ...] | None = None  # the fit's warnings; format 1 kept none
 
     def summary(self) -> str:
@@ -40,6 +48,9 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
         return wrap_lines(
             [
                 f"{type(self).__name__} was fitted on {rows}.",
+                *describe_muted(
+                    self._encoding, getattr(self, "feature_names_in_", None)
+                ),
                 *self._describe(),
                 *describe_scores(self._out_of_bag, self.oob_score_),
                 *describe_notices(self._notices),

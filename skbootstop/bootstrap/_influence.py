@@ -6,7 +6,7 @@ import numpy as np
 
 from .._notices import notify, warn
 from .._numbers import reciprocal
-from .._tables import fit_fences, listing
+from .._tables import CODES, fit_fences, listing
 from ._out_of_bag import OutOfBag
 from ._uncertainty import MAX_UNITS
 
@@ -44,8 +44,8 @@ def warn_of_influence(
         return
     by_row = _losses_by_row(record)
     rows = _worst_row_of_each(record, by_row, units)
-    if len(_wild_targets(record, by_row)):
-        warn_of_dominant_rows(record)
+    if len(wild := _wild_targets(record, by_row)):
+        _warn_of_wild_targets(wild)
     elif not _are_ordinary_mistakes(record, rows):
         _warn_of_rows(
             f"The stop at iteration {stop} is decided by the out-of-bag errors of "
@@ -59,15 +59,13 @@ def warn_of_dominant_rows(record: OutOfBag) -> None:
     if record.loss.classes is not None:
         return
     by_row = _losses_by_row(record)
-    rows = _wild_targets(record, by_row)
-    remark = "whose targets lie far from all others"
-    if not len(rows):
-        rows = _rows_with_most(by_row)
-        remark = "so the stop and the scores say little about the other rows"
-    if len(rows) and not _is_negligible(record):
+    if len(wild := _wild_targets(record, by_row)):
+        _warn_of_wild_targets(wild)
+    elif len(rows := _rows_with_most(by_row)) and not _is_negligible(record):
         _warn_of_rows(
             f"{by_row[rows].sum() / by_row.sum():.0%} of the out-of-bag error is in "
-            f"{listing('row', sorted(rows.tolist()))} (counting from 0), {remark}."
+            f"{listing('row', sorted(rows.tolist()))} (counting from 0), so the stop "
+            "and the scores say little about the other rows."
         )
 
 
@@ -88,15 +86,26 @@ def _warn_of_rows(finding: str) -> None:
     notify(FewRowsWarning(f"{finding} {_CURE}"))
 
 
+def _warn_of_wild_targets(rows: np.ndarray) -> None:
+    _warn_of_rows(
+        f"y has wild values, far outside the rest, in {listing('row', rows.tolist())} "
+        "(counting from 0). They distort the stop and the scores."
+    )
+
+
 def _wild_targets(record: OutOfBag, by_row: np.ndarray) -> np.ndarray:
-    """Return the rows whose targets are wild cells, if they hold much of the loss."""
+    """Return the rows whose targets are wild, if they are codes or hold much loss."""
     kept = np.flatnonzero(record.weights)
     if record.loss.classes is not None:
         return kept[:0]
     assert record.y is not None
     y = record.y[kept].reshape(len(kept), -1)
-    rows = kept[~fit_fences(np.sort(y, axis=0)).hold(y).all(axis=1)]
-    return rows if by_row[rows].sum() > _MUCH_OF_THE_LOSS * by_row.sum() else rows[:0]
+    is_wild = ~fit_fences(np.sort(y, axis=0)).hold(y)
+    rows = kept[is_wild.any(axis=1)]
+    is_costly = by_row[rows].sum() > _MUCH_OF_THE_LOSS * by_row.sum()
+    # A model that learns where the codes are gets a flawless score.
+    is_coded = np.isin(y[is_wild], CODES).any()
+    return rows if is_coded or (is_costly and not _is_negligible(record)) else rows[:0]
 
 
 def _rows_with_most(by_row: np.ndarray) -> np.ndarray:

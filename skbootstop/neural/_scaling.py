@@ -17,8 +17,9 @@ from ._inputs import DenseInputs, Inputs, SparseInputs, row_slices
 
 _ALL = slice(None)
 # A column is thin if fewer rows than this, and a smaller share, leave one common value.
-# So few do not show its range, and a slope from them must not be carried beyond it.
 _THIN_ROWS, _THIN_SHARE = 10, 0.2
+# So few do not show its range. Their slope is carried only so many ranges beyond it.
+_THIN_REACH = 3.0
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,8 @@ def stack_inputs(
 def woken_columns(columns: ColumnMap, X: Matrix) -> np.ndarray:
     """Return the columns in which later rows have values that the map cannot show."""
     ends = np.array(_extremes(X))
-    is_new = varies(*ends) | ~np.isclose(ends[0], columns.origin)
-    is_woken = is_new & (columns.factor == 0)
+    low, high = np.minimum(ends[0], columns.origin), np.maximum(ends[1], columns.origin)
+    is_woken = varies(low, high) & (columns.factor == 0)
     if columns.limits is not None:
         is_woken |= (ends != ends.clip(*columns.limits)).any(axis=0)
     return np.flatnonzero(is_woken)
@@ -91,10 +92,11 @@ def fit_column_map(X: Matrix, weights: np.ndarray, scaling: str | None) -> Colum
     unit = ColumnMap(low, reciprocal(span), zeros, ones)
     mean, deviation = mean_and_deviation(X, weights / weights.sum(), unit)
     if scaling == "standard":
-        is_thin = _is_thin(X, weights) & (span > 0)
-        limits = np.where(is_thin, [low, high], [[-np.inf], [np.inf]])
         standard = ColumnMap(low, unit.slope, mean, reciprocal(deviation))
-        return replace(standard, limits=limits) if is_thin.any() else standard
+        if not (is_thin := _is_thin(X, weights, deviation)).any():
+            return standard
+        reach = np.where(is_thin, _THIN_REACH * span, np.inf)
+        return replace(standard, limits=np.array([low - reach, high + reach]))
     relative = span / (span.max() or 1.0)
     typical = np.sqrt(np.mean((relative * deviation) ** 2))
     return ColumnMap(low, unit.slope, mean, relative / (typical or 1.0))
@@ -118,24 +120,23 @@ def is_two_valued(standard: ColumnMap) -> np.ndarray:
     return standard.mean * (1 - standard.mean) * standard.factor**2 < 1 + 1e-9
 
 
-def _is_thin(X: Matrix, weights: np.ndarray) -> np.ndarray:
-    # A thin column's common value fills most of any rows this many.
-    head = X[: 2 * _THIN_ROWS + 1]
-    head = np.sort(head if isinstance(head, np.ndarray) else head.toarray(), axis=0)
-    common = head[len(head) // 2]
-    is_thin = 2 * (head == common).sum(axis=0) > len(head)
-    if not is_thin.any():
-        return is_thin
-    if isinstance(X, np.ndarray):
-        at_common = weights @ (X[:, is_thin] == common[is_thin])
-    else:
-        # Cells that are not stored are zeros.
-        signs = (X.data == common[X.indices]) * 1.0 - (common[X.indices] == 0)
-        signs *= np.repeat(weights, np.diff(X.indptr))
-        stored = np.bincount(X.indices, signs, X.shape[1])
-        at_common = (stored + (common == 0) * weights.sum())[is_thin]
-    most = min(_THIN_ROWS, _THIN_SHARE * weights.sum())
-    is_thin[is_thin] = weights.sum() - at_common < most
+def _is_thin(X: Matrix, weights: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    """`deviation` is in units of each column's range."""
+    total = weights.sum()
+    most = min(_THIN_ROWS, _THIN_SHARE * total)
+    # Its square is at most the share of the rows that leave any one value.
+    may_be = (deviation > 0) & (deviation**2 < most / total)
+    if not may_be.any():
+        return may_be
+    off_zero = weights @ (X != 0)
+    is_thin = may_be & (off_zero < most)
+    # Any other common value fills its column, so a sparse table has few such.
+    if len(full := np.flatnonzero(may_be & (off_zero > total - most))):
+        values = X[:, full] if isinstance(X, np.ndarray) else X[:, full].toarray()
+        order = values.argsort(axis=0)
+        middle = (2 * weights[order].cumsum(axis=0) >= total).argmax(axis=0)
+        each = np.arange(len(full))
+        is_thin[full] = weights @ (values != values[order[middle, each], each]) < most
     return is_thin
 
 

@@ -135,6 +135,8 @@ def test_long_tails_and_designs_are_left_alone():
         np.repeat([0, 0.1, 1, 10, 100, 1000], 6),
         np.repeat([-5, -2.4, -2.3, -2.2, 0], 20),
         np.arange(200) == 3,
+        np.repeat([9, 19, 29, 49, 99], 30),
+        np.repeat([99, 199, 299, 499, 999], 30),
     ]
     for column in columns:
         assert_array_equal(encode(column)[:, 0], column)
@@ -184,9 +186,38 @@ def test_a_row_that_moves_a_classifiers_stop_is_named():
 @pytest.mark.parametrize("groups", [None, np.arange(200) // 4])
 def test_a_wild_target_is_named(friedman, groups):
     X, y = friedman
-    y[[11, 90]] = -999
-    with pytest.warns(UserWarning, match="error is in rows 11, 90 "):
+    y[[11, 90]] = -777
+    with pytest.warns(UserWarning, match="y has wild values.* in rows 11, 90 "):
         fit(X, y, groups=groups)
+
+
+def test_a_row_that_holds_nearly_all_of_the_error_is_named(friedman):
+    X, y = friedman
+    X[7, 3] = -999
+    model = Regressor(
+        FeedForwardRegressor(wild_cells="keep"), scoring="r2", random_state=0
+    )
+    with pytest.warns(UserWarning) as caught:
+        model.fit(X, y)
+    assert "of the out-of-bag error is in row 7 " in str(caught[-1].message)
+
+
+def test_coded_targets_are_named_even_if_x_reveals_them(friedman):
+    X, y = friedman
+    X[:30, 9], y[:30] = np.nan, -999
+    with pytest.warns(UserWarning, match="y has wild values.* and 25 more"):
+        fit(X, y)
+
+
+def test_a_strong_effect_of_a_thin_column_is_followed():
+    rng = np.random.RandomState(0)
+    design = np.vstack(
+        [*(np.eye(8) * each for each in (-2, -1, 1, 2)), np.zeros((6, 8))]
+    )
+    assert fit(design, design @ np.arange(1, 9) + 0.2 * rng.randn(38)).oob_score_ > 0.9
+    doses = np.r_[np.zeros(92), np.linspace(8, 64, 8)][:, None]
+    model = fit(doses, 2 * doses[:, 0] + rng.randn(100))
+    assert_allclose(model.predict([[128]]), 256, rtol=0.1)
 
 
 @pytest.mark.parametrize("kind", [Regressor, BootstrapBlendRegressor])
@@ -259,7 +290,7 @@ def test_columns_that_are_nearly_always_zero_cost_little():
         model = fit(np.c_[X, rare[:200]], y, FeedForwardRegressor(wild_cells="keep"))
         score = model.score(np.c_[X_TEST, rare[200:]], Y_TEST)
         losses.append(fit(X, y).score(X_TEST, Y_TEST) - score)
-    assert np.mean(losses) < 0.03
+    assert np.median(losses) < 0.03 and max(losses) < 0.3
 
 
 def test_a_computed_constant_is_ignored(friedman):

@@ -154,17 +154,43 @@ def test_empty_and_nearly_empty_columns(regression):
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
-@pytest.mark.parametrize("common", [0, 5, np.nan])
-def test_a_slope_from_a_few_rows_ends_with_their_range(regression, learner, common):
+@pytest.mark.parametrize("common", [0, 1.25])
+def test_a_slope_from_a_few_rows_ends_three_ranges_away(regression, learner, common):
     X, y = regression
     rare = np.r_[1.0, 1.5, 2.0, np.full(57, common)]
     model, on_sparse = (
         clone(learner).fit(hold(np.c_[X, rare]), y)
         for hold in (np.array, sparse.csr_array)
     )
-    at_end, beyond = (np.c_[X, np.full(60, v)] for v in (np.nanmax(rare), 6))
+    before, at_end, beyond = (
+        np.c_[X, np.full(60, 2 + each * np.ptp(rare))] for each in (2, 3, 4)
+    )
     assert_array_equal(model.predict(beyond), model.predict(at_end))
+    assert (model.predict(before) != model.predict(at_end)).any()
     assert_allclose(on_sparse.predict(beyond), model.predict(beyond), atol=0.01)
+
+
+def test_weights_make_a_column_thin_as_repeats_do():
+    X, counts = np.arange(1.0, 6)[:, None], [2, 2, 50, 2, 2]
+    weighted = LinearPathRegressor().fit(X, X[:, 0], sample_weight=counts)
+    repeated = LinearPathRegressor().fit(X.repeat(counts, 0), X[:, 0].repeat(counts))
+    assert_allclose(weighted.predict([[20]]), repeated.predict([[20]]))
+    assert weighted.predict([[20]]) < 17.01
+
+
+@pytest.mark.parametrize("hold", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("n_known", [2, 3, 9])
+def test_a_nearly_empty_column_is_only_its_flag(regression, hold, n_known):
+    X, y = regression
+    rare = np.random.RandomState(0).randn(60)
+    known = np.where(np.arange(60) < n_known, 1, np.nan)
+    model, flag_only = (
+        Regressor(random_state=0).fit(hold(np.c_[X, known * each]), y)
+        for each in (rare, 1)
+    )
+    filled = hold(np.c_[X, rare])
+    assert_array_equal(model.predict(filled), flag_only.predict(filled))
+    assert "Too few values are known in column 4," in model.summary()
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
@@ -173,6 +199,7 @@ def test_a_slope_from_a_few_rows_ends_with_their_range(regression, learner, comm
     [
         ("age", lambda age: age.where(age.index < 4)),
         ("smokes", lambda _: False),
+        ("age", lambda _: None),
         ("site", lambda site: site.replace("west", "north")),
         ("site", lambda _: None),
     ],

@@ -20,7 +20,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..._learners import shares_encoding
 from ..._losses import choose_loss
 from ..._notices import hold_notices, notify
-from ..._tables import Encoded, Encoding, as_given, encode_new, read_cells
+from ..._tables import Encoded, as_given, encode_new, read_cells
 from ..._threads import one_blas_thread
 from ..._typing import Learner, Params, Resampling, Seed, TableLike
 from ..._validation import atomic_fit, check_integer, check_jobs, check_option
@@ -40,7 +40,6 @@ class BaseBlend(BaseEnsemble):
     """Trains a wrapper for each learner, on one draw, and weighs them."""
 
     _wrapper: ClassVar[type[Wrapper]]
-    _encoding: Encoding | None
     estimators: Named | None
     n_estimators: int | None
     resampling: Resampling
