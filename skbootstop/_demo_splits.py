@@ -9,6 +9,7 @@ from sklearn.model_selection import KFold, ShuffleSplit
 from sklearn.utils import Bunch
 
 from . import BootstrapEarlyStoppingRegressor, FeedForwardRegressor
+from ._notices import hold_notices
 from .datasets import load_fmri, load_sunspots, make_lagged
 
 N_ITER = 45
@@ -58,7 +59,9 @@ def _paired_errors(table: Bunch, splits: Iterable) -> np.ndarray:
     errors = []
     for k, (train, test) in enumerate(splits):
         seeds = range(k * _HOLDOUTS_PER_SPLIT, (k + 1) * _HOLDOUTS_PER_SPLIT)
-        holdouts = [error(train, test, **holdout(seed)) for seed in seeds]
+        # That a few rows can decide a small holdout's stop is what this measures.
+        with hold_notices():
+            holdouts = [error(train, test, **holdout(seed)) for seed in seeds]
         errors.append([error(train, test, random_state=k), np.mean(holdouts)])
     return np.array(errors) / table.y.var()
 
