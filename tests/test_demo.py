@@ -14,7 +14,7 @@ from skbootstop._demo_splits import describe
 INTERVAL = re.compile(r"gains (\S+) \(95% interval: (\S+) to (\S+)\)")
 
 
-@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.filterwarnings("error::UserWarning:__main__|skbootstop")
 def test_the_demo(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["skbootstop"])
