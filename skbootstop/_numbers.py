@@ -1,5 +1,7 @@
 """Arithmetic that several packages share."""
 
+import math
+
 import numpy as np
 
 SEED_LIMIT = 2**31 - 1  # the largest seed that every wrapped library takes
@@ -22,3 +24,16 @@ def varies(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     is_single &= (low % 1 != 0) | (high % 1 != 0)
     is_single |= np.minimum(abs(size - 1), abs(size / 100 - 1)) < _SINGLE_ROUNDING
     return high - low > size * np.where(is_single, _SINGLE_ROUNDING, _DOUBLE_ROUNDING)
+
+
+def weighted_quantile(
+    values: np.ndarray, shares: np.ndarray, needed: float
+) -> np.ndarray:
+    """Return each row's least value with a `needed` share at or below it."""
+    if (shares == shares[0]).all():
+        rank = math.ceil(needed * len(shares)) - 1
+        return np.partition(values, rank, axis=1)[:, rank]
+    order = values.argsort(axis=1)
+    ranks = (shares[order].cumsum(axis=1)[:, :-1] < needed).sum(axis=1)
+    rows = np.arange(len(values))
+    return values[rows, order[rows, ranks]]

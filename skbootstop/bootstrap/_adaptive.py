@@ -8,11 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._numbers import weighted_quantile
 from .._rows import take_rows
 from .._tables import Encoded, read_cells
 from .._threads import one_blas_thread
 from .._typing import Matrix, TableLike
-from ._intervals import BATCH_ROWS, needed_share, weighted_quantile
+from ._intervals import BATCH_ROWS, needed_share
 from ._noise import Cases, InputSummary, NoiseModel, fit_noise
 from ._out_of_bag import OutOfBag
 from ._warps import Warp

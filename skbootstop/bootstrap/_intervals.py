@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._numbers import weighted_quantile
 from .._rows import count_rows, take_rows
 from .._typing import TableLike
 
@@ -63,16 +64,3 @@ def needed_share(shares: np.ndarray, level: float) -> float:
             f"fit has {1 / new_share:.4g}, counting by weight. Lower the level."
         )
     return needed
-
-
-def weighted_quantile(
-    values: np.ndarray, shares: np.ndarray, needed: float
-) -> np.ndarray:
-    """Return each row's least value with a `needed` share at or below it."""
-    if (shares == shares[0]).all():
-        rank = math.ceil(needed * len(shares)) - 1
-        return np.partition(values, rank, axis=1)[:, rank]
-    order = values.argsort(axis=1)
-    ranks = (shares[order].cumsum(axis=1)[:, :-1] < needed).sum(axis=1)
-    rows = np.arange(len(values))
-    return values[rows, order[rows, ranks]]

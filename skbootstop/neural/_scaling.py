@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._numbers import reciprocal, varies
+from .._numbers import reciprocal, varies, weighted_quantile
 from .._typing import Matrix
 from ._inputs import DenseInputs, Inputs, SparseInputs, row_slices
 
@@ -133,10 +133,8 @@ def _is_thin(X: Matrix, weights: np.ndarray, deviation: np.ndarray) -> np.ndarra
     # Any other common value fills its column, so a sparse table has few such.
     if len(full := np.flatnonzero(may_be & (off_zero > total - most))):
         values = X[:, full] if isinstance(X, np.ndarray) else X[:, full].toarray()
-        order = values.argsort(axis=0)
-        middle = (2 * weights[order].cumsum(axis=0) >= total).argmax(axis=0)
-        each = np.arange(len(full))
-        is_thin[full] = weights @ (values != values[order[middle, each], each]) < most
+        common = weighted_quantile(values.T, weights / total, 0.5)
+        is_thin[full] = weights @ (values != common) < most
     return is_thin
 
 
