@@ -4,19 +4,24 @@ Each file holds an estimator, its public attributes, and calls with their answer
 The last call is ``score`` on the training data.
 """
 
+import datetime
 import pickle
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import sklearn
+from scipy import sparse
+from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import SGDClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import skbootstop
+from skbootstop import BootstrapBlendClassifier as BlendClassifier
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop import FeedForwardClassifier, FeedForwardRegressor
@@ -87,9 +92,60 @@ def core_cases():
     yield None, skbootstop.BootstrapBlendRegressor(**brief), raw, np.exp(y / 4), {}
     yield None, skbootstop.BootstrapBlendClassifier(**brief), X, labels, {}
 
+    straight = X[:, 0] + X[:, 1] + 0.01 * y
+    listed = [("trees", booster), ("piped", make_pipeline(StandardScaler(), counted))]
+    known = {"true_coef": [1.0, 0.0], "noise_std": 1.0}
+    yield "trend", skbootstop.BootstrapBlendRegressor(**brief), X, straight, {}
+    yield "every-column", Regressor(**SMALL), every_column(), y, {}
+    yield "every-column-blend", BlendClassifier(**brief), every_column(), labels, {}
+    network = FeedForwardRegressor(random_state=0)
+    yield "every-column-network", network, every_column(), y, {}
+    yield "sparse", Regressor(**SMALL), sparse.csr_array(X * (X > 1)), y, {}
+    yield "votes", Classifier(SGDClassifier(), **SMALL), X, labels, {}
+    yield "constant-interval", Regressor(interval="constant", **SMALL), X, y, {}
+    yield (
+        "listed-blend",
+        skbootstop.BootstrapBlendRegressor(listed, **brief),
+        X,
+        y**2,
+        {},
+    )
+    yield "known-truth", clone(analyzer).set_params(**known), X, y, {}
+
+
+def every_column():
+    """Return a table with a column for each rule of the encoding."""
+    first, rows = datetime.date(2020, 1, 1), range(30)
+    columns = [
+        [-999 if i == 7 else X[i, 0] for i in rows],
+        [first + datetime.timedelta(40 * i) for i in rows],
+        [datetime.timedelta(hours=X[i, 1]) for i in rows],
+        [f"2021-{1 + i % 3:02}-01" for i in rows],
+        ["<1" if X[i, 0] < 0.7 else f"{X[i, 0]:.2f}" for i in rows],
+        [f"row {i}" for i in rows],
+        [f"{i % 2}_{i % 3}" for i in rows],
+        [None if i % 5 == 0 else "abc"[i % 3] * (1 + (i == 4)) for i in rows],
+        [y[i] if i < 3 else None for i in rows],
+        [y[i] if i < 3 else 0 for i in rows],
+        [None] * 30,
+    ]
+    return np.array(columns, dtype=object).T
+
+
+def later_rows(inputs):
+    """Return rows with what training did not show: far values, gaps, new labels."""
+    rows = inputs[:4].copy()
+    if rows.dtype != object:
+        return 4 * rows
+    rows[0, 0], rows[1, 0], rows[2, 1] = None, 1e6, None
+    for j, value in enumerate(rows[3]):
+        rows[3, j] = "new" if isinstance(value, str) else value
+    return rows
+
 
 def optional_cases():
     """Yield the same for bases of other libraries."""
+    import lightgbm
     import skorch
     import torch
     import xgboost
@@ -100,6 +156,8 @@ def optional_cases():
     )
     yield "xgboost", Classifier(booster, **SMALL), X, 10 * labels + 5, {}
     yield "skorch", Regressor(net, **SMALL), X, y, {}
+    light = lightgbm.LGBMRegressor(min_child_samples=3, verbose=-1)
+    yield "lightgbm", Regressor(light, **SMALL), X, y, {}
 
 
 def write(cases, folder):
@@ -112,14 +170,18 @@ def write(cases, folder):
         methods = ["predict", "predict_proba", "transform"]
         if not getattr(estimator, "refit", False):
             methods.append("predict_interval")
-        asked = [(each, (inputs[:4],)) for each in methods if hasattr(estimator, each)]
+        tables = [inputs[:4]] + [later_rows(inputs)] * (name != "pipeline")
+        methods = [each for each in methods if hasattr(estimator, each)]
+        asked = [(each, (table,)) for each in methods for table in tables]
         asked.append(("score", (inputs, target)))
         calls = [(each, args, getattr(estimator, each)(*args)) for each, args in asked]
         attributes = [each for each in vars(estimator) if not each.startswith("_")]
         path.write_bytes(pickle.dumps((estimator, attributes, calls)))
 
 
-release = Path(__file__).parent / skbootstop.__version__
-write(core_cases(), release / f"sklearn-{sklearn.__version__}")
-if find_spec("xgboost") and find_spec("skorch"):
-    write(optional_cases(), release / f"sklearn-{sklearn.__version__}" / "optional")
+if __name__ == "__main__":
+    folder = Path(__file__).parent / skbootstop.__version__
+    folder /= f"sklearn-{sklearn.__version__}"
+    write(core_cases(), folder)
+    if all(map(find_spec, ("lightgbm", "skorch", "xgboost"))):
+        write(optional_cases(), folder / "optional")
