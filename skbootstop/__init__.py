@@ -1,5 +1,6 @@
 """Early stopping without a validation set, for scikit-learn."""
 
+from ._compat import serve_old_names as _serve_old_names
 from .bootstrap import (
     BootstrapBlendClassifier,
     BootstrapBlendRegressor,
@@ -32,3 +33,5 @@ __all__ = [
     "LinearPathClassifier",
     "LinearPathRegressor",
 ]
+
+_serve_old_names()

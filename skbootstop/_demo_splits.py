@@ -9,7 +9,7 @@ from sklearn.model_selection import KFold, ShuffleSplit
 from sklearn.utils import Bunch
 
 from . import BootstrapEarlyStoppingRegressor, FeedForwardRegressor
-from ._notices import hold_notices
+from ._utils.notices import hold_notices
 from .datasets import load_fmri, load_sunspots, make_lagged
 
 N_ITER = 45

@@ -2,20 +2,26 @@
 
 import importlib
 import inspect
+import io
+import os
 import pickle
+import subprocess
+import sys
 from pathlib import Path
+from runpy import run_path
 
 import pytest
 import sklearn
 from numpy.testing import assert_allclose
 
 import skbootstop
-from skbootstop import _migration
+from skbootstop._compat import _stored
 
 STORED = Path(__file__).parent / "stored"
 MODULES = (
     "",
     ".datasets",
+    ".exceptions",
     ".inspection",
     ".linear",
     ".plot",
@@ -109,9 +115,49 @@ def test_a_stored_network_trains_on_as_it_would_have(path):
         assert_allclose(getattr(network, method)(*arguments), expected, atol=1e-7)
 
 
+NAMES = (STORED / "names.txt").read_text().split()
+
+
+def test_every_name_that_a_pickle_can_hold_is_found():
+    # In a new process, where nothing has imported the package yet.
+    code = "".join(
+        f"pickle.loads(b'c{module}\\n{name}\\n.')\n"
+        for module, _, name in (each.partition(":") for each in reversed(NAMES))
+    )
+    subprocess.run([sys.executable, "-c", f"import pickle\n{code}"], check=True)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_list_has_every_name_that_is_stored_today():
+    found = set()
+
+    class Lister(pickle.Unpickler):
+        def find_class(self, module, name):
+            found.add(f"{module}:{name}")
+            return super().find_class(module, name)
+
+    fitted = [
+        estimator.fit(X, y, **params)
+        for _, estimator, X, y, params in run_path(STORED / "write.py")["core_cases"]()
+    ]
+    upgraded = [pickle.loads(path.read_bytes()) for path in PICKLES]
+    Lister(io.BytesIO(pickle.dumps((fitted, upgraded)))).load()
+    ours = {name for name in found if name.startswith("skbootstop")}
+    assert len(ours) > 40
+    assert sorted(ours - set(NAMES)) == []
+
+
+@pytest.mark.skipif(
+    "SKBOOTSTOP_NEEDS_PICKLES" not in os.environ, reason="CI sets this variable"
+)
+def test_every_release_has_pickles_for_this_scikit_learn():
+    releases = {path.name for path in STORED.glob("*.*.*")}
+    assert {path.parents[1].name for path in PICKLES} == releases
+
+
 def test_a_later_format_is_refused(monkeypatch):
     with monkeypatch.context() as later:
-        later.setattr(_migration, "FORMAT", _migration.FORMAT + 1)
+        later.setattr(_stored, "FORMAT", _stored.FORMAT + 1)
         stored = pickle.dumps(skbootstop.FeedForwardRegressor())
     with pytest.raises(ValueError, match="Upgrade skbootstop"):
         pickle.loads(stored)

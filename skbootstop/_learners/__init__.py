@@ -2,9 +2,9 @@
 
 from ..training._registry import register_trainer
 from ._base import BaseLearner
+from ._estimators import ClassLearner, NumberLearner
 from ._method import Bag, Method, Stack, State, pad_bags
 from ._targets import Targets, fit_targets
-from ._tasks import ClassLearner, NumberLearner
 from ._trainer import StackTrainer, SubclassTrainer, shares_encoding
 
 __all__ = [

@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._losses import Loss
-from .._migration import Stored
-from .._rows import check_weights, count_rows
+from .._compat import Stored
 from .._tables import Encoded, Encoding, encode_new, read_cells, warn_of_unlearned
-from .._threads import one_blas_thread
-from .._typing import TableLike
-from .._validation import atomic_fit
+from .._tasks._losses import Loss
+from .._utils.rows import check_weights, count_rows
+from .._utils.threads import one_blas_thread
+from .._utils.typing import TableLike
+from .._utils.validation import atomic_fit
 from ._method import Method, State, make_bag
 
 _BATCH = 4096  # rows to predict at a time

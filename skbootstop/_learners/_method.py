@@ -6,9 +6,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from .._losses import Loss
-from .._typing import Matrix, Seed
-from .._validation import check_integer, check_option
+from .._tasks._losses import Loss
+from .._utils.typing import Matrix, Seed
+from .._utils.validation import check_integer, check_option
 from ._targets import Targets
 
 

@@ -1,14 +1,11 @@
-"""The map between a user's targets and a learner's outputs.
-
-Stored models refer to `Targets` by name: keep its module and its fields.
-"""
+"""The map between a user's targets and a learner's outputs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._losses import Loss, PoissonDeviance
+from .._tasks._losses import Loss, PoissonDeviance
 
 _ROUNDING = 4 * np.finfo(float).eps
 

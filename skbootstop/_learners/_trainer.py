@@ -11,13 +11,20 @@ from functools import partial
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._losses import Loss
-from .._notices import hold_notices, notify
-from .._rows import count_rows
 from .._tables import Encoded, encode_new, read_cells
-from .._typing import Learner, Params, TableLike
-from ..training._partial_fit import PartialFitTrainer
-from ..training._trainer import Build, Sample, Step, Trainer, seed_params, side_by_side
+from .._tasks._losses import Loss
+from .._utils.notices import hold_notices, notify
+from .._utils.rows import count_rows
+from .._utils.typing import Learner, Params, TableLike
+from ..training._adapters._partial_fit import PartialFitTrainer
+from ..training._trainer import (
+    Build,
+    MemberData,
+    Step,
+    Trainer,
+    seed_params,
+    side_by_side,
+)
 from ._base import (
     BaseLearner,
     encode_again,
@@ -114,7 +121,7 @@ class StackTrainer(_AsksTheLearner):
         batch._seeds, batch._learners, batch._states = seeds, [], {}
         return batch
 
-    def run(self, samples: Sequence[Sample], n_steps: int) -> Iterator[Step]:
+    def run(self, samples: Sequence[MemberData], n_steps: int) -> Iterator[Step]:
         stacks = self._stacks or self._prepare(samples)
         room = method_of(self.estimator).kept_bytes * len(samples)
         if sum(stack.n_bytes for _, stack, _ in stacks) <= room:
@@ -135,7 +142,9 @@ class StackTrainer(_AsksTheLearner):
                 builds.append(partial(_build, self._learners[q], state, self._seeds[q]))
             yield Step(list(map(targets.respond, stack.outputs())), builds)
 
-    def _prepare(self, samples: Sequence[Sample]) -> list[tuple[range, Stack, Targets]]:
+    def _prepare(
+        self, samples: Sequence[MemberData]
+    ) -> list[tuple[range, Stack, Targets]]:
         method, loss = method_of(self.estimator), self.loss()
         bags, stacks = self._fill_bags(samples, loss), []
         size = self.batch_size(bags[0].table) if method.can_stack(bags) else 1
@@ -150,7 +159,7 @@ class StackTrainer(_AsksTheLearner):
             stacks.append((members, method.stack(states, bags[part]), targets))
         return stacks
 
-    def _fill_bags(self, samples: Sequence[Sample], loss: Loss) -> list[Bag]:
+    def _fill_bags(self, samples: Sequence[MemberData], loss: Loss) -> list[Bag]:
         """Read each distinct table once: without a Pipeline, all members share one."""
         is_new, bags = not self.iteration, []
         for q, sample in enumerate(samples):
@@ -187,7 +196,9 @@ def shares_encoding(estimator: Learner, wild_cells: str) -> bool:
     return StackTrainer.handles(estimator) and estimator.wild_cells == wild_cells
 
 
-def _explain(notices: list[Warning], table: Encoded, sample: Sample) -> list[Warning]:
+def _explain(
+    notices: list[Warning], table: Encoded, sample: MemberData
+) -> list[Warning]:
     """Blame a Pipeline's steps if they make just the undrawn rows wild."""
     if not notices or np.isin(wild := np.unique(table.wild_rows), sample.train).any():
         return notices

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._notices import warn
+from .._utils.notices import warn
 from ._numeric import is_nearly_empty
 from ._reading import Cells
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._rows import take_rows
-from .._typing import Matrix, TableLike
+from .._utils.rows import take_rows
+from .._utils.typing import Matrix, TableLike
 from ._reading import read_cells
 
 if TYPE_CHECKING:

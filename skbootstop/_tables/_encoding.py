@@ -1,8 +1,7 @@
 """The whole way from a table's cells to a matrix, learned without looking at y.
 
 The matrix has the numeric columns in their order, then the indicators of labels,
-then the flags of gaps. Stored models refer to `Encoding` by name: keep its module and
-its fields.
+then the flags of gaps.
 """
 
 from dataclasses import dataclass, replace
@@ -10,8 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from .._notices import warn
-from .._typing import Matrix
+from .._utils.notices import warn
+from .._utils.typing import Matrix
 from ._changes import check_kinds
 from ._encoded import Encoded
 from ._fences import Fences

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._numbers import varies
+from .._utils.numbers import varies
 
 # For a symmetric bulk. In a Gaussian column of 200 rows, it is 33 deviations.
 _SPANS = 6.0

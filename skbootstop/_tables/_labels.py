@@ -1,7 +1,4 @@
-"""The text of a table: which columns hold categories, and their indicator columns.
-
-Stored models refer to `LabelCoding` by name: keep its module and its fields.
-"""
+"""The text of a table: which columns hold categories, and their indicator columns."""
 
 import re
 from collections import Counter
@@ -12,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.preprocessing import OneHotEncoder
 
-from .._notices import warn
+from .._utils.notices import warn
 from ._reading import Cells
 
 _MAX_LEVELS = 128  # the rarest of a column's other labels share one indicator

@@ -1,13 +1,10 @@
-"""The numbers of a table: wild cells become gaps, and gaps are filled and flagged.
-
-Stored models refer to `NumberCoding` by name: keep its module and its fields.
-"""
+"""The numbers of a table: wild cells become gaps, and gaps are filled and flagged."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._typing import Matrix
+from .._utils.typing import Matrix
 from ._fences import Fences, fit_fences
 
 _CHUNK_CELLS = 2**19  # sorted at a time

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from .._rows import is_frame, is_missing
-from .._typing import Matrix, TableLike
+from .._utils.rows import is_frame, is_missing
+from .._utils.typing import Matrix, TableLike
 
 DATES, DURATIONS = "dates", "durations"
 _DAY = datetime.timedelta(days=1)

@@ -1,7 +1,9 @@
 """Early stopping by the bootstrap estimate of Hansen, Larsen & Fog (1997)."""
 
-from ._classifier import BootstrapEarlyStoppingClassifier
-from ._regressor import BootstrapEarlyStoppingRegressor
+from ._estimators import (
+    BootstrapEarlyStoppingClassifier,
+    BootstrapEarlyStoppingRegressor,
+)
 from ._search import BootstrapSearchCV
 from .blend import BootstrapBlendClassifier, BootstrapBlendRegressor
 

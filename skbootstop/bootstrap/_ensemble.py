@@ -7,12 +7,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import MetaEstimatorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._migration import Stored
-from .._rows import check_weights, encode_groups
+from .._compat import Stored
+from .._oob._dataset import Dataset, check_same_length
+from .._oob._record import OutOfBag
 from .._tables import Encoding
-from .._typing import Params, TableLike
+from .._utils.rows import check_weights, encode_groups
+from .._utils.typing import Params, TableLike
 from ..resampling._plans import BasePlan
-from ._out_of_bag import OutOfBag
 from ._summary import (
     describe_muted,
     describe_notices,
@@ -20,7 +21,6 @@ from ._summary import (
     describe_scores,
     wrap_lines,
 )
-from ._table import Table, check_same_length
 
 
 class BaseEnsemble(MetaEstimatorMixin, Stored):
@@ -68,7 +68,7 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
         sample_weight: ArrayLike | None,
         groups: ArrayLike | None,
         params: Params,
-    ) -> Table:
+    ) -> Dataset:
         """Return all rows, and note the classes among those of positive weight."""
         if y is None:
             raise ValueError(
@@ -89,9 +89,9 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
             name: weights if value is sample_weight else value
             for name, value in params.items()
         }
-        return Table(X, y, weights, groups, params)
+        return Dataset(X, y, weights, groups, params)
 
-    def _keep_out_of_bag(self, record: OutOfBag, given: Table) -> None:
+    def _keep_out_of_bag(self, record: OutOfBag, given: Dataset) -> None:
         """Store the record; each task adds the attributes that follow from it."""
         self._out_of_bag = record
         self.oob_counts_ = record.counts()
@@ -115,6 +115,15 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
 
     def _respond(self, X: TableLike) -> np.ndarray:
         """Return the model's response to checked inputs."""
+        raise NotImplementedError
+
+    def _upgrade(self, state: Params, written: int) -> None:
+        super()._upgrade(state, written)
+        if written == 1 and "oob_counts_" in state:
+            state["_out_of_bag"] = self._rebuild_record(state)
+
+    def _rebuild_record(self, state: Params) -> OutOfBag:
+        """Format 1 kept no targets or units, and only the mean of the responses."""
         raise NotImplementedError
 
 

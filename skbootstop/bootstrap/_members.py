@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._rows import take_rows
-from .._typing import TableLike
+from .._utils.rows import take_rows
+from .._utils.typing import TableLike
 from ._ensemble import BaseEnsemble
 
 

@@ -10,7 +10,7 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
-from .._typing import Learner, Params
+from .._utils.typing import Learner, Params
 from ..training._requests import share_requests
 
 

@@ -27,15 +27,15 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from .._migration import Stored
-from .._notices import hold_notices, notify
-from .._numbers import SEED_LIMIT
-from .._typing import Learner, Params, TableLike
-from .._validation import atomic_fit, check_jobs
+from .._compat import Stored
+from .._utils.notices import hold_notices, notify
+from .._utils.numbers import SEED_LIMIT
+from .._utils.typing import Learner, Params, TableLike
+from .._utils.validation import atomic_fit, check_jobs
+from ..exceptions import FewRowsWarning
 from ..training._dask import place_on_cluster
-from ._base import BaseBootstrapEarlyStopping
-from ._influence import FewRowsWarning
 from ._summary import wrap_lines
+from ._wrapper import BaseBootstrapEarlyStopping
 
 _SHARED_PARAMS = ("criterion", "random_state", "resampling", "scoring")
 _MAX_CANDIDATES = 100_000  # hours of fitting, and more than any small table can rank

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._oob._evaluation import evaluate_record
+from .._oob._record import OutOfBag
 from .._tables import Encoding, listing
-from ._evaluation import evaluate
-from ._out_of_bag import OutOfBag
 
 _WIDTH = 88
 
@@ -49,9 +49,14 @@ def describe_scores(record: OutOfBag, oob_score: float) -> list[str]:
     lines, constant = [], _as_constant(record)
     for name, scoring in scorings.items():
         with suppress(ValueError):  # undefined on these rows
-            found = evaluate(record, scoring)
+            found = evaluate_record(record, scoring)
             values = np.array(
-                [found.score, found.low, found.high, evaluate(constant, scoring).score]
+                [
+                    found.score,
+                    found.low,
+                    found.high,
+                    evaluate_record(constant, scoring).score,
+                ]
             )
             if scoring.startswith("neg_"):
                 values = np.maximum(-values[[0, 2, 1, 3]], 0)

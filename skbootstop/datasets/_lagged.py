@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Bunch, check_array
 
-from .._rows import NOT_A_TIME, encode_groups, is_frame, rows_by_group
-from .._validation import MEMORY_LIMIT, check_integer
+from .._utils.rows import NOT_A_TIME, encode_groups, is_frame, rows_by_group
+from .._utils.validation import MEMORY_LIMIT, check_integer
 from ._timeline import index_doubts
 
 

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import toeplitz
 from sklearn.utils import Bunch, check_array, check_random_state
 
-from skbootstop._validation import check_integer, check_memory, check_real
+from .._utils.validation import check_integer, check_memory, check_real
 
 
 def make_linear_problem(

@@ -1,6 +1,6 @@
 """What a fitted ensemble's out-of-bag rows say about it, with no test set."""
 
-from ..bootstrap._evaluation import Evaluation
+from .._oob._evaluation import Evaluation
 from ._evaluate import oob_evaluate
 from ._holdout_law import HoldoutStoppingLaw, holdout_stopping_law
 from ._importance import oob_permutation_importance

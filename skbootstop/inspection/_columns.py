@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._rows import is_frame
-from .._typing import TableLike
+from .._utils.rows import is_frame
+from .._utils.typing import TableLike
 
 
 def as_columns(X: Any) -> Any:

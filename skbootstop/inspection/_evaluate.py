@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._notices import warn
-from .._rows import encode_groups
-from .._typing import Learner, Seed, TableLike
-from .._validation import check_real
-from ..bootstrap._evaluation import Evaluation, evaluate
-from ..bootstrap._out_of_bag import OutOfBag
-from ..bootstrap._scoring import Scoring
+from .._oob._evaluation import Evaluation, evaluate_record
+from .._oob._record import OutOfBag
+from .._oob._scoring import Scoring
+from .._utils.notices import warn
+from .._utils.rows import encode_groups
+from .._utils.typing import Learner, Seed, TableLike
+from .._utils.validation import check_real
 from ..resampling import BlockBootstrap
 from ._training_data import Fitted, Scorings, for_each_scoring, pair_with_data
 
@@ -76,7 +76,9 @@ def oob_evaluate(
     record = fitted.record if groups is None else _regroup(fitted, groups)
 
     def compute(scorings: list[Scoring | None]) -> list[Evaluation]:
-        results = [evaluate(record, each, level, random_state, X) for each in scorings]
+        results = [
+            evaluate_record(record, each, level, random_state, X) for each in scorings
+        ]
         if any(np.isnan(result.low) for result in results):
             warn(
                 "The bounds are NaN: there is only one independent unit out of bag, or "

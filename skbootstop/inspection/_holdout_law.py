@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from .._numbers import SEED_LIMIT
-from .._typing import Learner, Seed, TableLike
-from .._validation import check_integer
-from ..bootstrap._row_losses import MemberLosses, RowLosses, record_row_losses
+from .._utils.numbers import SEED_LIMIT
+from .._utils.typing import Learner, Seed, TableLike
+from .._utils.validation import check_integer
+from ._row_losses import MemberLosses, RowLosses, record_row_losses
 
 # A chance then has a simulation error under 0.01, far below that from the rows.
 _N_SETS = 4000

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Bunch, check_random_state
 
-from .._notices import hold_notices
-from .._rows import take_rows
-from .._typing import Learner, Seed, TableLike
-from .._validation import check_integer
-from ..bootstrap._out_of_bag import OutOfBag
-from ..bootstrap._samples import Sample, SampleScorer
-from ..bootstrap._scoring import Scoring
+from .._oob._predictions import Predictions, PredictionScorer
+from .._oob._record import OutOfBag
+from .._oob._scoring import Scoring
+from .._utils.notices import hold_notices
+from .._utils.rows import take_rows
+from .._utils.typing import Learner, Seed, TableLike
+from .._utils.validation import check_integer
 from ._columns import as_columns, with_column_from
 from ._training_data import Fitted, Scorings, for_each_scoring, pair_with_data
 
@@ -75,7 +75,7 @@ def oob_permutation_importance(
     fitted, rng = pair_with_data(model, X, y), check_random_state(random_state)
 
     def compute(scorings: list[Scoring | None]) -> list[Bunch]:
-        scorers = [SampleScorer(each, fitted.record.loss) for each in scorings]
+        scorers = [PredictionScorer(each, fitted.record.loss) for each in scorings]
         return [
             Bunch(
                 importances_mean=falls.mean(axis=1),
@@ -92,7 +92,7 @@ def oob_permutation_importance(
 def _falls(
     fitted: Fitted,
     X: Any,
-    scorers: list[SampleScorer],
+    scorers: list[PredictionScorer],
     n_repeats: int,
     rng: np.random.RandomState,
 ) -> np.ndarray:
@@ -102,7 +102,7 @@ def _falls(
     pooled = np.concatenate(rows)
     y, weights, n_pairs = record.y[pooled], record.weights[pooled], len(pooled)
     own = np.split(np.arange(n_pairs), np.cumsum([len(each) for each in rows])[:-1])
-    untouched = Sample(fitted.ask(X, rows), y, weights, pooled, X)
+    untouched = Predictions(fitted.ask(X, rows), y, weights, pooled, X)
     baseline = np.array([scorer.defined(untouched) for scorer in scorers])
 
     scores = np.empty((len(scorers), X.shape[1], n_repeats))
@@ -120,7 +120,7 @@ def _falls(
             with hold_notices():
                 response = fitted.ask(shuffled, asked)
                 for repeat, place in enumerate(places.T, first):
-                    sample = Sample(response[place], y, weights, place, shuffled)
+                    sample = Predictions(response[place], y, weights, place, shuffled)
                     scores[:, column, repeat] = [scorer(sample) for scorer in scorers]
     return baseline[:, None, None] - scores
 

@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._rows import count_rows, own_copy
-from .._typing import Learner, TableLike
+from .._oob._predictions import Predictions, PredictionScorer
+from .._oob._record import OutOfBag
+from .._oob._scoring import Scoring
+from .._utils.rows import count_rows, own_copy
+from .._utils.typing import Learner, TableLike
 from ..bootstrap import BootstrapSearchCV
 from ..bootstrap._ensemble import BaseEnsemble, out_of_bag_of
 from ..bootstrap._members import ask_members, check_targets
-from ..bootstrap._out_of_bag import OutOfBag
-from ..bootstrap._samples import Sample, SampleScorer
-from ..bootstrap._scoring import Scoring
 from ..bootstrap.blend._base import BaseBlend
 from ..resampling import BlockBootstrap
 from ..resampling._blocks import label_blocks
@@ -140,8 +140,8 @@ def _check_responses(record: OutOfBag, again: OutOfBag, y: np.ndarray) -> None:
 def _complete(model: Any, record: OutOfBag, again: OutOfBag, y: np.ndarray) -> OutOfBag:
     """Add what format 1 did not keep: targets, units and each member's responses."""
     tested, mean = np.flatnonzero(record.counts()), record.mean_response()
-    sample = Sample(mean, y, record.weights, np.arange(len(y))).take(tested)
-    if not np.isclose(SampleScorer(None, record.loss)(sample), model.oob_score_):
+    sample = Predictions(mean, y, record.weights, np.arange(len(y))).take(tested)
+    if not np.isclose(PredictionScorer(None, record.loss)(sample), model.oob_score_):
         raise ValueError(
             f"y does not give this stored model's oob_score_. {_SAME_DATA} A "
             "classifier of skbootstop 0.1.0 kept no sample_weight: if it had any, fit "

@@ -10,16 +10,16 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skbootstop._migration import Stored
-from skbootstop._notices import warn
-from skbootstop._numbers import SEED_LIMIT
-from skbootstop._typing import Seed
-from skbootstop._validation import atomic_fit, check_integer, check_memory, check_option
-from skbootstop.linear._contradiction import describe_copies, find_contradiction
-from skbootstop.linear._flow import ErrorAlongPath, GradientFlow, solve_flow
-from skbootstop.linear._fractions import SplitSimulation, ValidationFractionCurve
-from skbootstop.linear._geometry import StoppingPlane, find_plane, find_surface
-from skbootstop.linear._inputs import (
+from .._compat import Stored
+from .._utils.notices import warn
+from .._utils.numbers import SEED_LIMIT
+from .._utils.typing import Seed
+from .._utils.validation import atomic_fit, check_integer, check_memory, check_option
+from ._contradiction import describe_copies, find_contradiction
+from ._flow import ErrorAlongFlow, GradientFlow, solve_flow
+from ._fractions import SplitSimulation, ValidationFractionCurve
+from ._geometry import StoppingPlane, find_plane, find_surface
+from ._inputs import (
     TRANSFORM_MODES,
     RowSets,
     check_parameters,
@@ -30,10 +30,10 @@ from skbootstop.linear._inputs import (
     read_truth,
     split_rows,
 )
-from skbootstop.linear._law import StoppingLaw, StoppingModel, simulate_law
-from skbootstop.linear._rows import ReducedRows
-from skbootstop.linear._summary import SplitFacts, describe
-from skbootstop.linear._truth import GivenTruth, infer_truth
+from ._law import StoppingLaw, StoppingModel, simulate_law
+from ._rows import ReducedRows
+from ._summary import SplitFacts, describe
+from ._truth import GivenTruth, infer_truth
 
 # A filter that keeps less than this share of every direction has erased X.
 _LEAST_KEPT_SHARE = 0.01
@@ -283,7 +283,7 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
     def _find_stop(self, flow: GradientFlow, validation: ReducedRows) -> None:
         root = validation.inputs
         residual = validation.target - root @ flow.end
-        time = float(ErrorAlongPath(flow, flow.modes @ root.T, residual).minima()[0])
+        time = float(ErrorAlongFlow(flow, flow.modes @ root.T, residual).minima()[0])
         self.stop_time_ = time
         self.coef_stop_ = flow.end.copy() if np.isinf(time) else flow.coef(time)
         self.coef_val_ = validation.least_squares()

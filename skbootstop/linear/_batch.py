@@ -4,16 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from skbootstop._numbers import reciprocal
-from skbootstop.linear._flow import (
-    ROUNDING,
-    TIME_CONSTANTS_TO_BEGIN,
-    TIME_CONSTANTS_TO_CONVERGE,
-    decay,
-)
-from skbootstop.linear._law import draw_rows
-from skbootstop.linear._rows import relative_rounding, unit_length
-from skbootstop.linear._truth import InputCovariance
+from .._utils.numbers import reciprocal
+from ._flow import ROUNDING, TIME_CONSTANTS_TO_BEGIN, TIME_CONSTANTS_TO_CONVERGE, decay
+from ._law import draw_rows
+from ._rows import relative_rounding, unit_length
+from ._truth import InputCovariance
 
 # Only mean errors are wanted, and they change by under 0.2% on a finer grid.
 _POINTS_PER_DECADE = 10
@@ -63,7 +58,7 @@ class TableBatch:
             yield rows
 
 
-class PathBatch:
+class FlowBatch:
     """A gradient flow for one training set of each table.
 
     ``errors`` and ``headings`` are whitened, have one column for each time, and take

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import chdtr
 
-from skbootstop.linear._inputs import RowSets
-from skbootstop.linear._law import StoppingModel
-from skbootstop.linear._truth import GivenTruth
+from ._inputs import RowSets
+from ._law import StoppingModel
+from ._truth import GivenTruth
 
 # A law that is off by less than this factor still gives sound advice.
 _TOLERATED_FACTOR = 3.0

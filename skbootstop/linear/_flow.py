@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import brentq
 
-from skbootstop._numbers import reciprocal
-from skbootstop.linear._rows import ReducedRows
+from .._utils.numbers import reciprocal
+from ._rows import ReducedRows
 
 # The path has converged once its slowest mode has shrunk by exp(-20), or 2e-9.
 TIME_CONSTANTS_TO_CONVERGE = 20.0
@@ -136,7 +136,7 @@ def solve_flow(train: ReducedRows, start: np.ndarray, alpha: float) -> GradientF
 
 
 @dataclass(frozen=True, eq=False)
-class ErrorAlongPath:
+class ErrorAlongFlow:
     """The squared error ``|b - A w(t)|^2`` of some linear problem along a flow."""
 
     flow: GradientFlow

@@ -6,9 +6,9 @@ from math import ceil
 
 import numpy as np
 
-from skbootstop.linear._batch import PathBatch, TableBatch
-from skbootstop.linear._law import BATCH_ELEMENTS, draw_rows
-from skbootstop.linear._truth import InputCovariance, KnownWeights, RidgePosterior
+from ._batch import FlowBatch, TableBatch
+from ._law import BATCH_ELEMENTS, draw_rows
+from ._truth import InputCovariance, KnownWeights, RidgePosterior
 
 # The error is flat about its minimum, so round shares come close enough to it.
 _PERCENTAGES = (1, 2, 3, 5, 7, 10, 15, 20, 25, 30, 40, 50, 60, 70, 80, 90)
@@ -135,7 +135,7 @@ class SplitSimulation:
         )
         risks = []
         for n_train, rows in zip(n_trains, tables.training_sets(), strict=True):
-            paths = PathBatch(tables, rows, self.alpha)
+            paths = FlowBatch(tables, rows, self.alpha)
             mean_error = n_train**-0.5 if self.centred else 0.0
             risks.append(paths.risks(self.n_rows - n_train, n_sets, mean_error, rng))
         return np.stack(risks[::-1], axis=1)

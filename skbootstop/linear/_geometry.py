@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skbootstop._validation import check_memory
-from skbootstop.linear._flow import GradientFlow
-from skbootstop.linear._rows import unit_length
+from .._utils.validation import check_memory
+from ._flow import GradientFlow
+from ._rows import unit_length
 
 # Past this condition number the centre would have under four correct digits.
 _SINGULAR_CONDITION = 1e12

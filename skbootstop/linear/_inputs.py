@@ -9,19 +9,19 @@ from scipy.sparse import sparray, spmatrix
 from sklearn.model_selection import train_test_split
 from sklearn.utils.validation import check_array, validate_data
 
-from skbootstop._duplicates import hash_rows, is_chance
-from skbootstop._validation import (
+from .._utils.duplicates import hash_rows, is_chance
+from .._utils.validation import (
     check_flag,
     check_integer,
     check_memory,
     check_option,
     check_real,
 )
-from skbootstop.linear._rows import ReducedRows, pool_rows, reduce_rows
-from skbootstop.linear._truth import GivenTruth, factor_covariance
+from ._rows import ReducedRows, pool_rows, reduce_rows
+from ._truth import GivenTruth, factor_covariance
 
 if TYPE_CHECKING:
-    from skbootstop.linear._analyzer import LinearEarlyStopAnalyzer
+    from ._analyzer import LinearEarlyStopAnalyzer
 
 # The surface holds fourth powers of the data, which must not overflow or underflow.
 _LARGEST = 1e30

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import ndtr
 
-from skbootstop._numbers import reciprocal
-from skbootstop._validation import check_memory
-from skbootstop.linear._flow import ErrorAlongPath, GradientFlow
-from skbootstop.linear._rows import unit_length
-from skbootstop.linear._truth import InputCovariance, KnownWeights, RidgePosterior
+from .._utils.numbers import reciprocal
+from .._utils.validation import check_memory
+from ._flow import ErrorAlongFlow, GradientFlow
+from ._rows import unit_length
+from ._truth import InputCovariance, KnownWeights, RidgePosterior
 
 # Neighbouring times are then 8% apart, and a stop is interpolated between them.
 _POINTS_PER_DECADE = 30
@@ -86,12 +86,12 @@ class StoppingModel:
         flow, whiten = self.flow, self.covariance.whiten
         # The posterior's spread adds the same error everywhere, so its mean decides.
         miss = whiten(self.weights.mean - flow.end)
-        risk = ErrorAlongPath(flow, whiten(flow.modes), miss)
+        risk = ErrorAlongFlow(flow, whiten(flow.modes), miss)
         minima = np.minimum(risk.minima(), flow.end_time)
         return float(minima[np.argmin(risk.value(minima))]), len(minima)
 
 
-class _WhitenedPath:
+class _WhitenedFlow:
     """The path in the few whitened coordinates that it spans, measured from its end.
 
     Here the inputs are standard normal, and the test error is a squared distance.
@@ -153,7 +153,7 @@ class _TruthDraws:
     def __init__(
         self,
         model: StoppingModel,
-        path: _WhitenedPath,
+        path: _WhitenedFlow,
         size: int,
         rng: np.random.Generator,
     ) -> None:
@@ -210,7 +210,7 @@ class _TruthDraws:
 
 def simulate_law(model: StoppingModel, n_validation: int) -> StoppingLaw:
     """Simulate the first crossing, at a cost that does not grow with the size."""
-    path = _WhitenedPath(model)
+    path = _WhitenedFlow(model)
     # With a stream of its own, the truth is drawn alike for every validation size.
     truth_rng, rows_rng = np.random.default_rng(model.seed).spawn(2)
     n_grid = len(path.grid)

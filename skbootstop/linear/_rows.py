@@ -5,7 +5,7 @@ from math import ceil
 
 import numpy as np
 
-from skbootstop._numbers import reciprocal
+from .._utils.numbers import reciprocal
 
 _BLOCK_ROWS = 4096
 # Beyond this many rows, leaving one out changes too little to need them all.

@@ -6,9 +6,9 @@ from math import floor, log10
 
 import numpy as np
 
-from skbootstop.linear._fractions import SplitSimulation
-from skbootstop.linear._law import StoppingLaw, StoppingModel, simulate_law
-from skbootstop.linear._truth import KnownWeights
+from ._fractions import SplitSimulation
+from ._law import StoppingLaw, StoppingModel, simulate_law
+from ._truth import KnownWeights
 
 _UNLIMITED_ROWS = 10**12
 _ROUND_SIZES = [step * 10**power for power in range(7) for step in (1, 2, 5)]

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from skbootstop._numbers import reciprocal
-from skbootstop.linear._rows import ReducedRows
-from skbootstop.linear._shrinkage import shrink_spectrum
+from .._utils.numbers import reciprocal
+from ._rows import ReducedRows
+from ._shrinkage import shrink_spectrum
 
 # Signal-to-noise ratios, in variance, from no signal to rounding error as noise.
 _LOG_SIGNAL_TO_NOISE = np.arange(-15.0, 60.0, 0.2)

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._numbers import reciprocal
-from .._typing import Matrix
-from ._scaling import (
+from .._learners._scaling import (
     ColumnMap,
     fit_column_map,
     is_two_valued,
     mean_and_deviation,
     moment,
 )
+from .._utils.numbers import reciprocal
+from .._utils.typing import Matrix
 
 # A column is skewed beyond the first. It bends by half its skewness, up to the second.
 _SKEWED, _MOST_BEND = 0.5, 3.0

@@ -1,7 +1,4 @@
-"""The network as a method: its settings, its state, and a stack of members.
-
-Stored models refer to `NetworkState` by name: keep its module and its fields.
-"""
+"""The network as a method: its settings, its state, and a stack of members."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -12,9 +9,10 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from .._learners import Bag, Method, Stack, State, fit_targets, pad_bags
-from .._losses import Loss
-from .._typing import Matrix, Seed
-from .._validation import (
+from .._learners._scaling import ColumnMap, fit_column_map, stack_inputs, woken_columns
+from .._tasks._losses import Loss
+from .._utils.typing import Matrix, Seed
+from .._utils.validation import (
     check_flag,
     check_integer,
     check_memory,
@@ -24,7 +22,6 @@ from .._validation import (
 from ._bending import fit_bent_map
 from ._descent import SOLVERS, Descent, Problem
 from ._network import ACTIVATIONS, Network
-from ._scaling import ColumnMap, fit_column_map, stack_inputs, woken_columns
 from ._systems import choose_system
 
 _FEW_ROWS = 400  # up to here, 8 units fit one target as well as 16

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._losses import Loss
+from .._learners._inputs import Inputs
+from .._tasks._losses import Loss
 from ..training._trainer import DivergenceError
-from ._inputs import Inputs
 from ._network import Jacobian, Network
 from ._systems import System
 

@@ -1,8 +1,8 @@
 """The network as a regressor and as a classifier."""
 
 from .._learners import ClassLearner, NumberLearner
-from .._losses import ClassWeight
-from .._typing import Seed
+from .._tasks._losses import ClassWeight
+from .._utils.typing import Seed
 from ._base import BaseFeedForward
 
 

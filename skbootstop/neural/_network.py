@@ -1,14 +1,11 @@
-"""One hidden layer: its weights, its forward pass and its derivatives.
-
-Stored models refer to `Network` by name: keep its module and its fields.
-"""
+"""One hidden layer: its weights, its forward pass and its derivatives."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ._inputs import Inputs, take_rows_of_each
+from .._learners._inputs import Inputs, take_rows_of_each
 
 ACTIVATIONS = ("squareplus", "tanh")
 

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.linalg.blas import dsyrk, get_blas_funcs
 from scipy.linalg.lapack import dposv
 
-from .._losses import Curvature
-from ._inputs import row_slices, take_rows_of_each
+from .._learners._inputs import row_slices, take_rows_of_each
+from .._tasks._losses import Curvature
 from ._network import Jacobian, Network, join_layers
 
 # Conjugate gradients end here: a damped step need only be roughly right.

@@ -1,4 +1,4 @@
-"""The kernel path. Stored models refer to `KernelState` by name."""
+"""The kernel path."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,11 +7,11 @@ from itertools import cycle
 import numpy as np
 
 from .._learners import Bag, Stack, fit_targets
-from .._losses import Loss
-from .._numbers import reciprocal
-from .._typing import Matrix, Seed
-from .._validation import check_flag, check_option
-from ..neural._scaling import woken_columns
+from .._learners._scaling import woken_columns
+from .._tasks._losses import Loss
+from .._utils.numbers import reciprocal
+from .._utils.typing import Matrix, Seed
+from .._utils.validation import check_flag, check_option
 from ._kernels import (
     LENGTHS,
     Centres,
@@ -24,7 +24,13 @@ from ._kernels import (
     standardize,
 )
 from ._newton import MOST_UNKNOWNS, RowEquations
-from ._relaxation import PathMethod, PathStack, PathState, Span, first_offset
+from ._relaxation import (
+    RelaxationMethod,
+    RelaxationStack,
+    RelaxationState,
+    Span,
+    first_offset,
+)
 from ._trend import Trend, fit_trend
 
 _PATIENCE = 2
@@ -46,7 +52,7 @@ class Basis:
 
 
 @dataclass(frozen=True, eq=False)
-class KernelState(PathState):
+class KernelState(RelaxationState):
     """A coefficient for each of the basis' centres."""
 
     centres: Centres
@@ -68,7 +74,7 @@ class KernelState(PathState):
 
 
 @dataclass(frozen=True)
-class KernelMethod(PathMethod):
+class KernelMethod(RelaxationMethod):
     """The parameters of a kernel estimator, checked."""
 
     least_penalty = 1e-7  # a kernel interpolates by then
@@ -138,7 +144,7 @@ class KernelMethod(PathMethod):
         return woken_columns(state.centres.columns, X)
 
 
-class _KernelStack(PathStack):
+class _KernelStack(RelaxationStack):
     def __init__(
         self,
         method: KernelMethod,

@@ -1,7 +1,4 @@
-"""The two kernels, the rows that they are built on, and the relevance of columns.
-
-Stored models refer to `Centres` and `Kernel` by name.
-"""
+"""The two kernels, the rows that they are built on, and the relevance of columns."""
 
 from dataclasses import dataclass
 
@@ -9,10 +6,10 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 from scipy.spatial.distance import cdist
 
-from .._numbers import reciprocal
-from .._typing import Matrix
-from .._validation import check_memory
-from ..neural._scaling import ColumnMap, fit_step_map
+from .._learners._scaling import ColumnMap, fit_step_map
+from .._utils.numbers import reciprocal
+from .._utils.typing import Matrix
+from .._utils.validation import check_memory
 
 # Each kernel's length, as a multiple of the typical distance between two rows.
 LENGTHS = {"laplace": 1.5, "matern": 1.2}

@@ -1,4 +1,4 @@
-"""The linear path. Stored models refer to `LinearState` by name."""
+"""The linear path."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,18 +7,19 @@ from itertools import repeat
 import numpy as np
 
 from .._learners import Bag, Stack, fit_targets
-from .._losses import Loss
-from .._numbers import reciprocal
-from .._typing import Matrix, Seed
-from ..neural._inputs import Inputs
-from ..neural._scaling import (
-    ColumnMap,
-    fit_step_map,
-    stack_inputs,
-    woken_columns,
-)
+from .._learners._inputs import Inputs
+from .._learners._scaling import ColumnMap, fit_step_map, stack_inputs, woken_columns
+from .._tasks._losses import Loss
+from .._utils.numbers import reciprocal
+from .._utils.typing import Matrix, Seed
 from ._newton import MOST_UNKNOWNS, RowEquations, solve_each, steadied_diagonals
-from ._relaxation import PathMethod, PathStack, PathState, Span, first_offset
+from ._relaxation import (
+    RelaxationMethod,
+    RelaxationStack,
+    RelaxationState,
+    Span,
+    first_offset,
+)
 
 _PATIENCE = 3  # between two sets of directions, collinear columns leave a plateau
 _STACK_ROWS = 2**19
@@ -27,7 +28,7 @@ _MOST_PRODUCTS = 10**8  # to build Newton's matrix
 
 
 @dataclass(frozen=True, eq=False)
-class LinearState(PathState):
+class LinearState(RelaxationState):
     """A coefficient for each scaled column, and one for a constant."""
 
     columns: ColumnMap
@@ -39,7 +40,7 @@ class LinearState(PathState):
 
 
 @dataclass(frozen=True)
-class LinearMethod(PathMethod):
+class LinearMethod(RelaxationMethod):
     """The parameters of a linear estimator, checked."""
 
     least_penalty = 1e-13  # spectra need nearly all that double precision has
@@ -76,7 +77,7 @@ class LinearMethod(PathMethod):
         span = _LinearSpan(
             stack_inputs(maps, [table]), watched, table.shape[1] + 1, 8 * table.size
         )
-        return PathStack(
+        return RelaxationStack(
             self, span, states, bags, [np.arange(table.shape[0])] * len(bags)
         )
 

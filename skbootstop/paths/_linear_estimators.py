@@ -1,7 +1,7 @@
 """The linear path as a regressor and as a classifier."""
 
 from .._learners import ClassLearner, NumberLearner
-from .._losses import ClassWeight
+from .._tasks._losses import ClassWeight
 from ._linear import LinearMethod
 
 

@@ -13,9 +13,9 @@ from typing import ClassVar
 import numpy as np
 
 from .._learners import Bag, Method, Stack, State, Targets
-from .._losses import Curvature, SquaredError
-from .._numbers import reciprocal
-from .._validation import check_real
+from .._tasks._losses import Curvature, SquaredError
+from .._utils.numbers import reciprocal
+from .._utils.validation import check_real
 
 # The first penalty, for a unit of row weight, on inputs of total variance 1. At this
 # size a model is little more than a constant.
@@ -30,7 +30,7 @@ Function = tuple[np.ndarray, np.ndarray]  # its coefficients, and its values on 
 
 
 @dataclass(frozen=True, eq=False)
-class PathState(State):
+class RelaxationState(State):
     """The outputs are `offset` plus what the coefficients give."""
 
     offset: np.ndarray
@@ -66,7 +66,7 @@ class Span:
 
 
 @dataclass(frozen=True)
-class PathMethod(Method):
+class RelaxationMethod(Method):
     """What the two learners' parameters share."""
 
     least_penalty: ClassVar[float]
@@ -91,14 +91,14 @@ def first_offset(targets: Targets, bag: Bag) -> np.ndarray:
     return np.log(shares / (1 - shares) if len(shares) == 1 else shares)
 
 
-class PathStack(Stack):
+class RelaxationStack(Stack):
     """`rows` lists, for each member and in order, the table's rows in its span."""
 
     def __init__(
         self,
-        method: PathMethod,
+        method: RelaxationMethod,
         span: Span,
-        states: Sequence[PathState],
+        states: Sequence[RelaxationState],
         bags: Sequence[Bag],
         rows: Sequence[np.ndarray],
     ) -> None:
@@ -217,11 +217,11 @@ def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def _state_of(
-    first: Sequence[PathState],
+    first: Sequence[RelaxationState],
     coefs: np.ndarray,
     costs: tuple[np.ndarray, ...],
     member: int,
-) -> PathState:
+) -> RelaxationState:
     state = first[member]
     return replace(
         state,

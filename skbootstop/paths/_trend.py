@@ -1,7 +1,4 @@
-"""Carries a straight trend on beyond the training rows, where a kernel would level off.
-
-Stored models refer to `Trend` by name.
-"""
+"""Carries a straight trend beyond the training rows, where a kernel levels off."""
 
 from dataclasses import dataclass
 

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, Self
 
-from skbootstop.linear import LinearEarlyStopAnalyzer, ValidationFractionCurve
-from skbootstop.plot._law import check_analyzer
-from skbootstop.plot._style import BLACK, BLUE, GREEN, GREY, VERMILLION, get_axes
+from ..linear import LinearEarlyStopAnalyzer, ValidationFractionCurve
+from ._law import check_analyzer
+from ._style import BLACK, BLUE, GREEN, GREY, VERMILLION, get_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,18 +4,9 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from skbootstop.linear import LinearEarlyStopAnalyzer, StoppingPlane, StoppingSurface
-from skbootstop.plot._law import check_analyzer
-from skbootstop.plot._style import (
-    BLACK,
-    BLUE,
-    GREEN,
-    GREY,
-    ORANGE,
-    PURPLE,
-    VERMILLION,
-    get_axes,
-)
+from ..linear import LinearEarlyStopAnalyzer, StoppingPlane, StoppingSurface
+from ._law import check_analyzer
+from ._style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, VERMILLION, get_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

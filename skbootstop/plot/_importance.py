@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 
-from .._typing import Learner, Seed, TableLike
-from .._validation import check_integer
-from ..bootstrap._scoring import Scoring
+from .._oob._scoring import Scoring
+from .._utils.typing import Learner, Seed, TableLike
+from .._utils.validation import check_integer
 from ..inspection._importance import oob_permutation_importance
 from ..inspection._training_data import find_ensemble
 from ._style import BLACK, GREY, SKY, get_axes

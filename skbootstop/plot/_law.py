@@ -7,19 +7,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from skbootstop._validation import check_integer
-from skbootstop.inspection._holdout_law import HoldoutStoppingLaw
-from skbootstop.linear import LinearEarlyStopAnalyzer, StoppingLaw
-from skbootstop.plot._style import (
-    BLACK,
-    BLUE,
-    GREEN,
-    ORANGE,
-    PURPLE,
-    SKY,
-    VERMILLION,
-    get_axes,
-)
+from .._utils.validation import check_integer
+from ..inspection._holdout_law import HoldoutStoppingLaw
+from ..linear import LinearEarlyStopAnalyzer, StoppingLaw
+from ._style import BLACK, BLUE, GREEN, ORANGE, PURPLE, SKY, VERMILLION, get_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.ndimage import maximum_filter1d
 
-from .._rows import encode_groups, rows_by_group
-from .._typing import Seed, TableLike
-from .._validation import check_integer
+from .._utils.rows import encode_groups, rows_by_group
+from .._utils.typing import Seed, TableLike
+from .._utils.validation import check_integer
 from ._plans import DEFAULT_SPLITS, BasePlan, DrawOne, Resample
 
 

@@ -9,9 +9,9 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import type_of_target
 
-from .._rows import count_rows, encode_groups, rows_by_group
-from .._typing import Seed, TableLike
-from .._validation import check_integer
+from .._utils.rows import count_rows, encode_groups, rows_by_group
+from .._utils.typing import Seed, TableLike
+from .._utils.validation import check_integer
 
 
 class Resample(NamedTuple):

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from .._typing import Learner, Params, TableLike
+from .._utils.typing import Learner, Params, TableLike
 
 
 class AdaptedMember(BaseEstimator):

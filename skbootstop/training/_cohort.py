@@ -11,12 +11,12 @@ import numpy as np
 from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._filters import keep_filters
-from .._notices import hold_notices, notify
-from .._threads import one_blas_thread
-from .._typing import Params, TableLike
+from .._utils.filters import keep_filters
+from .._utils.notices import hold_notices, notify
+from .._utils.threads import one_blas_thread
+from .._utils.typing import Params, TableLike
 from ._dask import WorkersLostError, place_on_cluster
-from ._trainer import Build, DivergenceError, Sample, Step, Trainer
+from ._trainer import Build, DivergenceError, MemberData, Step, Trainer
 
 # Room, over all members, for the snapshots of one block. They have as much again
 # for the tables that they keep between blocks.
@@ -154,7 +154,7 @@ def _advance_batch(
 ) -> list[Report]:
     X, y, params = workload.X, workload.y, workload.params
     samples = [
-        Sample(X, y, params, train, workload.watched, workload.spare_bytes)
+        MemberData(X, y, params, train, workload.watched, workload.spare_bytes)
         for train in workload.trains[position]
     ]
     make_observer = workload.make_observer

@@ -2,7 +2,7 @@
 
 from sklearn.pipeline import Pipeline
 
-from .._typing import Learner
+from .._utils.typing import Learner
 from ._adapted import AdaptedMember
 
 # Modules whose classifiers predict the likeliest class. Any other may have a rule of

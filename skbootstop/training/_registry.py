@@ -5,7 +5,7 @@ from typing import TypeVar
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from .._typing import Learner
+from .._utils.typing import Learner
 from ._requests import share_requests
 from ._stepper import Stepper, StepperTrainer
 from ._trainer import Trainer

@@ -3,7 +3,7 @@
 from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
-from .._typing import Learner
+from .._utils.typing import Learner
 from ._trainer import parts_of
 
 _METHODS = ("fit", "partial_fit")

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Learner, TableLike
+from .._utils.typing import Learner, TableLike
 
 
 def respond(member: Learner, X: TableLike, classes: np.ndarray | None) -> np.ndarray:

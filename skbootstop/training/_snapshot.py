@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
-from .._typing import Learner
+from .._utils.typing import Learner
 
 
 def take_snapshot(learner: Learner) -> tuple[Callable[[], Any], int]:

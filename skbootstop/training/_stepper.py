@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from .._typing import Learner, Params, TableLike
+from .._utils.typing import Learner, Params, TableLike
 from ._trainer import SoloTrainer, Trainer
 
 

@@ -11,9 +11,9 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
-from .._losses import Loss, choose_loss
-from .._rows import count_rows, take_params, take_rows
-from .._typing import Learner, Params, Seed, TableLike
+from .._tasks._losses import Loss, choose_loss
+from .._utils.rows import count_rows, take_params, take_rows
+from .._utils.typing import Learner, Params, Seed, TableLike
 from ._responses import respond
 from ._snapshot import take_snapshot
 
@@ -28,7 +28,7 @@ class DivergenceError(ValueError):
 
 
 @dataclass(frozen=True)
-class Sample:
+class MemberData:
     """The whole table, a member's rows in it, and the inputs to predict."""
 
     X: TableLike
@@ -115,7 +115,7 @@ class Trainer:
             return 1
         return max(1, min(wanted, spare_bytes // self.snapshot_bytes))
 
-    def run(self, samples: Sequence[Sample], n_steps: int) -> Iterator[Step]:
+    def run(self, samples: Sequence[MemberData], n_steps: int) -> Iterator[Step]:
         """Take more steps, each member on its sample, which never changes."""
         raise NotImplementedError
 
@@ -133,11 +133,11 @@ class SoloTrainer(Trainer):
         """Make the member ready for its first step."""
         seed_params(self.estimator, seed)
 
-    def run(self, samples: Sequence[Sample], n_steps: int) -> Iterator[Step]:
+    def run(self, samples: Sequence[MemberData], n_steps: int) -> Iterator[Step]:
         for responses, build in self.run_member(samples[0], n_steps):
             yield Step([response[None] for response in responses], [build])
 
-    def run_member(self, sample: Sample, n_steps: int) -> Iterator[MemberStep]:
+    def run_member(self, sample: MemberData, n_steps: int) -> Iterator[MemberStep]:
         """Yield the member's responses and its builder after each step."""
         X, y, params = sample.in_bag()
         for _ in range(n_steps):
@@ -164,7 +164,7 @@ class Abreast(Trainer):
     def block_length(self, wanted: int, spare_bytes: int) -> int:
         return min(solo.block_length(wanted, spare_bytes) for solo in self._solos)
 
-    def run(self, samples: Sequence[Sample], n_steps: int) -> Iterator[Step]:
+    def run(self, samples: Sequence[MemberData], n_steps: int) -> Iterator[Step]:
         pairs = zip(self._solos, samples, strict=True)
         return side_by_side([solo.run([sample], n_steps) for solo, sample in pairs])
 

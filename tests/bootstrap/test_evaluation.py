@@ -19,11 +19,11 @@ from sklearn.preprocessing import StandardScaler
 from skbootstop import BootstrapBlendRegressor, BootstrapSearchCV
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop._losses import LogLoss, SquaredError
+from skbootstop._oob._evaluation import evaluate_record
+from skbootstop._oob._predictions import Predictions, PredictionScorer
+from skbootstop._oob._record import OutOfBag
+from skbootstop._tasks._losses import LogLoss, SquaredError
 from skbootstop.bootstrap._ensemble import out_of_bag_of
-from skbootstop.bootstrap._evaluation import evaluate
-from skbootstop.bootstrap._out_of_bag import OutOfBag
-from skbootstop.bootstrap._samples import Sample, SampleScorer
 from skbootstop.inspection import oob_evaluate, oob_permutation_importance
 from skbootstop.resampling import BlockBootstrap
 
@@ -47,11 +47,11 @@ def test_a_quick_score_is_scikit_learns_on_the_repeated_rows(name):
     if name in ("accuracy", "neg_log_loss", "roc_auc"):
         risk = rng.randint(1, 6, 40) / 7  # with ties
         loss, response, y = BINARY, np.c_[1 - risk, risk], rng.randint(2, size=40)
-    sample = Sample(response, y, rng.rand(40), np.arange(40))
+    sample = Predictions(response, y, rng.rand(40), np.arange(40))
     counts = rng.poisson(size=(5, 40))
     assert_allclose(
-        SampleScorer(name, loss).repeated(sample, counts),
-        SampleScorer(metrics.get_scorer(name), loss).repeated(sample, counts),
+        PredictionScorer(name, loss).repeated(sample, counts),
+        PredictionScorer(metrics.get_scorer(name), loss).repeated(sample, counts),
     )
 
 
@@ -107,7 +107,7 @@ def test_for_a_fixed_model_the_interval_is_students_on_the_units(level):
     record = fixed_record(
         np.sqrt(losses)[units, None], np.zeros(200), SquaredError(), units
     )
-    result = evaluate(record, "neg_mean_squared_error", level)
+    result = evaluate_record(record, "neg_mean_squared_error", level)
     half = (expected[1] - expected[0]) / 2
     assert_allclose([result.low, result.high], expected, atol=0.2 * half)
 
@@ -116,7 +116,7 @@ def test_a_flawless_sample_does_not_prove_a_flawless_model():
     y = np.arange(50) % 2
     record = fixed_record(np.eye(2)[y] * 0.8 + 0.1, y, BINARY)
     exact = stats.binomtest(50, 50).proportion_ci(0.95).low
-    accuracy, auc = evaluate(record), evaluate(record, "roc_auc")
+    accuracy, auc = evaluate_record(record), evaluate_record(record, "roc_auc")
     assert_allclose([accuracy.low, accuracy.high], [exact, 1], atol=0.01)
     assert auc.low < 0.98 and auc.score == auc.high == 1
 
@@ -131,7 +131,7 @@ def test_the_interval_holds_the_true_score(descent, size):
         X, y, n = table[:, :3], table[:, 0] + table[:, 3], 80 if size == 1 else 180
         model = Regressor(descent(0.7), n_iter_no_change=1, tol=0.1, random_state=seed)
         model.fit(X[:n], y[:n], groups=groups[:n])
-        result, true = evaluate(out_of_bag_of(model)), model.score(X[n:], y[n:])
+        result, true = evaluate_record(out_of_bag_of(model)), model.score(X[n:], y[n:])
         hits.append(result.low <= true <= result.high)
         widths.append(result.high - result.low)
         errors.append(result.score - true)
@@ -207,7 +207,7 @@ def test_a_model_of_format_1(name):
     with pytest.raises(ValueError, match="that fit was given"):
         oob_evaluate(model, X, y[::-1])
     with pytest.raises(ValueError, match="kept no targets"):
-        evaluate(out_of_bag_of(model))
+        evaluate_record(out_of_bag_of(model))
 
 
 @pytest.mark.skipif(not STORED.exists(), reason="no pickles of this scikit-learn")

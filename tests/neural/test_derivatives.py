@@ -8,12 +8,13 @@ from numpy.testing import assert_allclose
 from scipy import sparse, stats
 from scipy.special import log_softmax
 
-from skbootstop._losses import LogLoss, PoissonDeviance, SquaredError
-from skbootstop.neural import _inputs, _systems
+from skbootstop._learners import _inputs
+from skbootstop._learners._scaling import stack_inputs
+from skbootstop._tasks._losses import LogLoss, PoissonDeviance, SquaredError
+from skbootstop.neural import _systems
 from skbootstop.neural._bending import fit_bent_map
 from skbootstop.neural._descent import Descent, Problem
 from skbootstop.neural._network import Jacobian, Network
-from skbootstop.neural._scaling import stack_inputs
 
 ALPHA = 0.3
 FORMS = [_systems.RowSystem, _systems.WeightSystem, _systems.MatrixFreeSystem]

@@ -18,18 +18,18 @@ from sklearn.utils.metadata_routing import (
 from sklearn.utils.validation import check_is_fitted
 
 from ..._learners import shares_encoding
-from ..._losses import choose_loss
-from ..._notices import hold_notices, notify
+from ..._oob._dataset import Dataset, check_inputs
+from ..._oob._draw import Draw, draw_resamples
+from ..._oob._influence import warn_of_dominant_rows
 from ..._tables import Encoded, as_given, encode_new, read_cells
-from ..._threads import one_blas_thread
-from ..._typing import Learner, Params, Resampling, Seed, TableLike
-from ..._validation import atomic_fit, check_integer, check_jobs, check_option
+from ..._tasks._losses import choose_loss
+from ..._utils.notices import hold_notices, notify
+from ..._utils.threads import one_blas_thread
+from ..._utils.typing import Learner, Params, Resampling, Seed, TableLike
+from ..._utils.validation import atomic_fit, check_integer, check_jobs, check_option
 from ...training._trainer import DivergenceError
-from .._base import BaseBootstrapEarlyStopping as Wrapper
 from .._ensemble import BaseEnsemble, out_of_bag_of
-from .._influence import warn_of_dominant_rows
-from .._splits import Draw, draw_resamples
-from .._table import Table, check_inputs
+from .._wrapper import BaseBootstrapEarlyStopping as Wrapper
 from ._defaults import default_learners, is_stable
 from ._weights import blend_records
 
@@ -192,7 +192,7 @@ class BaseBlend(BaseEnsemble):
         groups: ArrayLike | None,
         params: Params,
         named: Named,
-    ) -> Table:
+    ) -> Dataset:
         """Check the data, and encode X once for all learners that can share that."""
         self._encoding = None
         given = self._check_table(X, y, params.get("sample_weight"), groups, {})
@@ -206,7 +206,7 @@ class BaseBlend(BaseEnsemble):
         self._encoding = encoded.encoding
         return replace(given, X=encoded)
 
-    def _default_learners(self, given: Table) -> Named:
+    def _default_learners(self, given: Dataset) -> Named:
         assert isinstance(given.X, Encoded)
         y = given.y[given.weights > 0]
         shape = len(y), given.X.matrix.shape[1]
@@ -234,7 +234,7 @@ class BaseBlend(BaseEnsemble):
         return {name: dict(routed[name]["fit"]) for name in wrappers}
 
     def _weigh(
-        self, wrappers: dict[str, Wrapper], sound: list[str], given: Table
+        self, wrappers: dict[str, Wrapper], sound: list[str], given: Dataset
     ) -> None:
         if not sound:
             raise DivergenceError("Every path of the blend diverged: see the warnings.")
@@ -293,7 +293,7 @@ class BaseBlend(BaseEnsemble):
         return tags
 
 
-def _train(name: str, wrapper: Wrapper, given: Table, draw: Draw) -> bool:
+def _train(name: str, wrapper: Wrapper, given: Dataset, draw: Draw) -> bool:
     """Fit one path, pass on its warnings under its name, and tell if it is sound."""
     with hold_notices() as notices:
         try:

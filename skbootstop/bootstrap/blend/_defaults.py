@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._typing import Learner
+from ..._utils.typing import Learner
 from ...neural import FeedForwardClassifier, FeedForwardRegressor
 from ...paths import (
     KernelPathClassifier,
@@ -10,8 +10,10 @@ from ...paths import (
     LinearPathClassifier,
     LinearPathRegressor,
 )
-from .._classifier import BootstrapEarlyStoppingClassifier
-from .._regressor import BootstrapEarlyStoppingRegressor
+from .._estimators import (
+    BootstrapEarlyStoppingClassifier,
+    BootstrapEarlyStoppingRegressor,
+)
 
 # The network hurries, since what it would find after a plateau, a kernel has found.
 _NETWORK_PATIENCE, _DAMPING_DECAY = 4, 0.5

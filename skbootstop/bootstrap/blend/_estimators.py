@@ -1,10 +1,12 @@
 """The blend as a regressor and as a classifier."""
 
-from ..._typing import Resampling, Seed
-from .._classification import EnsembleClassifier
-from .._classifier import BootstrapEarlyStoppingClassifier
-from .._regression import EnsembleRegressor
-from .._regressor import BootstrapEarlyStoppingRegressor
+from ..._utils.typing import Resampling, Seed
+from .._estimators import (
+    BootstrapEarlyStoppingClassifier,
+    BootstrapEarlyStoppingRegressor,
+)
+from .._predicts_labels import EnsembleClassifier
+from .._predicts_numbers import EnsembleRegressor
 from ._base import BaseBlend, Named
 
 

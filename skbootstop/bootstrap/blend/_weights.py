@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import nnls
 
-from ..._losses import Loss
-from .._out_of_bag import OutOfBag
+from ..._oob._record import OutOfBag
+from ..._tasks._losses import Loss
 
 _N_FOLDS = 10
 # The pull towards equal weights, as so many rows' worth of evidence.

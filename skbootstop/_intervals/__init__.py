@@ -1,0 +1,1 @@
+"""Prediction intervals, from the out-of-bag residuals."""

@@ -1,0 +1,171 @@
+"""The map from a user's units to the network's, fitted with row weights."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._utils.numbers import reciprocal, varies, weighted_quantile
+from .._utils.typing import Matrix
+from ._inputs import DenseInputs, Inputs, SparseInputs, row_slices
+
+_ALL = slice(None)
+# A column is thin if fewer rows than this, and a smaller share, leave one common value.
+_THIN_ROWS, _THIN_SHARE = 10, 0.2
+# So few do not show its range. Their slope is carried only so many ranges beyond it.
+_THIN_REACH = 3.0
+
+
+@dataclass(frozen=True)
+class ColumnMap:
+    """Maps each column by ``(bend((x - origin) * slope) - mean) * factor``.
+
+    `bend` is ``arcsinh`` or nothing. A factor of 0 silences a constant column.
+    """
+
+    origin: np.ndarray
+    slope: np.ndarray
+    mean: np.ndarray
+    factor: np.ndarray
+    bends: bool = False
+    limits: np.ndarray | None = None  # low and high, to which x is first clipped
+
+    def apply(self, values: np.ndarray, columns: Any = _ALL) -> np.ndarray:
+        """Map a dense table, or loose values that lie in the given columns."""
+        if self.limits is not None:
+            values = values.clip(*self.limits[:, columns])
+        mapped = values - self.origin[columns]
+        mapped *= self.slope[columns]
+        if self.bends:
+            np.arcsinh(mapped, out=mapped)
+        mapped -= self.mean[columns]
+        mapped *= self.factor[columns]
+        return mapped
+
+
+def stack_inputs(
+    maps: Sequence[ColumnMap], tables: Sequence[Matrix], rows: np.ndarray | None = None
+) -> Inputs:
+    """Map each member's table, or its own rows of it, and append the column of ones."""
+    n_rows, n_columns = tables[0].shape
+    if not isinstance(X := tables[0], np.ndarray):
+        (columns,), X = maps, X if rows is None else X[rows[0]]
+        at_zero = columns.apply(np.zeros(n_columns))
+        values = columns.apply(X.data, X.indices) - at_zero[X.indices]
+        shape = X.shape[0], n_columns + 1
+        stored = sparse.csr_array((values, X.indices, X.indptr), shape=shape)
+        return SparseInputs(stored, np.append(at_zero, 1.0))
+    n_rows = n_rows if rows is None else rows.shape[1]
+    mapped = np.empty((len(maps), n_columns + 1, n_rows))
+    mapped[:, -1] = 1
+    for q, (columns, X) in enumerate(zip(maps, tables, strict=True)):
+        for part in row_slices(n_rows, 3 * n_columns):
+            values = X[part if rows is None else rows[q, part]]
+            mapped[q, :-1, part] = columns.apply(values).T
+    return DenseInputs(mapped)
+
+
+def woken_columns(columns: ColumnMap, X: Matrix) -> np.ndarray:
+    """Return the columns in which later rows have values that the map cannot show."""
+    ends = np.array(_extremes(X))
+    low, high = np.minimum(ends[0], columns.origin), np.maximum(ends[1], columns.origin)
+    is_woken = varies(low, high) & (columns.factor == 0)
+    if columns.limits is not None:
+        is_woken |= (ends != ends.clip(*columns.limits)).any(axis=0)
+    return np.flatnonzero(is_woken)
+
+
+def fit_column_map(X: Matrix, weights: np.ndarray, scaling: str | None) -> ColumnMap:
+    """Fit a straight map to rows of positive weight."""
+    zeros, ones = np.zeros(X.shape[1]), np.ones(X.shape[1])
+    if scaling is None:
+        return ColumnMap(zeros, ones, zeros, ones)
+    low, high = _extremes(X)
+    span = (high - low) * varies(low, high)
+    # Moments are taken within [0, 1], where no power overflows.
+    unit = ColumnMap(low, reciprocal(span), zeros, ones)
+    mean, deviation = mean_and_deviation(X, weights / weights.sum(), unit)
+    if scaling == "standard":
+        standard = ColumnMap(low, unit.slope, mean, reciprocal(deviation))
+        if not (is_thin := _is_thin(X, weights, deviation)).any():
+            return standard
+        reach = np.where(is_thin, _THIN_REACH * span, np.inf)
+        return replace(standard, limits=np.array([low - reach, high + reach]))
+    relative = span / (span.max() or 1.0)
+    typical = np.sqrt(np.mean((relative * deviation) ** 2))
+    return ColumnMap(low, unit.slope, mean, relative / (typical or 1.0))
+
+
+def fit_step_map(X: Matrix, weights: np.ndarray) -> tuple[ColumnMap, np.ndarray]:
+    """Standardize, but give each indicator an even one's step; return variances."""
+    if not weights.all():
+        X, weights = X[weights > 0], weights[weights > 0]
+    standard = fit_column_map(X, weights, "standard")
+    factor = np.where(
+        is_two_valued(standard), 2.0 * (standard.factor > 0), standard.factor
+    )
+    return replace(standard, factor=factor), np.square(
+        factor * reciprocal(standard.factor)
+    )
+
+
+def is_two_valued(standard: ColumnMap) -> np.ndarray:
+    """Only a column of two values has all the variance that its mean allows."""
+    return standard.mean * (1 - standard.mean) * standard.factor**2 < 1 + 1e-9
+
+
+def _is_thin(X: Matrix, weights: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    """`deviation` is in units of each column's range."""
+    total = weights.sum()
+    most = min(_THIN_ROWS, _THIN_SHARE * total)
+    # Its square is at most the share of the rows that leave any one value.
+    may_be = (deviation > 0) & (deviation**2 < most / total)
+    if not may_be.any():
+        return may_be
+    off_zero = weights @ (X != 0)
+    is_thin = may_be & (off_zero < most)
+    # Any other common value fills its column, so a sparse table has few such.
+    if len(full := np.flatnonzero(may_be & (off_zero > total - most))):
+        values = X[:, full] if isinstance(X, np.ndarray) else X[:, full].toarray()
+        common = weighted_quantile(values.T, weights / total, 0.5)
+        is_thin[full] = weights @ (values != common) < most
+    return is_thin
+
+
+def _extremes(X: Matrix) -> tuple[np.ndarray, np.ndarray]:
+    low, high = X.min(axis=0), X.max(axis=0)
+    if not isinstance(X, np.ndarray):
+        low, high = low.toarray().ravel(), high.toarray().ravel()
+    return low, high
+
+
+def mean_and_deviation(
+    X: Matrix, shares: np.ndarray, columns: ColumnMap
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the weighted mean and deviation of each mapped column."""
+    if isinstance(X, np.ndarray) and len(row_slices(len(X), 3 * X.shape[1])) == 1:
+        mapped = columns.apply(X)
+        mean = shares @ mapped
+        return mean, np.sqrt(shares @ np.square(mapped - mean))
+    mean = moment(X, shares, columns, 1)
+    return mean, np.sqrt(moment(X, shares, replace(columns, mean=mean), 2))
+
+
+def moment(X: Matrix, shares: np.ndarray, columns: ColumnMap, power: int) -> np.ndarray:
+    """Return the weighted mean of a power of each mapped column."""
+    n_rows, n_columns = X.shape
+    if isinstance(X, np.ndarray):
+        total = np.zeros(n_columns)
+        for rows in row_slices(n_rows, 3 * n_columns):
+            mapped = columns.apply(X[rows])
+            total += shares[rows] @ functools.reduce(np.multiply, [mapped] * power)
+        return total
+    stored_shares = np.repeat(shares, np.diff(X.indptr))
+    stored = stored_shares * columns.apply(X.data, X.indices) ** power
+    zero_share = np.maximum(1 - np.bincount(X.indices, stored_shares, n_columns), 0)
+    zero_share[np.bincount(X.indices, minlength=n_columns) == n_rows] = 0
+    at_zero = columns.apply(np.zeros(n_columns)) ** power
+    return np.bincount(X.indices, stored, n_columns) + zero_share * at_zero

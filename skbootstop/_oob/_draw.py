@@ -1,0 +1,178 @@
+"""From the `resampling` parameter to each member's training and test rows."""
+
+import copy
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
+
+from .._tables import as_given
+from .._utils.numbers import SEED_LIMIT
+from .._utils.rows import distinct_rows
+from .._utils.typing import Resampling, Seed, Splitter
+from .._utils.validation import check_memory
+from ..resampling import BlockBootstrap, GroupBootstrap
+from ..resampling._blocks import label_blocks
+from ..resampling._plans import DEFAULT_SPLITS, BasePlan, Resample, with_undrawn
+from ._dataset import Dataset
+from ._leaks import warn_about_splits
+
+_MEMBER_BYTES = 10_000
+
+Plan = Splitter | list[Any]
+
+
+@dataclass(frozen=True)
+class Draw:
+    """The resamples of one fit, as positions among the rows of positive weight."""
+
+    resamples: list[Resample]
+    seeds: list[int]
+    full_seed: int  # for a model on all rows
+    units: np.ndarray
+    kept: np.ndarray  # where those rows lie among the `n_given` of the user's table
+    n_given: int
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """Place a value for each kept row in the user's table, with zeros between."""
+        placed = np.zeros((self.n_given, *values.shape[1:]), values.dtype)
+        placed[self.kept] = values
+        return placed
+
+
+def draw_resamples(
+    given: Dataset,
+    resampling: Resampling,
+    default: type[BasePlan],
+    n_members: int | None,
+    random_state: Seed,
+) -> tuple[Dataset, Draw]:
+    """Return the rows of positive weight and their resamples; warn of any leak."""
+    kept = np.flatnonzero(given.weights)
+    table, rng = given.take(kept), check_random_state(random_state)
+    plan_seed, full_seed = rng.randint(SEED_LIMIT, size=2).tolist()
+    plan = _choose_plan(resampling, default, n_members, table)
+    # Our plans draw as if the other rows were absent; any other plan knows them all.
+    seen = table if isinstance(plan, BasePlan) else given
+    resamples = _split(plan, n_members, seen, plan_seed)
+    seeds = rng.randint(SEED_LIMIT, size=len(resamples)).tolist()
+    warn_about_splits(plan, resamples, table)
+    units = _label_units(plan, table)
+    return table, Draw(resamples, seeds, full_seed, units, kept, given.n_rows)
+
+
+def _choose_plan(
+    resampling: Resampling,
+    default: type[BasePlan],
+    n_members: int | None,
+    table: Dataset,
+) -> Plan:
+    """Return a splitter of our own to seed, or a list of splits."""
+    if resampling is None:
+        kind = default if table.groups is None else GroupBootstrap
+        return kind(n_members or DEFAULT_SPLITS)
+    if not isinstance(resampling, str):
+        if hasattr(resampling, "split"):
+            return cast(Splitter, copy.deepcopy(resampling))
+        if isinstance(resampling, Iterable):
+            return list(resampling)
+    raise ValueError(
+        "resampling must be None, a splitter, or an iterable of (train, test) index "
+        f"pairs; got {resampling!r}. The number of members is n_estimators."
+    )
+
+
+def _split(
+    plan: Plan, n_members: int | None, table: Dataset, seed: int
+) -> list[Resample]:
+    kept = np.flatnonzero(table.weights)
+    if not isinstance(plan, list):
+        if hasattr(plan, "random_state") and plan.random_state is None:
+            plan.random_state = seed
+        # A stratifying splitter must not see the labels of weightless rows.
+        stand_ins = np.full(table.n_rows, kept[0])
+        stand_ins[kept] = kept
+        data = as_given(table.X), table.y[stand_ins], table.groups
+        if hasattr(plan, "get_n_splits"):
+            _check_count(plan.get_n_splits(*data), n_members, table.n_rows)
+        plan = list(plan.split(*data))
+    _check_count(len(plan), n_members, table.n_rows)
+    positions = np.full(table.n_rows, -1)
+    positions[kept] = np.arange(len(kept))
+    splits = [_check_split(pair, positions) for pair in plan]
+    if not any(len(test) for _, test in splits):
+        raise ValueError(
+            "resampling leaves no out-of-bag rows, so the error cannot be estimated. "
+            "Give splits whose test rows are not empty and not all of weight zero."
+        )
+    return splits
+
+
+def _label_units(plan: Plan, table: Dataset) -> np.ndarray:
+    """Give each row the number of its independent unit: a row, group or block."""
+    groups = table.group_codes()
+    if isinstance(plan, BlockBootstrap):
+        return label_blocks(plan, table.n_rows, groups)
+    return np.arange(table.n_rows) if groups is None else groups
+
+
+def tests_on_undrawn_rows(splits: Sequence[Resample], n_rows: int) -> bool:
+    """Tell whether every member is tested on just the rows that it did not draw."""
+    return all(
+        np.array_equal(test, with_undrawn(train, n_rows)[1]) for train, test in splits
+    )
+
+
+def _check_count(n_splits: int, n_members: int | None, n_rows: int) -> None:
+    if n_splits == 0:
+        raise ValueError(
+            "resampling holds no splits. A generator is spent after one fit: pass a "
+            "list or the splitter itself."
+        )
+    if n_members not in (None, n_splits):
+        raise ValueError(
+            f"n_estimators={n_members} conflicts with the {n_splits} splits of "
+            "resampling. Leave n_estimators=None."
+        )
+    check_memory(
+        int(n_splits) * (_MEMBER_BYTES + 24 * n_rows),
+        f"An ensemble of n_estimators={n_splits:,} members on {n_rows:,} rows",
+    )
+
+
+def _check_split(pair: Any, positions: np.ndarray) -> Resample:
+    try:
+        train, test = pair
+    except (TypeError, ValueError):
+        raise ValueError(
+            "Each split of resampling must be a (train, test) pair of indices."
+        ) from None
+    train, test = (positions[_check_rows(r, len(positions))] for r in (train, test))
+    train = train[train >= 0]
+    if not len(train):
+        raise ValueError(
+            "A split of resampling has no training rows of positive weight."
+        )
+    return Resample(train, distinct_rows(test[test >= 0]))
+
+
+def _check_rows(given: ArrayLike, n_rows: int) -> np.ndarray:
+    rows = np.asarray(given)
+    if rows.dtype == bool and rows.shape == (n_rows,):
+        return np.flatnonzero(rows)
+    if rows.shape == (0,):
+        return rows.astype(np.intp)
+    if rows.ndim != 1 or rows.dtype.kind not in "iu":
+        raise ValueError(
+            "The indices in resampling must be vectors of integers; got dtype "
+            f"{rows.dtype} and shape {rows.shape}."
+        )
+    if rows.min() < 0 or rows.max() >= n_rows:
+        raise ValueError(
+            f"resampling has indices out of range: they run from {rows.min()} to "
+            f"{rows.max()}, but X has rows 0 to {n_rows - 1}."
+        )
+    return rows

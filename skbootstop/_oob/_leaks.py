@@ -1,0 +1,77 @@
+"""Warnings about splits that would give a flattering or a flimsy estimate."""
+
+import numpy as np
+
+from .._tables import Encoded, as_given
+from .._utils.duplicates import hash_rows, is_chance
+from .._utils.notices import warn
+from ..resampling import BlockBootstrap, StratifiedBootstrap
+from ..resampling._plans import BasePlan, Resample
+from ._dataset import Dataset
+
+# Below this share of out-of-bag rows for a member, the stop is mostly noise.
+_FEW_LEFT_OUT = 0.1
+# A smaller share of untested rows, or of duplicates, hardly moves the estimate.
+_HARMLESS = 0.1
+_TOO_LOW = "The error estimate will be too low."
+
+
+def warn_about_splits(plan: object, splits: list[Resample], table: Dataset) -> None:
+    """Warn of the first kind of leak found, and of rows that are never tested."""
+    if leak := _describe_leak(plan, splits, table):
+        warn(leak)
+    counts = np.bincount(np.hstack([test for _, test in splits]), None, table.n_rows)
+    is_untested, share = counts == 0, counts.mean() / len(splits)
+    if isinstance(plan, StratifiedBootstrap):
+        # No number of members leaves out a class of one row; it counts as a miss.
+        _, codes, sizes = np.unique(table.y, return_inverse=True, return_counts=True)
+        is_untested &= sizes[codes] > 1
+    if is_untested.mean() <= _HARMLESS:
+        return
+    untested = f"{is_untested.sum()} of the {table.n_rows} rows are never out of bag"
+    if share < _FEW_LEFT_OUT:
+        warn(
+            f"The plan leaves few rows out of bag: {share:.1%} for a member, and "
+            f"{untested}. The stop will be noisy. Use a shorter gap, or more members."
+        )
+    # A holdout, or folds in time, leave rows untested on purpose.
+    elif isinstance(plan, BasePlan) or counts.max() > 1:
+        warn(
+            f"{untested}, so the stop, the scores and the intervals know nothing of "
+            f"them. Use more than {len(splits)} members: raise n_estimators, or the "
+            "plan's n_splits."
+        )
+
+
+def _describe_leak(plan: object, splits: list[Resample], table: Dataset) -> str | None:
+    if _share_seen(np.arange(table.n_rows), splits):
+        return f"resampling tests members on rows that they train on. {_TOO_LOW}"
+    groups = table.group_codes()
+    keeps_runs = isinstance(plan, BlockBootstrap)
+    if groups is not None and not keeps_runs and _share_seen(groups, splits):
+        return (
+            "resampling ignores groups: it trains and tests on rows of the same "
+            f"group. Use GroupBootstrap, or resampling=None. {_TOO_LOW}"
+        )
+    X = table.X.matrix if isinstance(table.X, Encoded) else table.X
+    labels = np.unique(hash_rows(X, table.y), return_inverse=True)[1]
+    share = _share_seen(labels, splits)
+    if share <= _HARMLESS or is_chance(as_given(table.X), table.y, labels):
+        return None
+    cure = "pass groups= to keep them together"
+    if groups is not None:
+        cure = "give them the same group"
+    return (
+        f"{share:.0%} of the out-of-bag rows have an exact duplicate in the bag. If "
+        "they are copies and not separate observations, the error estimate is too "
+        f"low: drop them, or {cure}."
+    )
+
+
+def _share_seen(labels: np.ndarray, splits: list[Resample]) -> float:
+    """Return the share of test rows whose label also occurs in their training rows."""
+    seen = [
+        np.bincount(labels[train], minlength=len(labels))[labels[test]] > 0
+        for train, test in splits
+    ]
+    return float(np.concatenate(seen).mean())

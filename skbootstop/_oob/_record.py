@@ -1,0 +1,54 @@
+"""The record of what each member said of the rows that it never saw."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._tasks._losses import Loss
+
+# Units beyond this many are merged, which loses no accuracy that matters.
+MAX_UNITS = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class OutOfBag:
+    """Rows are numbered as in the user's table; those of weight zero are never tested.
+
+    A model of format 1 has no `y` or `units`, and the members' mean for a response.
+    """
+
+    rows: list[np.ndarray]  # each member's test rows
+    responses: list[np.ndarray]  # and its response on them
+    weights: np.ndarray
+    loss: Loss
+    y: np.ndarray | None
+    units: np.ndarray | None  # numbers the independent rows, groups or blocks
+
+    def is_left_out(self) -> np.ndarray:
+        """Return a mask of members by rows."""
+        n_rows = len(self.weights)
+        return np.array([np.bincount(rows, None, n_rows) > 0 for rows in self.rows])
+
+    def counts(self) -> np.ndarray:
+        """Return how many members left each row out."""
+        return np.bincount(np.concatenate(self.rows), None, len(self.weights))
+
+    def mean_response(self) -> np.ndarray:
+        """Average each row's responses; NaN where there is none."""
+        counts = self.counts()
+        total = np.zeros((len(counts), self.responses[0].shape[1]))
+        for rows, response in zip(self.rows, self.responses, strict=True):
+            total[rows] += response
+        return total / np.where(counts, counts, np.nan)[:, None]
+
+    def lone_rows(self) -> np.ndarray:
+        """Return the untested rows that are alone in their class.
+
+        A stratified plan always draws them. Any model that had not seen one would
+        get it wrong, and new data hold unseen classes about as often (Good 1953).
+        """
+        kept = np.flatnonzero(self.weights)
+        if self.loss.classes is None or self.y is None:
+            return kept[:0]
+        codes = self.loss.encode(self.y[kept])
+        return kept[(np.bincount(codes)[codes] == 1) & (self.counts()[kept] == 0)]

@@ -1,0 +1,1 @@
+"""What the targets mean: how they are read, scored and predicted."""

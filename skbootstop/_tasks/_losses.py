@@ -1,0 +1,364 @@
+"""The built-in losses: how each scores a response, and how a learner descends it.
+
+A *response* has a row of predictions or probabilities for each row of data, and may
+have leading axes. A learner's *outputs* come before the link, and have the shape
+(members, outputs, rows).
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+
+import numpy as np
+from scipy.special import expit, xlogy
+
+from .._utils.numbers import reciprocal
+from .._utils.validation import check_real
+
+ClassWeight: TypeAlias = Mapping[Any, float] | str | None
+
+_LEAST_PROBABILITY = np.finfo(float).eps  # where scikit-learn clips its log loss
+_LEAST_VARIANCE = 1e-12  # of an indicator or a count: solvers divide by its root
+# Multiples of a constant prediction's loss that no working learner comes near.
+_EXPLODED, _HOPELESS_IN_BAG, _HOPELESS_OUT_OF_BAG, _OVERCONFIDENT = 1e3, 100, 30, 8
+_LEAST_LOG_MEAN = -100.0  # so that a mean never rounds to zero
+_ROUNDING = 1e-24  # a variance below this share of the mean square is no variance
+
+
+class LossLimits(NamedTuple):
+    """Levels of loss far beyond that of having learned nothing."""
+
+    explosion: float = np.inf  # a training loss that ends the run
+    in_bag: float = np.inf  # one that no member may have at the stop
+    out_of_bag: float = np.inf  # and the same for the pooled out-of-bag loss
+
+
+class Curvature(NamedTuple):
+    """Half of the cost's derivatives in each row's outputs.
+
+    A row's second derivative is ``diag(diagonal)``, less the outer product of
+    `diagonal` and `coupling` where there is one.
+    """
+
+    gradient: np.ndarray
+    diagonal: np.ndarray
+    coupling: np.ndarray | None = None
+
+    def part(self, index: Any) -> "Curvature":
+        """Return that of some members or rows."""
+        coupling = None if self.coupling is None else self.coupling[index]
+        return Curvature(self.gradient[index], self.diagonal[index], coupling)
+
+    def times(self, change: np.ndarray) -> np.ndarray:
+        """Multiply a change of the outputs by the second derivative."""
+        if self.coupling is not None:
+            change = change - (self.coupling * change).sum(axis=1, keepdims=True)
+        return self.diagonal * change
+
+    def per_row(self) -> np.ndarray:
+        """Return one number for each row: its second derivative's mean eigenvalue."""
+        if self.coupling is None:
+            return self.diagonal.mean(axis=1)
+        variances = self.diagonal * np.maximum(1 - self.coupling, _LEAST_VARIANCE)
+        return variances.sum(axis=1) / (variances.shape[1] - 1)
+
+    def roots(self) -> np.ndarray:
+        """Return each row's matrix R, with ``R R'`` its second derivative."""
+        scale = np.sqrt(self.diagonal)[:, None]
+        if scale.shape[2] == 1:
+            return scale
+        mixing = np.eye(scale.shape[2], dtype=scale.dtype)[:, :, None]
+        if self.coupling is not None:
+            mixing = mixing - self.coupling[:, :, None]
+        return mixing * scale
+
+    def residuals(self) -> np.ndarray:
+        """Return the vectors that `roots` turns into the gradient."""
+        return self.gradient * reciprocal(np.sqrt(self.diagonal))
+
+
+@dataclass(frozen=True, eq=False)
+class Loss:
+    """A loss. Its methods take `targets` as `encode` gives them."""
+
+    name: ClassVar[str]
+    classes: np.ndarray | None = None
+    class_weight: ClassWeight = None
+    factors: np.ndarray | None = None  # on each target's or class's loss
+    threshold: float | None = None  # on the second of two classes, if not one half
+
+    def for_targets(self, y: np.ndarray, weights: np.ndarray) -> Self:
+        """Return the loss with the factors that these targets call for."""
+        if self.classes is not None:
+            if self.class_weight is None:
+                return self
+            codes = self.encode(y)
+            factors = self._by_class(codes, weights)
+            return replace(
+                self, factors=factors / np.average(factors[codes], 0, weights)
+            )
+        if y.ndim == 1:
+            return self
+        # Each target counts by its share of a constant's loss, so not by its units.
+        mean = np.average(y, 0, weights)
+        sizes = np.average(self._by_target(mean, y), 0, weights)
+        sizes *= np.ptp(y, axis=0) > _ROUNDING**0.5 * abs(mean)
+        return replace(
+            self, factors=np.where(sizes, reciprocal(sizes) * sizes.mean(), 1)
+        )
+
+    def class_factors(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray | float:
+        """Return each row's factor from `class_weight`."""
+        if self.class_weight is None:
+            return 1.0
+        codes = self.encode(y)
+        return self._by_class(codes, weights)[codes]
+
+    def constant(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Return the response that ignores X: the mean, or the classes' shares."""
+        targets, shares = self.encode(y), weights / weights.sum()
+        if self.classes is None:
+            return shares @ targets
+        return np.bincount(targets, shares, len(self.classes))
+
+    def check_targets(self, y: np.ndarray) -> None:
+        """Refuse targets on which the loss is not defined."""
+
+    def encode(self, y: np.ndarray) -> np.ndarray:
+        """Return a column for each target, or each label's number."""
+        if self.classes is None:
+            return y.reshape(len(y), -1)
+        return np.searchsorted(self.classes, y)
+
+    def per_row(self, response: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Return each row's loss."""
+        if response.shape[-2:] != targets.shape:
+            raise ValueError(
+                f"The base predicts shape {response.shape[-2:]} for targets of shape "
+                f"{targets.shape}."
+            )
+        return self._over_targets(self._by_target(response, targets))
+
+    def no_information(
+        self, response: np.ndarray, targets: np.ndarray, shares: np.ndarray
+    ) -> float:
+        """Return the mean loss of every prediction against every target, in O(N)."""
+        raise NotImplementedError
+
+    def limits(self, targets: np.ndarray, shares: np.ndarray) -> LossLimits:
+        """Return the losses at which something has plainly gone wrong."""
+        return LossLimits()
+
+    def inverse_link(self, outputs: np.ndarray) -> np.ndarray:
+        """Turn outputs into means or probabilities."""
+        return outputs
+
+    def cost(
+        self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray
+    ) -> np.ndarray:
+        """Return each member's weighted sum to descend. `counts` has one row."""
+        raise NotImplementedError
+
+    def curvature(
+        self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray
+    ) -> Curvature:
+        """Return the derivatives of `cost`."""
+        raise NotImplementedError
+
+    def _by_target(self, response: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _over_targets(self, losses: np.ndarray) -> np.ndarray:
+        if losses.shape[-1] == 1:
+            return losses[..., 0]
+        return (losses if self.factors is None else losses * self.factors).mean(axis=-1)
+
+    def _by_class(self, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        labels = [] if self.classes is None else self.classes.tolist()
+        if isinstance(wanted := self.class_weight, str) and wanted == "balanced":
+            totals = np.bincount(codes, weights, len(labels))
+            return reciprocal(totals) * totals.sum() / np.count_nonzero(totals)
+        # As in scikit-learn, a key that y lacks is a mistake only if a label has none.
+        if not isinstance(wanted, Mapping) or (
+            set(wanted) - set(labels) and set(labels) - set(wanted)
+        ):
+            raise ValueError(
+                "class_weight must be None, 'balanced', or a dict whose keys are among "
+                f"the labels {labels}; got {wanted!r}."
+            )
+        factors = np.array(
+            [check_real(wanted.get(k, 1), "A class_weight", minimum=0) for k in labels]
+        )
+        if not factors[codes].any():
+            raise ValueError("class_weight gives every row a weight of zero.")
+        return factors
+
+
+class SquaredError(Loss):
+    """The squared error, averaged over targets."""
+
+    name = "Mean squared error"
+
+    def _by_target(self, response: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return np.square(response - targets)
+
+    def no_information(
+        self, response: np.ndarray, targets: np.ndarray, shares: np.ndarray
+    ) -> float:
+        centre = shares @ targets
+        spreads = np.square(response - centre) + np.square(targets - centre)
+        return float(self._over_targets(shares @ spreads))
+
+    def limits(self, targets: np.ndarray, shares: np.ndarray) -> LossLimits:
+        # Many learners start by predicting zero, however far off that is.
+        of_zero = float(self._over_targets(shares @ np.square(targets))) or 1.0
+        variance = float(
+            shares @ self._over_targets(np.square(targets - shares @ targets))
+        )
+        of_mean = variance if variance > _ROUNDING * of_zero else of_zero
+        return LossLimits(
+            _EXPLODED * of_zero,
+            _HOPELESS_IN_BAG * of_mean,
+            _HOPELESS_OUT_OF_BAG * of_mean,
+        )
+
+    def cost(
+        self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray
+    ) -> np.ndarray:
+        return _total(np.square(outputs - goals), counts)
+
+    def curvature(
+        self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray
+    ) -> Curvature:
+        return Curvature(
+            (outputs - goals) * counts, np.broadcast_to(counts, outputs.shape)
+        )
+
+
+class PoissonDeviance(Loss):
+    """The Poisson deviance, averaged over targets, with a log link."""
+
+    name = "Mean Poisson deviance"
+
+    def check_targets(self, y: np.ndarray) -> None:
+        if y.min() < 0:
+            raise ValueError(
+                f"loss='poisson' needs targets that are not negative, but y has "
+                f"{y.min():g}. Use loss='squared_error'."
+            )
+
+    def _by_target(self, response: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        # A member that saw only zeros predicts zero, and must keep a finite loss.
+        response = np.maximum(response, _LEAST_PROBABILITY * targets)
+        return 2 * (
+            xlogy(targets, targets) - xlogy(targets, response) - targets + response
+        )
+
+    def no_information(
+        self, response: np.ndarray, targets: np.ndarray, shares: np.ndarray
+    ) -> float:
+        # The deviance is linear in a target, but for a term of the target alone.
+        mean = shares @ targets
+        spreads = self._by_target(response, mean) + self._by_target(mean, targets)
+        return float(self._over_targets(shares @ spreads))
+
+    def inverse_link(self, outputs: np.ndarray) -> np.ndarray:
+        return np.exp(np.maximum(outputs, _LEAST_LOG_MEAN))
+
+    def cost(
+        self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray
+    ) -> np.ndarray:
+        excess = np.exp(outputs) - goals * (1 + outputs) + xlogy(goals, goals)
+        return 2 * _total(excess, counts)
+
+    def curvature(
+        self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray
+    ) -> Curvature:
+        mean = np.exp(outputs)
+        return Curvature(
+            (mean - goals) * counts, np.maximum(mean, _LEAST_VARIANCE) * counts
+        )
+
+
+class _ClassLoss(Loss):
+    def _if_true(self, response: np.ndarray) -> np.ndarray:
+        """Return the loss of each entry, were its class the true one."""
+        raise NotImplementedError
+
+    def no_information(
+        self, response: np.ndarray, targets: np.ndarray, shares: np.ndarray
+    ) -> float:
+        priors = np.bincount(targets, shares, response.shape[1])
+        priors = priors if self.factors is None else priors * self.factors
+        return float(shares @ self._if_true(response) @ priors)
+
+
+class LogLoss(_ClassLoss):
+    """The log loss. Its cost is twice that; two classes share one output."""
+
+    name = "Log loss"
+
+    def _if_true(self, response: np.ndarray) -> np.ndarray:
+        return -np.log(np.maximum(response, _LEAST_PROBABILITY))
+
+    def per_row(self, response: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        losses = self._if_true(response[..., np.arange(len(targets)), targets])
+        return losses if self.factors is None else losses * self.factors[targets]
+
+    def limits(self, targets: np.ndarray, shares: np.ndarray) -> LossLimits:
+        # The loss is bounded, and a high one means overconfidence, not divergence.
+        return LossLimits(out_of_bag=_OVERCONFIDENT * float(np.log(targets.max() + 1)))
+
+    def inverse_link(self, outputs: np.ndarray) -> np.ndarray:
+        if outputs.shape[-2] == 1:
+            return expit(np.concatenate((-outputs, outputs), axis=-2))
+        odds = np.exp(outputs - outputs.max(axis=-2, keepdims=True))
+        odds /= odds.sum(axis=-2, keepdims=True)
+        return odds
+
+    def cost(
+        self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray
+    ) -> np.ndarray:
+        if outputs.shape[1] == 1:
+            normalizer = np.maximum(outputs, 0) + np.log1p(np.exp(-abs(outputs)))
+        else:
+            top = outputs.max(axis=1, keepdims=True)
+            normalizer = top + np.log(np.exp(outputs - top).sum(axis=1, keepdims=True))
+        return 2 * _total(
+            normalizer - (outputs * goals).sum(axis=1, keepdims=True), counts
+        )
+
+    def curvature(
+        self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray
+    ) -> Curvature:
+        if outputs.shape[1] == 1:
+            chance = expit(outputs)
+            variance, coupling = chance * (1 - chance), None
+        else:
+            chance = variance = coupling = self.inverse_link(outputs)
+        diagonal = np.maximum(variance, _LEAST_VARIANCE) * counts
+        return Curvature((chance - goals) * counts, diagonal, coupling)
+
+
+class ErrorRate(_ClassLoss):
+    """The share of wrong labels, from votes."""
+
+    name = "Error rate"
+
+    def _if_true(self, response: np.ndarray) -> np.ndarray:
+        return 1 - response
+
+    def per_row(self, response: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        # An ensemble's response holds vote shares, and its majority decides.
+        return (response.argmax(axis=-1) != targets).astype(float)
+
+
+def choose_loss(classes: np.ndarray | None, has_probabilities: bool) -> Loss:
+    """Return the usual loss of a task."""
+    if classes is None:
+        return SquaredError()
+    return LogLoss(classes) if has_probabilities else ErrorRate(classes)
+
+
+def _total(losses: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    return np.einsum("qkn,qn->q", losses, counts[:, 0])

@@ -1,0 +1,111 @@
+"""Parameter checks and guards that every estimator shares.
+
+``sklearn.utils.check_scalar`` will not do: it lets NaN through, and ``True`` as
+an integer.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Collection
+from numbers import Integral, Real
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from .filters import keep_filters
+
+MEMORY_LIMIT = 16 * 2**30
+
+_Fit = TypeVar("_Fit", bound=Callable[..., Any])
+
+
+def check_integer(
+    value: Any, name: str, *, minimum: int, maximum: int | None = None
+) -> int:
+    """Return `value` as an int, or say why it is not one in range."""
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or int(value) < minimum
+        or (maximum is not None and int(value) > maximum)
+    ):
+        upper = "" if maximum is None else f" and at most {maximum}"
+        raise ValueError(
+            f"{name} must be an integer of at least {minimum}{upper}; got {value!r}."
+        )
+    return int(value)
+
+
+def check_real(
+    value: Any,
+    name: str,
+    *,
+    minimum: float | None = None,
+    maximum: float | None = None,
+    inclusive: bool = True,
+) -> float:
+    """Return `value` as a finite float, or say why it is not one in range."""
+    low = -math.inf if minimum is None else minimum
+    high = math.inf if maximum is None else maximum
+    if isinstance(value, Real) and not isinstance(value, bool):
+        number = float(value)
+        inside = low <= number <= high if inclusive else low < number < high
+        if inside and math.isfinite(number):
+            return number
+    opening = "[" if inclusive and minimum is not None else "("
+    closing = "]" if inclusive and maximum is not None else ")"
+    raise ValueError(
+        f"{name} must be a finite number in {opening}{low}, {high}{closing}; "
+        f"got {value!r}."
+    )
+
+
+def check_option(value: Any, name: str, options: Collection[str | None]) -> None:
+    """Refuse a value that is not among `options`."""
+    if not (value is None or isinstance(value, str)) or value not in options:
+        listed = ", ".join(map(repr, options))
+        raise ValueError(f"{name} must be one of {listed}; got {value!r}.")
+
+
+def check_flag(value: Any, name: str) -> None:
+    """Refuse anything but a boolean, since every string but one is true."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
+
+
+def check_jobs(n_jobs: Any, verbose: Any) -> None:
+    """Check the two parameters that say how to run, not what to compute."""
+    is_count = isinstance(n_jobs, Integral) and not isinstance(n_jobs, bool)
+    if n_jobs is not None and not (is_count and n_jobs != 0):
+        raise ValueError(f"n_jobs must be None or a non-zero integer; got {n_jobs!r}.")
+    if not isinstance(verbose, bool | np.bool_):
+        check_integer(verbose, "verbose", minimum=0)
+
+
+def check_memory(n_bytes: float, request: str) -> None:
+    """Refuse a request before it allocates more than `MEMORY_LIMIT`."""
+    if n_bytes > MEMORY_LIMIT:
+        raise ValueError(
+            f"{request} would need about {n_bytes / 2**30:,.0f} GiB of memory, above "
+            f"the limit of {MEMORY_LIMIT // 2**30} GiB. Ask for less."
+        )
+
+
+def atomic_fit(fit: _Fit) -> _Fit:
+    """Make `fit` start clean, and leave the estimator as it was if it fails."""
+
+    @functools.wraps(fit)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        before = dict(vars(self))
+        try:
+            for name in before:
+                if name.endswith("_") and not name.startswith("_"):
+                    delattr(self, name)
+            with keep_filters():
+                return fit(self, *args, **kwargs)
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+
+    return cast(_Fit, guarded)

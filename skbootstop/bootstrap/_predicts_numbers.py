@@ -1,0 +1,169 @@
+"""What an ensemble's targets and responses mean in regression."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.pipeline import Pipeline
+from sklearn.utils import column_or_1d, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._intervals._adaptive import Adaptive, fit_adaptive, read_numbers
+from .._intervals._jackknife import Jackknife
+from .._intervals._warps import NO_WARP, Warp
+from .._oob._dataset import Dataset
+from .._oob._record import OutOfBag
+from .._tables import Encoded
+from .._tasks._losses import choose_loss
+from .._utils.rows import check_numeric_targets
+from .._utils.typing import Matrix, Params, TableLike
+from .._utils.validation import check_option, check_real
+from ..resampling import Bootstrap
+from ..training._responses import as_prediction
+from ._ensemble import BaseEnsemble
+
+# Beyond these sizes the square of an error underflows or overflows.
+_SMALLEST_TARGET, _LARGEST_TARGET = 1e-140, 1e140
+_INTERVALS = ("adaptive", "constant")
+
+
+class EnsembleRegressor(RegressorMixin, BaseEnsemble):
+    """Predicts numbers, with intervals."""
+
+    __metadata_request__predict: ClassVar[dict[str, bool]] = {"confidence_level": True}
+    _default_plan = Bootstrap
+    _adaptive: Adaptive | None = None
+    interval = "adaptive"  # for a subclass whose constructor does not set it
+
+    def predict(self, X: TableLike, confidence_level: float | None = None) -> Any:
+        """Predict the targets.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
+            The inputs.
+        confidence_level : float, default=None
+            If given, return :meth:`predict_interval` too. A ``Pipeline`` forwards it.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,) or (n_samples, n_targets)
+            The predictions; a single target gives a vector.
+        interval : ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
+            Only with `confidence_level`.
+        """
+        y = as_prediction(self._respond(self._check_inputs(X)), None)
+        if confidence_level is None:
+            return y
+        return y, self.predict_interval(X, confidence_level)
+
+    def predict_interval(
+        self, X: TableLike, confidence_level: float = 0.9
+    ) -> np.ndarray:
+        """Bound new targets from the out-of-bag residuals, with no more training.
+
+        The parameter ``interval`` says whether the width follows the noise. The
+        coverage is an average over rows like the training rows, and is not
+        guaranteed: see :ref:`reporting-intervals`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
+            The inputs.
+        confidence_level : float, default=0.9
+            The share of targets to cover, between 0 and 1.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
+            The lower and upper bounds.
+        """
+        check_is_fitted(self)
+        if hasattr(self, "estimator_"):
+            raise ValueError(
+                "Intervals describe the ensemble, but refit=True predicts with another "
+                "model. Fit with refit=False."
+            )
+        level = check_real(
+            confidence_level, "confidence_level", minimum=0, maximum=1, inclusive=False
+        )
+        check_option(self.interval, "interval", _INTERVALS)
+        X, members = self._check_inputs(X), range(len(self._out_of_bag.rows))
+
+        def predict_members(rows: TableLike) -> list[np.ndarray]:
+            return [self._ask_member(position, rows) for position in members]
+
+        if self.interval == "constant":
+            bounds = self._jackknife.bounds(X, predict_members, level)
+        elif self._adaptive is not None:
+            bounds = self._adaptive.bounds(X, self._respond(X), predict_members, level)
+        else:
+            raise ValueError(
+                "This model was fitted with interval='constant', and did not learn "
+                "its noise. Fit it again to get adaptive intervals."
+            )
+        return bounds[:, 0] if bounds.shape[1] == 1 else bounds
+
+    def _check_targets(self, y: ArrayLike) -> np.ndarray:
+        targets = check_numeric_targets(y)
+        if targets.ndim == 1 and not get_tags(self).target_tags.multi_output:
+            column_or_1d(y, warn=True)
+        return targets
+
+    def _learn_targets(self, y: np.ndarray) -> None:
+        check_option(self.interval, "interval", _INTERVALS)
+        for size in np.abs(y).max(axis=0).ravel():
+            if size and not _SMALLEST_TARGET < size < _LARGEST_TARGET:
+                raise ValueError(
+                    f"y has a target whose largest size is {size:.1e}, and floating "
+                    "point cannot hold the squares of its errors. Rescale y to "
+                    "ordinary units."
+                )
+
+    def _keep_out_of_bag(self, record: OutOfBag, given: Dataset) -> None:
+        super()._keep_out_of_bag(record, given)
+        response = record.mean_response()
+        self.oob_prediction_ = as_prediction(response, None)
+        rows = np.flatnonzero(self.oob_counts_)
+        y, predicted = given.y[rows].reshape(len(rows), -1), response[rows]
+        weights, is_left_out = given.weights[rows], record.is_left_out()[:, rows]
+        self._jackknife = Jackknife(is_left_out, np.abs(y - predicted), weights)
+        self._adaptive = None
+        if self.interval == "adaptive":
+            targets = given.y.reshape(given.n_rows, -1)
+            warps = self._warps(targets[given.weights > 0])
+            numbers = self._numbers_for_noise(given.X)
+            self._adaptive = fit_adaptive(record, targets, numbers, warps)
+        self.oob_score_ = np.nan
+        if len(rows) > 1:
+            self.oob_score_ = float(r2_score(y, predicted, sample_weight=weights))
+
+    def _upgrade(self, state: Params, written: int) -> None:
+        super()._upgrade(state, written)
+        if written == 1:
+            state.setdefault("interval", "constant")
+
+    def _rebuild_record(self, state: Params) -> OutOfBag:
+        names = "_is_left_out", "_residuals", "_residual_weights"
+        state["_jackknife"] = jackknife = Jackknife(*map(state.pop, names))
+        counts = state["oob_counts_"]
+        tested, weights = np.flatnonzero(counts), np.ones(len(counts))
+        weights[tested] = jackknife.weights
+        rows = [tested[mask] for mask in jackknife.is_left_out]
+        responses = [state["oob_prediction_"].reshape(len(counts), -1)[r] for r in rows]
+        return OutOfBag(rows, responses, weights, choose_loss(None, False), None, None)
+
+    def _warps(self, y: np.ndarray) -> list[Warp]:
+        """Return for each target the scale on which to build its intervals."""
+        return [NO_WARP] * y.shape[1]
+
+    def _numbers_for_noise(self, X: TableLike) -> "Matrix | None":
+        """Return the inputs that the width may follow, if there are any."""
+        if isinstance(X, Encoded):
+            return X.matrix
+        # A Pipeline may drop a column that must not be used, and an image has none.
+        has_pipeline = any(isinstance(v, Pipeline) for v in self.get_params().values())
+        is_table = getattr(X, "ndim", 2) == 2
+        return None if has_pipeline or not is_table else read_numbers(X)

@@ -1,0 +1,1 @@
+"""A trainer for each library's learners."""

@@ -1,0 +1,244 @@
+"""Pipelines and transformed targets: fitted once a resample, around a trainer."""
+
+import copy
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.dummy import DummyRegressor
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
+
+from ..._tasks._losses import Loss
+from ..._utils.rows import count_rows
+from ..._utils.typing import Learner, Params, TableLike
+from .._registry import make_trainer
+from .._trainer import (
+    Build,
+    DivergenceError,
+    MemberData,
+    Step,
+    Trainer,
+    is_small,
+    seed_params,
+)
+from ._head import Head, transformers_of
+
+_GROUP_ENTRIES = 2**18  # of the responses that are inverted in one call
+
+
+class _CompositeTrainer(Trainer):
+    """Leaves the stepping to the learner inside."""
+
+    _inner: Trainer
+
+    def patience(self) -> int:
+        return self._inner.patience()
+
+    def matching_scorer(self) -> str | None:
+        return self._inner.matching_scorer()
+
+    def batch_size(self, X: TableLike) -> int:
+        return self._inner.batch_size(X)
+
+    def start(self, seeds: Sequence[int]) -> Trainer:
+        batch = copy.copy(self)
+        batch._inner = self._inner.start(seeds)
+        batch._prepare_members(seeds)
+        return batch
+
+    def _prepare_members(self, seeds: Sequence[int]) -> None:
+        raise NotImplementedError
+
+    def block_length(self, wanted: int, spare_bytes: int) -> int:
+        return self._inner.block_length(wanted, spare_bytes)
+
+
+class PipelineTrainer(_CompositeTrainer):
+    """Fits the transformers on the member's rows, then steps the last estimator."""
+
+    def __init__(self, estimator: Learner, classes: np.ndarray | None) -> None:
+        super().__init__(estimator, classes)
+        self._name, learner = estimator.steps[-1]
+        self._inner = make_trainer(learner, classes)
+        self._head = transformers_of(estimator)
+
+    @classmethod
+    def handles(cls, estimator: Learner) -> bool:
+        return isinstance(estimator, Pipeline)
+
+    def check(self, param_names: Collection[str]) -> None:
+        for name, step in self.estimator.steps:
+            if hasattr(step, "fit_resample"):
+                raise ValueError(
+                    f"The step {name!r} changes the rows, so out-of-bag rows cannot "
+                    "be told apart. Use sample_weight instead."
+                )
+        self._inner.check(self._split_params(dict.fromkeys(param_names, 0))[1])
+
+    def array_checks(self, X: TableLike) -> None:
+        return None
+
+    def batch_size(self, X: TableLike) -> int:
+        # Each member of a batch holds a transformed table of its own.
+        return self._inner.batch_size(X) if is_small(X) else 1
+
+    def loss(self) -> Loss:
+        return self._inner.loss()
+
+    def _prepare_members(self, seeds: Sequence[int]) -> None:
+        self._heads = [Head(self._head, seed) for seed in seeds]
+
+    def _split_params(self, params: Params) -> tuple[Params, Params]:
+        """Return the transformers' fit parameters, and the learner's."""
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(self.estimator, "fit", **params)
+            wanted = get_routing_for_object(self._head).consumes("fit", params)
+            learner = routed[self._name]["fit"] if params else {}
+            return {name: params[name] for name in wanted}, dict(learner)
+        head, learner = {}, {}
+        for name, value in params.items():
+            step, separator, rest = name.partition("__")
+            if not separator or step == self._name:
+                learner[rest or name] = value
+            elif step in self.estimator.named_steps:
+                head[name] = value
+            else:
+                raise ValueError(f"{name} names no step of the Pipeline.")
+        return head, learner
+
+    def run(self, samples: Sequence[MemberData], n_steps: int) -> Iterator[Step]:
+        head_params, learner_params = self._split_params(samples[0].params)
+        transformed = [
+            head.transform(replace(sample, params=learner_params), head_params)
+            for head, sample in zip(self._heads, samples, strict=True)
+        ]
+        for responses, builds in self._inner.run(transformed, n_steps):
+            pairs = zip(self._heads, builds, strict=True)
+            yield Step(
+                responses, [partial(_join, h.steps, self._name, b) for h, b in pairs]
+            )
+
+
+def _join(steps: list[tuple[str, Learner]], name: str, build: Build) -> Pipeline:
+    return Pipeline([*steps, (name, build())])
+
+
+class TransformedTargetTrainer(_CompositeTrainer):
+    """Steps the regressor on a transformed target, and responds in the user's."""
+
+    def __init__(self, estimator: Learner, classes: np.ndarray | None) -> None:
+        super().__init__(estimator, classes)
+        if estimator.regressor is None:
+            raise ValueError(
+                "TransformedTargetRegressor's default LinearRegression cannot be "
+                "trained a step at a time. Give it an iterative regressor."
+            )
+        self._inner = make_trainer(estimator.regressor, classes)
+
+    @classmethod
+    def handles(cls, estimator: Learner) -> bool:
+        return isinstance(estimator, TransformedTargetRegressor)
+
+    def check(self, param_names: Collection[str]) -> None:
+        self._inner.check(self._learner_params(dict.fromkeys(param_names, 0)))
+
+    def array_checks(self, X: TableLike) -> Params | None:
+        return self._inner.array_checks(X)
+
+    def encode(self, X: TableLike, weights: np.ndarray) -> TableLike:
+        return self._inner.encode(X, weights)
+
+    def _prepare_members(self, seeds: Sequence[int]) -> None:
+        # Fitted around a dummy, a shell does all its work on y and none on X.
+        shell = clone(self.estimator).set_params(regressor=DummyRegressor())
+        self._shells = [clone(shell) for _ in seeds]
+        if not isinstance(shell.transformer, FrozenEstimator | None):
+            for member, seed in zip(self._shells, seeds, strict=True):
+                seed_params(member.transformer, seed)
+
+    def _learner_params(self, params: Params) -> Params:
+        if params and get_config()["enable_metadata_routing"]:
+            return dict(process_routing(self.estimator, "fit", **params).regressor.fit)
+        return params
+
+    def run(self, samples: Sequence[MemberData], n_steps: int) -> Iterator[Step]:
+        shells = self._shells
+        transformed = list(map(self._transform, shells, samples))
+        transformers = [shell.transformer_ for shell in shells]
+        for steps in _in_groups(self._inner.run(transformed, n_steps)):
+            # For each watched input: members by steps by rows by outputs.
+            stacks = zip(*(step.responses for step in steps), strict=True)
+            inverted = [
+                np.stack(list(map(_invert, transformers, np.stack(each, axis=1))))
+                for each in stacks
+            ]
+            for i, (_, builds) in enumerate(steps):
+                pairs = zip(shells, builds, strict=True)
+                yield Step(
+                    [each[:, i] for each in inverted],
+                    [partial(_fill, *pair) for pair in pairs],
+                )
+
+    def _transform(self, shell: Learner, sample: MemberData) -> MemberData:
+        if not hasattr(shell, "transformer_"):
+            shell.fit(np.zeros((len(sample.train), 1)), sample.y[sample.train])
+        # In-bag rows only: another row may lie outside the transformer's domain.
+        drawn = sample.y[sample.train].reshape(len(sample.train), -1)
+        targets = np.asarray(shell.transformer_.transform(drawn))
+        y = np.zeros((count_rows(sample.X), targets.shape[1]))
+        y[sample.train] = targets
+        return replace(
+            sample,
+            y=y[:, 0] if y.shape[1] == 1 else y,
+            params=self._learner_params(sample.params),
+        )
+
+
+def _in_groups(steps: Iterator[Step]) -> Iterator[list[Step]]:
+    """Gather steps, since a transformer's call costs more than a small step."""
+    group: list[Step] = []
+    try:
+        for step in steps:
+            group.append(step)
+            size = sum(each.size for each in step.responses)
+            if len(group) * size >= _GROUP_ENTRIES:
+                yield group
+                group = []
+    except DivergenceError:
+        if group:
+            yield group
+        raise
+    if group:
+        yield group
+
+
+def _invert(transformer: Learner, responses: np.ndarray) -> np.ndarray:
+    """Invert one member's responses of several steps."""
+    is_finite = np.isfinite(responses).all(axis=(1, 2))
+    if not is_finite.any():
+        return responses  # reported as divergence
+    rows = responses[is_finite].reshape(-1, responses.shape[-1])
+    inverted = np.asarray(transformer.inverse_transform(rows))
+    if np.isnan(inverted).any():
+        raise ValueError(
+            "A member's prediction lies outside the range that the target's "
+            f"{type(transformer).__name__} can invert. Use a transform that inverts "
+            "any number, such as the logarithm."
+        )
+    inverted = inverted.reshape(is_finite.sum(), responses.shape[1], -1)
+    whole = np.full((len(responses), *inverted.shape[1:]), np.nan)
+    whole[is_finite] = inverted
+    return whole
+
+
+def _fill(shell: Learner, build: Build) -> TransformedTargetRegressor:
+    member = copy.copy(shell)
+    member.regressor_ = build()
+    member.regressor = clone(member.regressor_)
+    return member
