@@ -12,6 +12,8 @@ from types import ModuleType
 # "module:name" moves one name, and "module" every name that it held.
 _MOVED = {
     "_losses": "_tasks._losses",
+    "_losses:ErrorRate": "_tasks._class_losses",
+    "_losses:LogLoss": "_tasks._class_losses",
     "bootstrap._adaptive": "_intervals._adaptive",
     "bootstrap._classifier": "bootstrap._estimators",
     "bootstrap._evaluation": "_oob._evaluation",

@@ -42,7 +42,7 @@ class Adaptive:
         self,
         X: TableLike,
         prediction: np.ndarray,
-        predict_members: Callable[[TableLike], list[np.ndarray]],
+        predict_members: Callable[[TableLike], np.ndarray],
         level: float,
     ) -> np.ndarray:
         """Return bounds of shape (n_rows, n_targets, 2) that hold the prediction."""
@@ -51,7 +51,7 @@ class Adaptive:
         for first in range(0, len(prediction), BATCH_ROWS):
             rows = np.arange(first, min(first + BATCH_ROWS, len(prediction)))
             batch = take_rows(X, rows)
-            members, inputs = np.stack(predict_members(batch)), np.empty((len(rows), 0))
+            members, inputs = predict_members(batch), np.empty((len(rows), 0))
             if self.inputs is not None:
                 inputs = self.inputs.apply(read_numbers(batch))
             for target, band in enumerate(self.bands):

@@ -27,7 +27,7 @@ class Jackknife:
     def bounds(
         self,
         X: TableLike,
-        predict_members: Callable[[TableLike], list[np.ndarray]],
+        predict_members: Callable[[TableLike], np.ndarray],
         level: float,
     ) -> np.ndarray:
         """Return bounds of shape (n_rows, n_targets, 2), in bounded memory."""
@@ -39,7 +39,7 @@ class Jackknife:
         bounds = np.empty((n_rows, n_targets, 2))
         for first in range(0, n_rows, BATCH_ROWS):
             batch = np.arange(first, min(first + BATCH_ROWS, n_rows))
-            predictions = np.stack(predict_members(take_rows(X, batch)), axis=-1)
+            predictions = np.moveaxis(predict_members(take_rows(X, batch)), 0, -1)
             for start in range(0, len(batch), size):
                 rows = slice(start, start + size)
                 for target in range(n_targets):

@@ -1,6 +1,7 @@
 """What the package's own learners share: estimators and a trainer around a `Method`."""
 
 from ..training._registry import register_trainer
+from ._asking import respond_each
 from ._base import BaseLearner
 from ._estimators import ClassLearner, NumberLearner
 from ._method import Bag, Method, Stack, State, pad_bags
@@ -18,6 +19,7 @@ __all__ = [
     "Targets",
     "fit_targets",
     "pad_bags",
+    "respond_each",
     "shares_encoding",
 ]
 

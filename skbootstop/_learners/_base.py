@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import fields
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._compat import Stored
 from .._tables import Encoded, Encoding, encode_new, read_cells, warn_of_unlearned
+from .._tasks import Task
 from .._tasks._losses import Loss
 from .._utils.rows import check_weights, count_rows
 from .._utils.threads import one_blas_thread
@@ -98,8 +99,6 @@ class BaseLearner(Stored):
     def _adopt(self, state: State) -> None:
         self._state = state
         self.loss_curve_, self.n_iter_ = list(state.costs), len(state.costs)
-        if state.targets.loss.classes is not None:
-            self.classes_ = state.targets.loss.classes
 
     def _respond(self, X: TableLike) -> np.ndarray:
         if not self.__sklearn_is_fitted__():
@@ -110,7 +109,7 @@ class BaseLearner(Stored):
         starts = range(0, matrix.shape[0], _BATCH)
         return np.vstack([self._state.respond(matrix[i : i + _BATCH]) for i in starts])
 
-    def _make_loss(self, classes: np.ndarray | None) -> Loss:
+    def _make_loss(self, classes: Any) -> Loss:
         """Return the loss that the parameters ask for."""
         raise NotImplementedError
 
@@ -138,9 +137,9 @@ def method_of(learner: BaseLearner) -> Method:
     return kind(**{each.name: getattr(learner, each.name) for each in fields(kind)})
 
 
-def loss_of(learner: BaseLearner, classes: np.ndarray | None) -> Loss:
+def loss_of(learner: BaseLearner, task: Task) -> Loss:
     """Return the loss that a learner descends."""
-    return learner._make_loss(classes)
+    return learner._make_loss(task.labels())
 
 
 def fitted_copy(learner: BaseLearner, state: State, seed: int) -> BaseLearner:

@@ -1,18 +1,19 @@
 """What a learner's targets and outputs mean, in regression and for classes."""
 
-from typing import Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
-from .._tasks._losses import ClassWeight, LogLoss, Loss, PoissonDeviance, SquaredError
-from .._utils.rows import check_labels, check_numeric_targets
+from .._tasks import Classification, Regression
+from .._tasks._class_losses import ClassWeight, LogLoss
+from .._tasks._losses import Loss, PoissonDeviance, SquaredError
 from .._utils.typing import TableLike
 from .._utils.validation import check_option
-from ..training._responses import as_prediction
 from ._base import BaseLearner
+from ._method import State
 
 _LOSSES = {"squared_error": SquaredError, "poisson": PoissonDeviance}
 
@@ -56,14 +57,14 @@ class NumberLearner(RegressorMixin, BaseLearner):
         ndarray of shape (n_samples,) or (n_samples, n_targets)
             The predictions; a single target gives a vector.
         """
-        return as_prediction(self._respond(X), None)
+        return Regression().predict(self._respond(X))
 
-    def _make_loss(self, classes: np.ndarray | None) -> Loss:
+    def _make_loss(self, classes: Any) -> Loss:
         check_option(self.loss, "loss", _LOSSES)
         return _LOSSES[self.loss]()
 
     def _check_targets(self, y: ArrayLike) -> np.ndarray:
-        return check_numeric_targets(y)
+        return Regression.read_targets(y)
 
     def _check_loss(
         self, y: np.ndarray, classes: ArrayLike | None, is_new: bool
@@ -159,13 +160,18 @@ class ClassLearner(ClassifierMixin, BaseLearner):
         ndarray of shape (n_samples,)
             The labels.
         """
-        return as_prediction(self._respond(X), self.classes_)
+        chances = self._respond(X)
+        return self.classes_[chances.argmax(axis=1)]
 
-    def _make_loss(self, classes: np.ndarray | None) -> Loss:
+    def _adopt(self, state: State) -> None:
+        super()._adopt(state)
+        self.classes_ = cast(LogLoss, state.targets.loss).classes
+
+    def _make_loss(self, classes: Any) -> Loss:
         return LogLoss(classes, class_weight=self.class_weight)
 
     def _check_targets(self, y: ArrayLike) -> np.ndarray:
-        return check_labels(y)
+        return Classification.read_targets(y)
 
     def _check_loss(
         self, y: np.ndarray, classes: ArrayLike | None, is_new: bool

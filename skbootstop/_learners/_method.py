@@ -51,7 +51,7 @@ def make_bag(
     counts, n_drawn = (drawn * weights)[rows], int(drawn[rows].sum())
     # Weights below 1 on average are shares, and must not lose against the penalty.
     counts = counts / min(1.0, counts.sum() / n_drawn)
-    counts *= loss.class_factors(y[rows], counts)
+    counts *= loss.row_factors(y[rows], counts)
     if not counts.all():
         rows, counts = rows[counts > 0], counts[counts > 0]
     return Bag(table, weights, rows, y[rows], counts, drawn[rows], watched)

@@ -5,9 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._tasks._losses import Loss, PoissonDeviance
-
-_ROUNDING = 4 * np.finfo(float).eps
+from .._tasks._losses import Loss
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,16 +24,11 @@ class Targets:
     @property
     def n_outputs(self) -> int:
         """Count the outputs; two classes share one."""
-        if (classes := self.loss.classes) is None:
-            return self.mean.shape[-2]
-        return 1 if len(classes) == 2 else len(classes)
+        return self.loss.count_outputs(self.mean.shape[-2])
 
     def goals(self, y: np.ndarray) -> np.ndarray:
         """Return what the outputs should become after the link."""
-        if (classes := self.loss.classes) is not None:
-            return (classes[-self.n_outputs :, None] == y).astype(float)
-        scale = np.where(self.scale, self.scale, np.inf)
-        return (self.loss.encode(y).T - self.mean) / scale
+        return self.loss.goals(y, self.mean, self.scale)
 
     def respond(self, outputs: np.ndarray) -> np.ndarray:
         """Turn outputs into responses, with a row of data in each row."""
@@ -44,27 +37,14 @@ class Targets:
         else:
             bounded = np.minimum(outputs, self.ceiling)
             means = self.loss.inverse_link(bounded) * (1 + outputs - bounded)
-        if self.loss.classes is None:
+        if not self.loss.gives_chances:
             means = means * self.scale + self.mean
         return means.swapaxes(-1, -2)
 
 
 def fit_targets(loss: Loss, y: np.ndarray, counts: np.ndarray) -> Targets:
     """Standardize numbers, or under a log link give them a mean of 1."""
-    if loss.classes is not None:
-        return Targets(loss, np.zeros((1, 1)), np.ones((1, 1)))
-    y, shares = loss.encode(y).T, counts[:, None] / counts.sum()
-    low, high = y.min(axis=1, keepdims=True), y.max(axis=1, keepdims=True)
-    if isinstance(loss, PoissonDeviance):
-        mean = y @ shares
-        ceiling = np.log(np.divide(high, mean, out=np.ones_like(mean), where=mean > 0))
-        return Targets(loss, 0 * mean, mean, ceiling)
-    span = (high - low) * (high - low > _ROUNDING * np.maximum(abs(low), abs(high)))
-    unit = (y - low) / np.where(span, span, np.inf)  # whose squares cannot overflow
-    centre = unit @ shares
-    return Targets(
-        loss, low + centre * span, np.sqrt((unit - centre) ** 2 @ shares) * span
-    )
+    return Targets(loss, *loss.fit_scale(y, counts))
 
 
 def stack_targets(each: Sequence[Targets]) -> Targets:

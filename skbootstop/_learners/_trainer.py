@@ -50,7 +50,7 @@ class _AsksTheLearner(Trainer):
         return method_of(self.estimator).patience()
 
     def loss(self) -> Loss:
-        return loss_of(self.estimator, self.classes)
+        return loss_of(self.estimator, self.task)
 
     def array_checks(self, X: TableLike) -> Params | None:
         return None
@@ -117,7 +117,7 @@ class StackTrainer(_AsksTheLearner):
         return method_of(self.estimator).batch_size(shape, self.loss())
 
     def start(self, seeds: Sequence[int]) -> Trainer:
-        batch = StackTrainer(self.estimator, self.classes)
+        batch = StackTrainer(self.estimator, self.task)
         batch._seeds, batch._learners, batch._states = seeds, [], {}
         return batch
 

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from .._tables import as_given
+from .._tasks import Task
 from .._utils.numbers import SEED_LIMIT
 from .._utils.rows import distinct_rows
 from .._utils.typing import Resampling, Seed, Splitter
@@ -45,23 +46,23 @@ class Draw:
 
 def draw_resamples(
     given: Dataset,
+    task: Task,
     resampling: Resampling,
-    default: type[BasePlan],
     n_members: int | None,
     random_state: Seed,
-) -> tuple[Dataset, Draw]:
-    """Return the rows of positive weight and their resamples; warn of any leak."""
+) -> Draw:
+    """Resample the rows of positive weight, and warn of any leak."""
     kept = np.flatnonzero(given.weights)
     table, rng = given.take(kept), check_random_state(random_state)
     plan_seed, full_seed = rng.randint(SEED_LIMIT, size=2).tolist()
-    plan = _choose_plan(resampling, default, n_members, table)
+    plan = _choose_plan(resampling, task.default_plan, n_members, table)
     # Our plans draw as if the other rows were absent; any other plan knows them all.
     seen = table if isinstance(plan, BasePlan) else given
-    resamples = _split(plan, n_members, seen, plan_seed)
+    resamples = _split(plan, n_members, replace(seen, y=task.strata(seen.y)), plan_seed)
     seeds = rng.randint(SEED_LIMIT, size=len(resamples)).tolist()
-    warn_about_splits(plan, resamples, table)
+    warn_about_splits(plan, resamples, table, task)
     units = _label_units(plan, table)
-    return table, Draw(resamples, seeds, full_seed, units, kept, given.n_rows)
+    return Draw(resamples, seeds, full_seed, units, kept, given.n_rows)
 
 
 def _choose_plan(

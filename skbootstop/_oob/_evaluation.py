@@ -8,14 +8,13 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.utils import check_random_state
 
-from .._tasks._losses import Loss
 from .._utils.numbers import student_quantile
 from .._utils.typing import Seed, TableLike
 from ._predictions import Predictions, PredictionScorer
 from ._record import MAX_UNITS, OutOfBag
 from ._scoring import Scoring
 
-_N_DRAWS, _N_MISS_DRAWS = 500, 15
+_N_DRAWS = 500
 _CHUNK_ENTRIES = 2**21
 # The draws are read at this tail and scaled to the level, so that no level needs more.
 _TAIL = 0.025
@@ -57,7 +56,7 @@ def evaluate_record(
             "This model was stored by skbootstop 0.1.0, which kept no targets. Give "
             "it to oob_evaluate with its training data, or fit it again."
         )
-    scorer = PredictionScorer(scoring, record.loss)
+    scorer = PredictionScorer(scoring, record.task, record.loss)
     every = np.arange(len(record.y))
     table = Predictions(record.mean_response(), record.y, record.weights, every, X)
     sample = _rows_to_score(record, table, scorer)
@@ -77,12 +76,12 @@ def evaluate_record(
     low, high = score - below, score + above + shortfall
     # The most units of a kind to expect, at this level, where a sample shows none.
     n_misses = math.ceil(-math.log((1 - level) / 2))
-    missed = _with_misses(scorer, sample, record.loss, units, n_misses, rng)
+    missed = _with_misses(scorer, sample, record, units, n_misses, rng)
     low, draws = np.fmin(low, missed), np.append(draws, missed)
-    for limit in _limits(scorer, sample, record.loss):
+    for limit in _limits(scorer, sample, record):
         if not (draws > limit).any() and limit >= score:
             room, reach = limit - score, high - score
-            if record.loss.classes is None and reach > room / 2:
+            if record.task.has_residuals and reach > room / 2:
                 # An error may well be far smaller than it seems, but never zero.
                 high = limit - room**2 / (4 * reach)
             high = min(high, limit)
@@ -155,7 +154,7 @@ def _compare_members(
 def _with_misses(
     scorer: PredictionScorer,
     sample: Predictions,
-    loss: Loss,
+    record: OutOfBag,
     units: np.ndarray,
     n_misses: int,
     rng: np.random.RandomState,
@@ -163,31 +162,21 @@ def _with_misses(
     """Return the score with a few more units that are badly predicted.
 
     No resample is worse than the sample's worst rows, so a flawless sample would have
-    an interval of no width. For numbers, the added units are copies of the worst. For
-    classes, they are any units, with the model's second choice as their truth.
+    an interval of no width.
     """
-    if loss.classes is None:
-        losses = sample.weights * loss.per_row(sample.response, loss.encode(sample.y))
-        is_worst = units == np.bincount(units, losses).argmax()
-        return float(scorer.repeated(sample, 1 + n_misses * is_worst[None])[0])
-    doubled = sample.take(np.tile(np.arange(len(units)), 2))
-    ranking = np.argsort(-sample.response, axis=1, kind="stable")
-    y = np.append(sample.y, loss.classes[ranking[:, 1]])
-    drawn = rng.randint(units.max() + 1, size=(_N_MISS_DRAWS, n_misses, 1))
-    added = (drawn == units).sum(axis=1)
-    counts = np.hstack([np.ones_like(added), added])
-    return float(np.median(scorer.repeated(replace(doubled, y=y), counts)))
+    response, y, loss = sample.response, sample.y, record.loss
+    losses = sample.weights * loss.per_row(response, loss.encode(y))
+    misses = record.task.add_misses(response, y, losses, units, n_misses, rng)
+    sample = replace(sample.take(misses.positions), y=misses.y)
+    return float(np.median(scorer.repeated(sample, misses.counts)))
 
 
-def _limits(scorer: PredictionScorer, sample: Predictions, loss: Loss) -> list[float]:
+def _limits(
+    scorer: PredictionScorer, sample: Predictions, record: OutOfBag
+) -> list[float]:
     """Return the scores of responses that are all right and, for classes, all wrong."""
-    targets, classes = loss.encode(sample.y), loss.classes
-    responses = [targets]
-    if classes is not None:
-        right = (targets[:, None] == np.arange(len(classes))).astype(float)
-        responses = [right, np.roll(right, 1, axis=1)]
     limits = []
-    for response in responses:
+    for response in record.task.extreme_responses(sample.y):
         # A metric may refuse these, as a deviance refuses a prediction of zero.
         with suppress(ValueError):
             limits.append(scorer(replace(sample, response=response)))

@@ -19,9 +19,6 @@ _MOST_OF_THE_LOSS, _COSTLY_STOP = 0.9, 1.5
 _MUCH_OF_THE_LOSS = 0.1
 # Errors below this share of a constant's loss are no fault, whoever holds them.
 _NEGLIGIBLE = 0.05
-# A few ordinary mistakes set the stop of every good classifier, and rightly so. They
-# are suspect only if the members give some label less than this chance.
-_IMPLAUSIBLE = 0.001
 _TINY_WEIGHT, _NOTHING_LEARNED = 0.01, 0.9
 _CURE = (
     "Look there for a wrong value in X or y, such as a code of -999, and correct it or "
@@ -52,7 +49,7 @@ def warn_of_influence(
 
 def warn_of_dominant_rows(record: OutOfBag) -> None:
     """Not for classes, where a good model's whole loss is that of a few mistakes."""
-    if record.loss.classes is not None:
+    if not record.task.has_residuals:
         return
     by_row = _losses_by_row(record)
     if len(wild := _wild_targets(record, by_row)):
@@ -92,7 +89,7 @@ def _warn_of_wild_targets(rows: np.ndarray) -> None:
 def _wild_targets(record: OutOfBag, by_row: np.ndarray) -> np.ndarray:
     """Return the rows whose targets are wild, if they are codes or hold much loss."""
     kept = np.flatnonzero(record.weights)
-    if record.loss.classes is not None:
+    if not record.task.has_residuals:
         return kept[:0]
     assert record.y is not None
     y = record.y[kept].reshape(len(kept), -1)
@@ -140,14 +137,12 @@ def _worst_row_of_each(
 
 
 def _are_ordinary_mistakes(record: OutOfBag, rows: list[int]) -> bool:
-    if record.loss.classes is None:
-        return False
     unweighted = replace(
         record,
         weights=reciprocal(record.counts()),
         loss=replace(record.loss, factors=None),
     )
-    return bool(_losses_by_row(unweighted)[rows].max() < -np.log(_IMPLAUSIBLE))
+    return bool(_losses_by_row(unweighted)[rows].max() < record.task.ordinary_loss)
 
 
 def _losses_by_row(record: OutOfBag) -> np.ndarray:

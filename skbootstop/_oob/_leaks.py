@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._tables import Encoded, as_given
+from .._tasks import Task
 from .._utils.duplicates import hash_rows, is_chance
 from .._utils.notices import warn
 from ..resampling import BlockBootstrap, StratifiedBootstrap
@@ -16,7 +17,9 @@ _HARMLESS = 0.1
 _TOO_LOW = "The error estimate will be too low."
 
 
-def warn_about_splits(plan: object, splits: list[Resample], table: Dataset) -> None:
+def warn_about_splits(
+    plan: object, splits: list[Resample], table: Dataset, task: Task
+) -> None:
     """Warn of the first kind of leak found, and of rows that are never tested."""
     if leak := _describe_leak(plan, splits, table):
         warn(leak)
@@ -24,8 +27,7 @@ def warn_about_splits(plan: object, splits: list[Resample], table: Dataset) -> N
     is_untested, share = counts == 0, counts.mean() / len(splits)
     if isinstance(plan, StratifiedBootstrap):
         # No number of members leaves out a class of one row; it counts as a miss.
-        _, codes, sizes = np.unique(table.y, return_inverse=True, return_counts=True)
-        is_untested &= sizes[codes] > 1
+        is_untested &= ~task.is_alone(table.y)
     if is_untested.mean() <= _HARMLESS:
         return
     untested = f"{is_untested.sum()} of the {table.n_rows} rows are never out of bag"

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
+from .._tasks import Task
 from .._tasks._losses import Loss
-from .._tasks._scores import find_quick_score
+from .._tasks._scores import negated_mean
 from .._utils.rows import take_rows
 from .._utils.typing import Learner, TableLike
-from ..training._responses import as_prediction
 from ._scoring import Scorer, Scoring
+from ._stand_in import StandIn
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,15 +33,13 @@ class Predictions:
 class PredictionScorer:
     """Scores samples. Greater is better, and NaN is a score left undefined."""
 
-    def __init__(self, scoring: Scoring | None, loss: Loss) -> None:
-        if scoring is None:
-            scoring = "r2" if loss.classes is None else "accuracy"
-        self._scoring, self._loss = scoring, loss
-        self._quick = None
-        if isinstance(scoring, str):
-            self._quick = find_quick_score(scoring, loss)
+    def __init__(self, scoring: Scoring | None, task: Task, loss: Loss) -> None:
+        scoring = task.default_scoring if scoring is None else scoring
+        self._scoring, self._task, self._loss = scoring, task, loss
+        quick = task.quick_scores(loss) | {"loss": negated_mean(loss)}
+        self._quick = quick.get(scoring) if isinstance(scoring, str) else None
         if self._quick is None:
-            self._scorer = Scorer(scoring, loss.classes, True, loss.threshold)
+            self._scorer = Scorer(scoring, task, has_probabilities=True)
 
     def __call__(self, sample: Predictions) -> float:
         """Return the score of the whole sample."""
@@ -69,13 +67,13 @@ class PredictionScorer:
         """Tell whether a classifier's score does without probabilities."""
         if self._scoring == "loss":
             return False
-        scorer = Scorer(self._scoring, self._loss.classes, has_probabilities=False)
+        scorer = Scorer(self._scoring, self._task, has_probabilities=False)
         try:
             score = scorer(
                 sample.response,
                 sample.y,
                 None,
-                lambda: _replay(sample, self._loss, False),
+                lambda: _replay(sample, self._task, False),
             )
         except ValueError:
             return False
@@ -84,48 +82,13 @@ class PredictionScorer:
     def _ask(self, sample: Predictions) -> float:
         weights = None if (sample.weights == 1).all() else sample.weights
         return -self._scorer(
-            sample.response, sample.y, weights, lambda: _replay(sample, self._loss)
+            sample.response, sample.y, weights, lambda: _replay(sample, self._task)
         )
 
 
 def _replay(
-    sample: Predictions, loss: Loss, has_probabilities: bool = True
+    sample: Predictions, task: Task, has_probabilities: bool = True
 ) -> tuple[Learner, TableLike]:
     """Return an estimator and inputs for a callable, which may look at both."""
     X = sample.rows if sample.X is None else take_rows(sample.X, sample.rows)
-    if loss.classes is None:
-        return _RecordedNumbers(X, sample.response, loss), X
-    kind = _RecordedProbabilities if has_probabilities else _RecordedLabels
-    return kind(X, sample.response, loss), X
-
-
-class _Recorded(BaseEstimator):
-    """Gives the recorded response to the inputs that it was recorded for."""
-
-    def __init__(self, X: TableLike, response: np.ndarray, loss: Loss) -> None:
-        self._X, self._response = X, response
-        self.classes_, self._threshold = loss.classes, loss.threshold
-
-    def predict(self, X: TableLike) -> np.ndarray:
-        return as_prediction(self._respond(X), self.classes_, self._threshold)
-
-    def _respond(self, X: TableLike) -> np.ndarray:
-        if X is not self._X:
-            raise ValueError(
-                "out-of-bag predictions exist only for the X that the scorer is "
-                "given, so it must pass that very object to the estimator."
-            )
-        return self._response.copy()
-
-
-class _RecordedNumbers(RegressorMixin, _Recorded):
-    pass
-
-
-class _RecordedLabels(ClassifierMixin, _Recorded):
-    pass
-
-
-class _RecordedProbabilities(_RecordedLabels):
-    def predict_proba(self, X: TableLike) -> np.ndarray:
-        return self._respond(X)
+    return StandIn(task, sample.response, X, has_probabilities), X

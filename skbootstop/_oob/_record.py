@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._tasks import Task
 from .._tasks._losses import Loss
 
 # Units beyond this many are merged, which loses no accuracy that matters.
@@ -20,6 +21,7 @@ class OutOfBag:
     rows: list[np.ndarray]  # each member's test rows
     responses: list[np.ndarray]  # and its response on them
     weights: np.ndarray
+    task: Task
     loss: Loss
     y: np.ndarray | None
     units: np.ndarray | None  # numbers the independent rows, groups or blocks
@@ -48,7 +50,6 @@ class OutOfBag:
         get it wrong, and new data hold unseen classes about as often (Good 1953).
         """
         kept = np.flatnonzero(self.weights)
-        if self.loss.classes is None or self.y is None:
+        if self.y is None:
             return kept[:0]
-        codes = self.loss.encode(self.y[kept])
-        return kept[(np.bincount(codes)[codes] == 1) & (self.counts()[kept] == 0)]
+        return kept[self.task.is_alone(self.y[kept]) & (self.counts()[kept] == 0)]

@@ -5,17 +5,15 @@ from typing import Any
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import BaseEstimator
 from sklearn.metrics import get_scorer
-from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.metadata_routing import get_routing_for_object
-from sklearn.utils.metaestimators import available_if
 
 from .._tables import for_user_code
+from .._tasks import Task
 from .._utils.filters import silenced
 from .._utils.typing import Learner, TableLike
 from ..training._decisions import predicts_likeliest
-from ..training._responses import as_prediction
+from ._stand_in import StandIn
 
 # Returns a fitted member and the inputs to score it on; either may be costly.
 Member = Callable[[], tuple[Learner, TableLike]]
@@ -25,13 +23,7 @@ Scoring = str | Callable[..., float]
 class Scorer:
     """Gives a scorer's negated score, or NaN where the rows leave it undefined."""
 
-    def __init__(
-        self,
-        scoring: Scoring,
-        classes: np.ndarray | None,
-        has_probabilities: bool,
-        threshold: float | None = None,
-    ) -> None:
+    def __init__(self, scoring: Scoring, task: Task, has_probabilities: bool) -> None:
         is_metric = getattr(scoring, "__module__", "").startswith("sklearn.metrics.")
         is_metric = is_metric and hasattr(scoring, "__name__")
         if is_metric or not (isinstance(scoring, str) or callable(scoring)):
@@ -41,9 +33,8 @@ class Scorer:
             )
         self._scoring = scoring
         self._scorer = get_scorer(scoring)
-        self._classes = classes
+        self._task = task
         self._has_probabilities = has_probabilities
-        self._threshold = threshold  # for a response that no one member gave
         self._members_follow_response: bool | None = None
         self._defined: dict[tuple[Any, ...], bool] = {}
         self._takes_weights = _check_requests(self._scorer)
@@ -65,7 +56,7 @@ class Scorer:
             try:
                 return -self._score(response, y, weights, member)
             except (AttributeError, TypeError, ValueError) as error:
-                if isinstance(error, ValueError) and len(self._absent(y)):
+                if isinstance(error, ValueError) and len(self._task.absent_labels(y)):
                     return -self._score_padded(response, y, weights)
                 cause = str(error)
                 if member is None and isinstance(error, AttributeError):
@@ -96,10 +87,10 @@ class Scorer:
         is_weighted = weights is not None and (self._takes_weights or not weights.all())
         params = {"sample_weight": weights} if is_weighted else {}
         # Probabilities of exactly 0 or 1 have lost the order of the decision values.
-        is_saturated = self._classes is not None and (response == 1).any()
+        is_saturated = self._task.default_loss().gives_chances and (response == 1).any()
         if member is None or (self.reads_responses and not is_saturated):
             try:
-                stand_in = self._stand_in(member)
+                stand_in = self._stand_in(response, member)
                 return float(self._scorer(stand_in, response, y, **params))
             except AttributeError:
                 if member is None:
@@ -113,29 +104,24 @@ class Scorer:
 
         Perfect predictions must score as they do with all classes, and wrong ones less.
         """
-        absent = tuple(self._absent(y).tolist())
-        if self._classes is None or not absent or not self.reads_responses:
+        absent = tuple(self._task.absent_labels(y).tolist())
+        if not absent or not self.reads_responses:
             return True
         if absent not in self._defined:
-            every = np.tile(np.arange(len(self._classes)), 2)
-            present = every[np.isin(self._classes[every], y)]
+            every = np.tile(np.union1d(y, absent), 2)
+            present = every[np.isin(every, y)]
             ideal, right = self._probe(every, 0), self._probe(present, 0)
             is_sound = np.isclose(right, ideal) and self._probe(present, 1) < right
             self._defined[absent] = bool(is_sound or np.isnan(ideal))
         return self._defined[absent]
 
-    def _probe(self, codes: np.ndarray, shift: int) -> float:
-        classes: Any = self._classes
-        response = np.roll(np.eye(len(classes))[codes], shift, axis=1)
+    def _probe(self, y: np.ndarray, is_wrong: int) -> float:
+        response = self._task.extreme_responses(y)[is_wrong]
+        stand_in = StandIn(self._task.with_threshold(None), response, response)
         try:
-            return float(
-                self._scorer(_StandIn(classes, True), response, classes[codes])
-            )
+            return float(self._scorer(stand_in, response, y))
         except (AttributeError, TypeError, ValueError):
-            return self._score_padded(response, classes[codes], None)
-
-    def _absent(self, y: np.ndarray) -> np.ndarray:
-        return y[:0] if self._classes is None else np.setdiff1d(self._classes, y)
+            return self._score_padded(response, y, None)
 
     def _score_padded(
         self, response: np.ndarray, y: np.ndarray, weights: np.ndarray | None
@@ -143,7 +129,7 @@ class Scorer:
         """Add a weightless row of each absent class, for metrics that count them."""
         if not self.reads_responses:
             return np.nan
-        absent = self._absent(y)
+        absent = self._task.absent_labels(y)
         if weights is None or not self._takes_weights:
             weights = np.ones(len(y))
         try:
@@ -156,15 +142,12 @@ class Scorer:
         except (AttributeError, TypeError, ValueError):
             return np.nan
 
-    def _stand_in(self, member: Member | None) -> "_StandIn":
-        classes, has_probabilities = self._classes, self._has_probabilities
-        if member is None or classes is None:
-            return _StandIn(classes, has_probabilities, threshold=self._threshold)
-        if self._members_follow_response is None:
+    def _stand_in(self, response: np.ndarray, member: Member | None) -> StandIn:
+        if member is not None and self._members_follow_response is None:
             self._members_follow_response = predicts_likeliest(member()[0])
         # Without `predict`, a scorer that needs labels is given the member itself.
-        follows = self._members_follow_response
-        return _StandIn(classes, has_probabilities, follows, self._threshold)
+        follows = member is None or bool(self._members_follow_response)
+        return StandIn(self._task, response, response, self._has_probabilities, follows)
 
 
 def _check_requests(scorer: Any) -> bool:
@@ -179,34 +162,3 @@ def _check_requests(scorer: Any) -> bool:
                 "sample_weight, under that name."
             )
     return requests.get("sample_weight") is not False
-
-
-class _StandIn(BaseEstimator):
-    """An estimator whose X is the response to give."""
-
-    def __init__(
-        self,
-        classes: np.ndarray | None,
-        has_probabilities: bool,
-        has_predictions: bool = True,
-        threshold: float | None = None,
-    ) -> None:
-        self.classes_ = classes
-        self._has_probabilities = has_probabilities
-        self._has_predictions = has_predictions
-        self._threshold = threshold
-
-    @available_if(lambda self: self._has_predictions)
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return as_prediction(X, self.classes_, self._threshold)
-
-    @available_if(lambda self: self._has_probabilities)
-    def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        return X
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.estimator_type = "regressor"
-        if self.classes_ is not None:
-            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
-        return tags

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._oob._dataset import Dataset
 from .._oob._scoring import Scorer
+from .._tasks import Task
 from .._tasks._losses import Loss
 from .._utils.rows import own_copy, take_rows
 from .._utils.typing import Learner, Params, TableLike
@@ -66,6 +67,7 @@ class Meter:
     table: Dataset
     test: Dataset | None
     units: np.ndarray
+    task: Task
     loss: Loss
     scorer: Scorer | None
     counts_repeats: bool
@@ -99,6 +101,7 @@ class Meter:
         )
 
         def observe(step: Step) -> Measurement:
+            step = Step(list(map(self.task.from_taught, step.responses)), step.builds)
             per_row = np.ascontiguousarray(loss.per_row(step.responses[0], targets))
             losses = scores = ByRows(*(shares @ per_row[..., None])[..., 0].T)
             if test is not None:
@@ -118,8 +121,7 @@ class Meter:
 
     def bytes_per_iteration(self) -> int:
         """Return the size of all batches' measurements of one iteration."""
-        classes = self.loss.classes
-        n_columns = self.table.y[:1].size if classes is None else len(classes)
+        n_columns = self.loss.constant(self.table.y, self.table.weights).size
         return 8 * sum(
             int(self.units.max()) + 1 + batch.reports_responses * n_columns * len(test)
             for batch in self.batches

@@ -2,22 +2,42 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from .._oob._dataset import Dataset
 from .._oob._draw import Draw
 from .._oob._record import MAX_UNITS, OutOfBag
-from .._oob._scoring import Scorer
-from .._tasks._losses import Loss, LossLimits
+from .._oob._scoring import Scorer, Scoring
+from .._tasks import Task
+from .._tasks._losses import LossLimits
+from .._utils.notices import warn
 from .._utils.typing import Learner
 from ..resampling._plans import Resample
 from ..training._cohort import Cohort, Report, Workload
+from ..training._decisions import threshold_of
+from ..training._registry import make_trainer
 from ..training._trainer import Trainer
 from ._criteria import Criterion, Estimate
 from ._loop import StoppingRule, run_for, run_until_stop
 from ._meter import Batch, ByRows, Meter, join
 from ._uncertainty import plausible_range, standard_errors
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to train and stop one learner. Fields are a wrapper's checked parameters."""
+
+    max_iter: int
+    n_iter_no_change: Any
+    tol: float
+    criterion: type[Criterion]
+    scoring: Scoring
+    refit: bool
+    n_jobs: int | None
+    verbose: bool
 
 
 @dataclass(frozen=True)
@@ -32,6 +52,8 @@ class StoppedPath:
     best_iter_range: tuple[int, int]
     stop_reason: str | None
     members: list[Learner]
+    samples: list[np.ndarray]  # each one's rows in the user's table, with repeats
+    refit: Learner | None  # trained on all rows, for as long
     out_of_bag: OutOfBag
     unit_losses: np.ndarray  # summed over members, for each iteration and unit
 
@@ -39,23 +61,26 @@ class StoppedPath:
 def train_path(
     table: Dataset,
     draw: Draw,
-    trainer: Trainer,
-    kind: type[Criterion],
-    rule: StoppingRule,
-    *,
-    scorer: Scorer | None = None,
+    learner: Learner,
+    task: Task,
+    settings: Settings,
     test: Dataset | None = None,
-    n_jobs: int | None = None,
-    verbose: bool = False,
 ) -> StoppedPath:
-    """Train a member on each resample until the rule ends it."""
-    loss = trainer.loss().for_targets(table.y, table.weights)
+    """Train a member on each resample of the user's rows, until the rule ends it."""
+    table, kind = table.take(draw.kept), settings.criterion
+    task = task.with_threshold(threshold_of(learner))
+    trainer = make_trainer(clone(learner), task.taught)
+    patience = settings.n_iter_no_change
+    patience = trainer.patience() if patience == "auto" else patience
+    rule = StoppingRule(settings.max_iter, patience, settings.tol)
+    scorer = _make_scorer(settings.scoring, task, trainer)
+    loss = task.stopping_loss(trainer.loss()).for_targets(table.y, table.weights)
     units, unit_losses = draw.units % MAX_UNITS, []
-    batches = cut_into_batches(draw, trainer.batch_size(table.X))
+    batches = _cut_into_batches(draw, trainer.batch_size(table.X))
     n_batches = len(batches)
     if kind.needs_full_fit:
         batches.append(_on_all_rows(table, draw, kind.needs_full_response))
-    meter = Meter(table, test, units, loss, scorer, kind.counts_repeats, batches)
+    meter = Meter(table, test, units, task, loss, scorer, kind.counts_repeats, batches)
     criterion = kind(meter, draw.resamples)
 
     def estimate(reports: tuple[Report, ...]) -> Estimate | None:
@@ -66,15 +91,21 @@ def train_path(
         return criterion.estimate(members, full_fit)
 
     limits = LossLimits()  # overconfident probabilities can still rank well
-    if scorer is None or loss.classes is None:
+    if scorer is None or not loss.gives_chances:
         limits = loss.limits(loss.encode(table.y), table.weights / table.weights.sum())
-    cohort = _enrol(table, trainer, batches, meter, n_jobs)
+    cohort = _enrol(table, task, trainer, batches, meter, settings.n_jobs)
     size = meter.bytes_per_iteration()
-    run = run_until_stop(cohort, estimate, rule, limits, size, verbose)
+    run = run_until_stop(cohort, estimate, rule, limits, size, settings.verbose)
     best = run.best_reports[:n_batches]
     responses = [each for report in best for each in report.observation.responses]
     gamma = np.array([each.gamma for each in run.estimates])
     deviations = np.array([each.deviations for each in run.estimates])
+    refit = None
+    if settings.refit:
+        alone = _enrol(table, task, trainer, [_on_all_rows(table, draw)], None, 1)
+        refit = run_for(alone, run.best_iter)
+    tests = [draw.kept[test] for _, test in draw.resamples]
+    weights, y, units = map(draw.spread, (table.weights, table.y, draw.units))
     return StoppedPath(
         gamma,
         standard_errors(deviations),
@@ -84,19 +115,26 @@ def train_path(
         plausible_range(gamma, deviations),
         run.reason,
         [build() for report in best for build in report.builds],
-        _record_out_of_bag(table, draw, responses, loss),
+        [draw.kept[train] for train, _ in draw.resamples],
+        refit,
+        OutOfBag(tests, responses, weights, task, loss, y, units),
         np.array(unit_losses[: len(gamma)]),
     )
 
 
-def train_on_all_rows(
-    table: Dataset, draw: Draw, trainer: Trainer, n_iter: int
-) -> Learner:
-    """Return one model, trained for exactly this long."""
-    return run_for(_enrol(table, trainer, [_on_all_rows(table, draw)], None, 1), n_iter)
+def _make_scorer(scoring: Scoring, task: Task, trainer: Trainer) -> Scorer | None:
+    if not (isinstance(scoring, str) and scoring == "loss"):
+        return Scorer(scoring, task, hasattr(trainer.estimator, "predict_proba"))
+    if task.has_residuals and (scorer := trainer.matching_scorer()) is not None:
+        warn(
+            "The base is trained on a loss that does not aim at the mean, but it is "
+            "stopped on the squared error, which does. To stop it on its own loss, "
+            f"take that from sklearn.metrics: pass scoring={scorer}."
+        )
+    return None
 
 
-def cut_into_batches(draw: Draw, most: int) -> list[Batch]:
+def _cut_into_batches(draw: Draw, most: int) -> list[Batch]:
     """Share the members evenly among the fewest batches of at most this size."""
     n_members = len(draw.seeds)
     size = math.ceil(n_members / math.ceil(n_members / most))
@@ -113,6 +151,7 @@ def _on_all_rows(table: Dataset, draw: Draw, reports_response: bool = False) -> 
 
 def _enrol(
     table: Dataset,
+    task: Task,
     trainer: Trainer,
     batches: list[Batch],
     meter: Meter | None,
@@ -121,13 +160,6 @@ def _enrol(
     tables = () if meter is None else (table, meter.test)
     watched = tuple(each.X for each in tables if each is not None)
     trains = [[train for train, _ in batch.resamples] for batch in batches]
-    workload = Workload(table.X, table.y, table.params, trains, watched, meter)
+    y, params = task.teach(table.y, table.weights, table.params)
+    workload = Workload(table.X, y, params, trains, watched, meter)
     return Cohort([trainer.start(batch.seeds) for batch in batches], workload, n_jobs)
-
-
-def _record_out_of_bag(
-    table: Dataset, draw: Draw, responses: list[np.ndarray], loss: Loss
-) -> OutOfBag:
-    rows = [draw.kept[test] for _, test in draw.resamples]
-    weights, y, units = map(draw.spread, (table.weights, table.y, draw.units))
-    return OutOfBag(rows, responses, weights, loss, y, units)

@@ -1,1 +1,7 @@
-"""What the targets mean: how they are read, scored and predicted."""
+"""What the targets mean: how they are read, taught, predicted, mixed and scored."""
+
+from ._classification import Classification
+from ._regression import Regression
+from ._task import Task
+
+__all__ = ["Classification", "Regression", "Task"]

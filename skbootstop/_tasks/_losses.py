@@ -1,27 +1,26 @@
-"""The built-in losses: how each scores a response, and how a learner descends it.
+"""How a loss scores a response and how a learner descends it; the losses of numbers.
 
 A *response* has a row of predictions or probabilities for each row of data, and may
 have leading axes. A learner's *outputs* come before the link, and have the shape
 (members, outputs, rows).
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
-from scipy.special import expit, xlogy
+from scipy.special import xlogy
 
 from .._utils.numbers import reciprocal
-from .._utils.validation import check_real
 
-ClassWeight: TypeAlias = Mapping[Any, float] | str | None
+Scale: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray | None]
 
-_LEAST_PROBABILITY = np.finfo(float).eps  # where scikit-learn clips its log loss
-_LEAST_VARIANCE = 1e-12  # of an indicator or a count: solvers divide by its root
+LEAST_PROBABILITY = np.finfo(float).eps  # where scikit-learn clips its log loss
+LEAST_VARIANCE = 1e-12  # of an indicator or a count: solvers divide by its root
 # Multiples of a constant prediction's loss that no working learner comes near.
-_EXPLODED, _HOPELESS_IN_BAG, _HOPELESS_OUT_OF_BAG, _OVERCONFIDENT = 1e3, 100, 30, 8
+_EXPLODED, _HOPELESS_IN_BAG, _HOPELESS_OUT_OF_BAG = 1e3, 100, 30
 _LEAST_LOG_MEAN = -100.0  # so that a mean never rounds to zero
+_ULPS = 4 * np.finfo(float).eps  # a target that varies by less is constant
 _ROUNDING = 1e-24  # a variance below this share of the mean square is no variance
 
 
@@ -59,7 +58,7 @@ class Curvature(NamedTuple):
         """Return one number for each row: its second derivative's mean eigenvalue."""
         if self.coupling is None:
             return self.diagonal.mean(axis=1)
-        variances = self.diagonal * np.maximum(1 - self.coupling, _LEAST_VARIANCE)
+        variances = self.diagonal * np.maximum(1 - self.coupling, LEAST_VARIANCE)
         return variances.sum(axis=1) / (variances.shape[1] - 1)
 
     def roots(self) -> np.ndarray:
@@ -82,21 +81,12 @@ class Loss:
     """A loss. Its methods take `targets` as `encode` gives them."""
 
     name: ClassVar[str]
-    classes: np.ndarray | None = None
-    class_weight: ClassWeight = None
-    factors: np.ndarray | None = None  # on each target's or class's loss
-    threshold: float | None = None  # on the second of two classes, if not one half
+    gives_chances: ClassVar[bool] = False  # responses then lie within 0 and 1
+    usual_curvature: ClassVar[float] = 1.0  # in the outputs, at the start of training
+    factors: np.ndarray | None = field(default=None, kw_only=True)  # by target or class
 
     def for_targets(self, y: np.ndarray, weights: np.ndarray) -> Self:
         """Return the loss with the factors that these targets call for."""
-        if self.classes is not None:
-            if self.class_weight is None:
-                return self
-            codes = self.encode(y)
-            factors = self._by_class(codes, weights)
-            return replace(
-                self, factors=factors / np.average(factors[codes], 0, weights)
-            )
         if y.ndim == 1:
             return self
         # Each target counts by its share of a constant's loss, so not by its units.
@@ -107,28 +97,20 @@ class Loss:
             self, factors=np.where(sizes, reciprocal(sizes) * sizes.mean(), 1)
         )
 
-    def class_factors(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray | float:
-        """Return each row's factor from `class_weight`."""
-        if self.class_weight is None:
-            return 1.0
-        codes = self.encode(y)
-        return self._by_class(codes, weights)[codes]
+    def row_factors(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray | float:
+        """Return what a learner multiplies each row's weight by."""
+        return 1.0
 
     def constant(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Return the response that ignores X: the mean, or the classes' shares."""
-        targets, shares = self.encode(y), weights / weights.sum()
-        if self.classes is None:
-            return shares @ targets
-        return np.bincount(targets, shares, len(self.classes))
+        """Return the best response that ignores X."""
+        return weights / weights.sum() @ self.encode(y)
 
     def check_targets(self, y: np.ndarray) -> None:
         """Refuse targets on which the loss is not defined."""
 
     def encode(self, y: np.ndarray) -> np.ndarray:
-        """Return a column for each target, or each label's number."""
-        if self.classes is None:
-            return y.reshape(len(y), -1)
-        return np.searchsorted(self.classes, y)
+        """Return a column for each target."""
+        return y.reshape(len(y), -1)
 
     def per_row(self, response: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Return each row's loss."""
@@ -148,6 +130,27 @@ class Loss:
     def limits(self, targets: np.ndarray, shares: np.ndarray) -> LossLimits:
         """Return the losses at which something has plainly gone wrong."""
         return LossLimits()
+
+    def fit_scale(self, y: np.ndarray, counts: np.ndarray) -> Scale:
+        """Return each target's mean and scale, and any ceiling on its output."""
+        y, shares = self.encode(y).T, counts[:, None] / counts.sum()
+        low, high = y.min(axis=1, keepdims=True), y.max(axis=1, keepdims=True)
+        span = (high - low) * (high - low > _ULPS * np.maximum(abs(low), abs(high)))
+        unit = (y - low) / np.where(span, span, np.inf)  # whose squares cannot overflow
+        centre = unit @ shares
+        return low + centre * span, np.sqrt((unit - centre) ** 2 @ shares) * span, None
+
+    def count_outputs(self, n_targets: int) -> int:
+        """Return how many outputs a learner needs."""
+        return n_targets
+
+    def goals(self, y: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
+        """Return what the outputs should become after the link."""
+        return (self.encode(y).T - mean) / np.where(scale, scale, np.inf)
+
+    def first_outputs(self, goals: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """Return those of the best constant; numbers are scaled to make that 0."""
+        return np.zeros((len(goals), 1))
 
     def inverse_link(self, outputs: np.ndarray) -> np.ndarray:
         """Turn outputs into means or probabilities."""
@@ -172,26 +175,6 @@ class Loss:
         if losses.shape[-1] == 1:
             return losses[..., 0]
         return (losses if self.factors is None else losses * self.factors).mean(axis=-1)
-
-    def _by_class(self, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        labels = [] if self.classes is None else self.classes.tolist()
-        if isinstance(wanted := self.class_weight, str) and wanted == "balanced":
-            totals = np.bincount(codes, weights, len(labels))
-            return reciprocal(totals) * totals.sum() / np.count_nonzero(totals)
-        # As in scikit-learn, a key that y lacks is a mistake only if a label has none.
-        if not isinstance(wanted, Mapping) or (
-            set(wanted) - set(labels) and set(labels) - set(wanted)
-        ):
-            raise ValueError(
-                "class_weight must be None, 'balanced', or a dict whose keys are among "
-                f"the labels {labels}; got {wanted!r}."
-            )
-        factors = np.array(
-            [check_real(wanted.get(k, 1), "A class_weight", minimum=0) for k in labels]
-        )
-        if not factors[codes].any():
-            raise ValueError("class_weight gives every row a weight of zero.")
-        return factors
 
 
 class SquaredError(Loss):
@@ -225,7 +208,7 @@ class SquaredError(Loss):
     def cost(
         self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray
     ) -> np.ndarray:
-        return _total(np.square(outputs - goals), counts)
+        return weighted_total(np.square(outputs - goals), counts)
 
     def curvature(
         self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray
@@ -249,7 +232,7 @@ class PoissonDeviance(Loss):
 
     def _by_target(self, response: np.ndarray, targets: np.ndarray) -> np.ndarray:
         # A member that saw only zeros predicts zero, and must keep a finite loss.
-        response = np.maximum(response, _LEAST_PROBABILITY * targets)
+        response = np.maximum(response, LEAST_PROBABILITY * targets)
         return 2 * (
             xlogy(targets, targets) - xlogy(targets, response) - targets + response
         )
@@ -262,6 +245,12 @@ class PoissonDeviance(Loss):
         spreads = self._by_target(response, mean) + self._by_target(mean, targets)
         return float(self._over_targets(shares @ spreads))
 
+    def fit_scale(self, y: np.ndarray, counts: np.ndarray) -> Scale:
+        y = self.encode(y).T
+        mean, high = y @ (counts[:, None] / counts.sum()), y.max(axis=1, keepdims=True)
+        ceiling = np.log(np.divide(high, mean, out=np.ones_like(mean), where=mean > 0))
+        return 0 * mean, mean, ceiling
+
     def inverse_link(self, outputs: np.ndarray) -> np.ndarray:
         return np.exp(np.maximum(outputs, _LEAST_LOG_MEAN))
 
@@ -269,96 +258,17 @@ class PoissonDeviance(Loss):
         self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray
     ) -> np.ndarray:
         excess = np.exp(outputs) - goals * (1 + outputs) + xlogy(goals, goals)
-        return 2 * _total(excess, counts)
+        return 2 * weighted_total(excess, counts)
 
     def curvature(
         self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray
     ) -> Curvature:
         mean = np.exp(outputs)
         return Curvature(
-            (mean - goals) * counts, np.maximum(mean, _LEAST_VARIANCE) * counts
+            (mean - goals) * counts, np.maximum(mean, LEAST_VARIANCE) * counts
         )
 
 
-class _ClassLoss(Loss):
-    def _if_true(self, response: np.ndarray) -> np.ndarray:
-        """Return the loss of each entry, were its class the true one."""
-        raise NotImplementedError
-
-    def no_information(
-        self, response: np.ndarray, targets: np.ndarray, shares: np.ndarray
-    ) -> float:
-        priors = np.bincount(targets, shares, response.shape[1])
-        priors = priors if self.factors is None else priors * self.factors
-        return float(shares @ self._if_true(response) @ priors)
-
-
-class LogLoss(_ClassLoss):
-    """The log loss. Its cost is twice that; two classes share one output."""
-
-    name = "Log loss"
-
-    def _if_true(self, response: np.ndarray) -> np.ndarray:
-        return -np.log(np.maximum(response, _LEAST_PROBABILITY))
-
-    def per_row(self, response: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        losses = self._if_true(response[..., np.arange(len(targets)), targets])
-        return losses if self.factors is None else losses * self.factors[targets]
-
-    def limits(self, targets: np.ndarray, shares: np.ndarray) -> LossLimits:
-        # The loss is bounded, and a high one means overconfidence, not divergence.
-        return LossLimits(out_of_bag=_OVERCONFIDENT * float(np.log(targets.max() + 1)))
-
-    def inverse_link(self, outputs: np.ndarray) -> np.ndarray:
-        if outputs.shape[-2] == 1:
-            return expit(np.concatenate((-outputs, outputs), axis=-2))
-        odds = np.exp(outputs - outputs.max(axis=-2, keepdims=True))
-        odds /= odds.sum(axis=-2, keepdims=True)
-        return odds
-
-    def cost(
-        self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray
-    ) -> np.ndarray:
-        if outputs.shape[1] == 1:
-            normalizer = np.maximum(outputs, 0) + np.log1p(np.exp(-abs(outputs)))
-        else:
-            top = outputs.max(axis=1, keepdims=True)
-            normalizer = top + np.log(np.exp(outputs - top).sum(axis=1, keepdims=True))
-        return 2 * _total(
-            normalizer - (outputs * goals).sum(axis=1, keepdims=True), counts
-        )
-
-    def curvature(
-        self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray
-    ) -> Curvature:
-        if outputs.shape[1] == 1:
-            chance = expit(outputs)
-            variance, coupling = chance * (1 - chance), None
-        else:
-            chance = variance = coupling = self.inverse_link(outputs)
-        diagonal = np.maximum(variance, _LEAST_VARIANCE) * counts
-        return Curvature((chance - goals) * counts, diagonal, coupling)
-
-
-class ErrorRate(_ClassLoss):
-    """The share of wrong labels, from votes."""
-
-    name = "Error rate"
-
-    def _if_true(self, response: np.ndarray) -> np.ndarray:
-        return 1 - response
-
-    def per_row(self, response: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        # An ensemble's response holds vote shares, and its majority decides.
-        return (response.argmax(axis=-1) != targets).astype(float)
-
-
-def choose_loss(classes: np.ndarray | None, has_probabilities: bool) -> Loss:
-    """Return the usual loss of a task."""
-    if classes is None:
-        return SquaredError()
-    return LogLoss(classes) if has_probabilities else ErrorRate(classes)
-
-
-def _total(losses: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def weighted_total(losses: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Sum each member's losses over outputs and rows."""
     return np.einsum("qkn,qn->q", losses, counts[:, 0])

@@ -9,28 +9,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ._losses import ErrorRate, LogLoss, Loss, SquaredError
+from ._losses import Loss
 
 QuickScore = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 _ROUNDING = 1e-12  # a spread below this share of the sum of squares is no spread
 
 
-def find_quick_score(name: str, loss: Loss) -> QuickScore | None:
-    """Return the function for a scorer's name, if this task has one."""
-    scores = {"loss": _negated_mean(loss)}
-    if loss.classes is None:
-        scores |= {"r2": _r2, "neg_mean_squared_error": _negated_mean(SquaredError())}
-    else:
-        scores["neg_log_loss"] = _negated_mean(LogLoss())
-        if loss.threshold is None:
-            scores["accuracy"] = _accuracy
-        if len(loss.classes) == 2:
-            scores["roc_auc"] = _roc_auc
-    return scores.get(name)
+def negated_mean(loss: Loss) -> QuickScore:
+    """Return a loss as a score."""
 
-
-def _negated_mean(loss: Loss) -> QuickScore:
     def score(
         response: np.ndarray, targets: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
@@ -39,13 +27,13 @@ def _negated_mean(loss: Loss) -> QuickScore:
     return score
 
 
-def _accuracy(
-    response: np.ndarray, targets: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    return 1 + _negated_mean(ErrorRate())(response, targets, weights)
+def complement(loss: Loss) -> QuickScore:
+    """Return one less the mean of a loss."""
+    return lambda *data: 1 + negated_mean(loss)(*data)
 
 
-def _r2(response: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def r2(response: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the share of variance explained, averaged over the targets."""
     centred = targets - targets.mean(axis=0)
     squares = weights @ np.square(centred)
     means = _ratio(weights @ centred, weights.sum(axis=1, keepdims=True))
@@ -54,9 +42,10 @@ def _r2(response: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.nd
     return 1 - _ratio(weights @ np.square(response - targets), spread).mean(axis=1)
 
 
-def _roc_auc(
+def roc_auc(
     response: np.ndarray, targets: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
+    """Return the share of pairs of two classes that are in the right order."""
     negative, positive = (np.flatnonzero(targets == label) for label in (0, 1))
     risk = response[:, 1]
     negative = negative[risk[negative].argsort()]

@@ -1,5 +1,7 @@
 """What every bootstrap ensemble does with its data, whatever trains its members."""
 
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import ClassVar
 
 import numpy as np
@@ -8,12 +10,16 @@ from sklearn.base import MetaEstimatorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._compat import Stored
-from .._oob._dataset import Dataset, check_same_length
+from .._oob._dataset import Dataset
+from .._oob._draw import Draw, draw_resamples
 from .._oob._record import OutOfBag
-from .._tables import Encoding
-from .._utils.rows import check_weights, encode_groups
+from .._tables import Encoded, Encoding, as_given
+from .._tasks import Task
+from .._utils.notices import hold_notices
+from .._utils.rows import check_weights, encode_groups, take_rows
 from .._utils.typing import Params, TableLike
-from ..resampling._plans import BasePlan
+from ._inputs import check_inputs
+from ._members import Members
 from ._summary import (
     describe_muted,
     describe_notices,
@@ -21,6 +27,8 @@ from ._summary import (
     describe_scores,
     wrap_lines,
 )
+
+Ask = Callable[[Members, TableLike], np.ndarray]
 
 
 class BaseEnsemble(MetaEstimatorMixin, Stored):
@@ -30,7 +38,8 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
         "groups": True,
         "sample_weight": True,
     }
-    _default_plan: ClassVar[type[BasePlan]]
+    _task_kind: ClassVar[type[Task]]
+    _array_checks: Params | None = None  # how to clean X, if it is not encoded
     _encoding: Encoding | None = None  # only the package's own learners have one
     _notices: tuple[str, ...] | None = None  # the fit's warnings; format 1 kept none
 
@@ -61,72 +70,100 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
         """Say what was trained, and where it stopped."""
         raise NotImplementedError
 
-    def _check_table(
-        self,
-        X: TableLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None,
-        groups: ArrayLike | None,
-        params: Params,
-    ) -> Dataset:
-        """Return all rows, and note the classes among those of positive weight."""
-        if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is "
-                "None."
-            )
-        X, y = self._check_inputs(X, reset=True), self._check_targets(y)
-        check_same_length(X, y, "X and y")
-        encode_groups(groups, len(y))
-        weights = check_weights(sample_weight, len(y))
-        if (n_rows := np.count_nonzero(weights)) < 2:
-            raise ValueError(
-                "Early stopping needs at least 2 rows of positive weight, one to "
-                f"train on and one to leave out; got {n_rows} sample."
-            )
-        self._learn_targets(y[weights > 0])
-        params = {
-            name: weights if value is sample_weight else value
-            for name, value in params.items()
-        }
-        return Dataset(X, y, weights, groups, params)
+    @property
+    def _task(self) -> Task:
+        return self._out_of_bag.task
+
+    def _read_targets(self, y: ArrayLike) -> np.ndarray:
+        return self._task_kind.read_targets(y)
 
     def _keep_out_of_bag(self, record: OutOfBag, given: Dataset) -> None:
         """Store the record; each task adds the attributes that follow from it."""
         self._out_of_bag = record
         self.oob_counts_ = record.counts()
 
-    def _classes(self) -> np.ndarray | None:
-        return getattr(self, "classes_", None)
-
-    def _check_targets(self, y: ArrayLike) -> np.ndarray:
-        raise NotImplementedError
-
-    def _learn_targets(self, y: np.ndarray) -> None:
-        """Note what the rows of positive weight hold."""
-
-    def _check_inputs(self, X: TableLike, reset: bool = False) -> TableLike:
-        """Return X as the members take it."""
-        raise NotImplementedError
-
-    def _ask_member(self, position: int, X: TableLike) -> np.ndarray:
-        """Return one member's response to checked inputs."""
-        raise NotImplementedError
-
-    def _respond(self, X: TableLike) -> np.ndarray:
-        """Return the model's response to checked inputs."""
+    def _mix(self, X: TableLike, ask: Ask) -> np.ndarray:
+        """Put a question to each path's members, and weigh the answers."""
         raise NotImplementedError
 
     def _upgrade(self, state: Params, written: int) -> None:
         super()._upgrade(state, written)
-        if written == 1 and "oob_counts_" in state:
-            state["_out_of_bag"] = self._rebuild_record(state)
+        if "oob_counts_" in state:
+            state["_out_of_bag"] = self._upgrade_record(state, written)
 
-    def _rebuild_record(self, state: Params) -> OutOfBag:
-        """Format 1 kept no targets or units, and only the mean of the responses."""
+    def _upgrade_record(self, state: Params, written: int) -> OutOfBag:
+        """Format 2 kept no task; format 1 no targets, units or members' responses."""
         raise NotImplementedError
 
 
 def out_of_bag_of(model: BaseEnsemble) -> OutOfBag:
     """Return a fitted ensemble's record, for other packages to read."""
     return model._out_of_bag
+
+
+def read_rows(
+    model: BaseEnsemble,
+    X: TableLike,
+    y: ArrayLike,
+    groups: ArrayLike | None,
+    params: Params,
+) -> tuple[Dataset, Task]:
+    """Return all rows, with all but X checked, and the task that they set."""
+    if y is None:
+        raise ValueError(
+            f"{type(model).__name__} requires y to be passed, but the target y is None."
+        )
+    y = model._read_targets(y)
+    encode_groups(groups, len(y))
+    weights = check_weights(params.get("sample_weight"), len(y))
+    if (n_rows := np.count_nonzero(weights)) < 2:
+        raise ValueError(
+            "Early stopping needs at least 2 rows of positive weight, one to train on "
+            f"and one to leave out; got {n_rows} sample."
+        )
+    task = model._task_kind.learn(y[weights > 0], weights[weights > 0])
+    return Dataset(X, y, weights, groups, {}), task
+
+
+def draw_for(model: BaseEnsemble, rows: Dataset, task: Task) -> Draw:
+    """Draw the resamples that a model's parameters ask for."""
+    plan, n_members = model.resampling, model.n_estimators
+    return draw_resamples(rows, task, plan, n_members, model.random_state)
+
+
+@contextmanager
+def keep_notices(model: BaseEnsemble, passing_on: bool) -> Iterator[list[Warning]]:
+    """Collect the warnings of a fit, for the model's summary."""
+    with hold_notices(passing_on) as notices:
+        yield notices
+    model._notices = tuple(map(str, notices))
+
+
+def checked_inputs(model: BaseEnsemble, X: TableLike) -> TableLike:
+    """Return X as a fitted model's members take it, unless it is so already."""
+    if isinstance(X, Encoded) and X.encoding is model._encoding:
+        return X
+    check_is_fitted(model)
+    return check_inputs(model, as_given(X), model._array_checks, False, model._encoding)
+
+
+def respond(model: BaseEnsemble, X: TableLike) -> np.ndarray:
+    """Return the model's response."""
+    return model._mix(checked_inputs(model, X), Members.respond)
+
+
+def ask_all_members(model: BaseEnsemble, X: TableLike) -> np.ndarray:
+    """Return every member's response, in the shape (members, rows, outputs)."""
+    return model._mix(checked_inputs(model, X), Members.ask_all)
+
+
+def ask_members(
+    model: BaseEnsemble, X: TableLike, rows: Sequence[np.ndarray]
+) -> np.ndarray:
+    """Stack each member's responses to its own rows of X."""
+
+    def ask(members: Members, X: TableLike) -> np.ndarray:
+        asked = [(take_rows(X, own), q) for q, own in enumerate(rows) if len(own)]
+        return np.concatenate([members.ask_one(*each) for each in asked])
+
+    return model._mix(checked_inputs(model, X), ask)

@@ -6,6 +6,7 @@ from sklearn.pipeline import Pipeline
 
 from .._intervals._warps import Warp, tabulate_warps
 from .._oob._scoring import Scoring
+from .._utils.docs import borrows_docs
 from .._utils.typing import Learner, Resampling, Seed
 from ..neural import FeedForwardClassifier, FeedForwardRegressor
 from ._predicts_labels import EnsembleClassifier
@@ -151,6 +152,7 @@ class BootstrapEarlyStoppingRegressor(EnsembleRegressor, BaseBootstrapEarlyStopp
         return super()._warps(y)
 
 
+@borrows_docs(BootstrapEarlyStoppingRegressor)
 class BootstrapEarlyStoppingClassifier(EnsembleClassifier, BaseBootstrapEarlyStopping):
     """Stop training by a bootstrap estimate of the error, with no validation set.
 
@@ -164,17 +166,7 @@ class BootstrapEarlyStoppingClassifier(EnsembleClassifier, BaseBootstrapEarlySto
         ``Pipeline`` that ends in one. None is :class:`FeedForwardClassifier`, whose
         parameters can still be set as ``estimator__alpha``. Its own seed and its
         own count of iterations are replaced.
-    n_estimators : int, default=None
-        The number of members. None is 15, or the splits of `resampling`.
-    max_iter : int, default=500
-        The most iterations to take.
-    n_iter_no_change : int, "auto" or None, default="auto"
-        End after this many iterations without a gain. "auto" is 20, or 8 for
-        Gauss-Newton; None runs to `max_iter`.
-    tol : float, default=1e-4
-        The least fall that counts as a gain, as a share of the size of gamma.
-    criterion : {"oob", "hansen", ".632", ".632+", "ensemble"}, default="oob"
-        Which estimate ``gamma_curve_`` holds; see :ref:`choosing-a-criterion`.
+    %(n_estimators max_iter n_iter_no_change tol criterion)s
     scoring : str or callable, default="loss"
         "loss" is the log loss, or the error rate of a base without probabilities.
         Any scikit-learn scorer or its name is negated, so that lower is better.
@@ -182,56 +174,20 @@ class BootstrapEarlyStoppingClassifier(EnsembleClassifier, BaseBootstrapEarlySto
     resampling : splitter or iterable of (train, test) indices, default=None
         The members' rows. None is the stratified bootstrap, or
         the group bootstrap when :meth:`fit` is given groups.
-    refit : bool, default=False
-        Predict with one model trained on all rows for ``best_iter_`` iterations,
-        and not with the members' mean, which is usually more accurate.
-    n_jobs : int, default=None
-        How many joblib workers train the members. It never changes the result.
-    random_state : int, RandomState instance or None, default=None
-        Seeds the members, and a splitter that has no seed of its own.
-    verbose : int, default=0
-        1 shows a progress bar.
+    %(refit n_jobs random_state verbose)s
 
     Attributes
     ----------
-    gamma_curve_ : ndarray of shape (``n_iter_``,)
-        Entry i is the estimated error after i + 1 iterations.
-    gamma_se_ : ndarray of shape (``n_iter_``,)
-        Its standard error, over rows (or groups, or blocks) and members.
-    best_iter_ : int
-        The number of iterations at which gamma is lowest.
-    best_iter_range_ : tuple of int
-        The first and last iteration that the data cannot tell from the best.
-    best_gamma_ : float
-        The lowest gamma.
-    n_iter_ : int
-        The iterations recorded.
-    stop_reason_ : {"patience", "max_iter", "diverged"}
-        Why training ended.
-    train_curve_, full_curve_ : ndarray of shape (``n_iter_``,)
-        The members' error on their own rows, and on all rows.
-    beta_ : float
-        The share of rows that a resample misses.
-    test_curve_ : ndarray of shape (``n_iter_``,)
-        The members' mean error on ``X_test``, if that was given.
-    estimators_ : list of estimators
-        The members as they were at ``best_iter_``.
-    estimators_samples_ : list of ndarray
-        Each member's row indices, with repeats.
-    estimator_ : estimator
-        The model trained on all rows, with ``refit=True``.
+    %(gamma_curve_ gamma_se_ best_iter_ best_iter_range_ best_gamma_ n_iter_
+    stop_reason_ train_curve_ beta_ test_curve_ estimators_ estimators_samples_
+    estimator_)s
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
     oob_decision_function_ : ndarray of shape (n_samples, n_classes)
         Each row's mean response by the members that left it out; NaN if none did.
     oob_score_ : float
         Its accuracy: the figure to report for the ensemble.
-    oob_counts_ : ndarray of shape (n_samples,)
-        How many members left each row out.
-    n_features_in_ : int
-        The number of columns.
-    feature_names_in_ : ndarray of shape (``n_features_in_``,)
-        Their names, if X had any.
+    %(oob_counts_ n_features_in_ feature_names_in_)s
 
     Examples
     --------

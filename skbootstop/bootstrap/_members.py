@@ -1,29 +1,34 @@
-"""Asks a fitted ensemble's members again about the rows that they left out."""
+"""The fitted members of one path, and the ways to ask them."""
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from .._utils.rows import take_rows
-from .._utils.typing import TableLike
-from ._ensemble import BaseEnsemble
-
-
-def check_targets(model: BaseEnsemble, y: ArrayLike) -> np.ndarray:
-    """Return y as the model's fit would hold it."""
-    return model._check_targets(y)
+from .._learners import respond_each
+from .._tasks import Task
+from .._utils.notices import hold_notices
+from .._utils.typing import Learner, TableLike
 
 
-def ask_members(
-    model: BaseEnsemble, X: TableLike, rows: Sequence[np.ndarray]
-) -> np.ndarray:
-    """Stack each member's responses to its own rows of X, which is checked here."""
-    checked = model._check_inputs(X)
-    return np.concatenate(
-        [
-            model._ask_member(position, take_rows(checked, own))
-            for position, own in enumerate(rows)
-            if len(own)
-        ]
-    )
+class Members(NamedTuple):
+    """Every method takes X as the members do."""
+
+    each: list[Learner]
+    refit: Learner | None
+    task: Task
+
+    def respond(self, X: TableLike) -> np.ndarray:
+        """Return the path's response: the refit's, or else the members' mean."""
+        members = self.each if self.refit is None else [self.refit]
+        with hold_notices(passing_on=True):  # once, and not once a member
+            return np.asarray(sum(respond_each(members, X, self.task))) / len(members)
+
+    def ask_all(self, X: TableLike) -> np.ndarray:
+        """Stack the members' responses."""
+        with hold_notices(passing_on=True):
+            return np.stack(list(respond_each(self.each, X, self.task)))
+
+    def ask_one(self, X: TableLike, position: int) -> np.ndarray:
+        """Return one member's response."""
+        (response,) = respond_each([self.each[position]], X, self.task)
+        return response

@@ -1,5 +1,7 @@
-"""What an ensemble's targets and responses mean in regression."""
+"""What a wrapper or a blend offers when its targets are numbers."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,16 +18,11 @@ from .._intervals._warps import NO_WARP, Warp
 from .._oob._dataset import Dataset
 from .._oob._record import OutOfBag
 from .._tables import Encoded
-from .._tasks._losses import choose_loss
-from .._utils.rows import check_numeric_targets
+from .._tasks import Regression
 from .._utils.typing import Matrix, Params, TableLike
 from .._utils.validation import check_option, check_real
-from ..resampling import Bootstrap
-from ..training._responses import as_prediction
-from ._ensemble import BaseEnsemble
+from ._ensemble import BaseEnsemble, ask_all_members, checked_inputs, respond
 
-# Beyond these sizes the square of an error underflows or overflows.
-_SMALLEST_TARGET, _LARGEST_TARGET = 1e-140, 1e140
 _INTERVALS = ("adaptive", "constant")
 
 
@@ -33,7 +30,7 @@ class EnsembleRegressor(RegressorMixin, BaseEnsemble):
     """Predicts numbers, with intervals."""
 
     __metadata_request__predict: ClassVar[dict[str, bool]] = {"confidence_level": True}
-    _default_plan = Bootstrap
+    _task_kind = Regression
     _adaptive: Adaptive | None = None
     interval = "adaptive"  # for a subclass whose constructor does not set it
 
@@ -54,7 +51,8 @@ class EnsembleRegressor(RegressorMixin, BaseEnsemble):
         interval : ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
             Only with `confidence_level`.
         """
-        y = as_prediction(self._respond(self._check_inputs(X)), None)
+        X = checked_inputs(self, X)
+        y = self._task.predict(respond(self, X))
         if confidence_level is None:
             return y
         return y, self.predict_interval(X, confidence_level)
@@ -90,15 +88,11 @@ class EnsembleRegressor(RegressorMixin, BaseEnsemble):
             confidence_level, "confidence_level", minimum=0, maximum=1, inclusive=False
         )
         check_option(self.interval, "interval", _INTERVALS)
-        X, members = self._check_inputs(X), range(len(self._out_of_bag.rows))
-
-        def predict_members(rows: TableLike) -> list[np.ndarray]:
-            return [self._ask_member(position, rows) for position in members]
-
+        X, predict_members = checked_inputs(self, X), partial(ask_all_members, self)
         if self.interval == "constant":
             bounds = self._jackknife.bounds(X, predict_members, level)
         elif self._adaptive is not None:
-            bounds = self._adaptive.bounds(X, self._respond(X), predict_members, level)
+            bounds = self._adaptive.bounds(X, respond(self, X), predict_members, level)
         else:
             raise ValueError(
                 "This model was fitted with interval='constant', and did not learn "
@@ -106,26 +100,17 @@ class EnsembleRegressor(RegressorMixin, BaseEnsemble):
             )
         return bounds[:, 0] if bounds.shape[1] == 1 else bounds
 
-    def _check_targets(self, y: ArrayLike) -> np.ndarray:
-        targets = check_numeric_targets(y)
+    def _read_targets(self, y: ArrayLike) -> np.ndarray:
+        check_option(self.interval, "interval", _INTERVALS)
+        targets = super()._read_targets(y)
         if targets.ndim == 1 and not get_tags(self).target_tags.multi_output:
             column_or_1d(y, warn=True)
         return targets
 
-    def _learn_targets(self, y: np.ndarray) -> None:
-        check_option(self.interval, "interval", _INTERVALS)
-        for size in np.abs(y).max(axis=0).ravel():
-            if size and not _SMALLEST_TARGET < size < _LARGEST_TARGET:
-                raise ValueError(
-                    f"y has a target whose largest size is {size:.1e}, and floating "
-                    "point cannot hold the squares of its errors. Rescale y to "
-                    "ordinary units."
-                )
-
     def _keep_out_of_bag(self, record: OutOfBag, given: Dataset) -> None:
         super()._keep_out_of_bag(record, given)
         response = record.mean_response()
-        self.oob_prediction_ = as_prediction(response, None)
+        self.oob_prediction_ = record.task.predict(response)
         rows = np.flatnonzero(self.oob_counts_)
         y, predicted = given.y[rows].reshape(len(rows), -1), response[rows]
         weights, is_left_out = given.weights[rows], record.is_left_out()[:, rows]
@@ -145,7 +130,10 @@ class EnsembleRegressor(RegressorMixin, BaseEnsemble):
         if written == 1:
             state.setdefault("interval", "constant")
 
-    def _rebuild_record(self, state: Params) -> OutOfBag:
+    def _upgrade_record(self, state: Params, written: int) -> OutOfBag:
+        task = Regression()
+        if written > 1:
+            return replace(state["_out_of_bag"], task=task)
         names = "_is_left_out", "_residuals", "_residual_weights"
         state["_jackknife"] = jackknife = Jackknife(*map(state.pop, names))
         counts = state["oob_counts_"]
@@ -153,7 +141,7 @@ class EnsembleRegressor(RegressorMixin, BaseEnsemble):
         weights[tested] = jackknife.weights
         rows = [tested[mask] for mask in jackknife.is_left_out]
         responses = [state["oob_prediction_"].reshape(len(counts), -1)[r] for r in rows]
-        return OutOfBag(rows, responses, weights, choose_loss(None, False), None, None)
+        return OutOfBag(rows, responses, weights, task, task.default_loss(), None, None)
 
     def _warps(self, y: np.ndarray) -> list[Warp]:
         """Return for each target the scale on which to build its intervals."""

@@ -35,7 +35,7 @@ from .._utils.validation import atomic_fit, check_jobs
 from ..exceptions import FewRowsWarning
 from ..training._dask import place_on_cluster
 from ._summary import wrap_lines
-from ._wrapper import BaseBootstrapEarlyStopping
+from ._wrapper import BaseBootstrapEarlyStopping, base_of
 
 _SHARED_PARAMS = ("criterion", "random_state", "resampling", "scoring")
 _MAX_CANDIDATES = 100_000  # hours of fitting, and more than any small table can rank
@@ -330,7 +330,7 @@ class BootstrapSearchCV(MetaEstimatorMixin, Stored):
         candidates = [
             clone(template).set_params(**clone(point, safe=False)) for point in grid
         ]
-        kinds = {hasattr(each._base(), "predict_proba") for each in candidates}
+        kinds = {hasattr(base_of(each), "predict_proba") for each in candidates}
         if is_classifier(template) and template.scoring == "loss" and len(kinds) > 1:
             raise ValueError(
                 "Only some candidates have predict_proba, so scoring='loss' would "

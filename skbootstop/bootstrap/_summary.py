@@ -35,14 +35,11 @@ def describe_muted(encoding: Encoding | None, names: np.ndarray | None) -> list[
 
 def describe_scores(record: OutOfBag, oob_score: float) -> list[str]:
     """Give each usual score with its interval, beside a constant model's."""
-    classes = record.loss.classes
-    scorings = {"R2": "r2", "Root mean squared error": "neg_mean_squared_error"}
-    if classes is not None:
-        scorings = {"Accuracy": "accuracy", "Log loss": "neg_log_loss"}
-        scorings |= {"AUC": "roc_auc"} if len(classes) == 2 else {}
+    scorings = record.task.summary_scorings()
     if record.y is None:
+        usual = {v: k for k, v in scorings.items()}[record.task.default_scoring]
         return [
-            f"Its out-of-bag {'accuracy' if classes is not None else 'R2'} is "
+            f"Its out-of-bag {usual} is "
             f"{oob_score:.3f}. For an interval, pass this stored model and its data to "
             "oob_evaluate."
         ]
@@ -114,7 +111,7 @@ def _as_constant(record: OutOfBag) -> OutOfBag:
     tested = record.counts() > 0
     constant = record.loss.constant(record.y[tested], record.weights[tested])
     # On a binary grid, so that the members' mean is exact and all rows tie.
-    if record.loss.classes is not None:
+    if record.loss.gives_chances:
         constant = np.round(constant * 2**40) / 2**40
     responses = [np.tile(constant, (len(rows), 1)) for rows in record.rows]
     return replace(record, responses=responses)

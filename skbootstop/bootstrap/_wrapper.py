@@ -1,25 +1,21 @@
-"""The fit that the regressor and the classifier share."""
+"""The wrapper of one learner: its parameters, and its path as attributes."""
 
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
-from sklearn.utils.validation import check_is_fitted
 
-from .._oob._dataset import Dataset, check_inputs, check_same_length
-from .._oob._draw import Draw, draw_resamples
+from .._oob._dataset import Dataset
 from .._oob._influence import warn_of_influence, warn_of_tiny_weights
-from .._oob._scoring import Scorer, Scoring
+from .._oob._scoring import Scoring
 from .._stopping._criteria import CRITERIA
-from .._stopping._loop import StoppingRule
-from .._stopping._path import StoppedPath, train_on_all_rows, train_path
+from .._stopping._path import Settings, StoppedPath, train_path
 from .._tables import Encoded, as_given
-from .._utils.notices import hold_notices, warn
-from .._utils.rows import own_copy
+from .._tasks import Task
 from .._utils.threads import one_blas_thread
 from .._utils.typing import Learner, Params, Resampling, Seed, TableLike
 from .._utils.validation import (
@@ -30,12 +26,21 @@ from .._utils.validation import (
     check_option,
     check_real,
 )
-from ..training._decisions import threshold_of
 from ..training._registry import make_trainer
-from ..training._responses import respond
 from ..training._trainer import Trainer
-from ._ensemble import BaseEnsemble
+from ._ensemble import Ask, BaseEnsemble, draw_for, keep_notices, read_rows
+from ._inputs import check_inputs, check_same_length
+from ._members import Members
 from ._routing import make_router, route_to_base
+
+
+class Job(NamedTuple):
+    """What a wrapper asks for, with the user's rows as its learner takes them."""
+
+    rows: Dataset
+    learner: Learner
+    task: Task
+    settings: Settings
 
 
 class BaseBootstrapEarlyStopping(BaseEnsemble):
@@ -106,14 +111,16 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         self
             The fitted estimator.
         """
-        with hold_notices(passing_on=True) as notices, one_blas_thread():
-            given = self._prepare(X, y, groups, params)
-            test = self._check_test(X_test, y_test, given)
-            table, draw = self._draw(given)
-            path = self._train(table, draw, test)
-            self._keep_out_of_bag(path.out_of_bag, given)
+        with keep_notices(self, passing_on=True), one_blas_thread():
+            given, task = read_rows(self, X, y, groups, params)
+            job = make_job(self, given, task, params)
+            test = self._check_test(X_test, y_test, job)
+            draw = draw_for(self, job.rows, task)
+            path = train_path(job.rows, draw, job.learner, task, job.settings, test)
+            keep_path(self, path, job.rows)
+            if test is not None:
+                self.test_curve_ = path.curves.test_set
             self._warn_of_influence(path)
-        self._notices = tuple(map(str, notices))
         return self
 
     def get_params(self, deep: bool = True) -> Params:
@@ -161,40 +168,9 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         MetadataRouter
             ``groups`` and ``sample_weight`` are requested by default.
         """
-        return make_router(self, self._base())
+        return make_router(self, base_of(self))
 
-    def _base(self) -> Learner:
-        return self._default_base() if self.estimator is None else self.estimator
-
-    def _prepare(
-        self, X: TableLike, y: ArrayLike, groups: ArrayLike | None, params: Params
-    ) -> Dataset:
-        """Check the parameters and the data; return all rows as members take them.
-
-        A blend passes X encoded, to those of its learners that can take it so.
-        """
-        self._check_params()
-        base_params = route_to_base(self, self._base(), params, groups)
-        trainer = self._check_base(base_params)
-        ready, X = X, as_given(X)
-        self._array_checks, self._encoding = trainer.array_checks(X), None
-        given = self._check_table(
-            X, y, params.get("sample_weight"), groups, base_params
-        )
-        X = (
-            ready
-            if isinstance(ready, Encoded)
-            else trainer.encode(given.X, given.weights)
-        )
-        if isinstance(X, Encoded):
-            self._encoding = X.encoding
-        return replace(given, X=X)
-
-    def _draw(self, given: Dataset) -> tuple[Dataset, Draw]:
-        plan, seed = self._default_plan, self.random_state
-        return draw_resamples(given, self.resampling, plan, self.n_estimators, seed)
-
-    def _check_params(self) -> None:
+    def _check_params(self) -> Settings:
         if self.n_estimators is not None:
             check_integer(self.n_estimators, "n_estimators", minimum=1)
         check_integer(self.max_iter, "max_iter", minimum=1)
@@ -205,17 +181,27 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         check_option(self.criterion, "criterion", CRITERIA)
         check_flag(self.refit, "refit")
         check_jobs(self.n_jobs, self.verbose)
-        if isinstance(self.estimator, type) or not hasattr(self._base(), "get_params"):
+        if isinstance(self.estimator, type) or not hasattr(base_of(self), "get_params"):
             raise ValueError(
                 "estimator must be None or an instance of a scikit-learn estimator; "
                 f"got {self.estimator!r}."
             )
+        return Settings(
+            int(self.max_iter),
+            self.n_iter_no_change,
+            self.tol,
+            CRITERIA[self.criterion],
+            self.scoring,
+            self.refit,
+            self.n_jobs,
+            bool(self.verbose),
+        )
 
-    def _check_base(self, base_params: Params) -> Trainer:
-        base = self._base()
-        probe = make_trainer(clone(base), None)
+    def _check_base(self, task: Task, base_params: Params) -> Trainer:
+        base = base_of(self)
+        probe = make_trainer(clone(base), task)
         probe.check(base_params)
-        wanted, found = (_tags(each).estimator_type for each in (self, base))
+        wanted, found = task.estimator_type, _tags(base).estimator_type
         is_transformer = not hasattr(base, "predict")
         if is_transformer or found not in (wanted, None):
             raise ValueError(
@@ -225,47 +211,19 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         return probe
 
     def _check_test(
-        self, X_test: TableLike | None, y_test: ArrayLike | None, table: Dataset
+        self, X_test: TableLike | None, y_test: ArrayLike | None, job: Job
     ) -> Dataset | None:
         if X_test is None and y_test is None:
             return None
         if X_test is None or y_test is None:
             raise ValueError("X_test and y_test must be given together.")
-        X_test = self._check_inputs(X_test)
-        y_test = self._check_targets(y_test)
+        X_test = check_inputs(self, X_test, self._array_checks, False, self._encoding)
+        y_test = self._read_targets(y_test)
         check_same_length(X_test, y_test, "X_test and y_test")
-        if y_test.shape[1:] != table.y.shape[1:]:
+        if y_test.shape[1:] != job.rows.y.shape[1:]:
             raise ValueError("y_test must have as many targets as y.")
-        classes = self._classes()
-        if classes is not None and (
-            new := set(y_test.tolist()) - set(classes.tolist())
-        ):
-            raise ValueError(f"y_test holds classes that y lacks: {sorted(new)}.")
+        job.task.check_later_targets(y_test, "y_test")
         return Dataset(X_test, y_test, np.ones(len(y_test)), None, {})
-
-    def _train(self, table: Dataset, draw: Draw, test: Dataset | None) -> StoppedPath:
-        trainer = make_trainer(clone(self._base()), self._classes())
-        path = train_path(
-            table,
-            draw,
-            trainer,
-            CRITERIA[self.criterion],
-            self._stopping_rule(trainer),
-            scorer=self._make_scorer(trainer),
-            test=test,
-            n_jobs=self.n_jobs,
-            verbose=bool(self.verbose),
-        )
-        self._keep_path(path, has_test=test is not None)
-        self.estimators_samples_ = [draw.kept[train] for train, _ in draw.resamples]
-        if self.refit:
-            self.estimator_ = train_on_all_rows(table, draw, trainer, path.best_iter)
-        return path
-
-    def _stopping_rule(self, trainer: Trainer) -> StoppingRule:
-        patience: Any = self.n_iter_no_change
-        patience = trainer.patience() if patience == "auto" else patience
-        return StoppingRule(int(self.max_iter), patience, self.tol)
 
     def _warn_of_influence(self, path: StoppedPath) -> None:
         record = path.out_of_bag
@@ -275,8 +233,8 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
             warn_of_tiny_weights(record)
 
     def _describe(self) -> list[str]:
-        base = " ".join(repr(self._base()).split())
-        lines = [f"Its learner is {base}, which {self._describe_stop()}."]
+        base = " ".join(repr(base_of(self)).split())
+        lines = [f"Its learner is {base}, which {describe_stop(self)}."]
         if self.stop_reason_ != "patience":
             cause = (
                 "reached max_iter" if self.stop_reason_ == "max_iter" else "diverged"
@@ -286,61 +244,72 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
             lines.append("One refit on all rows predicts; the scores are the members'.")
         return lines
 
-    def _describe_stop(self) -> str:
-        first, last = self.best_iter_range_
-        others = "all others are clearly worse"
-        if first < last:
-            others = f"{first} to {last} are about as good"
-        return f"stops at iteration {self.best_iter_} ({others})"
-
-    def _make_scorer(self, trainer: Trainer) -> Scorer | None:
-        if not (isinstance(self.scoring, str) and self.scoring == "loss"):
-            has_probabilities = hasattr(self._base(), "predict_proba")
-            threshold = threshold_of(self._base())
-            return Scorer(self.scoring, self._classes(), has_probabilities, threshold)
-        if (scorer := trainer.matching_scorer()) is not None:
-            warn(
-                "The base is trained on a loss that does not aim at the mean, but it "
-                "is stopped on the squared error, which does. To stop it on its own "
-                f"loss, take that from sklearn.metrics: pass scoring={scorer}."
-            )
-        return None
-
-    def _keep_path(self, path: StoppedPath, has_test: bool) -> None:
-        self.estimators_ = path.members
-        self.gamma_curve_, self.gamma_se_ = path.gamma, path.gamma_se
-        self.train_curve_, self.full_curve_ = path.curves.in_bag, path.curves.all_rows
-        if has_test:
-            self.test_curve_ = path.curves.test_set
-        self.beta_, self.n_iter_ = path.beta, len(path.gamma)
-        self.best_iter_, self.best_iter_range_ = path.best_iter, path.best_iter_range
-        self.best_gamma_ = float(path.gamma[path.best_iter - 1])
-        self.stop_reason_ = path.stop_reason
-
-    def _check_inputs(self, X: TableLike, reset: bool = False) -> TableLike:
-        if not reset and not hasattr(self, "_array_checks"):
-            check_is_fitted(self)
-        return check_inputs(self, X, self._array_checks, reset, self._encoding)
-
-    def _respond(self, X: TableLike) -> np.ndarray:
-        members = [self.estimator_] if hasattr(self, "estimator_") else self.estimators_
-        with hold_notices(passing_on=True):  # once, and not once a member
-            total = sum(self._ask(member, X) for member in members)
-        return np.asarray(total) / len(members)
-
-    def _ask_member(self, position: int, X: TableLike) -> np.ndarray:
-        return self._ask(self.estimators_[position], X)
-
-    def _ask(self, member: Learner, X: TableLike) -> np.ndarray:
-        is_raw = self._array_checks is None
-        return respond(member, own_copy(X) if is_raw else X, self._classes())
+    def _mix(self, X: TableLike, ask: Ask) -> np.ndarray:
+        return ask(members_of(self), X)
 
     def __sklearn_tags__(self) -> Tags:
-        tags, base = super().__sklearn_tags__(), _tags(self._base())
+        tags, base = super().__sklearn_tags__(), _tags(base_of(self))
         tags.input_tags.sparse = base.input_tags.sparse
         tags.input_tags.allow_nan = base.input_tags.allow_nan
         tags.target_tags.multi_output = base.target_tags.multi_output
         return tags
+
+
+def base_of(wrapper: BaseBootstrapEarlyStopping) -> Learner:
+    """Return the learner that a wrapper trains."""
+    return wrapper._default_base() if wrapper.estimator is None else wrapper.estimator
+
+
+def make_job(
+    wrapper: BaseBootstrapEarlyStopping, given: Dataset, task: Task, params: Params
+) -> Job:
+    """Check a wrapper's parameters, and let it learn how its members take X.
+
+    A blend passes X encoded, to those of its learners that can take it so.
+    """
+    settings, base = wrapper._check_params(), base_of(wrapper)
+    routed = route_to_base(wrapper, base, params, given.groups)
+    trainer = wrapper._check_base(task.taught, routed)
+    wrapper._array_checks = checks = trainer.array_checks(as_given(given.X))
+    X = check_inputs(wrapper, as_given(given.X), checks, reset=True)
+    check_same_length(X, given.y, "X and y")
+    X = given.X if isinstance(given.X, Encoded) else trainer.encode(X, given.weights)
+    wrapper._encoding = X.encoding if isinstance(X, Encoded) else None
+    for name, value in routed.items():
+        if value is params.get("sample_weight"):
+            routed[name] = given.weights
+    return Job(replace(given, X=X, params=routed), base, task, settings)
+
+
+def keep_path(
+    wrapper: BaseBootstrapEarlyStopping, path: StoppedPath, rows: Dataset
+) -> None:
+    """Give a wrapper the attributes of a path that was trained for it."""
+    wrapper.estimators_, wrapper.estimators_samples_ = path.members, path.samples
+    if path.refit is not None:
+        wrapper.estimator_ = path.refit
+    wrapper.gamma_curve_, wrapper.gamma_se_ = path.gamma, path.gamma_se
+    wrapper.train_curve_, wrapper.full_curve_ = path.curves.in_bag, path.curves.all_rows
+    wrapper.beta_, wrapper.n_iter_ = path.beta, len(path.gamma)
+    wrapper.best_iter_, wrapper.best_iter_range_ = path.best_iter, path.best_iter_range
+    wrapper.best_gamma_ = float(path.gamma[path.best_iter - 1])
+    wrapper.stop_reason_ = path.stop_reason
+    wrapper._keep_out_of_bag(path.out_of_bag, rows)
+
+
+def members_of(wrapper: BaseBootstrapEarlyStopping) -> Members:
+    """Return a fitted wrapper's members."""
+    refit = getattr(wrapper, "estimator_", None)
+    return Members(wrapper.estimators_, refit, wrapper._task)
+
+
+def describe_stop(wrapper: BaseBootstrapEarlyStopping) -> str:
+    """Say where a fitted wrapper stops, and how clearly."""
+    first, last = wrapper.best_iter_range_
+    others = "all others are clearly worse"
+    if first < last:
+        others = f"{first} to {last} are about as good"
+    return f"stops at iteration {wrapper.best_iter_} ({others})"
 
 
 def _tags(estimator: Learner) -> Tags:

@@ -75,7 +75,8 @@ def oob_permutation_importance(
     fitted, rng = pair_with_data(model, X, y), check_random_state(random_state)
 
     def compute(scorings: list[Scoring | None]) -> list[Bunch]:
-        scorers = [PredictionScorer(each, fitted.record.loss) for each in scorings]
+        task, loss = fitted.record.task, fitted.record.loss
+        scorers = [PredictionScorer(each, task, loss) for each in scorings]
         return [
             Bunch(
                 importances_mean=falls.mean(axis=1),

@@ -1,6 +1,6 @@
 """Trains a wrapper's members, and keeps each out-of-bag row's loss on the way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +13,8 @@ from .._stopping._meter import Measurement
 from .._stopping._path import train_path
 from .._utils.typing import Learner, Params, TableLike
 from .._utils.validation import check_memory
-from ..bootstrap._wrapper import BaseBootstrapEarlyStopping
-from ..training._registry import make_trainer
+from ..bootstrap._ensemble import draw_for, read_rows
+from ..bootstrap._wrapper import BaseBootstrapEarlyStopping, make_job
 
 
 class MemberLosses(NamedTuple):
@@ -44,41 +44,38 @@ def record_row_losses(
 ) -> RowLosses:
     """Train the members that `fit` would, seeded by `spare_seed` if need be."""
     wrapper = _clone_wrapper(estimator, spare_seed)
-    table, draw = wrapper._draw(wrapper._prepare(X, y, groups, params))
-    trainer = make_trainer(clone(wrapper._base()), wrapper._classes())
-    rule = wrapper._stopping_rule(trainer)
-
-    loss = trainer.loss().for_targets(table.y, table.weights)
-    targets, tests = loss.encode(table.y), [test for _, test in draw.resamples]
+    given, task = read_rows(wrapper, X, y, groups, params)
+    rows, learner, _, settings = make_job(wrapper, given, task, params)
+    draw = draw_for(wrapper, rows, task)
+    tests = [draw.kept[test] for _, test in draw.resamples]
     steps: list[list[np.ndarray]] = []
     # Twice eight bytes a loss, since they are copied once.
-    size = 16 * rule.max_iter * sum(map(len, tests))
-    check_memory(size, f"Each row's loss at max_iter={rule.max_iter:,} iterations")
+    size = 16 * settings.max_iter * sum(map(len, tests))
+    check_memory(size, f"Each row's loss at max_iter={settings.max_iter:,} iterations")
 
     class Recorder(Criterion):
         def estimate(
             self, members: Measurement, full_fit: Measurement | None
         ) -> Estimate | None:
             if (estimate := super().estimate(members, full_fit)) is not None:
-                pairs = zip(members.responses, tests, strict=True)
-                steps.append([loss.per_row(each, targets[t]) for each, t in pairs])
+                loss, pairs = (
+                    self._meter.loss,
+                    zip(members.responses, tests, strict=True),
+                )
+                steps.append(
+                    [loss.per_row(r, loss.encode(rows.y[t])) for r, t in pairs]
+                )
             return estimate
 
-    path = train_path(
-        table,
-        draw,
-        trainer,
-        Recorder,
-        rule,
-        n_jobs=wrapper.n_jobs,
-        verbose=bool(wrapper.verbose),
-    )
+    settings = replace(settings, criterion=Recorder, refit=False)
+    path = train_path(rows, draw, learner, task, settings)
     warn_of_influence(path.out_of_bag, path.unit_losses, path.best_iter, True)
+    loss, units = path.out_of_bag.loss, draw.spread(draw.units)
     members = [
         MemberLosses(
             np.array(losses),
-            table.weights[test],
-            np.unique(draw.units[test], return_inverse=True)[1],
+            rows.weights[test],
+            np.unique(units[test], return_inverse=True)[1],
         )
         for test, *losses in zip(tests, *steps, strict=True)
     ]

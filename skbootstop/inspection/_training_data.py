@@ -15,8 +15,11 @@ from .._oob._scoring import Scoring
 from .._utils.rows import count_rows, own_copy
 from .._utils.typing import Learner, TableLike
 from ..bootstrap import BootstrapSearchCV
-from ..bootstrap._ensemble import BaseEnsemble, out_of_bag_of
-from ..bootstrap._members import ask_members, check_targets
+from ..bootstrap._ensemble import (
+    BaseEnsemble,
+    ask_members,
+    out_of_bag_of,
+)
 from ..bootstrap.blend._base import BaseBlend
 from ..resampling import BlockBootstrap
 from ..resampling._blocks import label_blocks
@@ -56,7 +59,7 @@ class Fitted:
 def pair_with_data(model: Learner, X: TableLike, y: ArrayLike) -> Fitted:
     """Find the ensemble in a model, and refuse data that it was not fitted on."""
     fitted = find_ensemble(model)
-    record, targets = fitted.record, check_targets(fitted.ensemble, y)
+    record, targets = fitted.record, fitted.record.task.read_targets(y)
     n_rows = len(record.weights)
     if (count_rows(X), len(targets)) != (n_rows, n_rows):
         raise ValueError(
@@ -125,9 +128,7 @@ def _witness(fitted: Fitted) -> Fitted:
 def _check_responses(record: OutOfBag, again: OutOfBag, y: np.ndarray) -> None:
     tested = record.counts() > 0
     stored, fresh = record.mean_response()[tested], again.mean_response()[tested]
-    targets = record.loss.encode(y[tested])
-    if record.loss.classes is not None:
-        targets = targets[:, None] == np.arange(stored.shape[1])
+    targets = record.task.extreme_responses(y[tested])[0]
     allowed = _OTHER_ROWS * stored.var(axis=0) + _NEGLIGIBLE * targets.var(axis=0)
     is_other = (np.square(fresh - stored).mean(axis=0) > allowed).any()
     if is_other and not np.allclose(fresh, stored):
@@ -141,7 +142,8 @@ def _complete(model: Any, record: OutOfBag, again: OutOfBag, y: np.ndarray) -> O
     """Add what format 1 did not keep: targets, units and each member's responses."""
     tested, mean = np.flatnonzero(record.counts()), record.mean_response()
     sample = Predictions(mean, y, record.weights, np.arange(len(y))).take(tested)
-    if not np.isclose(PredictionScorer(None, record.loss)(sample), model.oob_score_):
+    score = PredictionScorer(None, record.task, record.loss)(sample)
+    if not np.isclose(score, model.oob_score_):
         raise ValueError(
             f"y does not give this stored model's oob_score_. {_SAME_DATA} A "
             "classifier of skbootstop 0.1.0 kept no sample_weight: if it had any, fit "

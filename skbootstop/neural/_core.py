@@ -79,7 +79,7 @@ class NetworkMethod(Method):
 
     def batch_size(self, shape: tuple[int, ...], loss: Loss) -> int:
         n_rows, n_columns = shape
-        n_hidden = self._count_units(n_rows, loss.classes is None)
+        n_hidden = self._count_units(n_rows, not loss.gives_chances)
         entries = n_rows * (n_columns + 4 * n_hidden) + n_hidden * n_columns
         return max(1, _STACK_ENTRIES // entries)
 
@@ -92,7 +92,7 @@ class NetworkMethod(Method):
         n_drawn = max(bag.n_drawn for bag in bags)
         for bag, seed in zip(bags, seeds, strict=True):
             targets = fit_targets(loss, bag.y, bag.counts)
-            is_one_number = loss.classes is None and targets.n_outputs == 1
+            is_one_number = not loss.gives_chances and targets.n_outputs == 1
             if self.unskew and self.scaling == "standard":
                 columns = fit_bent_map(bag.X, bag.counts, targets.goals(bag.y))
             else:
@@ -144,7 +144,7 @@ class NetworkMethod(Method):
         """Resolve "auto": targets may rise beyond the data; confidence should not."""
         if self.activation != "auto":
             return self.activation
-        return "squareplus" if loss.classes is None else "tanh"
+        return "tanh" if loss.gives_chances else "squareplus"
 
 
 class _NetworkStack(Stack):

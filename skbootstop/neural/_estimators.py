@@ -1,7 +1,8 @@
 """The network as a regressor and as a classifier."""
 
 from .._learners import ClassLearner, NumberLearner
-from .._tasks._losses import ClassWeight
+from .._tasks._class_losses import ClassWeight
+from .._utils.docs import borrows_docs
 from .._utils.typing import Seed
 from ._base import BaseFeedForward
 
@@ -110,6 +111,7 @@ class FeedForwardRegressor(NumberLearner, BaseFeedForward):
         self.random_state = random_state
 
 
+@borrows_docs(FeedForwardRegressor)
 class FeedForwardClassifier(ClassLearner, BaseFeedForward):
     """The network of :class:`FeedForwardRegressor`, trained on the log loss.
 
@@ -117,58 +119,19 @@ class FeedForwardClassifier(ClassLearner, BaseFeedForward):
 
     Parameters
     ----------
-    n_hidden : int or "auto", default="auto"
-        The number of hidden units. "auto" is 8 for one numeric target on up to 400
-        rows, and otherwise 16.
-    alpha : float, default=0.001
-        Weight decay: the penalty on the squared weights, against the summed loss.
-    solver : {"gauss-newton", "pseudo-newton"}, default="gauss-newton"
-        Damped Gauss-Newton, or the paper's Newton step on the diagonal alone.
-    n_warmup : int, default=0
-        How many of the first iterations are plain gradient steps.
-    scaling : {"standard", "global"} or None, default="standard"
-        How X is scaled, from the rows of the first call: each column on its own,
-        all by one factor (spectra, principal components), or not at all. The
-        first two centre the columns, and ignore those that are constant.
-    activation : {"auto", "squareplus", "tanh"}, default="auto"
-        Squareplus is a smooth rectifier, ``(z + sqrt(z**2 + 1)) / 2``. "auto" is
-        that in regression, and tanh for classes.
-    damping_decay : float, default=0.6
-        What each Gauss-Newton step multiplies the damping by. Nearer to 1, the
-        path from smooth to rough has more points on it.
-    unskew : bool, default=True
-        With standard scaling, draw in the long tail of each skewed column, unless a
-        linear fit shows that its effect is straight. Rare indicators, and other
-        columns that seldom leave one value, are then not scaled up in full.
-    relevance : bool, default=True
-        With Gauss-Newton, damp an input's weights less the more the output
-        depends on it, so that irrelevant inputs are learned last.
-    spread : bool, default=True
-        Draw the first hidden biases within 1, not within ``1 / sqrt(n_features)``.
+    %(n_hidden alpha solver n_warmup scaling activation damping_decay unskew relevance
+    spread)s
     class_weight : dict, "balanced" or None, default=None
         A factor on the loss of each class; "balanced" makes all classes weigh the
         same. A wrapper stops on the loss with these factors. They shift the
         probabilities, which are then no calibrated risks.
-    wild_cells : {"missing", "keep"}, default="missing"
-        What to do with a value that lies far outside the rest of its column, as a
-        code of -999 does: warn and treat it as missing, or use it as it is.
-    max_iter : int, default=12
-        The iterations that :meth:`fit` takes. A wrapper chooses this itself.
-    random_state : int, RandomState instance or None, default=None
-        Seeds the first weights.
+    %(wild_cells max_iter random_state)s
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
-    n_iter_ : int
-        The iterations taken so far.
-    loss_curve_ : list of float
-        The cost after each, with its penalty, over the summed row weights.
-    n_features_in_ : int
-        The number of columns.
-    feature_names_in_ : ndarray of shape (``n_features_in_``,)
-        Their names, if X had any.
+    %(n_iter_ loss_curve_ n_features_in_ feature_names_in_)s
 
     Examples
     --------

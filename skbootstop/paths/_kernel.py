@@ -29,7 +29,6 @@ from ._relaxation import (
     RelaxationStack,
     RelaxationState,
     Span,
-    first_offset,
 )
 from ._trend import Trend, fit_trend
 
@@ -103,7 +102,7 @@ class KernelMethod(RelaxationMethod):
         check_size(*table.shape)
         centres, shares = fit_centres(table, weights), weights / weights.sum()
         spreads = measure_spreads(self.kernel, centres.rows, shares)
-        spreads *= 1 if loss.classes is None else _CLASS_LENGTH
+        spreads *= _CLASS_LENGTH if loss.gives_chances else 1
         basis = Basis(
             fit_kernel(self.kernel, spreads, 1.0), np.arange(len(shares)), shares
         )
@@ -113,14 +112,14 @@ class KernelMethod(RelaxationMethod):
             counts = bag.counts / bag.repeats
             targets = fit_targets(loss, bag.y, counts)
             goals, trend = targets.goals(bag.y), None
-            if loss.classes is None:
+            if not loss.gives_chances:
                 trend = fit_trend(standard[bag.rows], goals, counts)
             if relevance is not None:
                 found = relevance.of(bag.rows, goals, counts)
                 kernel = fit_kernel(self.kernel, spreads, found)
                 basis = Basis(kernel, bag.rows, counts / counts.sum())
             coefs = np.zeros((targets.n_outputs, len(basis.own)))
-            offset = first_offset(targets, bag)
+            offset = loss.first_outputs(goals, bag.counts)
             states.append(
                 KernelState(targets, (), offset, coefs, centres, basis, coefs[0], trend)
             )

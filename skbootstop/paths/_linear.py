@@ -18,7 +18,6 @@ from ._relaxation import (
     RelaxationStack,
     RelaxationState,
     Span,
-    first_offset,
 )
 
 _PATIENCE = 3  # between two sets of directions, collinear columns leave a plateau
@@ -64,9 +63,8 @@ class LinearMethod(RelaxationMethod):
         for bag in bags:
             targets = fit_targets(loss, bag.y, bag.counts / bag.repeats)
             coefs = np.zeros((targets.n_outputs, table.shape[1] + 1))
-            states.append(
-                LinearState(targets, (), first_offset(targets, bag), coefs, columns)
-            )
+            offset = loss.first_outputs(targets.goals(bag.y), bag.counts)
+            states.append(LinearState(targets, (), offset, coefs, columns))
         return states
 
     def stack(self, states: Sequence[LinearState], bags: Sequence[Bag]) -> Stack:

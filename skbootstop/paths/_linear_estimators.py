@@ -1,7 +1,8 @@
 """The linear path as a regressor and as a classifier."""
 
 from .._learners import ClassLearner, NumberLearner
-from .._tasks._losses import ClassWeight
+from .._tasks._class_losses import ClassWeight
+from .._utils.docs import borrows_docs
 from ._linear import LinearMethod
 
 
@@ -60,33 +61,22 @@ class LinearPathRegressor(NumberLearner):
         self.max_iter = max_iter
 
 
+@borrows_docs(LinearPathRegressor)
 class LinearPathClassifier(ClassLearner):
     """The path of :class:`LinearPathRegressor`, for logistic regression.
 
     Parameters
     ----------
-    penalty_decay : float, default=0.25
-        What each iteration multiplies the penalty by. Nearer to 1, the path has more
-        points on it.
+    %(penalty_decay)s
     class_weight : dict, "balanced" or None, default=None
         A factor on the loss of each class, as in :class:`FeedForwardClassifier`.
-    wild_cells : {"missing", "keep"}, default="missing"
-        Whether to warn of a value far outside its column and treat it as missing.
-    max_iter : int, default=4
-        The iterations that :meth:`fit` takes. A wrapper chooses this itself.
+    %(wild_cells max_iter)s
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
-    n_iter_ : int
-        The iterations taken so far.
-    loss_curve_ : list of float
-        The mean training loss after each, on the scaled targets.
-    n_features_in_ : int
-        The number of columns.
-    feature_names_in_ : ndarray of shape (``n_features_in_``,)
-        Their names, if X had any.
+    %(n_iter_ loss_curve_ n_features_in_ feature_names_in_)s
 
     Examples
     --------

@@ -12,7 +12,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from .._learners import Bag, Method, Stack, State, Targets
+from .._learners import Bag, Method, Stack, State
 from .._tasks._losses import Curvature, SquaredError
 from .._utils.numbers import reciprocal
 from .._utils.validation import check_real
@@ -20,7 +20,6 @@ from .._utils.validation import check_real
 # The first penalty, for a unit of row weight, on inputs of total variance 1. At this
 # size a model is little more than a constant.
 _FIRST_PENALTY = 0.25
-_CLASS_CURVATURE = 0.25  # the log loss curves at most this much, so it needs less
 _HALVINGS = 30
 _ROUNDING = 1e-12
 # Without Newton's matrix, an iteration ends when its gradient has shrunk to this share.
@@ -82,15 +81,6 @@ class RelaxationMethod(Method):
         return all(bag.table is bags[0].table for bag in bags)
 
 
-def first_offset(targets: Targets, bag: Bag) -> np.ndarray:
-    """Return the outputs of the best constant; numbers are scaled to make that 0."""
-    if targets.loss.classes is None:
-        return np.zeros((targets.n_outputs, 1))
-    # Half a row more for each class, since a resample may miss one.
-    shares = (targets.goals(bag.y) @ bag.counts[:, None] + 0.5) / (bag.counts.sum() + 1)
-    return np.log(shares / (1 - shares) if len(shares) == 1 else shares)
-
-
 class RelaxationStack(Stack):
     """`rows` lists, for each member and in order, the table's rows in its span."""
 
@@ -127,7 +117,7 @@ class RelaxationStack(Stack):
         n_done = len(self._first[0].costs) + len(self._costs)
         method = self._method
         level = max(_FIRST_PENALTY * method.penalty_decay**n_done, method.least_penalty)
-        level *= 1 if self._loss.classes is None else _CLASS_CURVATURE
+        level *= self._loss.usual_curvature
         self._coefs = self._minimize(level * self._totals)
         # Afresh, as a stack built from this state would have it.
         self._fitted = self._span.on_rows(self._coefs)

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import is_classifier
 
 from .._oob._scoring import Scoring
 from .._utils.typing import Learner, Seed, TableLike
@@ -155,8 +154,7 @@ class ImportanceDisplay:
 
 def _describe(estimator: Learner, scoring: Scoring | None) -> str:
     fitted = find_ensemble(estimator)
-    usual = "accuracy" if is_classifier(fitted.ensemble) else "r2"
-    scoring = scoring or fitted.default_scoring or usual
+    scoring = scoring or fitted.default_scoring or fitted.record.task.default_scoring
     if not isinstance(scoring, str):
         return "Fall in the score"
     if scoring == "loss":

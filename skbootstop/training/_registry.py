@@ -2,9 +2,9 @@
 
 from typing import TypeVar
 
-import numpy as np
 from sklearn.frozen import FrozenEstimator
 
+from .._tasks import Task
 from .._utils.typing import Learner
 from ._requests import share_requests
 from ._stepper import Stepper, StepperTrainer
@@ -40,7 +40,7 @@ def register_stepper(stepper: _Kind) -> _Kind:
     return stepper
 
 
-def make_trainer(estimator: Learner, classes: np.ndarray | None) -> Trainer:
+def make_trainer(estimator: Learner, task: Task) -> Trainer:
     """Return the trainer that starts the members. The learner must be a clone."""
     if isinstance(estimator, FrozenEstimator):
         raise ValueError(
@@ -49,9 +49,11 @@ def make_trainer(estimator: Learner, classes: np.ndarray | None) -> Trainer:
         )
     share_requests(estimator)
     for kind in _kinds:
-        if kind.handles(estimator):
-            found = kind(estimator, classes)
-            return StepperTrainer(found) if isinstance(found, Stepper) else found
+        if not kind.handles(estimator):
+            continue
+        if issubclass(kind, Stepper):
+            return StepperTrainer(kind, estimator, task)
+        return kind(estimator, task)
     raise ValueError(
         f"{type(estimator).__name__} cannot be trained a step at a time: it has no "
         "partial_fit and is no known booster. Use an iterative learner, or add a "

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from .._tasks import Task
 from .._utils.typing import Learner, Params, TableLike
 from ._trainer import SoloTrainer, Trainer
 
@@ -82,16 +83,15 @@ class Stepper:
 class StepperTrainer(SoloTrainer):
     """Runs a user's stepper as a batch of one."""
 
-    def __init__(self, stepper: Stepper) -> None:
-        super().__init__(stepper.estimator, stepper.classes)
-        self._stepper = stepper
+    def __init__(self, kind: type[Stepper], estimator: Learner, task: Task) -> None:
+        self._stepper = kind(estimator, task.labels())
+        super().__init__(self._stepper.estimator, task)
 
     def check(self, param_names: Collection[str]) -> None:
         self._stepper.check(param_names)
 
     def start(self, seeds: Sequence[int]) -> Trainer:
-        kind = type(self._stepper)
-        trainer = StepperTrainer(kind(clone(self.estimator), self.classes))
+        trainer = StepperTrainer(type(self._stepper), clone(self.estimator), self.task)
         trainer.seed(*seeds)
         return trainer
 

@@ -11,10 +11,10 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
-from .._tasks._losses import Loss, choose_loss
+from .._tasks import Task
+from .._tasks._losses import Loss
 from .._utils.rows import count_rows, take_params, take_rows
 from .._utils.typing import Learner, Params, Seed, TableLike
-from ._responses import respond
 from ._snapshot import take_snapshot
 
 Build = Callable[[], Learner]  # picklable; gives a member as a fitted estimator
@@ -61,9 +61,9 @@ class Trainer:
     learner, and `start` gives the instances that do train, which must be picklable.
     """
 
-    def __init__(self, estimator: Learner, classes: np.ndarray | None) -> None:
+    def __init__(self, estimator: Learner, task: Task) -> None:
         self.estimator = estimator
-        self.classes = classes
+        self.task = task
         self.iteration = 0
         self.snapshot_bytes = 0  # what one member's builder holds, once that is known
 
@@ -81,7 +81,7 @@ class Trainer:
 
     def loss(self) -> Loss:
         """Return the loss to stop on."""
-        return choose_loss(self.classes, hasattr(self.estimator, "predict_proba"))
+        return self.task.default_loss(hasattr(self.estimator, "predict_proba"))
 
     def array_checks(self, X: TableLike) -> Params | None:
         """Return how `check_array` should clean X, or None to leave X untouched."""
@@ -125,7 +125,7 @@ class SoloTrainer(Trainer):
 
     def start(self, seeds: Sequence[int]) -> Trainer:
         (seed,) = seeds
-        trainer = type(self)(clone(self.estimator), self.classes)
+        trainer = type(self)(clone(self.estimator), self.task)
         trainer.seed(seed)
         return trainer
 
@@ -145,7 +145,7 @@ class SoloTrainer(Trainer):
             with config_context(assume_finite=self.iteration > 0 or None):
                 member = self.step(X, y, params)
                 self.iteration += 1
-                responses = [respond(member, x, self.classes) for x in sample.watched]
+                responses = [self.task.respond(member, x) for x in sample.watched]
             build, self.snapshot_bytes = take_snapshot(member)
             yield responses, build
 
@@ -158,7 +158,7 @@ class Abreast(Trainer):
     """A batch whose members train apart, and are measured together."""
 
     def __init__(self, solos: Sequence[Trainer]) -> None:
-        super().__init__(solos[0].estimator, solos[0].classes)
+        super().__init__(solos[0].estimator, solos[0].task)
         self._solos = solos
 
     def block_length(self, wanted: int, spare_bytes: int) -> int:

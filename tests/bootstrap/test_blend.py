@@ -23,7 +23,7 @@ from skbootstop import (
     LinearPathClassifier,
     LinearPathRegressor,
 )
-from skbootstop.bootstrap.blend._defaults import default_learners
+from skbootstop.bootstrap.blend._defaults import REGRESSORS, default_learners
 from skbootstop.inspection import oob_evaluate, oob_permutation_importance
 from skbootstop.plot import BlendDisplay
 from skbootstop.resampling import BlockBootstrap
@@ -193,7 +193,9 @@ def test_one_seed_gives_one_result_for_any_n_jobs(backend):
 
 def test_which_learners_suit_a_table():
     def names(n_rows, n_columns, y):
-        return [name for name, _ in default_learners((n_rows, n_columns), y, True)]
+        return [
+            name for name, _ in default_learners(REGRESSORS, (n_rows, n_columns), y)
+        ]
 
     prices = np.exp(np.linspace(0, 3, 50))
     assert names(200, 9, prices)[2:] == ["laplace", "matern", "poisson"]

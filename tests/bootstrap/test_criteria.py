@@ -7,7 +7,8 @@ from sklearn.linear_model import SGDClassifier
 from sklearn.metrics import log_loss, r2_score
 
 from skbootstop import BootstrapEarlyStoppingClassifier, BootstrapEarlyStoppingRegressor
-from skbootstop._tasks._losses import ErrorRate, LogLoss, SquaredError
+from skbootstop._tasks._class_losses import ErrorRate, LogLoss
+from skbootstop._tasks._losses import SquaredError
 from skbootstop.resampling import BlockBootstrap
 
 pytestmark = pytest.mark.filterwarnings("ignore:The estimated error was still")
@@ -108,7 +109,7 @@ def test_no_information_loss_is_the_mean_over_all_pairs(kind):
         y, classes = rng.randn(20, 3), None
     if kind is ErrorRate:
         response = np.eye(3)[response.argmax(axis=1)]
-    loss = kind(classes)
+    loss = kind() if classes is None else kind(classes)
     pairs = np.array([loss.per_row(np.tile(row, (20, 1)), y) for row in response])
     assert_allclose(loss.no_information(response, y, shares), shares @ pairs @ shares)
 

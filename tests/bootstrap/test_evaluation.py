@@ -22,7 +22,9 @@ from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop._oob._evaluation import evaluate_record
 from skbootstop._oob._predictions import Predictions, PredictionScorer
 from skbootstop._oob._record import OutOfBag
-from skbootstop._tasks._losses import LogLoss, SquaredError
+from skbootstop._tasks import Classification, Regression
+from skbootstop._tasks._class_losses import LogLoss
+from skbootstop._tasks._losses import SquaredError
 from skbootstop.bootstrap._ensemble import out_of_bag_of
 from skbootstop.inspection import oob_evaluate, oob_permutation_importance
 from skbootstop.resampling import BlockBootstrap
@@ -31,11 +33,15 @@ STORED = Path(__file__).parents[1] / "stored/0.1.0" / f"sklearn-{sklearn.__versi
 BINARY = LogLoss(np.array([0, 1]))
 
 
+def task_of(loss):
+    return Classification(loss.classes) if loss.gives_chances else Regression()
+
+
 def fixed_record(response, y, loss, units=None):
     """Return the record of one member that is tested on every row."""
     rows = np.arange(len(y))
     units = rows if units is None else units
-    return OutOfBag([rows], [response], np.ones(len(y)), loss, y, units)
+    return OutOfBag([rows], [response], np.ones(len(y)), task_of(loss), loss, y, units)
 
 
 @pytest.mark.parametrize(
@@ -50,8 +56,10 @@ def test_a_quick_score_is_scikit_learns_on_the_repeated_rows(name):
     sample = Predictions(response, y, rng.rand(40), np.arange(40))
     counts = rng.poisson(size=(5, 40))
     assert_allclose(
-        PredictionScorer(name, loss).repeated(sample, counts),
-        PredictionScorer(metrics.get_scorer(name), loss).repeated(sample, counts),
+        PredictionScorer(name, task_of(loss), loss).repeated(sample, counts),
+        PredictionScorer(metrics.get_scorer(name), task_of(loss), loss).repeated(
+            sample, counts
+        ),
     )
 
 

@@ -10,7 +10,8 @@ from scipy.special import log_softmax
 
 from skbootstop._learners import _inputs
 from skbootstop._learners._scaling import stack_inputs
-from skbootstop._tasks._losses import LogLoss, PoissonDeviance, SquaredError
+from skbootstop._tasks._class_losses import LogLoss
+from skbootstop._tasks._losses import PoissonDeviance, SquaredError
 from skbootstop.neural import _systems
 from skbootstop.neural._bending import fit_bent_map
 from skbootstop.neural._descent import Descent, Problem
@@ -61,7 +62,7 @@ def case(request, monkeypatch):
     else:
         n_classes = max(2, n_outputs)
         targets = np.eye(n_classes)[-n_outputs:, rng.randint(n_classes, size=37)]
-        loss = LogLoss()
+        loss = LogLoss(np.arange(2))
 
     def outputs(w, Z=Z):
         first, second = network.layers(w)

@@ -1,13 +1,13 @@
-"""The fit that the blend for regression and the blend for classes share."""
+"""The fit that the blends of all tasks share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import get_config
-from sklearn.base import clone, is_regressor
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Bunch, Tags, get_tags
 from sklearn.utils.metadata_routing import (
@@ -15,31 +15,43 @@ from sklearn.utils.metadata_routing import (
     MethodMapping,
     process_routing,
 )
-from sklearn.utils.validation import check_is_fitted
 
 from ..._learners import shares_encoding
-from ..._oob._dataset import Dataset, check_inputs
-from ..._oob._draw import Draw, draw_resamples
+from ..._oob._dataset import Dataset
+from ..._oob._draw import Draw
 from ..._oob._influence import warn_of_dominant_rows
+from ..._stopping._path import train_path
 from ..._tables import Encoded, as_given, encode_new, read_cells
-from ..._tasks._losses import choose_loss
-from ..._utils.notices import hold_notices, notify
+from ..._tasks import Task
+from ..._utils.notices import notify
 from ..._utils.threads import one_blas_thread
 from ..._utils.typing import Learner, Params, Resampling, Seed, TableLike
 from ..._utils.validation import atomic_fit, check_integer, check_jobs, check_option
 from ...training._trainer import DivergenceError
-from .._ensemble import BaseEnsemble, out_of_bag_of
+from .._ensemble import (
+    Ask,
+    BaseEnsemble,
+    checked_inputs,
+    draw_for,
+    keep_notices,
+    out_of_bag_of,
+    read_rows,
+)
+from .._inputs import check_inputs, check_same_length
 from .._wrapper import BaseBootstrapEarlyStopping as Wrapper
-from ._defaults import default_learners, is_stable
+from .._wrapper import Job, base_of, describe_stop, keep_path, make_job, members_of
+from ._defaults import Family, default_learners, is_stable
 from ._weights import blend_records
 
 Named = Sequence[tuple[str, Learner | str]]
 
+_SHARED_PARAMS = "n_estimators", "resampling", "n_jobs", "random_state", "verbose"
+
 
 class BaseBlend(BaseEnsemble):
-    """Trains a wrapper for each learner, on one draw, and weighs them."""
+    """Trains a path for each learner, on one draw, and weighs them."""
 
-    _wrapper: ClassVar[type[Wrapper]]
+    _family: ClassVar[Family]
     estimators: Named | None
     n_estimators: int | None
     resampling: Resampling
@@ -77,24 +89,19 @@ class BaseBlend(BaseEnsemble):
         self
             The fitted blend.
         """
-        with hold_notices(passing_on=True) as notices, one_blas_thread():
+        with keep_notices(self, passing_on=True), one_blas_thread():
             named = self._check_params()
-            given = self._prepare(X, y, groups, params, named)
+            given, task = read_rows(self, X, y, groups, params)
+            given = self._encode(given, named)
             wrappers = self._wrap(named or self._default_learners(given))
-            routed = self._route(wrappers, params)
-            tables = {}
+            routed, jobs = self._route(wrappers, params), {}
             for name, wrapper in wrappers.items():
-                is_shared = shares_encoding(wrapper._base(), self.wild_cells)
-                rows = given.X if is_shared else as_given(given.X)
-                tables[name] = wrapper._prepare(rows, given.y, groups, routed[name])
-            plan, seed = self._default_plan, self.random_state
-            _, draw = draw_resamples(
-                given, self.resampling, plan, self.n_estimators, seed
-            )
-            sound = [n for n, w in wrappers.items() if _train(n, w, tables[n], draw)]
-            self._weigh(wrappers, sound, given)
-            self.estimators_samples_ = wrappers[sound[0]].estimators_samples_
-        self._notices = tuple(map(str, notices))
+                is_shared = shares_encoding(base_of(wrapper), self.wild_cells)
+                rows = given if is_shared else replace(given, X=as_given(given.X))
+                jobs[name] = make_job(wrapper, rows, task, routed[name])
+            draw = draw_for(self, given, task)
+            sound = [n for n, w in wrappers.items() if _train(n, w, jobs[n], draw)]
+            self._weigh(wrappers, sound, given, task)
         return self
 
     def get_params(self, deep: bool = True) -> Params:
@@ -185,17 +192,11 @@ class BaseBlend(BaseEnsemble):
             )
         return kept
 
-    def _prepare(
-        self,
-        X: TableLike,
-        y: ArrayLike,
-        groups: ArrayLike | None,
-        params: Params,
-        named: Named,
-    ) -> Dataset:
-        """Check the data, and encode X once for all learners that can share that."""
+    def _encode(self, given: Dataset, named: Named) -> Dataset:
+        """Check X, and encode it once for all learners that can share that."""
         self._encoding = None
-        given = self._check_table(X, y, params.get("sample_weight"), groups, {})
+        given = replace(given, X=check_inputs(self, given.X, None, reset=True))
+        check_same_length(given.X, given.y, "X and y")
         if named and not any(
             shares_encoding(base, self.wild_cells) for _, base in named
         ):
@@ -210,17 +211,17 @@ class BaseBlend(BaseEnsemble):
         assert isinstance(given.X, Encoded)
         y = given.y[given.weights > 0]
         shape = len(y), given.X.matrix.shape[1]
-        return default_learners(shape, y, is_regressor(self), self.wild_cells)
+        return default_learners(self._family, shape, y, self.wild_cells)
 
     def _wrap(self, named: Named) -> dict[str, Wrapper]:
         wrappers = {}
         for name, base in named:
-            if isinstance(base, self._wrapper):
+            if isinstance(base, self._family.wrapper):
                 wrapper = clone(base)
             else:
-                wrapper = self._wrapper(base, refit=is_stable(base))
-            shared = {"n_estimators", "resampling", "n_jobs", "random_state", "verbose"}
-            vars(wrapper).update({key: getattr(self, key) for key in shared})
+                wrapper = self._family.wrapper(base, refit=is_stable(base))
+            for shared in _SHARED_PARAMS:
+                setattr(wrapper, shared, getattr(self, shared))
             if hasattr(self, "interval"):
                 # One that is refitted gives no intervals, and these cost the least.
                 wrapper.interval = "constant" if wrapper.refit else self.interval
@@ -234,41 +235,26 @@ class BaseBlend(BaseEnsemble):
         return {name: dict(routed[name]["fit"]) for name in wrappers}
 
     def _weigh(
-        self, wrappers: dict[str, Wrapper], sound: list[str], given: Dataset
+        self, wrappers: dict[str, Wrapper], sound: list[str], given: Dataset, task: Task
     ) -> None:
         if not sound:
             raise DivergenceError("Every path of the blend diverged: see the warnings.")
-        kept = given.take(np.flatnonzero(given.weights))
-        loss = choose_loss(self._classes(), True).for_targets(kept.y, kept.weights)
         weights, record = blend_records(
-            [out_of_bag_of(wrappers[n]) for n in sound], loss
+            [out_of_bag_of(wrappers[n]) for n in sound], task
         )
+        self.estimators_samples_ = wrappers[sound[0]].estimators_samples_
         self.named_estimators_ = Bunch(**wrappers)
         self.weights_ = Bunch(**dict.fromkeys(wrappers, 0.0))
         self.weights_.update(zip(sound, weights.tolist(), strict=True))
         self._keep_out_of_bag(record, given)
         warn_of_dominant_rows(record)
 
-    def _check_inputs(self, X: TableLike, reset: bool = False) -> TableLike:
-        if not reset:
-            check_is_fitted(self)
-        return check_inputs(self, X, None, reset, self._encoding)
-
-    def _respond(self, X: TableLike) -> np.ndarray:
-        return self._mix(X, lambda wrapper, rows: wrapper._respond(rows))
-
-    def _ask_member(self, position: int, X: TableLike) -> np.ndarray:
-        return self._mix(X, lambda wrapper, rows: wrapper._ask_member(position, rows))
-
-    def _mix(
-        self, X: TableLike, ask: Callable[[Wrapper, TableLike], np.ndarray]
-    ) -> np.ndarray:
+    def _mix(self, X: TableLike, ask: Ask) -> np.ndarray:
         total = np.zeros(())
         for name, wrapper in self.named_estimators_.items():
             if weight := self.weights_[name]:
-                is_shared = isinstance(X, Encoded) and wrapper._encoding is X.encoding
-                rows = X if is_shared else wrapper._check_inputs(as_given(X))
-                total = total + weight * ask(wrapper, rows)
+                rows = checked_inputs(wrapper, X)
+                total = total + weight * ask(members_of(wrapper), rows)
         return total
 
     def _describe(self) -> list[str]:
@@ -277,7 +263,7 @@ class BaseBlend(BaseEnsemble):
             if getattr(wrapper, "stop_reason_", "diverged") == "diverged":
                 lines.append(f"- {name} diverged, and has no weight.")
             else:
-                weight, stop = self.weights_[name], wrapper._describe_stop()
+                weight, stop = self.weights_[name], describe_stop(wrapper)
                 lines.append(f"- {name} has a weight of {weight:.2f}, and {stop}.")
         return lines
 
@@ -293,15 +279,14 @@ class BaseBlend(BaseEnsemble):
         return tags
 
 
-def _train(name: str, wrapper: Wrapper, given: Dataset, draw: Draw) -> bool:
+def _train(name: str, wrapper: Wrapper, job: Job, draw: Draw) -> bool:
     """Fit one path, pass on its warnings under its name, and tell if it is sound."""
-    with hold_notices() as notices:
+    with keep_notices(wrapper, passing_on=False) as notices:
         try:
-            path = wrapper._train(given.take(draw.kept), draw, None)
-            wrapper._keep_out_of_bag(path.out_of_bag, given)
+            path = train_path(job.rows, draw, job.learner, job.task, job.settings)
+            keep_path(wrapper, path, job.rows)
         except DivergenceError as error:
             notify(ConvergenceWarning(str(error)))
-    wrapper._notices = tuple(map(str, notices))
     is_sound = hasattr(wrapper, "oob_score_") and wrapper.stop_reason_ != "diverged"
     outcome = "" if is_sound else ", which diverged and gets no weight"
     for notice in notices:

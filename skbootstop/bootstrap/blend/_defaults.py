@@ -1,5 +1,9 @@
 """The learners that a blend takes when it is given none."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from ..._utils.typing import Learner
@@ -24,28 +28,36 @@ _KERNEL_CELLS = 2**21  # of the table, which a kernel holds dense
 _SKEWED = 0.5
 
 
+class Family(NamedTuple):
+    """The wrapper and the learners of one task."""
+
+    wrapper: Any
+    network: Callable[..., Learner]
+    linear: Callable[..., Learner]
+    kernel: Callable[..., Learner]
+    skewed_kernel: Callable[..., Learner] | None = None  # for prices and counts
+
+
+REGRESSORS = Family(
+    BootstrapEarlyStoppingRegressor,
+    FeedForwardRegressor,
+    LinearPathRegressor,
+    KernelPathRegressor,
+    partial(KernelPathRegressor, loss="poisson"),
+)
+CLASSIFIERS = Family(
+    BootstrapEarlyStoppingClassifier,
+    FeedForwardClassifier,
+    LinearPathClassifier,
+    KernelPathClassifier,
+)
+
+
 def default_learners(
-    shape: tuple[int, ...],
-    y: np.ndarray,
-    is_regression: bool,
-    wild_cells: str = "missing",
+    family: Family, shape: tuple[int, ...], y: np.ndarray, wild_cells: str = "missing"
 ) -> list[tuple[str, Learner]]:
     """Return those that suit an encoded table of this shape, and its targets."""
-    wrapper, network, linear, kernel = (
-        (
-            BootstrapEarlyStoppingRegressor,
-            FeedForwardRegressor,
-            LinearPathRegressor,
-            KernelPathRegressor,
-        )
-        if is_regression
-        else (
-            BootstrapEarlyStoppingClassifier,
-            FeedForwardClassifier,
-            LinearPathClassifier,
-            KernelPathClassifier,
-        )
-    )
+    wrapper, network, linear, kernel, skewed_kernel = family
     hurried = network(damping_decay=_DAMPING_DECAY, wild_cells=wild_cells)
     learners = {
         "network": wrapper(hurried, n_iter_no_change=_NETWORK_PATIENCE),
@@ -56,8 +68,8 @@ def default_learners(
         kernels["laplace"] = kernel()
         if shape[0] <= _RELEVANCE_ROWS:
             kernels["matern"] = kernel(kernel="matern", relevance=True)
-        if is_regression and _is_skewed_and_positive(y):
-            kernels["poisson"] = KernelPathRegressor(loss="poisson")
+        if skewed_kernel and _is_skewed_and_positive(y):
+            kernels["poisson"] = skewed_kernel()
     for name, each in kernels.items():
         each.wild_cells = wild_cells
         learners[name] = wrapper(each, n_iter_no_change=_KERNEL_PATIENCE, refit=True)

@@ -1,13 +1,11 @@
 """The blend as a regressor and as a classifier."""
 
+from ..._utils.docs import borrows_docs
 from ..._utils.typing import Resampling, Seed
-from .._estimators import (
-    BootstrapEarlyStoppingClassifier,
-    BootstrapEarlyStoppingRegressor,
-)
 from .._predicts_labels import EnsembleClassifier
 from .._predicts_numbers import EnsembleRegressor
 from ._base import BaseBlend, Named
+from ._defaults import CLASSIFIERS, REGRESSORS
 
 
 class BootstrapBlendRegressor(EnsembleRegressor, BaseBlend):
@@ -74,7 +72,7 @@ class BootstrapBlendRegressor(EnsembleRegressor, BaseBlend):
     ['network', 'linear', 'laplace', 'matern']
     """
 
-    _wrapper = BootstrapEarlyStoppingRegressor
+    _family = REGRESSORS
 
     def __init__(
         self,
@@ -98,6 +96,7 @@ class BootstrapBlendRegressor(EnsembleRegressor, BaseBlend):
         self.verbose = verbose
 
 
+@borrows_docs(BootstrapBlendRegressor)
 class BootstrapBlendClassifier(EnsembleClassifier, BaseBlend):
     """Train several classifiers on the same resamples, and weigh them out of bag.
 
@@ -110,31 +109,15 @@ class BootstrapBlendClassifier(EnsembleClassifier, BaseBlend):
         takes, or such a wrapper, to set its ``max_iter`` and the like. None is the
         network, the linear path and, on up to 5,000 rows, kernel paths. A kernel
         keeps the training rows in the fitted model.
-    n_estimators : int, default=None
-        The number of members of each learner. None is 15, or the splits of
-        `resampling`.
+    %(n_estimators)s
     resampling : splitter or iterable of (train, test) indices, default=None
         The members' rows. None is the stratified bootstrap, or the group
         bootstrap when :meth:`fit` is given groups.
-    wild_cells : {"missing", "keep"}, default="missing"
-        What the default learners do with a value far outside the rest of its column:
-        warn and treat it as missing, or use it. Learners in a list keep their own rule.
-    n_jobs : int, default=None
-        How many joblib workers train the members. It never changes the result.
-    random_state : int, RandomState instance or None, default=None
-        Seeds the members, and a splitter that has no seed of its own.
-    verbose : int, default=0
-        1 shows a progress bar for each learner.
+    %(wild_cells n_jobs random_state verbose)s
 
     Attributes
     ----------
-    named_estimators_ : Bunch
-        Each path as a fitted wrapper, with its ``gamma_curve_`` and ``best_iter_``.
-        One that diverged in its first iteration has neither.
-    weights_ : Bunch
-        Each path's weight, by name. They sum to 1.
-    estimators_samples_ : list of ndarray
-        Each member's row indices, with repeats. All paths share them.
+    %(named_estimators_ weights_ estimators_samples_)s
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
     oob_decision_function_ : ndarray of shape (n_samples, n_classes)
@@ -143,12 +126,7 @@ class BootstrapBlendClassifier(EnsembleClassifier, BaseBlend):
     oob_score_ : float
         Their accuracy. With a rare class, report another score: see
         :func:`~skbootstop.inspection.oob_evaluate`.
-    oob_counts_ : ndarray of shape (n_samples,)
-        How many members left each row out.
-    n_features_in_ : int
-        The number of columns.
-    feature_names_in_ : ndarray of shape (``n_features_in_``,)
-        Their names, if X had any.
+    %(oob_counts_ n_features_in_ feature_names_in_)s
 
     Examples
     --------
@@ -159,7 +137,7 @@ class BootstrapBlendClassifier(EnsembleClassifier, BaseBlend):
     True
     """
 
-    _wrapper = BootstrapEarlyStoppingClassifier
+    _family = CLASSIFIERS
 
     def __init__(
         self,

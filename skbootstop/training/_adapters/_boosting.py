@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 from sklearn import ensemble
+from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.utils.validation import has_fit_parameter
 
 from ..._utils.rows import is_frame
 from ..._utils.typing import Learner, Params, TableLike
-from .._responses import as_response, respond
 from .._trainer import MemberData, MemberStep, SoloTrainer, refuse_own_stopping
 from ._aims import ABSOLUTE, pinball
 
@@ -46,10 +46,10 @@ class BoosterTrainer(SoloTrainer):
     def run_member(self, sample: MemberData, n_steps: int) -> Iterator[MemberStep]:
         X, y, params = sample.in_bag()
         steps: Iterable[MemberStep]
-        if self.classes is not None and len(np.unique(y)) == 1:
+        if is_classifier(self.estimator) and len(np.unique(y)) == 1:
             # Boosters refuse a single class, which drawing whole groups can leave.
             constant = DummyClassifier().fit(X, y)
-            responses = [respond(constant, x, self.classes) for x in sample.watched]
+            responses = [self.task.respond(constant, x) for x in sample.watched]
             steps = [(responses, partial(copy.copy, constant))] * n_steps
         else:
             params = self._weigh_classes(y, params)
@@ -66,11 +66,10 @@ class BoosterTrainer(SoloTrainer):
         The boosters would raise, or hand its weight to the next class.
         """
         given = getattr(self.estimator, "class_weight", None)
-        if isinstance(given, dict) and self.classes is not None:
-            unknown = given.keys() - set(self.classes.tolist())
-            if not unknown and len(np.unique(y)) < len(self.classes):
-                self._class_weight = given
-                self.estimator.set_params(class_weight=None)
+        absent = self.task.absent_labels(y).tolist() if isinstance(given, dict) else []
+        if absent and set(given or ()) <= {*y.tolist(), *absent}:
+            self._class_weight = given
+            self.estimator.set_params(class_weight=None)
         if self._class_weight is None:
             return params
         weights = np.array([self._class_weight.get(label, 1) for label in y.tolist()])
@@ -78,7 +77,7 @@ class BoosterTrainer(SoloTrainer):
 
     def _verify(self, step: MemberStep, rows: TableLike) -> None:
         responses, build = step
-        predicted = respond(build(), rows, self.classes)
+        predicted = self.task.respond(build(), rows)
         tolerance = _AGREEMENT * np.abs(predicted).max()
         if (np.abs(responses[0] - predicted) > tolerance).any():
             raise ValueError(
@@ -137,7 +136,7 @@ class _WarmStartTrainer(BoosterTrainer):
         stages = [islice(staged(rows), done, None) for rows in watched]
         for n_rounds in range(done + 1, done + n_steps + 1):
             yield (
-                [as_response(next(stage), known, self.classes) for stage in stages],
+                [self.task.as_response(next(stage), known) for stage in stages],
                 partial(self._cut, n_rounds),
             )
 

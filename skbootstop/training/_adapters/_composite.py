@@ -14,6 +14,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
 
+from ..._tasks import Task
 from ..._tasks._losses import Loss
 from ..._utils.rows import count_rows
 from ..._utils.typing import Learner, Params, TableLike
@@ -62,10 +63,10 @@ class _CompositeTrainer(Trainer):
 class PipelineTrainer(_CompositeTrainer):
     """Fits the transformers on the member's rows, then steps the last estimator."""
 
-    def __init__(self, estimator: Learner, classes: np.ndarray | None) -> None:
-        super().__init__(estimator, classes)
+    def __init__(self, estimator: Learner, task: Task) -> None:
+        super().__init__(estimator, task)
         self._name, learner = estimator.steps[-1]
-        self._inner = make_trainer(learner, classes)
+        self._inner = make_trainer(learner, task)
         self._head = transformers_of(estimator)
 
     @classmethod
@@ -132,14 +133,14 @@ def _join(steps: list[tuple[str, Learner]], name: str, build: Build) -> Pipeline
 class TransformedTargetTrainer(_CompositeTrainer):
     """Steps the regressor on a transformed target, and responds in the user's."""
 
-    def __init__(self, estimator: Learner, classes: np.ndarray | None) -> None:
-        super().__init__(estimator, classes)
+    def __init__(self, estimator: Learner, task: Task) -> None:
+        super().__init__(estimator, task)
         if estimator.regressor is None:
             raise ValueError(
                 "TransformedTargetRegressor's default LinearRegression cannot be "
                 "trained a step at a time. Give it an iterative regressor."
             )
-        self._inner = make_trainer(estimator.regressor, classes)
+        self._inner = make_trainer(estimator.regressor, task)
 
     @classmethod
     def handles(cls, estimator: Learner) -> bool:

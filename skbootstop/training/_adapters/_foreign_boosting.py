@@ -11,7 +11,6 @@ from typing import ClassVar
 import numpy as np
 
 from ..._utils.typing import Learner, Params, TableLike
-from .._responses import as_response
 from .._trainer import Build, MemberStep
 from ._boosting import BoosterTrainer
 
@@ -50,9 +49,9 @@ class ForeignBoosterTrainer(BoosterTrainer):
     ) -> Iterator[MemberStep]:
         kept = self.iteration if self._can_resume else 0
         self.estimator.set_params(n_estimators=self.iteration + n_steps - kept)
-        known = None if self.classes is None else np.unique(y)
+        known = self.task.labels_in(y)
         for outputs, build in self._fit(X, y, params, watched, kept):
-            yield [as_response(each, known, self.classes) for each in outputs], build
+            yield [self.task.as_response(each, known) for each in outputs], build
 
     def _own_settings(self) -> Params:
         """Return the settings that are not the library's defaults."""

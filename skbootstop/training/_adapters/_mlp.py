@@ -54,10 +54,8 @@ class MLPTrainer(PartialFitTrainer):
         if sparse.issparse(X) or not _has_valid_sizes(mlp):
             return 1
         hidden = np.ravel(mlp.hidden_layer_sizes).tolist()
-        n_rows, n_outputs = (
-            count_rows(X),
-            1 if self.classes is None else len(self.classes),
-        )
+        labels = self.task.labels()
+        n_rows, n_outputs = count_rows(X), 1 if labels is None else len(labels)
         widths = np.array([math.prod(shape[1:]), *hidden, n_outputs])
         entries = min(n_rows, minibatch_size(mlp)) * widths.sum()
         entries += _WEIGHT_COPIES * widths[:-1] @ widths[1:]
@@ -65,7 +63,7 @@ class MLPTrainer(PartialFitTrainer):
         return most if n_rows < _MANY_ROWS else min(most, _SHARED_BATCH)
 
     def start(self, seeds: Sequence[int]) -> Trainer:
-        batch = MLPTrainer(self.estimator, self.classes)
+        batch = MLPTrainer(self.estimator, self.task)
         batch._seeds = seeds
         return batch
 
@@ -180,10 +178,7 @@ class MLPTrainer(PartialFitTrainer):
         ]
 
     def _goals(self, y: np.ndarray) -> np.ndarray:
-        if self.classes is None:
-            return y.reshape(len(y), -1)
-        is_class = y[:, None] == self.classes
-        return is_class[:, 1:] if len(self.classes) == 2 else is_class
+        return self.loss().goals(y, np.zeros(1), np.ones(1)).T
 
 
 @dataclass(frozen=True)

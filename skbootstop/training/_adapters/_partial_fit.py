@@ -56,22 +56,21 @@ class PartialFitTrainer(SoloTrainer):
 
     def solo(self, seed: int) -> "PartialFitTrainer":
         """Return the trainer of one member that takes plain steps."""
-        solo = PartialFitTrainer(clone(self.estimator), self.classes)
+        solo = PartialFitTrainer(clone(self.estimator), self.task)
         solo.seed(seed)
         return solo
 
     def matching_scorer(self) -> str | None:
         losses = [each.loss for each in parts_of(self.estimator) if _is_sgd(each)]
-        is_absolute = self.classes is None and "epsilon_insensitive" in losses
-        return ABSOLUTE if is_absolute else None
+        return ABSOLUTE if "epsilon_insensitive" in losses else None
 
     def step(self, X: TableLike, y: np.ndarray, params: Params) -> Learner:
         if self.iteration == 0 and sparse.issparse(X):
             # Not in `check`: what a Pipeline's steps give is known only here.
             for learner in parts_of(self.estimator):
                 _check_sparse_penalty(learner)
-        if self.classes is not None and self.iteration == 0:
-            params = params | {"classes": self.classes}
+        if self.iteration == 0 and (labels := self.task.labels()) is not None:
+            params = params | {"classes": labels}
         try:
             self.estimator.partial_fit(X, y, **params)
         except ValueError as error:

@@ -11,7 +11,6 @@ from sklearn.linear_model import SGDClassifier, SGDRegressor
 from ..._utils.rows import count_rows
 from ..._utils.typing import Learner, Params, TableLike
 from .._adapted import with_attributes
-from .._responses import respond
 from .._trainer import MemberData, Step, Trainer, is_small
 from ._partial_fit import PartialFitTrainer
 
@@ -34,7 +33,7 @@ class SGDTrainer(PartialFitTrainer):
         return _BATCH if count_rows(X) < _MANY_ROWS else _SHARED_BATCH
 
     def start(self, seeds: Sequence[int]) -> Trainer:
-        batch = SGDTrainer(self.estimator, self.classes)
+        batch = SGDTrainer(self.estimator, self.task)
         batch._solos = [self.solo(seed) for seed in seeds]
         return batch
 
@@ -59,9 +58,9 @@ class SGDTrainer(PartialFitTrainer):
 
     def _respond(self, member: Learner, X: TableLike) -> np.ndarray:
         is_checked = self.iteration and type(X) is np.ndarray and X.dtype.kind == "f"
-        if is_checked and self.classes is None:
+        if is_checked and type(member) is SGDRegressor:
             return (X @ member.coef_ + member.intercept_)[:, None]
-        return respond(member, X, self.classes)
+        return self.task.respond(member, X)
 
 
 def _state(member: Learner) -> Params:

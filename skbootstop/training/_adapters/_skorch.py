@@ -49,7 +49,7 @@ class SkorchTrainer(SoloTrainer):
 
         criterion = self.estimator.criterion
         kind = criterion if isinstance(criterion, type) else type(criterion)
-        return ABSOLUTE if self.classes is None and issubclass(kind, L1Loss) else None
+        return ABSOLUTE if issubclass(kind, L1Loss) else None
 
     def step(self, X: TableLike, y: np.ndarray, params: Params) -> Learner:
         import torch
@@ -100,14 +100,14 @@ class SkorchTrainer(SoloTrainer):
         self._output_shape = (y[0].size,)
         X = self._member(net).cast(X)
         net.notify("on_train_begin", X=X, y=self._encode(y))
-        if self.classes is None:
+        if self.task.labels() is None:
             with torch.random.fork_rng(devices=[]):
                 first_rows = take_rows(X, np.zeros(2, dtype=np.intp))
                 self._output_shape = net.predict(first_rows).shape[1:]
 
     def _encode(self, y: np.ndarray) -> np.ndarray:
-        if self.classes is not None:
-            codes = np.searchsorted(self.classes, y)
+        if (labels := self.task.labels()) is not None:
+            codes = np.searchsorted(labels, y)
             is_binary_net = hasattr(self.estimator, "threshold")
             return codes.astype(self._float if is_binary_net else np.int64)
         if np.prod(self._output_shape) != y[0].size:
@@ -124,7 +124,7 @@ class SkorchTrainer(SoloTrainer):
         self._first_seed = seed
 
     def _member(self, net: Learner) -> AdaptedMember:
-        return AdaptedMember(net, self.classes, self._input_type)
+        return AdaptedMember(net, self.task.labels(), self._input_type)
 
     def __getstate__(self) -> Params:
         return vars(self) | {"estimator": portable(self.estimator)}

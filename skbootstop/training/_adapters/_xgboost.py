@@ -97,7 +97,7 @@ class XGBoostTrainer(ForeignBoosterTrainer):
         import xgboost
 
         model, n_known = self.estimator, self.iteration - kept
-        if self.classes is not None:
+        if isinstance(model, xgboost.XGBClassifier):
             # XGBoost insists on the labels 0 to K - 1, none missing.
             labels, y = np.unique(y, return_inverse=True)
             is_plain = labels.dtype.kind in "iu" and np.array_equal(

@@ -1,0 +1,56 @@
+"""Targets that are numbers."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from .._utils.rows import check_numeric_targets
+from ..resampling import Bootstrap
+from ._losses import Loss, SquaredError
+from ._mixing import least_squares_weights
+from ._scores import QuickScore, negated_mean, r2
+from ._task import Task
+
+# Beyond these sizes the square of an error underflows or overflows.
+_SMALLEST_TARGET, _LARGEST_TARGET = 1e-140, 1e140
+
+
+class Regression(Task):
+    """A response has a prediction for each target."""
+
+    estimator_type, default_plan, default_scoring = "regressor", Bootstrap, "r2"
+    has_residuals = True
+
+    @staticmethod
+    def read_targets(y: Any) -> np.ndarray:
+        return check_numeric_targets(y)
+
+    @classmethod
+    def learn(cls, y: np.ndarray, weights: np.ndarray) -> Self:
+        for size in np.abs(y).max(axis=0).ravel():
+            if size and not _SMALLEST_TARGET < size < _LARGEST_TARGET:
+                raise ValueError(
+                    f"y has a target whose largest size is {size:.1e}, and floating "
+                    "point cannot hold the squares of its errors. Rescale y to "
+                    "ordinary units."
+                )
+        return cls()
+
+    def default_loss(self, has_probabilities: bool = True) -> Loss:
+        return SquaredError()
+
+    def fit_mixture(
+        self, responses: np.ndarray, y: np.ndarray, counts: np.ndarray, loss: Loss
+    ) -> np.ndarray:
+        factors = 1 if loss.factors is None else loss.factors
+        errors = (responses - loss.encode(y)) * np.sqrt(factors)
+        return np.array([least_squares_weights(errors, each) for each in counts])
+
+    def quick_scores(self, loss: Loss) -> dict[str, QuickScore]:
+        return {"r2": r2, "neg_mean_squared_error": negated_mean(SquaredError())}
+
+    def summary_scorings(self) -> dict[str, str]:
+        return {"R2": "r2", "Root mean squared error": "neg_mean_squared_error"}
+
+    def extreme_responses(self, y: np.ndarray) -> list[np.ndarray]:
+        return [y.reshape(len(y), -1)]

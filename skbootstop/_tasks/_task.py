@@ -1,0 +1,147 @@
+"""All that depends on the kind of target, so that nothing else asks which it is.
+
+A *response* is a matrix with a row for each row of data, on the scale on which members
+are averaged and paths are summed: predictions, or probabilities.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from .._utils.typing import Learner, Params, TableLike
+from ..resampling._plans import BasePlan
+from ._losses import Loss
+from ._scores import QuickScore
+
+
+class Misses(NamedTuple):
+    """Scored rows, with a few more that are badly predicted."""
+
+    positions: np.ndarray  # of each entry's response among the scored rows
+    y: np.ndarray
+    counts: np.ndarray  # of the entries, with a row for each try
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A task, with what a fit has learned of its targets."""
+
+    estimator_type: ClassVar[str]  # of the learners that serve it
+    default_plan: ClassVar[type[BasePlan]]
+    default_scoring: ClassVar[str]
+    # Whether an error has a size: then it is never zero, and a few can dwarf the rest.
+    has_residuals: ClassVar[bool] = False
+    ordinary_loss: ClassVar[float] = 0.0  # up to this, a row's loss is a plain mistake
+
+    # Reading y
+
+    @staticmethod
+    def read_targets(y: Any) -> np.ndarray:
+        """Return y as an array, or say what is wrong with it."""
+        raise NotImplementedError
+
+    @classmethod
+    def learn(cls, y: np.ndarray, weights: np.ndarray) -> Self:
+        """Return the task of these rows, which have positive weight."""
+        raise NotImplementedError
+
+    def check_later_targets(self, y: np.ndarray, name: str) -> None:
+        """Refuse targets that a model of this task cannot be scored on."""
+
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        """Return what a splitter gets as y."""
+        return y
+
+    # Training
+
+    @property
+    def taught(self) -> "Task":
+        """Return the task as the learners see it."""
+        return self
+
+    def teach(
+        self, y: np.ndarray, weights: np.ndarray, params: Params
+    ) -> tuple[np.ndarray, Params]:
+        """Return the targets and the fit parameters that the learners get."""
+        return y, params
+
+    def from_taught(self, response: np.ndarray) -> np.ndarray:
+        """Turn the learners' responses into this task's."""
+        return response
+
+    def default_loss(self, has_probabilities: bool = True) -> Loss:
+        """Return the loss of a learner that names none."""
+        raise NotImplementedError
+
+    def stopping_loss(self, of_learner: Loss) -> Loss:
+        """Return the loss to stop on, given the one that the learner descends."""
+        return of_learner
+
+    def labels(self) -> np.ndarray | None:
+        """Return all class labels, for a learner that has to be told them."""
+        return None
+
+    def labels_in(self, y: np.ndarray) -> np.ndarray | None:
+        """Return those that a learner trained on y knows."""
+        return None
+
+    def absent_labels(self, y: np.ndarray) -> np.ndarray:
+        """Return the others."""
+        return np.empty(0)
+
+    def with_threshold(self, threshold: float | None) -> Self:
+        """Return the task for a learner that decides at this probability."""
+        return self
+
+    # Responses
+
+    def respond(self, member: Learner, X: TableLike) -> np.ndarray:
+        """Return a fitted member's response."""
+        return self.from_taught(self.as_response(member.predict(X), None))
+
+    def as_response(self, output: Any, known: Any) -> np.ndarray:
+        """Copy a learner's output into a matrix; `known` are the labels it covers."""
+        matrix = np.array(output, dtype=np.float64)
+        return matrix.reshape(len(matrix), -1)
+
+    def predict(self, response: np.ndarray) -> np.ndarray:
+        """Turn a response into what ``predict`` returns."""
+        return response[:, 0] if response.shape[1] == 1 else response
+
+    def fit_mixture(
+        self, responses: np.ndarray, y: np.ndarray, counts: np.ndarray, loss: Loss
+    ) -> np.ndarray:
+        """Return weights for the paths' responses, once for each row of `counts`."""
+        raise NotImplementedError
+
+    # Scores
+
+    def quick_scores(self, loss: Loss) -> dict[str, QuickScore]:
+        """Return, by name, the scores that need no scorer."""
+        raise NotImplementedError
+
+    def summary_scorings(self) -> dict[str, str]:
+        """Return the usual scores: each one's name for people, and as a scorer."""
+        raise NotImplementedError
+
+    def extreme_responses(self, y: np.ndarray) -> list[np.ndarray]:
+        """Return the response that is all right and, if there is one, all wrong."""
+        raise NotImplementedError
+
+    def is_alone(self, y: np.ndarray) -> np.ndarray:
+        """Tell which rows no model could get right without having seen them."""
+        return np.zeros(len(y), bool)
+
+    def add_misses(
+        self,
+        response: np.ndarray,
+        y: np.ndarray,
+        losses: np.ndarray,
+        units: np.ndarray,
+        n_misses: int,
+        rng: np.random.RandomState,
+    ) -> Misses:
+        """Add copies of the unit with the highest weighted `losses`."""
+        is_worst = units == np.bincount(units, losses).argmax()
+        return Misses(np.arange(len(y)), y, 1 + n_misses * is_worst[None])
