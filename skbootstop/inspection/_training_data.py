@@ -15,11 +15,7 @@ from .._oob._scoring import Scoring
 from .._utils.rows import count_rows, own_copy
 from .._utils.typing import Learner, TableLike
 from ..bootstrap import BootstrapSearchCV
-from ..bootstrap._ensemble import (
-    BaseEnsemble,
-    ask_members,
-    out_of_bag_of,
-)
+from ..bootstrap._ensemble import BaseEnsemble, ask_members, out_of_bag_of
 from ..bootstrap.blend._base import BaseBlend
 from ..resampling import BlockBootstrap
 from ..resampling._blocks import label_blocks

@@ -24,12 +24,7 @@ from ._kernels import (
     standardize,
 )
 from ._newton import MOST_UNKNOWNS, RowEquations
-from ._relaxation import (
-    RelaxationMethod,
-    RelaxationStack,
-    RelaxationState,
-    Span,
-)
+from ._relaxation import RelaxationMethod, RelaxationStack, RelaxationState, Span
 from ._trend import Trend, fit_trend
 
 _PATIENCE = 2

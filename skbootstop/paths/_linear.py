@@ -13,12 +13,7 @@ from .._tasks._losses import Loss
 from .._utils.numbers import reciprocal
 from .._utils.typing import Matrix, Seed
 from ._newton import MOST_UNKNOWNS, RowEquations, solve_each, steadied_diagonals
-from ._relaxation import (
-    RelaxationMethod,
-    RelaxationStack,
-    RelaxationState,
-    Span,
-)
+from ._relaxation import RelaxationMethod, RelaxationStack, RelaxationState, Span
 
 _PATIENCE = 3  # between two sets of directions, collinear columns leave a plateau
 _STACK_ROWS = 2**19

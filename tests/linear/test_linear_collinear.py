@@ -8,8 +8,8 @@ from sklearn.covariance import oas
 from sklearn.datasets import load_diabetes
 
 from skbootstop import LinearEarlyStopAnalyzer
+from skbootstop._utils.shrinkage import shrink_spectrum
 from skbootstop.datasets import make_linear_problem
-from skbootstop.linear._shrinkage import shrink_spectrum
 
 pytestmark = pytest.mark.filterwarnings("error")
 
