@@ -2,12 +2,23 @@ import subprocess
 import sys
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
-from skbootstop import BootstrapEarlyStoppingRegressor, BootstrapSearchCV
-from skbootstop.plot import GammaCurveDisplay, SearchCurvesDisplay
+from skbootstop import (
+    BootstrapBlendRegressor,
+    BootstrapEarlyStoppingRegressor,
+    BootstrapSearchCV,
+    LinearPathRegressor,
+)
+from skbootstop.plot import (
+    BlendDisplay,
+    GammaCurveDisplay,
+    ImportanceDisplay,
+    SearchCurvesDisplay,
+)
 
 
 def test_the_gamma_curve(regression):
@@ -40,6 +51,42 @@ def test_a_searchs_curves(regression):
     assert_array_equal(ax.lines[1].get_ydata(), search.best_estimator_.gamma_curve_)
     assert ax.get_ylabel() == "Minus r2"
     ax.figure.canvas.draw()
+
+
+def test_a_blends_paths_share_one_scale(regression):
+    X, y = regression[0], 1000 * np.exp(regression[1])
+    blend = BootstrapBlendRegressor(random_state=0).fit(X, y)
+    (ax,) = BlendDisplay.from_estimator(blend).figure_.axes
+    lines = {line.get_label().partition(":")[0]: line for line in ax.lines}
+    assert ax.get_ylabel() == "Mean squared error"
+    for name, path in blend.named_estimators_.items():
+        curve, errors = lines[name].get_ydata(), []
+        for member, drawn in zip(
+            path.estimators_, path.estimators_samples_, strict=True
+        ):
+            errors += list(np.delete(member.predict(X) - y, drawn) ** 2)
+        assert_allclose(curve[path.best_iter_ - 1], np.mean(errors), rtol=1e-4)
+        assert_allclose(curve / curve[0], path.gamma_curve_ / path.gamma_curve_[0])
+        label = lines[name].get_label()
+        assert f"{blend.weights_[name]:.2f}, stop {path.best_iter_}" in label
+        assert ("rescaled" in label) == (name == "poisson")
+    assert "poisson" in lines
+
+
+@pytest.mark.filterwarnings("error")
+def test_users_text_is_drawn_as_it_is_written(regression):
+    # Broken mathematics, a name that legends drop, and a letter outside the usual font.
+    names = ["$\\frac$ <b>", "_größe", "\N{SCRIPT SMALL G}"]
+    blend = BootstrapBlendRegressor([(name, LinearPathRegressor()) for name in names])
+    curves = [np.array([2.0, 1.0])] * 3
+    for display in (
+        BlendDisplay.from_estimator(blend.fit(*regression)),
+        SearchCurvesDisplay(curves=curves, labels=names, best_index=0).plot(),
+        ImportanceDisplay(importances=np.ones((3, 2)), feature_names=names).plot(),
+    ):
+        display.figure_.canvas.draw()
+        texts = [*display.ax_.get_legend().get_texts(), *display.ax_.get_yticklabels()]
+        assert all(any(t.get_text().startswith(n) for t in texts) for n in names)
 
 
 def test_the_wrong_estimator():

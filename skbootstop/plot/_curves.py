@@ -5,13 +5,23 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from ..bootstrap import (
-    BootstrapEarlyStoppingClassifier,
-    BootstrapEarlyStoppingRegressor,
-    BootstrapSearchCV,
-)
+from ..bootstrap import BootstrapSearchCV
 from ..bootstrap._ensemble import out_of_bag_of
-from ._style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILLION, get_axes
+from ..bootstrap._wrapper import BaseBootstrapEarlyStopping
+from ._style import (
+    BLACK,
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PURPLE,
+    SKY,
+    VERMILLION,
+    Display,
+    add_legend,
+    finish,
+    get_axes,
+)
 
 COLOURS = (BLUE, ORANGE, GREEN, VERMILLION, PURPLE, SKY)
 DASHES = ("-", "--", "-.", ":")
@@ -19,7 +29,7 @@ DASHES = ("-", "--", "-.", ":")
 _WIDE_SPAN = 30
 
 
-class GammaCurveDisplay:
+class GammaCurveDisplay(Display):
     """The estimated error at each iteration, with the stop and its range.
 
     Use :meth:`from_estimator` to make one.
@@ -70,7 +80,7 @@ class GammaCurveDisplay:
 
         Parameters
         ----------
-        estimator : BootstrapEarlyStoppingRegressor or BootstrapEarlyStoppingClassifier
+        estimator : estimator
             A fitted wrapper. Its test curve is drawn if ``fit`` had ``X_test``.
         ax : matplotlib Axes, default=None
             Where to draw. None makes a new figure.
@@ -80,8 +90,7 @@ class GammaCurveDisplay:
         GammaCurveDisplay
             The display, already drawn.
         """
-        kinds = (BootstrapEarlyStoppingRegressor, BootstrapEarlyStoppingClassifier)
-        if not isinstance(estimator, kinds):
+        if not isinstance(estimator, BaseBootstrapEarlyStopping):
             raise TypeError(
                 f"Expected a bootstrap wrapper; got {type(estimator).__name__}. "
                 "Pass a Pipeline's last step, or a search's best_estimator_."
@@ -131,11 +140,10 @@ class GammaCurveDisplay:
         )
         ax.autoscale_view()
         ax.legend(fontsize="small", loc="upper center", ncols=2, framealpha=1)
-        self.ax_, self.figure_ = ax, ax.figure
-        return self
+        return finish(self, ax)
 
 
-class SearchCurvesDisplay:
+class SearchCurvesDisplay(Display):
     """Each candidate's estimated error at each iteration, with a dot at its stop.
 
     Use :meth:`from_estimator` to make one.
@@ -229,9 +237,8 @@ class SearchCurvesDisplay:
                 label=label + note,
             )
         _label(ax, np.concatenate(self.curves), self.loss_name)
-        ax.legend(fontsize="small")
-        self.ax_, self.figure_ = ax, ax.figure
-        return self
+        add_legend(ax, ax.lines[-len(self.curves) :])
+        return finish(self, ax)
 
 
 def _label(ax: Any, values: np.ndarray, loss_name: str) -> None:

@@ -11,12 +11,12 @@ from .._utils.typing import Learner, Seed, TableLike
 from .._utils.validation import check_integer
 from ..inspection._importance import oob_permutation_importance
 from ..inspection._training_data import find_ensemble
-from ._style import BLACK, GREY, SKY, get_axes
+from ._style import BLACK, GREY, SKY, Display, finish, get_axes
 
 _SCORE_NAMES = {"r2": "R²", "roc_auc": "AUC"}
 
 
-class ImportanceDisplay:
+class ImportanceDisplay(Display):
     """A bar for each column's importance, and a dot for each of its shuffles.
 
     Use :meth:`from_estimator` to make one.
@@ -142,14 +142,13 @@ class ImportanceDisplay:
         dots = shown.ravel(), places.repeat(n_repeats)
         ax.plot(*dots, ".", color=BLACK, markersize=4, label="One repeat")
         ax.axvline(0, color=GREY, linewidth=1)
-        ax.set_yticks(places, [names[column] for column in order], parse_math=False)
+        ax.set_yticks(places, [names[column] for column in order])
         ax.set_ylim(len(order) - 0.4, -0.6)
         ax.set_xlabel(f"{self.label} when the column is shuffled")
         if len(order) < n_features:
             ax.set_ylabel(f"The top {len(order)} of {n_features} columns")
         ax.legend(fontsize="small", loc="lower right")
-        self.ax_, self.figure_ = ax, ax.figure
-        return self
+        return finish(self, ax)
 
 
 def _describe(estimator: Learner, scoring: Scoring | None) -> str:

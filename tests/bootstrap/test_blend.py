@@ -205,21 +205,6 @@ def test_which_learners_suit_a_table():
     )
 
 
-def test_the_display(regression):
-    blend = Regressor(random_state=0).fit(regression[0], np.exp(regression[1]))
-    axes = BlendDisplay.from_estimator(blend).figure_.axes
-    lines = {
-        line.get_label().partition(":")[0]: line for ax in axes for line in ax.lines
-    }
-    for name, path in blend.named_estimators_.items():
-        assert_array_equal(lines[name].get_ydata(), path.gamma_curve_)
-        assert (
-            f"{blend.weights_[name]:.2f}, stop {path.best_iter_}"
-            in lines[name].get_label()
-        )
-    assert lines["poisson"].axes.get_ylabel() == "Mean Poisson deviance"
-
-
 @pytest.mark.parametrize(
     ("estimators", "cause"),
     [
