@@ -85,7 +85,7 @@ def _font_with(letter: str) -> str:
     """Name an installed font that has a letter, or none if the usual one has it."""
     from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 
-    fonts = {findfont(FontProperties()): ""}
+    fonts: dict[str, str] = {findfont(FontProperties()): ""}
     # The last resort has a box for every letter.
     fonts |= {
         font.fname: font.name
