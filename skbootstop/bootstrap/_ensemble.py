@@ -147,6 +147,11 @@ def checked_inputs(model: BaseEnsemble, X: TableLike) -> TableLike:
     return check_inputs(model, as_given(X), model._array_checks, False, model._encoding)
 
 
+def ask_paths(model: BaseEnsemble, X: TableLike, ask: Ask) -> np.ndarray:
+    """Put a question about X to each path's members, and weigh the answers."""
+    return model._mix(checked_inputs(model, X), ask)
+
+
 def respond(model: BaseEnsemble, X: TableLike) -> np.ndarray:
     """Return the model's response."""
     return model._mix(checked_inputs(model, X), Members.respond)
