@@ -14,31 +14,27 @@ from .._compat import Stored
 from .._utils.notices import warn
 from .._utils.numbers import SEED_LIMIT
 from .._utils.typing import Seed
-from .._utils.validation import atomic_fit, check_integer, check_memory, check_option
-from ._contradiction import describe_copies, find_contradiction
+from .._utils.validation import atomic_fit, check_integer, check_option
+from ._contradiction import check_copies, check_law
 from ._flow import ErrorAlongFlow, GradientFlow, solve_flow
 from ._fractions import SplitSimulation, ValidationFractionCurve
 from ._geometry import StoppingPlane, find_plane, find_surface
 from ._inputs import (
     TRANSFORM_MODES,
-    RowSets,
-    check_parameters,
     check_per_feature,
     check_rows,
+    check_validation_rows,
     densify,
-    read_start,
-    read_truth,
-    split_rows,
+    read_parameters,
 )
 from ._law import StoppingLaw, StoppingModel, simulate_law
 from ._rows import ReducedRows
+from ._split import hold_out, reduce_sets
 from ._summary import SplitFacts, describe
-from ._truth import GivenTruth, infer_truth
+from ._truth import infer_truth
 
 # A filter that keeps less than this share of every direction has erased X.
 _LEAST_KEPT_SHARE = 0.01
-# With more distinct rows, copies hardly move the stop, and only the summary names them.
-_LEAST_DISTINCT_SHARE = 0.9
 
 
 class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
@@ -229,56 +225,47 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
         self : LinearEarlyStopAnalyzer
             The fitted analyzer.
         """
-        check_parameters(self)
-        rows = split_rows(self, X, y, X_val, y_val)
+        X, y = check_rows(self, X, y, reset=True)
+        start, given = read_parameters(self.get_params(), X.shape[1])
+        if X_val is None and y_val is None:
+            fraction = float(self.validation_fraction)
+            sets = hold_out(X, y, fraction, self.shuffle, self.random_state)
+        else:
+            X_val, y_val = check_validation_rows(self, X_val, y_val)
+            sets = (X, y, np.arange(len(X))), (X_val, y_val, np.arange(len(X_val)))
+        centred, n_draws = bool(self.fit_intercept), int(self.n_draws)
+        rows = reduce_sets(*sets, centred)
         self._x_mean, self._y_mean = rows.train.origin[:-1], rows.train.origin[-1]
-        given = read_truth(self)
-        self._model = model = self._build_model(rows, given)
-        centred = bool(self.fit_intercept)
-        pooled = rows.distinct_pooled
+        flow = solve_flow(rows.train, start, float(self.alpha))
+        seed = int(check_random_state(self.random_state).randint(SEED_LIMIT))
+        train, pooled = rows.distinct_train, rows.distinct_pooled
+        self._model = model = StoppingModel(
+            flow,
+            *infer_truth(train, train.n_rows - centred, given),
+            mean_error=train.n_rows**-0.5 if centred and given.coef is None else 0.0,
+            times=flow.times(int(self.n_times)),
+            n_draws=n_draws,
+            seed=seed,
+        )
+        truth = infer_truth(pooled, pooled.n_rows - centred, given)
         self._splits = SplitSimulation(
-            *infer_truth(pooled, pooled.n_rows - centred, given),
-            model.flow.start,
-            model.flow.alpha,
-            centred,
-            pooled.n_rows,
-            model.n_draws,
-            model.seed,
+            *truth, start, flow.alpha, centred, pooled.n_rows, n_draws, seed
         )
 
         self.times_ = model.times.copy()
-        self.coef_path_ = model.flow.coef(model.times)
-        self.arc_length_ = model.flow.arc_length(model.times)
-        self.coef_train_ = model.flow.end.copy()
-        self._find_stop(model.flow, rows.validation)
+        self.coef_path_ = flow.coef(model.times)
+        self.arc_length_ = flow.arc_length(model.times)
+        self.coef_train_ = flow.end.copy()
+        self._find_stop(flow, rows.validation)
         self.best_time_, n_minima = model.find_best()
-        self.coef_best_ = model.flow.coef(self.best_time_)
+        self.coef_best_ = flow.coef(self.best_time_)
         self.stopping_law_ = simulate_law(model, rows.validation.n_rows)
 
-        doubt = find_contradiction(model, self.coef_best_, rows, given)
+        copies = check_copies(rows)
+        doubt = check_law(model, self.coef_best_, rows, given)
         n_train, scale_spread = rows.train.n_rows, rows.train.scale_spread
-        copies = describe_copies(rows)
         self._facts = SplitFacts(n_train, n_minima, scale_spread, doubt, copies)
-        if copies and pooled.n_rows < _LEAST_DISTINCT_SHARE * rows.n_rows:
-            warn(copies)
-        if doubt:
-            warn(doubt)
         return self
-
-    def _build_model(self, rows: RowSets, given: GivenTruth) -> StoppingModel:
-        size, n_times = self.n_features_in_, int(self.n_times)
-        check_memory(8 * n_times * (4 * size + 1000), f"A path of n_times={n_times}")
-        flow = solve_flow(rows.train, read_start(self), float(self.alpha))
-        train = rows.distinct_train
-        means_unknown = self.fit_intercept and given.coef is None
-        return StoppingModel(
-            flow,
-            *infer_truth(train, train.n_rows - int(self.fit_intercept), given),
-            mean_error=train.n_rows**-0.5 if means_unknown else 0.0,
-            times=flow.times(n_times),
-            n_draws=int(self.n_draws),
-            seed=int(check_random_state(self.random_state).randint(SEED_LIMIT)),
-        )
 
     def _find_stop(self, flow: GradientFlow, validation: ReducedRows) -> None:
         root = validation.inputs

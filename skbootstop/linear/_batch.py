@@ -1,4 +1,4 @@
-"""Many simulated training sets at once, each followed along its path and stopped."""
+"""Many simulated training sets at once, each followed along its flow and stopped."""
 
 from collections.abc import Iterator
 
@@ -84,9 +84,9 @@ class FlowBatch:
         mean_error: float,
         rng: np.random.Generator,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return each path's mean test MSE at the stop, and that at its best point.
+        """Return each flow's mean test MSE at the stop, and that at its best point.
 
-        With no validation rows, the stop is the end of the path.
+        With no validation rows, the stop is the end of the flow.
         """
         # Rows centred on the training means are off centre by those means' error.
         offset = mean_error * self._mean_direction

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.special import chdtr
 
-from ._inputs import RowSets
+from .._utils.notices import warn
 from ._law import StoppingModel
+from ._split import RowSets
 from ._truth import GivenTruth
 
 # A law that is off by less than this factor still gives sound advice.
@@ -17,25 +18,30 @@ _ROWS_PER_GAUSSIAN_ROW = 4
 _NO_ERROR = 1e-12
 # The chance for each truth is exact, so a few truths give a smooth average.
 _N_TRUTHS = 100
+# With more distinct rows, copies hardly move the stop, and only the summary names them.
+_LEAST_DISTINCT_SHARE = 0.9
 
 
-def describe_copies(rows: RowSets) -> str | None:
-    """Say so if copied rows were left out of the law."""
+def check_copies(rows: RowSets) -> str | None:
+    """Return a note if copied rows were left out of the law, and warn of many."""
     n_distinct = rows.distinct_pooled.n_rows
     if n_distinct == rows.n_rows:
         return None
-    return (
+    note = (
         f"Only {n_distinct:,} of the {rows.n_rows:,} rows are distinct; the others are "
         "exact copies, which would pass for a lack of noise. The law and the advice "
         "count each row once, but the path and this split's stop use the copies too, "
         "and a copy of a training row delays the stop. Drop the duplicates."
     )
+    if n_distinct < _LEAST_DISTINCT_SHARE * rows.n_rows:
+        warn(note)
+    return note
 
 
-def find_contradiction(
+def check_law(
     model: StoppingModel, coef: np.ndarray, rows: RowSets, given: GivenTruth
 ) -> str | None:
-    """Say so if the validation error of these weights is not what the law expects."""
+    """Warn, and return the note, if these weights' validation error belies the law."""
     train, validation = rows.train, rows.validation
     weights, noise_std = model.weights.draw(
         _N_TRUTHS, np.random.default_rng(model.seed)
@@ -68,10 +74,12 @@ def find_contradiction(
     }
     if names := [name for name, value in parameters.items() if value is not None]:
         causes.insert(0, f"a wrong {' or '.join(names)}")
-    return (
+    note = (
         "The validation rows contradict the stopping law: it expects an MSE of about "
         f"{expected:.3g} at the best point, and these {validation.n_rows:,} rows give "
         f"{seen:.3g}. The path and the stop are still exact, but the chances, costs "
         f"and advice may be far off. Look for {', for '.join(causes[:-1])}, and for "
         f"{causes[-1]}. If the target or a column is very skewed, transform it."
     )
+    warn(note)
+    return note

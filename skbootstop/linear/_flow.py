@@ -8,7 +8,7 @@ from scipy.optimize import brentq
 from .._utils.numbers import reciprocal
 from ._rows import ReducedRows
 
-# The path has converged once its slowest mode has shrunk by exp(-20), or 2e-9.
+# The flow has converged once its slowest mode has shrunk by exp(-20), or 2e-9.
 TIME_CONSTANTS_TO_CONVERGE = 20.0
 # It has hardly begun while its fastest mode has moved by a hundredth.
 TIME_CONSTANTS_TO_BEGIN = 0.01
@@ -24,7 +24,7 @@ _REAL_DIRECTION = 1e-7
 
 @dataclass(frozen=True, eq=False)
 class GradientFlow:
-    """The path ``w(t) = end + (amplitudes * exp(-rates t)) @ modes``.
+    """The flow ``w(t) = end + (amplitudes * exp(-rates t)) @ modes``.
 
     ``modes`` holds orthonormal eigenvectors of ``X'X`` as rows and ``curvatures``
     their eigenvalues. Every direction outside them has eigenvalue zero.
@@ -116,7 +116,7 @@ def solve_flow(train: ReducedRows, start: np.ndarray, alpha: float) -> GradientF
     origin = modes @ start
     goal = singular * (train.target @ left) / (curvatures + alpha)
 
-    # A mode that only rounding error moves must not decide when the path ends.
+    # A mode that only rounding error moves must not decide when the flow ends.
     gradient = (curvatures + alpha) * np.abs(origin - goal)
     size = singular * np.linalg.norm(train.target) + (curvatures + alpha) * abs(origin)
     goal = np.where(gradient > ROUNDING * size, goal, origin)

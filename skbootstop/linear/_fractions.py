@@ -12,13 +12,13 @@ from ._truth import InputCovariance, KnownWeights, RidgePosterior
 
 # The error is flat about its minimum, so round shares come close enough to it.
 _PERCENTAGES = (1, 2, 3, 5, 7, 10, 15, 20, 25, 30, 40, 50, 60, 70, 80, 90)
-# A validation set costs far less to draw than a path, so each path meets several.
+# A validation set costs far less to draw than a flow, so each flow meets several.
 _SETS_PER_TABLE = 8
 # Large tables are slow to factor but differ little from draw to draw. So they get
 # fewer draws, down to a least number, and more validation sets each, up to a most.
 _OPERATIONS_PER_DRAW = 10_000
 _LEAST_TABLES, _MOST_SETS = 16, 32
-# About as many times as a path is followed at; it only sizes the batches.
+# About as many times as a flow is followed at; it only sizes the batches.
 _TYPICAL_TIMES = 100
 
 
@@ -135,7 +135,7 @@ class SplitSimulation:
         )
         risks = []
         for n_train, rows in zip(n_trains, tables.training_sets(), strict=True):
-            paths = FlowBatch(tables, rows, self.alpha)
+            flows = FlowBatch(tables, rows, self.alpha)
             mean_error = n_train**-0.5 if self.centred else 0.0
-            risks.append(paths.risks(self.n_rows - n_train, n_sets, mean_error, rng))
+            risks.append(flows.risks(self.n_rows - n_train, n_sets, mean_error, rng))
         return np.stack(risks[::-1], axis=1)

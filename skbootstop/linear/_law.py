@@ -13,7 +13,7 @@ from ._truth import InputCovariance, KnownWeights, RidgePosterior
 
 # Neighbouring times are then 8% apart, and a stop is interpolated between them.
 _POINTS_PER_DECADE = 30
-# A direction that holds less of the path than this cannot move a stop.
+# A direction that holds less of the flow than this cannot move a stop.
 _SUBSPACE_TOLERANCE = 1e-8
 # Arrays of this many numbers, 4 MB, are quick to work on and spare memory.
 BATCH_ELEMENTS = 2**19
@@ -92,7 +92,7 @@ class StoppingModel:
 
 
 class _WhitenedFlow:
-    """The path in the few whitened coordinates that it spans, measured from its end.
+    """The flow in the few whitened coordinates that it spans, measured from its end.
 
     Here the inputs are standard normal, and the test error is a squared distance.
     """
@@ -144,29 +144,29 @@ class _WhitenedFlow:
 
 
 class _TruthDraws:
-    """A batch of draws of the truth, in the coordinates of a whitened path.
+    """A batch of draws of the truth, in the coordinates of a whitened flow.
 
-    The error of the weights outside the path's subspace acts on a validation set
+    The error of the weights outside the flow's subspace acts on a validation set
     just as noise does. Both go into one extra, last coordinate.
     """
 
     def __init__(
         self,
         model: StoppingModel,
-        path: _WhitenedFlow,
+        flow: _WhitenedFlow,
         size: int,
         rng: np.random.Generator,
     ) -> None:
-        self.path = path
+        self.flow = flow
         weights, noise_std = model.weights.draw(size, rng)
         error = model.covariance.whiten(weights - model.flow.end)
-        inside = error @ path.basis
+        inside = error @ flow.basis
         outside = np.sum(error**2, axis=1) - np.sum(inside**2, axis=1)
         self.noise_std = noise_std[:, None]
-        self.descent = inside @ path.headings.T
-        self.descent -= np.sum(path.points * path.headings, axis=1)
+        self.descent = inside @ flow.headings.T
+        self.descent -= np.sum(flow.points * flow.headings, axis=1)
 
-        self.truth = np.empty((size, path.n_dims + 1))
+        self.truth = np.empty((size, flow.n_dims + 1))
         self.truth[:, :-1] = inside
         self.truth[:, -1] = np.sqrt(outside.clip(0) + noise_std**2)
         # Rows centred on the training means are off centre by those means' error.
@@ -175,46 +175,46 @@ class _TruthDraws:
     def risk(self, times: np.ndarray) -> np.ndarray:
         """Test MSE of each draw at its own time."""
         error = self.truth.copy()
-        error[:, :-1] -= self.path.at(times)
+        error[:, :-1] -= self.flow.at(times)
         return np.sum(error**2, axis=1) + np.sum(error * self.offset, axis=1) ** 2
 
     def best_risk(self) -> np.ndarray:
-        """Lowest test MSE of each draw along the path."""
-        path, offset = self.path, self.offset[:, :-1]
+        """Lowest test MSE of each draw along the flow."""
+        flow, offset = self.flow, self.offset[:, :-1]
         bias = np.sum(self.truth * self.offset, axis=1, keepdims=True)
-        bias = bias - offset @ path.points.T
-        risks = bias**2 - 2 * self.truth[:, :-1] @ path.points.T
-        lowest = np.argmin(risks + np.sum(path.points**2, axis=1), axis=1)
-        descent = self.descent + bias * (offset @ path.headings.T)
+        bias = bias - offset @ flow.points.T
+        risks = bias**2 - 2 * self.truth[:, :-1] @ flow.points.T
+        lowest = np.argmin(risks + np.sum(flow.points**2, axis=1), axis=1)
+        descent = self.descent + bias * (offset @ flow.headings.T)
         after = lowest + (descent[np.arange(len(lowest)), lowest] > 0)
-        return self.risk(path.interpolate_root(descent, after))
+        return self.risk(flow.interpolate_root(descent, after))
 
     def validation_descent(self, n_rows: int, rng: np.random.Generator) -> np.ndarray:
         """Draw a validation set for each truth; positive while its error falls."""
         rows = draw_rows(n_rows, self.offset, rng)
         scatter = rows.transpose(0, 2, 1) @ rows
         cross_products = np.einsum("dij,dj->di", scatter[:, :-1], self.truth)
-        first, second = self.path.upper
-        curvature = scatter[:, first, second] @ self.path.products.T
-        return cross_products @ self.path.headings.T - curvature
+        first, second = self.flow.upper
+        curvature = scatter[:, first, second] @ self.flow.products.T
+        return cross_products @ self.flow.headings.T - curvature
 
     def approximations(self, n_rows: int) -> np.ndarray:
         """Eq. 16 and the half-space mass, averaged over the batch."""
         precision = np.sqrt(float(n_rows)) / self.noise_std
-        z = precision * self.descent[:, self.path.reported]
+        z = precision * self.descent[:, self.flow.reported]
         density = precision * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
         # Where training changes no prediction there is no plane and no going on.
-        survival = ndtr(z).mean(axis=0) * (self.path.to_weight_units > 0)
-        return np.array([density.mean(axis=0) * self.path.to_weight_units, survival])
+        survival = ndtr(z).mean(axis=0) * (self.flow.to_weight_units > 0)
+        return np.array([density.mean(axis=0) * self.flow.to_weight_units, survival])
 
 
 def simulate_law(model: StoppingModel, n_validation: int) -> StoppingLaw:
     """Simulate the first crossing, at a cost that does not grow with the size."""
-    path = _WhitenedFlow(model)
+    flow = _WhitenedFlow(model)
     # With a stream of its own, the truth is drawn alike for every validation size.
     truth_rng, rows_rng = np.random.default_rng(model.seed).spawn(2)
-    n_grid = len(path.grid)
-    widest = max(n_grid, (path.n_dims + 1) ** 2, len(model.flow.end))
+    n_grid = len(flow.grid)
+    widest = max(n_grid, (flow.n_dims + 1) ** 2, len(model.flow.end))
     batch = max(64, BATCH_ELEMENTS // widest)
 
     counts = np.zeros(n_grid + 1, dtype=int)
@@ -222,19 +222,19 @@ def simulate_law(model: StoppingModel, n_validation: int) -> StoppingLaw:
     best_total = excess_total = 0.0
     for done in range(0, model.n_draws, batch):
         size = min(batch, model.n_draws - done)
-        truths = _TruthDraws(model, path, size, truth_rng)
+        truths = _TruthDraws(model, flow, size, truth_rng)
         descent = truths.validation_descent(n_validation, rows_rng)
         stopped = descent <= 0
         after = np.where(stopped.any(axis=1), stopped.argmax(axis=1), n_grid)
         counts += np.bincount(after, minlength=n_grid + 1)
 
-        at_stop = truths.risk(path.interpolate_root(descent, after))
+        at_stop = truths.risk(flow.interpolate_root(descent, after))
         at_best = np.minimum(truths.best_risk(), at_stop)
         best_total += at_best.sum()
         excess_total += (at_stop - at_best).sum()
         approximations += size * truths.approximations(n_validation)
 
-    cdf = np.cumsum(counts)[path.reported] / model.n_draws
+    cdf = np.cumsum(counts)[flow.reported] / model.n_draws
     density, survival = approximations / model.n_draws
     return StoppingLaw(
         n_validation=n_validation,

@@ -2,10 +2,11 @@
 
 from ._blend import BlendDisplay
 from ._curves import GammaCurveDisplay, SearchCurvesDisplay
+from ._excess_risk import ExcessRiskDisplay
 from ._fractions import ValidationFractionDisplay
 from ._geometry import GeometryDisplay
 from ._importance import ImportanceDisplay
-from ._law import ExcessRiskDisplay, StoppingLawDisplay
+from ._law import StoppingLawDisplay
 
 __all__ = [
     "BlendDisplay",

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Self
 
 from ..linear import LinearEarlyStopAnalyzer, ValidationFractionCurve
-from ._law import check_analyzer
+from ._checks import check_analyzer
 from ._style import BLACK, BLUE, GREEN, GREY, VERMILLION, get_axes
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from ..linear import LinearEarlyStopAnalyzer, StoppingPlane, StoppingSurface
-from ._law import check_analyzer
+from ._checks import check_analyzer
 from ._style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, VERMILLION, get_axes
 
 if TYPE_CHECKING:
