@@ -249,7 +249,14 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
         )
         truth = infer_truth(pooled, pooled.n_rows - centred, given)
         self._splits = SplitSimulation(
-            *truth, start, flow.alpha, centred, pooled.n_rows, n_draws, seed
+            *truth,
+            start,
+            flow.alpha,
+            centred,
+            pooled.n_rows,
+            n_draws,
+            seed,
+            smooth=True,
         )
 
         self.times_ = model.times.copy()
@@ -330,7 +337,8 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
         -------
         fraction : float
             A value for `validation_fraction`, from 0.01 to 0.9: the lowest point of
-            :meth:`validation_fraction_curve`.
+            :meth:`validation_fraction_curve`. Training on all rows to the end may be
+            better than any split, and :meth:`summary` then says so.
         """
         return self.validation_fraction_curve().best_fraction
 
@@ -354,7 +362,7 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
         return copy.deepcopy(self._splits.curve)
 
     def summary(self) -> str:
-        """Say how many rows to hold out, what that costs, and where this split stops.
+        """Advise whether to stop early, with how many rows, and say what that gains.
 
         Returns
         -------
@@ -369,7 +377,6 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
             self._splits,
             self.stop_time_,
             self.best_time_,
-            self.ellipsoid_.kind,
         )
 
     def transform(self, X: ArrayLike) -> ArrayLike:

@@ -5,6 +5,7 @@ from functools import cached_property
 from math import ceil
 
 import numpy as np
+from numpy.polynomial import Polynomial
 
 from ._batch import FlowBatch, TableBatch
 from ._law import BATCH_ELEMENTS, draw_rows
@@ -20,6 +21,8 @@ _OPERATIONS_PER_DRAW = 10_000
 _LEAST_TABLES, _MOST_SETS = 16, 32
 # About as many times as a flow is followed at; it only sizes the batches.
 _TYPICAL_TIMES = 100
+# The cost of luck is close to a power of the validation size, and bends slowly.
+_SMOOTHING_DEGREE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +58,7 @@ class ValidationFractionCurve:
 
     risk : ndarray of shape (n_fractions,)
         The error if the other rows are trained on, and the held-out rows stop it.
+        Its excess over `best_risk` is smoothed across the fractions.
 
     best_risk : ndarray of shape (n_fractions,)
         The error if that training stopped at its truly best point instead. It rises
@@ -83,6 +87,8 @@ class SplitSimulation:
     n_rows: int
     n_draws: int
     seed: int
+    # Analyzers that were stored without it keep their rough curve.
+    smooth: bool = False
 
     @cached_property
     def curve(self) -> ValidationFractionCurve:
@@ -103,6 +109,8 @@ class SplitSimulation:
             for done in range(0, n_tables, batch)
         ]
         at_stop, at_best = np.concatenate(batches, axis=-1).mean(axis=-1)
+        if self.smooth:
+            at_stop[1:] = at_best[1:] + _smooth(sizes, (at_stop - at_best)[1:])
         return ValidationFractionCurve(
             n_rows=self.n_rows,
             best_fraction=fractions[sizes[np.argmin(at_stop[1:])]],
@@ -139,3 +147,11 @@ class SplitSimulation:
             mean_error = n_train**-0.5 if self.centred else 0.0
             risks.append(flows.risks(self.n_rows - n_train, n_sets, mean_error, rng))
         return np.stack(risks[::-1], axis=1)
+
+
+def _smooth(sizes: list[int], costs: np.ndarray) -> np.ndarray:
+    """Pool the draws of all sizes, so that their own luck does not pick the best."""
+    if len(sizes) <= _SMOOTHING_DEGREE or costs.min() <= 0:
+        return costs
+    logs = np.log(sizes)
+    return np.exp(Polynomial.fit(logs, np.log(costs), _SMOOTHING_DEGREE)(logs))

@@ -74,7 +74,7 @@ def test_a_covariance_that_lifts_the_faint_directions_is_contradicted():
     X, y = spectra(20)
     with pytest.warns(UserWarning, match="contradict.*a wrong input_covariance"):
         analyzer = fit(X, y, input_covariance=oas(X[:100])[0])
-    assert analyzer.summary().startswith("Warning: The validation rows contradict")
+    assert "Warning: The validation rows contradict" in analyzer.summary()
 
 
 @pytest.mark.parametrize(("row", "where"), [(5, "training"), (105, "validation")])
@@ -128,10 +128,24 @@ def test_rows_that_agree_by_chance_or_seldom_all_count():
         assert analyzer.validation_fraction_curve().n_rows == 140
 
 
-@pytest.mark.parametrize(("n_train", "is_advised"), [(24, False), (100, True)])
-def test_training_to_the_end_is_advised_only_with_rows_to_spare(n_train, is_advised):
-    analyzer = fit(*spectra(20), n_train, 10)
+@pytest.mark.parametrize(
+    ("n_train", "noise", "is_advised"),
+    [(24, 1, False), (24, 0.5, True), (100, 1, True)],
+)
+def test_with_few_rows_to_spare_the_end_must_win_by_far(n_train, noise, is_advised):
+    analyzer = fit(*spectra(20), n_train, 10, noise_std=noise)
     curve, text = analyzer.validation_fraction_curve(), analyzer.summary()
     assert curve.end_risk_all_rows < 0.9 * curve.risk.min()
-    assert ("Better still" in text) == is_advised
-    assert ("cross-validate" in text) != is_advised
+    assert text.startswith("Advice: train on all") == is_advised
+    assert ("cross-validate" in text) == (n_train == 24)
+
+
+@pytest.mark.slow
+def test_the_advised_fraction_hardly_moves_with_the_seed():
+    X, y = (each[:80] for each in spectra(20))
+    analyzer = LinearEarlyStopAnalyzer(n_draws=300, n_times=5)
+    curves = [
+        analyzer.set_params(random_state=seed).fit(X, y).validation_fraction_curve()
+        for seed in range(8)
+    ]
+    assert np.ptp([curve.best_fraction for curve in curves]) < 0.11

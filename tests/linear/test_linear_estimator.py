@@ -160,20 +160,31 @@ def test_methods_need_a_fit(method, arguments):
         getattr(quick(), method)(*arguments)
 
 
-def test_summary_gives_the_figures_and_enough_rows():
-    analyzer = quick().fit(*load_diabetes(return_X_y=True))
-    text, law = analyzer.summary(), analyzer.stopping_law_
-    for figure in (
-        "hyperboloid",
-        f"t = {analyzer.stop_time_:.3g}",
-        f"t = {analyzer.best_time_:.3g}",
-        f"{law.prob_no_stop:.1%} never stop",
-        f"adds {law.excess_risk:.3g}",
-    ):
-        assert figure in text
-    size = int(re.search(r"about (\d+) is enough", text)[1])
-    enough, fewer = analyzer.stopping_law(size), analyzer.stopping_law(size // 3)
-    assert enough.excess_risk <= 0.01 * enough.best_risk < fewer.excess_risk
+@pytest.mark.parametrize(
+    ("shape", "signal_std", "stops_early"),
+    [((200, 5), 4, False), ((60, 25), 0.3, True)],
+)
+def test_summary_leads_with_the_best_course(shape, signal_std, stops_early):
+    problem = make_linear_problem(*shape, signal_std=signal_std, random_state=0)
+    analyzer = quick(validation_fraction=0.05).fit(problem.data, problem.target)
+    curve = analyzer.validation_fraction_curve()
+    advice, figures, *rest = analyzer.summary().splitlines()
+    assert ("to the end" in advice) != stops_early
+    assert (f"validation_fraction={curve.best_fraction})" in advice) == stops_early
+    assert len(rest) <= 2
+
+    (now,) = curve.risk[curve.fractions == 0.05]
+    stated = float(re.search(r"as now, expect a test MSE of ([\d.]+)\. ", figures)[1])
+    assert stated == pytest.approx(now, rel=0.005)
+    change = curve.end_risk_all_rows / now - 1
+    assert f"end gives {abs(change):.0%} {'more' if stops_early else 'less'}" in figures
+
+
+@pytest.mark.parametrize("n_rows", [4, 12, 3000])
+def test_summary_quotes_no_empty_figure(n_rows):
+    problem = make_linear_problem(n_rows, 2, signal_std=5, random_state=0)
+    text = quick().fit(problem.data, problem.target).summary()
+    assert not re.search(r"\b(0|0\.0|100)%|\b[01] epochs|\bnan|\binf", text)
 
 
 def test_summary_tells_of_several_minima_until_the_columns_are_standardized():
@@ -203,22 +214,12 @@ def test_summary_tells_of_several_minima_until_the_columns_are_standardized():
     assert "minima" not in fit(np.ones(2)).summary()
 
 
-def test_summary_leads_with_the_advice_and_ends_with_the_surface(rows):
-    analyzer = quick().fit(*rows)
-    first, second, *_, last = analyzer.summary().splitlines()
-    assert f"validation_fraction={analyzer.best_validation_fraction()})" in first
-    stated = float(re.search(r"test MSE of ([\d.]+)\. ", second)[1])
-    least = analyzer.validation_fraction_curve().risk.min()
-    assert stated == pytest.approx(least, rel=0.005)
-    assert last.endswith(f"{analyzer.ellipsoid_.kind}.")
-
-
 def test_gradient_descent_at_the_stated_rate_stops_after_the_stated_epochs():
     X, y = load_diabetes(return_X_y=True)
     X, y = X - X[:300].mean(axis=0), y - y[:300].mean()
     text = quick().fit(X[:300], y[:300], X_val=X[300:], y_val=y[300:]).summary()
-    rate = float(re.search(r"learning rate of ([\d.e+]+)\. ", text)[1])
-    stated = int(re.search(r"stops training after (\d+) epochs", text)[1])
+    rate = float(re.search(r"learning rate of ([\d.e+]+), ", text)[1])
+    stated = int(re.search(r"descent after (\d+) epochs", text)[1])
     coef, errors = np.zeros(10), []
     for _ in range(1000):
         errors.append(np.mean((X[300:] @ coef - y[300:]) ** 2))
@@ -236,7 +237,7 @@ def test_every_old_method_works_on_an_analyzer_of_format_1():
     again = analyzer.stopping_law(stored.n_validation)
     assert_allclose(again.cdf, stored.cdf)
     assert again.excess_risk == pytest.approx(stored.excess_risk)
-    assert f"t = {analyzer.best_time_:.3g}" in analyzer.summary()
+    assert "the best stop is" in analyzer.summary()
     assert analyzer.plane(analyzer.coef_stop_).offset == pytest.approx(
         analyzer.plane_.offset
     )
