@@ -31,6 +31,7 @@ class BasePlan(BaseCrossValidator):
     """A splitter that repeats one random draw; subclasses supply the draw."""
 
     _cure = "Use more rows."
+    _is_even = False
 
     def __init__(
         self, n_splits: int = DEFAULT_SPLITS, *, random_state: Seed = None
@@ -100,6 +101,32 @@ class BasePlan(BaseCrossValidator):
     ) -> DrawOne:
         raise NotImplementedError
 
+    def _make_urn(self, size: int) -> Callable[[np.random.RandomState], np.ndarray]:
+        """Return a draw of `size` out of `size` positions, with replacement."""
+        if not self._is_even:
+            return lambda rng: rng.randint(size, size=size)
+        n_missed = np.zeros(size)
+
+        def draw(rng: np.random.RandomState) -> np.ndarray:
+            counts = np.bincount(rng.randint(size, size=size))
+            counts = counts[counts > 0]
+            # The positions that were missed most often are the ones to be drawn.
+            order = np.lexsort((rng.random_sample(size), -n_missed))
+            n_missed[order[len(counts) :]] += 1
+            return rng.permutation(np.repeat(order[: len(counts)], counts))
+
+        return draw
+
+
+def even_plan(kind: type[BasePlan], n_splits: int) -> BasePlan:
+    """Return a plan whose resamples take turns at leaving each row out.
+
+    Each alone is an ordinary bootstrap, and a few of them already test every row.
+    """
+    plan = kind(n_splits)
+    plan._is_even = True
+    return plan
+
 
 def with_undrawn(train: np.ndarray, n_rows: int) -> Resample:
     """Pair a resample with the rows that it misses."""
@@ -120,7 +147,8 @@ class Bootstrap(BasePlan):
     def _make_draw(
         self, n_rows: int, y: TableLike | None, groups: ArrayLike | None
     ) -> DrawOne:
-        return lambda rng: with_undrawn(rng.randint(n_rows, size=n_rows), n_rows)
+        urn = self._make_urn(n_rows)
+        return lambda rng: with_undrawn(urn(rng), n_rows)
 
 
 class StratifiedBootstrap(BasePlan):
@@ -149,11 +177,12 @@ class StratifiedBootstrap(BasePlan):
         if count_rows(y) != n_rows:
             raise ValueError(f"y has {count_rows(y)} rows, but X has {n_rows}.")
         strata = rows_by_group(encode_groups(y, n_rows), n_rows)
+        urns = [self._make_urn(len(rows)) for rows in strata]
 
         def draw(rng: np.random.RandomState) -> Resample:
             train = np.empty(n_rows, dtype=np.intp)
-            for rows in strata:
-                train[rows] = rng.choice(rows, len(rows))
+            for rows, urn in zip(strata, urns, strict=True):
+                train[rows] = rows[urn(rng)]
             return with_undrawn(rng.permutation(train), n_rows)
 
         return draw
@@ -190,9 +219,9 @@ class GroupBootstrap(BasePlan):
                 "All rows are in one single group, so none can be left out. Give at "
                 "least 2 groups, or use BlockBootstrap for one series."
             )
+        urn = self._make_urn(len(members))
 
         def draw(rng: np.random.RandomState) -> Resample:
-            drawn = rng.randint(len(members), size=len(members))
-            return with_undrawn(np.concatenate([members[g] for g in drawn]), n_rows)
+            return with_undrawn(np.concatenate([members[g] for g in urn(rng)]), n_rows)
 
         return draw
