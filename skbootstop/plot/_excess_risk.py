@@ -9,7 +9,7 @@ import numpy as np
 from ..inspection import HoldoutStoppingLaw
 from ..linear import LinearEarlyStopAnalyzer, StoppingLaw
 from ._checks import check_analyzer, check_holdout_law
-from ._style import BLUE, get_axes
+from ._style import BLUE, Display, finish, get_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _Law = StoppingLaw | HoldoutStoppingLaw
 
 
-class ExcessRiskDisplay:
+class ExcessRiskDisplay(Display):
     """The test error that stopping by validation adds, against validation size.
 
     Use :meth:`from_estimator` to make one for a linear model, or :meth:`from_law`
@@ -186,5 +186,4 @@ class ExcessRiskDisplay:
         ax.update_datalim([(fitted.n_validation, 0.0)])
         ax.autoscale_view()
         ax.legend()
-        self.ax_, self.figure_ = ax, ax.figure
-        return self
+        return finish(self, ax)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Self
 
 from ..linear import LinearEarlyStopAnalyzer, ValidationFractionCurve
 from ._checks import check_analyzer
-from ._style import BLACK, BLUE, GREEN, GREY, VERMILLION, get_axes
+from ._style import BLACK, BLUE, GREEN, GREY, VERMILLION, Display, finish, get_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _HEADROOM = 5
 
 
-class ValidationFractionDisplay:
+class ValidationFractionDisplay(Display):
     """The expected test error against the share of the rows held out.
 
     Too few validation rows stop training by luck, and too many leave little to
@@ -115,5 +115,4 @@ class ValidationFractionDisplay:
             ylim=(low - 0.05 * reach, low + 1.45 * reach),
         )
         ax.legend(ncols=2, fontsize="small", loc="upper center", framealpha=1)
-        self.ax_, self.figure_ = ax, ax.figure
-        return self
+        return finish(self, ax)

@@ -6,7 +6,18 @@ import numpy as np
 
 from ..linear import LinearEarlyStopAnalyzer, StoppingPlane, StoppingSurface
 from ._checks import check_analyzer
-from ._style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, VERMILLION, get_axes
+from ._style import (
+    BLACK,
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PURPLE,
+    VERMILLION,
+    Display,
+    finish,
+    get_axes,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,7 +30,7 @@ _FRAMED_REACH = 3
 _ARROW_SPAN = (0.75, 0.98)
 
 
-class GeometryDisplay:
+class GeometryDisplay(Display):
     """The path, the surface of all stops, the plane and the stop.
 
     With more than two features it shows the section through both least-squares
@@ -156,8 +167,7 @@ class GeometryDisplay:
             loc="center left",
             bbox_to_anchor=(1, 0.5),
         )
-        self.ax_, self.figure_ = ax, ax.figure
-        return self
+        return finish(self, ax)
 
     def _section(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the origin of the picture and, as rows, its orthonormal axes."""

@@ -9,7 +9,17 @@ from .._utils.validation import check_integer
 from ..inspection import HoldoutStoppingLaw
 from ..linear import LinearEarlyStopAnalyzer, StoppingLaw
 from ._checks import check_analyzer, check_holdout_law
-from ._style import BLACK, GREEN, ORANGE, PURPLE, SKY, VERMILLION, get_axes
+from ._style import (
+    BLACK,
+    GREEN,
+    ORANGE,
+    PURPLE,
+    SKY,
+    VERMILLION,
+    Display,
+    finish,
+    get_axes,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,7 +31,7 @@ _CROWDED = 0.01
 _BELOW_LEGEND = 0.75
 
 
-class StoppingLawDisplay:
+class StoppingLawDisplay(Display):
     """Where along the path validation sets stop, with the masses at its ends.
 
     Use :meth:`from_estimator` to make one for a linear model, or :meth:`from_law`
@@ -162,8 +172,7 @@ class StoppingLawDisplay:
             ylim=(0, 1.5 * tallest),
         )
         ax.legend(ncols=2, fontsize="small", loc="upper center", framealpha=1)
-        self.ax_, self.figure_ = ax, ax.figure
-        return self
+        return finish(self, ax)
 
 
 def _draw_by_distance(
