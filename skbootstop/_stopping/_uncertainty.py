@@ -34,13 +34,21 @@ def standard_errors(deviations: np.ndarray) -> np.ndarray:
     return scale[:, 0] * np.linalg.norm(deviations / scale, axis=1)
 
 
-def plausible_range(gammas: np.ndarray, deviations: np.ndarray) -> tuple[int, int]:
-    """Return the first and last iteration that are not clearly worse than the best.
+def plausible_range(
+    gammas: np.ndarray, deviations: np.ndarray, is_loss: bool
+) -> tuple[int, int]:
+    """Return the ends of the stretch of iterations that are about as good as the best.
 
     Each is compared with the best on the same rows, where their shared luck cancels.
-    So does the allowance, which is the last of the deviations.
+    So does the allowance, which is the last of the deviations. Where members scatter,
+    that test passes any error at all. So the stretch also ends where gamma rises by
+    more than the best's own doubt, or a loss doubles.
     """
-    best, deviations = gammas.argmin(), deviations[:, :-1]
-    margin = _STANDARD_ERRORS * standard_errors(deviations - deviations[best])
-    plausible = np.flatnonzero(~(gammas - gammas[best] > margin))
+    best = gammas.argmin()
+    excess, paired = gammas - gammas[best], (deviations - deviations[best])[:, :-1]
+    doubt = _STANDARD_ERRORS * standard_errors(deviations)[best]
+    is_far = excess > (np.fmin(doubt, abs(gammas[best])) if is_loss else doubt)
+    stretch = is_far.cumsum()
+    is_worse = is_far | (excess > _STANDARD_ERRORS * standard_errors(paired))
+    plausible = np.flatnonzero(~is_worse & (stretch == stretch[best]))
     return int(plausible[0]) + 1, int(plausible[-1]) + 1

@@ -68,7 +68,7 @@ class BootstrapEarlyStoppingRegressor(EnsembleRegressor, BaseBootstrapEarlyStopp
     best_iter_ : int
         The number of iterations at which gamma is lowest.
     best_iter_range_ : tuple of int
-        The first and last iteration that the data cannot tell from the best.
+        The ends of the stretch of iterations that are about as good as the best.
     best_gamma_ : float
         The lowest gamma.
     n_iter_ : int

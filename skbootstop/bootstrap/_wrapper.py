@@ -306,7 +306,7 @@ def members_of(wrapper: BaseBootstrapEarlyStopping) -> Members:
 def describe_stop(wrapper: BaseBootstrapEarlyStopping) -> str:
     """Say where a fitted wrapper stops, and how clearly."""
     first, last = wrapper.best_iter_range_
-    others = "all others are clearly worse"
+    others = "its neighbours are clearly worse"
     if first < last:
         others = f"{first} to {last} are about as good"
     return f"stops at iteration {wrapper.best_iter_} ({others})"

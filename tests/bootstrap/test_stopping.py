@@ -207,3 +207,21 @@ def test_sunspots_show_the_papers_picture():
         rows.append([model.best_iter_, 1 / curve.min(), curve[-1], error])
     stop, regret, overtraining, error = np.median(rows, axis=0)
     assert 8 <= stop <= 20 and regret < 1.05 and overtraining > 2 and error < 0.12
+
+
+def unscaled(seed):
+    rng = np.random.RandomState(seed)
+    X = rng.randn(80, 3)
+    return X * [1, 30, 800] + [0, 100, 3000], X.sum(axis=1) + 0.5 * rng.randn(80)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("scoring", ["loss", "neg_mean_squared_error"])
+def test_the_range_holds_no_terrible_iteration_when_members_scatter(scoring):
+    for seed in range(3):
+        base = MLPRegressor(hidden_layer_sizes=10, learning_rate_init=0.01)
+        model = Regressor(base, scoring=scoring, max_iter=80, random_state=seed)
+        first, last = model.fit(*unscaled(seed)).best_iter_range_
+        assert first <= model.best_iter_ <= last
+        assert model.gamma_curve_[first - 1 : last].max() < 3 * model.best_gamma_
+        assert model.gamma_curve_.max() > 10 * model.best_gamma_
