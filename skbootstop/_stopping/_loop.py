@@ -23,10 +23,8 @@ _EXPLOSIVE_GROWTH, _BEYOND_RECOVERY = 1e3, 1e7
 # Gamma is still falling if it gained in the last tenth of the run, 5 steps at most.
 _RECENT_PART, _RECENT_STEPS = 10, 5
 _STEPS_TO_SEE_A_TREND = 3
-_SCALING_ADVICE = (
-    "Scale the inputs (StandardScaler) and the target (TransformedTargetRegressor), "
-    "or lower the learning rate."
-)
+_SCALE = "Scale the inputs (StandardScaler) and the target (TransformedTargetRegressor)"
+_SCALING_ADVICE = f"{_SCALE}, or lower the learning rate."
 
 
 @dataclass(frozen=True)
@@ -156,9 +154,14 @@ def _report_ending(run: Run, rule: StoppingRule, limits: LossLimits) -> None:
             "more principal components than half the rows."
         )
     elif is_cut_short:
+        cure = "Raise max_iter or the learning rate."
+        if best.out_of_bag_loss > limits.guess:
+            cure = (
+                "It is worse than a constant's, most often because of unscaled inputs. "
+                f"{_SCALE}, or raise max_iter."
+            )
         message = (
-            f"The estimated error was still falling at max_iter={rule.max_iter}. "
-            "Raise max_iter or the learning rate."
+            f"The estimated error was still falling at max_iter={rule.max_iter}. {cure}"
         )
     else:
         return

@@ -97,7 +97,8 @@ class LogLoss(_ClassLoss):
 
     def limits(self, targets: np.ndarray, shares: np.ndarray) -> LossLimits:
         # The loss is bounded, and a high one means overconfidence, not divergence.
-        return LossLimits(out_of_bag=_OVERCONFIDENT * float(np.log(targets.max() + 1)))
+        guess = float(np.log(targets.max() + 1))
+        return LossLimits(out_of_bag=_OVERCONFIDENT * guess, guess=guess)
 
     def fit_scale(self, y: np.ndarray, counts: np.ndarray) -> Scale:
         return np.zeros((1, 1)), np.ones((1, 1)), None

@@ -30,6 +30,7 @@ class LossLimits(NamedTuple):
     explosion: float = np.inf  # a training loss that ends the run
     in_bag: float = np.inf  # one that no member may have at the stop
     out_of_bag: float = np.inf  # and the same for the pooled out-of-bag loss
+    guess: float = np.inf  # that of having learned nothing
 
 
 class Curvature(NamedTuple):
@@ -203,6 +204,7 @@ class SquaredError(Loss):
             _EXPLODED * of_zero,
             _HOPELESS_IN_BAG * of_mean,
             _HOPELESS_OUT_OF_BAG * of_mean,
+            of_mean,
         )
 
     def cost(

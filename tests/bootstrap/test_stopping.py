@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.linear_model import SGDClassifier, SGDRegressor
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import scale
 
 from skbootstop import BootstrapEarlyStoppingClassifier, FeedForwardRegressor
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
@@ -225,3 +226,12 @@ def test_the_range_holds_no_terrible_iteration_when_members_scatter(scoring):
         assert first <= model.best_iter_ <= last
         assert model.gamma_curve_[first - 1 : last].max() < 3 * model.best_gamma_
         assert model.gamma_curve_.max() > 10 * model.best_gamma_
+
+
+@pytest.mark.parametrize(("rate", "is_named"), [(1e-8, True), (0.02, False)])
+def test_a_run_cut_short_above_a_constants_error_names_scaling(descent, rate, is_named):
+    X, y = unscaled(0)
+    X, y = (X, y + 4) if is_named else (scale(X), y)
+    with pytest.warns(ConvergenceWarning, match="still falling") as caught:
+        Regressor(descent(rate), max_iter=10, random_state=0).fit(X, y)
+    assert ("unscaled inputs" in str(caught[0].message)) == is_named
