@@ -112,7 +112,7 @@ def train_path(
         ByRows(*np.array([each.means for each in run.estimates]).T.copy()),
         criterion.beta,
         run.best_iter,
-        plausible_range(gamma, deviations, is_loss=scorer is None),
+        plausible_range(gamma, deviations, is_r2=settings.scoring == "r2"),
         run.reason,
         [build() for report in best for build in report.builds],
         [draw.kept[train] for train, _ in draw.resamples],

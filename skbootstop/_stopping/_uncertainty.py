@@ -35,7 +35,7 @@ def standard_errors(deviations: np.ndarray) -> np.ndarray:
 
 
 def plausible_range(
-    gammas: np.ndarray, deviations: np.ndarray, is_loss: bool
+    gammas: np.ndarray, deviations: np.ndarray, is_r2: bool
 ) -> tuple[int, int]:
     """Return the ends of the stretch of iterations that are about as good as the best.
 
@@ -47,7 +47,10 @@ def plausible_range(
     best = gammas.argmin()
     excess, paired = gammas - gammas[best], (deviations - deviations[best])[:, :-1]
     doubt = _STANDARD_ERRORS * standard_errors(deviations)[best]
-    is_far = excess > (np.fmin(doubt, abs(gammas[best])) if is_loss else doubt)
+    # A positive gamma is a loss, unless it is the negative of a poor R2.
+    if (loss := gammas[best] + is_r2) > 0:
+        doubt = np.fmin(doubt, loss)
+    is_far = excess > doubt
     stretch = is_far.cumsum()
     is_worse = is_far | (excess > _STANDARD_ERRORS * standard_errors(paired))
     plausible = np.flatnonzero(~is_worse & (stretch == stretch[best]))
