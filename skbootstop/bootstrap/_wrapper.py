@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRouter
 
 from .._oob._dataset import Dataset
@@ -26,8 +26,9 @@ from .._utils.validation import (
     check_option,
     check_real,
 )
+from ..training._adapters._composite import check_inner_learner
 from ..training._registry import make_trainer
-from ..training._trainer import Trainer
+from ..training._trainer import Trainer, tags_of
 from ._ensemble import Ask, BaseEnsemble, draw_for, keep_notices, read_rows
 from ._inputs import check_inputs, check_same_length
 from ._members import Members
@@ -184,7 +185,7 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         if isinstance(self.estimator, type) or not hasattr(base_of(self), "get_params"):
             raise ValueError(
                 "estimator must be None or an instance of a scikit-learn estimator; "
-                f"got {self.estimator!r}."
+                f"got {self.estimator!r}. Let your own class inherit BaseEstimator."
             )
         return Settings(
             int(self.max_iter),
@@ -199,9 +200,10 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
 
     def _check_base(self, task: Task, base_params: Params) -> Trainer:
         base = base_of(self)
+        check_inner_learner(base)
         probe = make_trainer(clone(base), task)
         probe.check(base_params)
-        wanted, found = task.estimator_type, _tags(base).estimator_type
+        wanted, found = task.estimator_type, tags_of(base).estimator_type
         is_transformer = not hasattr(base, "predict")
         if is_transformer or found not in (wanted, None):
             raise ValueError(
@@ -248,7 +250,7 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         return ask(members_of(self), X)
 
     def __sklearn_tags__(self) -> Tags:
-        tags, base = super().__sklearn_tags__(), _tags(base_of(self))
+        tags, base = super().__sklearn_tags__(), tags_of(base_of(self))
         tags.input_tags.sparse = base.input_tags.sparse
         tags.input_tags.allow_nan = base.input_tags.allow_nan
         tags.target_tags.multi_output = base.target_tags.multi_output
@@ -310,11 +312,3 @@ def describe_stop(wrapper: BaseBootstrapEarlyStopping) -> str:
     if first < last:
         others = f"{first} to {last} are about as good"
     return f"stops at iteration {wrapper.best_iter_} ({others})"
-
-
-def _tags(estimator: Learner) -> Tags:
-    """Return an estimator's tags, or the defaults for what is not yet checked."""
-    has_tags = hasattr(estimator, "__sklearn_tags__") and not isinstance(
-        estimator, type
-    )
-    return get_tags(estimator if has_tags else BaseEstimator())

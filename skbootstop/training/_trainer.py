@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import get_tags
+from sklearn.utils import Tags, get_tags
 
 from .._tasks import Task
 from .._tasks._losses import Loss
@@ -85,7 +85,7 @@ class Trainer:
 
     def array_checks(self, X: TableLike) -> Params | None:
         """Return how `check_array` should clean X, or None to leave X untouched."""
-        tags = get_tags(self.estimator).input_tags
+        tags = tags_of(self.estimator).input_tags
         return {
             "accept_sparse": "csr",
             "dtype": [np.float64, np.float32],
@@ -190,6 +190,14 @@ def side_by_side(
 def is_small(X: TableLike) -> bool:
     """Tell whether each member of a batch can hold a table like this at once."""
     return count_rows(X) * math.prod(getattr(X, "shape", ())[1:]) <= _SMALL_ENTRIES
+
+
+def tags_of(estimator: Learner) -> Tags:
+    """Return an estimator's tags, or the defaults if it, or a part of it, has none."""
+    try:
+        return get_tags(estimator)
+    except (AttributeError, TypeError):
+        return get_tags(BaseEstimator())
 
 
 def parts_of(estimator: Learner) -> list[Learner]:

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator, TransformerMixin, clone
-from sklearn.compose import make_column_transformer
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import SGDRegressor
 from sklearn.model_selection import KFold
@@ -17,6 +18,7 @@ from sklearn.preprocessing import (
     TargetEncoder,
 )
 
+from skbootstop import BootstrapBlendRegressor
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop.training import _cohort
 
@@ -103,3 +105,51 @@ def test_a_strict_encoder_and_a_category_seen_once(regression, check_members, en
     check_members(model, frame, y)
     with pytest.raises(ValueError, match="unknown categories"):
         model.predict(frame.assign(site="new"))
+
+
+class Bare:
+    """Has the methods of a learner, and inherits nothing."""
+
+    def partial_fit(self, X, y):
+        self.level_ = (getattr(self, "level_", 0) + np.mean(y)) / 2
+        return self
+
+    fit = partial_fit
+
+    def predict(self, X):
+        return np.full(len(X), self.level_)
+
+
+class Clonable(Bare):
+    def get_params(self, deep=True):
+        return {}
+
+    def set_params(self):
+        return self
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("kind", [Bare, Clonable])
+@pytest.mark.parametrize("blends", [False, True])
+@pytest.mark.parametrize(
+    "around",
+    [
+        lambda learner: learner,
+        lambda learner: make_pipeline(StandardScaler(), learner),
+        lambda learner: TransformedTargetRegressor(make_pipeline(learner)),
+    ],
+)
+def test_a_learner_that_is_no_base_estimator(regression, kind, blends, around):
+    base = around(kind())
+    model = BootstrapBlendRegressor([("own", base)]) if blends else Regressor(base)
+    outer = make_pipeline(StandardScaler(), model)
+    # Until 1.7, scikit-learn made up the tags of a class that has none.
+    is_usable = kind is Clonable and (
+        isinstance(base, kind) or sklearn.__version__.startswith("1.6")
+    )
+    if is_usable:
+        predicted = outer.fit(*regression).predict(regression[0])
+        assert_allclose(predicted, regression[1].mean(), atol=0.3)
+    else:
+        with pytest.raises(ValueError, match=r"inherit.*BaseEstimator"):
+            outer.fit(*regression)

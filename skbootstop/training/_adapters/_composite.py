@@ -12,6 +12,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
 
 from ..._tasks import Task
@@ -31,6 +32,27 @@ from .._trainer import (
 from ._head import Head, transformers_of
 
 _GROUP_ENTRIES = 2**18  # of the responses that are inverted in one call
+
+
+def check_inner_learner(estimator: Learner) -> None:
+    """Refuse a learner with which scikit-learn's own composites cannot predict."""
+    if isinstance(estimator, Pipeline):
+        inner = estimator.steps[-1][1]
+    elif isinstance(estimator, TransformedTargetRegressor):
+        inner = estimator.regressor
+    else:
+        return
+    check_inner_learner(inner)
+    try:
+        if hasattr(inner, "predict"):
+            inner.get_params()
+            get_tags(inner)
+    except (AttributeError, TypeError) as error:
+        raise ValueError(
+            f"A {type(estimator).__name__} needs an instance of a scikit-learn "
+            f"estimator, but holds {inner!r}. Let your own class inherit from "
+            "sklearn.base.BaseEstimator, after RegressorMixin or ClassifierMixin."
+        ) from error
 
 
 class _CompositeTrainer(Trainer):
