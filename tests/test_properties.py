@@ -9,21 +9,28 @@ from joblib import parallel_config
 from joblib.externals.loky import get_reusable_executor
 from numpy.testing import assert_array_equal
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.linear_model import SGDClassifier, SGDRegressor
 
 import skbootstop
 from skbootstop.resampling import BlockBootstrap
 
-CLEAR_ERRORS = (
-    "one class",
-    "one single group",
-    "no out-of-bag rows",
-    "diverged",
-    "did not draw",
-    "at least 2 rows",
-    "Every sample_weight is zero",
-)
+
+def excuses(model, y, metadata):
+    """Return the refusals that the case itself calls for; any other is a fault."""
+    kept = metadata.get("sample_weight", np.ones(len(y))) > 0
+    groups = metadata.get("groups", np.arange(len(y)))
+    n_classes = len(np.unique(y[kept])) if is_classifier(model) else None
+    has_blocks = model.resampling is not None
+    causes = {
+        "Every sample_weight is zero": not kept.any(),
+        "at least 2 rows": kept.sum() < 2,
+        "one class": n_classes == 1,
+        "one single group": len(set(groups)) == 1,
+        "no out-of-bag rows": kept.sum() <= 3 or n_classes == kept.sum(),
+        "did not draw": model.criterion == "hansen" and has_blocks,
+    }
+    return [cause for cause, holds in causes.items() if holds]
 
 
 def draw_case(seed):
@@ -83,7 +90,7 @@ def test_a_finite_result_or_a_clear_error(seed):
     try:
         model.fit(X, y, **metadata)
     except ValueError as error:
-        assert any(cause in str(error) for cause in CLEAR_ERRORS), error
+        assert any(cause in str(error) for cause in excuses(model, y, metadata)), error
         assert not [name for name in vars(model) if name.endswith("_")]
         return
     finally:
@@ -91,12 +98,29 @@ def test_a_finite_result_or_a_clear_error(seed):
     response = getattr(model, "predict_proba", model.predict)(X)
     assert np.isfinite(response).all() and np.isfinite(model.gamma_curve_).all()
     assert model.predict(X).shape == y.shape
-    with parallel_config("threading" if seed % 4 else "loky"):
+    with parallel_config("threading"):
         twin = clone(model).set_params(n_jobs=2).fit(X, y, **metadata)
     assert_array_equal(twin.gamma_curve_, model.gamma_curve_)
     assert_array_equal(twin.predict(X), model.predict(X))
 
 
+def test_most_cases_have_no_excuse():
+    cases = map(draw_case, range(120))
+    assert sum(not excuses(model, y, metadata) for model, _, y, metadata in cases) > 60
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("seed", range(0, 120, 4))
+def test_processes_give_the_same_result(seed):
+    model, X, y, metadata = draw_case(seed)
+    if not excuses(model, y, metadata):
+        twin = clone(model).set_params(n_jobs=2).fit(X, y, **metadata)
+        assert_array_equal(twin.predict(X), model.fit(X, y, **metadata).predict(X))
+        assert_array_equal(twin.gamma_curve_, model.gamma_curve_)
+
+
+@pytest.mark.slow
 def test_a_failure_in_a_worker_leaves_no_workers_running(regression):
     get_reusable_executor().shutdown(wait=True)
     model = skbootstop.BootstrapEarlyStoppingRegressor(SGDRegressor(alpha=-1), n_jobs=2)
