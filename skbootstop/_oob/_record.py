@@ -41,7 +41,8 @@ class OutOfBag:
         total = np.zeros((len(counts), self.responses[0].shape[1]))
         for rows, response in zip(self.rows, self.responses, strict=True):
             total[rows] += response
-        return total / np.where(counts, counts, np.nan)[:, None]
+        mean = total / np.where(counts, counts, np.nan)[:, None]
+        return self.task.level(mean, self.rows, self.responses)
 
     def lone_rows(self) -> np.ndarray:
         """Return the untested rows that are alone in their class.

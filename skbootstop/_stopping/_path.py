@@ -123,7 +123,9 @@ def train_path(
 
 
 def _make_scorer(scoring: Scoring, task: Task, trainer: Trainer) -> Scorer | None:
-    if not (isinstance(scoring, str) and scoring == "loss"):
+    has_scorer = not (isinstance(scoring, str) and scoring == "loss")
+    task.check_objective(trainer.objective(), has_scorer)
+    if has_scorer:
         return Scorer(scoring, task, hasattr(trainer.estimator, "predict_proba"))
     if task.has_residuals and (scorer := trainer.matching_scorer()) is not None:
         warn(

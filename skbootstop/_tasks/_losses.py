@@ -106,6 +106,10 @@ class Loss:
         """Return the best response that ignores X."""
         return weights / weights.sum() @ self.encode(y)
 
+    def for_constant(self, y: np.ndarray, weights: np.ndarray) -> Self:
+        """Return the loss under which that response is scored."""
+        return self
+
     def check_targets(self, y: np.ndarray) -> None:
         """Refuse targets on which the loss is not defined."""
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from sklearn.metrics import get_scorer
 
 from .._utils.typing import Learner, Params, TableLike
 from ..resampling._plans import BasePlan
@@ -60,6 +61,9 @@ class Task:
         """Return the task as the learners see it."""
         return self
 
+    def check_objective(self, objective: object, has_scorer: bool) -> None:
+        """Refuse a learner for the loss that its parameters name."""
+
     def teach(
         self, y: np.ndarray, weights: np.ndarray, params: Params
     ) -> tuple[np.ndarray, Params]:
@@ -109,6 +113,10 @@ class Task:
         """Turn a response into what ``predict`` returns."""
         return response[:, 0] if response.shape[1] == 1 else response
 
+    def level(self, mean: np.ndarray, rows: list, responses: list) -> np.ndarray:
+        """Take out of the members' out-of-bag mean what only sets their levels."""
+        return mean
+
     def fit_mixture(
         self, responses: np.ndarray, y: np.ndarray, counts: np.ndarray, loss: Loss
     ) -> np.ndarray:
@@ -120,6 +128,10 @@ class Task:
     def quick_scores(self, loss: Loss) -> dict[str, QuickScore]:
         """Return, by name, the scores that need no scorer."""
         raise NotImplementedError
+
+    def get_scorer(self, scoring: Any) -> Any:
+        """Return the scorer of this name; a callable is its own."""
+        return get_scorer(scoring)
 
     def summary_scorings(self) -> dict[str, str]:
         """Return the usual scores: each one's name for people, and as a scorer."""

@@ -97,6 +97,10 @@ class Trainer:
         """Do to the checked X, once for all members, what does not look at y."""
         return X
 
+    def objective(self) -> object:
+        """Return the loss that the learner's parameters name, if they name one."""
+        return getattr(self.estimator, "loss", None)
+
     def matching_scorer(self) -> str | None:
         """Return the `scoring` to write, if the learner does not aim at the mean."""
         return None

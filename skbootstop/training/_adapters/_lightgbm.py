@@ -56,13 +56,13 @@ class LightGBMTrainer(ForeignBoosterTrainer):
         for name in _BOOSTING.split():
             if str(settings.get(name)).lower() in ("dart", "rf", "random_forest"):
                 raise refuse_booster(model, name, settings[name])
-        objective = self._objective()
+        objective = self.objective()
         if is_classifier(model) and objective not in (None, *_PROBABILITIES.split()):
             raise refuse_objective(objective)
         super().check(param_names)
 
     def matching_scorer(self) -> str | None:
-        if (objective := self._objective()) == "quantile":
+        if (objective := self.objective()) == "quantile":
             return pinball(self.estimator.get_params().get("alpha", _DEFAULT_QUANTILE))
         if objective in _ABSOLUTE.split():
             return ABSOLUTE
@@ -79,10 +79,12 @@ class LightGBMTrainer(ForeignBoosterTrainer):
         self.estimator.set_params(**settings)
         super().seed(seed)
 
-    def _objective(self) -> object:
+    def objective(self) -> object:
         settings = self.estimator.get_params()
         given = (settings.get(name) for name in _OBJECTIVE.split())
         objective = next((each for each in given if each is not None), None)
+        if objective is None and not is_classifier(self.estimator):
+            return "regression"
         return objective.lower() if isinstance(objective, str) else objective
 
     def _own_settings(self) -> Params:

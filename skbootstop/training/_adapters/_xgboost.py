@@ -58,6 +58,9 @@ class XGBoostTrainer(ForeignBoosterTrainer):
             raise ValueError("A random forest has no rounds to stop. Use a booster.")
         super().check(param_names)
 
+    def objective(self) -> object:
+        return self.estimator.objective
+
     def matching_scorer(self) -> str | None:
         model = self.estimator
         quantiles = np.ravel(model.get_params().get("quantile_alpha", ()))
