@@ -4,8 +4,10 @@ from ._compat import serve_old_names as _serve_old_names
 from .bootstrap import (
     BootstrapBlendClassifier,
     BootstrapBlendRegressor,
+    BootstrapBlendSurvival,
     BootstrapEarlyStoppingClassifier,
     BootstrapEarlyStoppingRegressor,
+    BootstrapEarlyStoppingSurvival,
     BootstrapSearchCV,
 )
 from .linear import LinearEarlyStopAnalyzer
@@ -22,8 +24,10 @@ __version__ = "0.2.0"
 __all__ = [
     "BootstrapBlendClassifier",
     "BootstrapBlendRegressor",
+    "BootstrapBlendSurvival",
     "BootstrapEarlyStoppingClassifier",
     "BootstrapEarlyStoppingRegressor",
+    "BootstrapEarlyStoppingSurvival",
     "BootstrapSearchCV",
     "FeedForwardClassifier",
     "FeedForwardRegressor",

@@ -2,6 +2,7 @@
 
 from ._classification import Classification
 from ._regression import Regression
+from ._survival import Survival
 from ._task import Task
 
-__all__ = ["Classification", "Regression", "Task"]
+__all__ = ["Classification", "Regression", "Survival", "Task"]

@@ -5,12 +5,19 @@ from ._estimators import (
     BootstrapEarlyStoppingRegressor,
 )
 from ._search import BootstrapSearchCV
-from .blend import BootstrapBlendClassifier, BootstrapBlendRegressor
+from ._survival import BootstrapEarlyStoppingSurvival
+from .blend import (
+    BootstrapBlendClassifier,
+    BootstrapBlendRegressor,
+    BootstrapBlendSurvival,
+)
 
 __all__ = [
     "BootstrapBlendClassifier",
     "BootstrapBlendRegressor",
+    "BootstrapBlendSurvival",
     "BootstrapEarlyStoppingClassifier",
     "BootstrapEarlyStoppingRegressor",
+    "BootstrapEarlyStoppingSurvival",
     "BootstrapSearchCV",
 ]

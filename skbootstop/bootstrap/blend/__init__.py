@@ -1,5 +1,13 @@
 """Several learners' paths on the same resamples, weighted out of bag."""
 
-from ._estimators import BootstrapBlendClassifier, BootstrapBlendRegressor
+from ._estimators import (
+    BootstrapBlendClassifier,
+    BootstrapBlendRegressor,
+)
+from ._survival import BootstrapBlendSurvival
 
-__all__ = ["BootstrapBlendClassifier", "BootstrapBlendRegressor"]
+__all__ = [
+    "BootstrapBlendClassifier",
+    "BootstrapBlendRegressor",
+    "BootstrapBlendSurvival",
+]

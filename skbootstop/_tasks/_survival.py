@@ -1,0 +1,263 @@
+"""Targets that are a time to an event, or to the end of follow-up.
+
+Given the baseline cumulative hazard H0, Cox's likelihood is Poisson: the count is the
+event flag, and its mean is ``H0(t) exp(f)``. So the learners are taught a regression.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.stats import rankdata
+from sklearn.metrics import make_scorer
+
+from .._utils.notices import notify
+from .._utils.numbers import reciprocal, weighted_quantile
+from .._utils.rows import check_weights
+from .._utils.typing import Params
+from ..exceptions import FewRowsWarning
+from ..resampling import StratifiedBootstrap
+from ._hazards import (
+    RiskSets,
+    StepFunction,
+    breslow,
+    kaplan_meier,
+    partial_likelihood,
+    relative_hazard,
+)
+from ._losses import LEAST_PROBABILITY, Loss
+from ._outcomes import read_outcomes
+from ._regression import Regression
+from ._scores import QuickScore
+from ._survival_scores import concordance, negated_brier_score, uno_concordance
+from ._task import Task
+
+_FEW_EVENTS = 10
+# The Brier score runs from 0 to this quantile of follow-up. Later, few rows are left.
+_LAST_HORIZON, _N_HORIZONS = 0.9, 50
+# The pull of the paths' shares towards equal, and of their sum towards 1, in events.
+_PULL_ON_SHARES, _PULL_ON_SUM = 4.0, 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class HazardDeviance(Loss):
+    """The Poisson deviance of the event flag, from a log hazard and its baseline."""
+
+    name = "Mean hazard deviance"
+    baseline: StepFunction
+
+    def encode(self, y: np.ndarray) -> np.ndarray:
+        return np.column_stack([y["event"], y["time"]])
+
+    def constant(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.zeros(1)
+
+    def for_constant(self, y: np.ndarray, weights: np.ndarray) -> Self:
+        curve = kaplan_meier(y, weights)
+        hazard = -np.log(np.maximum(curve.y, LEAST_PROBABILITY))
+        return replace(self, baseline=StepFunction(curve.x, hazard, 0.0))
+
+    def per_row(self, response: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        event, exposure, own = self._split(targets)
+        risk = response[..., 0]
+        return 2 * (exposure * relative_hazard(risk) - event * risk - own)
+
+    def no_information(
+        self, response: np.ndarray, targets: np.ndarray, shares: np.ndarray
+    ) -> float:
+        event, exposure, own = np.array(self._split(targets)) @ shares
+        risk = response[:, 0]
+        return float(
+            2 * shares @ (exposure * relative_hazard(risk) - event * risk - own)
+        )
+
+    def _split(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the flags, the exposures, and the term that no response changes."""
+        (event, time), steps = targets.T, self.baseline.y
+        # A new row's event may come before any that the baseline knows.
+        first = steps[np.argmax(steps > 0)] or 1.0
+        exposure = np.maximum(self.baseline(time), event * first)
+        return event, exposure, event * (1 + np.log(np.where(event, exposure, 1)))
+
+
+@dataclass(frozen=True, eq=False)
+class Survival(Task):
+    """A response is the log of the relative hazard."""
+
+    estimator_type, default_scoring = "regressor", "concordance"
+    default_plan = StratifiedBootstrap
+    response_name = "Log hazard"
+    ordinary_loss = np.inf  # an event that comes early or late is no wrong value
+    baseline: StepFunction  # Nelson and Aalen's to train by, and then Breslow's
+    horizons: np.ndarray  # the times of the Brier score
+    # The Nelson-Aalen baseline flattens strong effects, which this stretches again.
+    factor: float = 1.0
+
+    @staticmethod
+    def read_targets(y: Any) -> np.ndarray:
+        return read_outcomes(y)
+
+    @classmethod
+    def learn(cls, y: np.ndarray, weights: np.ndarray) -> Self:
+        if not (n_events := int(y["event"].sum())):
+            raise ValueError(
+                "y holds no events, among the rows of positive sample_weight, so there "
+                "is no hazard to learn. Check the flag: True or 1 means that the event "
+                "was seen."
+            )
+        if n_events < _FEW_EVENTS:
+            notify(
+                FewRowsWarning(
+                    f"y holds only {n_events} event{'s' * (n_events > 1)}. A survival "
+                    "model learns from events, not rows, so its risks, curves and "
+                    "scores are mostly chance. Check that True or 1 means the event; "
+                    "if it does, collect more events, or report a Kaplan-Meier curve."
+                )
+            )
+        times, shares = y["time"][None], weights / weights.sum()
+        (last,) = weighted_quantile(times, shares, _LAST_HORIZON)
+        return cls(breslow(y, shares), np.linspace(0, last, _N_HORIZONS))
+
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        return y["event"].astype(int)
+
+    @property
+    def taught(self) -> Task:
+        return Regression()
+
+    def check_objective(self, objective: object, has_scorer: bool) -> None:
+        if isinstance(objective, str) and "poisson" not in objective.lower():
+            raise ValueError(
+                "A survival model needs a base with a Poisson loss, but this one has "
+                f"{objective!r}. Set loss='poisson'; for LightGBM, "
+                "objective='poisson'; for XGBoost, objective='count:poisson'."
+            )
+
+    def teach(
+        self, y: np.ndarray, weights: np.ndarray, params: Params
+    ) -> tuple[np.ndarray, Params]:
+        exposure = self.baseline(y["time"])
+        # A Pipeline's learner may have been given weights under its step's name.
+        named = {
+            name: exposure * np.asarray(value)
+            for name, value in params.items()
+            if name.endswith("__sample_weight")
+        }
+        params = params | (named or {"sample_weight": exposure * weights})
+        return y["event"] * reciprocal(exposure), params
+
+    def from_taught(self, response: np.ndarray) -> np.ndarray:
+        if (response < 0).any():
+            raise ValueError(
+                "The base predicts a negative hazard. A survival model needs a base "
+                "with a Poisson loss, whose predictions are positive."
+            )
+        # A member whose groups hold no event predicts zero, and knows of no effect.
+        return self.factor * np.log(np.where(response == 0, 1, response))
+
+    def default_loss(self, has_probabilities: bool = True) -> Loss:
+        return HazardDeviance(self.baseline)
+
+    def stopping_loss(self, of_learner: Loss) -> Loss:
+        return self.default_loss()
+
+    def level(self, mean: np.ndarray, rows: list, responses: list) -> np.ndarray:
+        """Fit each member's level by least squares, and make them all equal.
+
+        It leans against the rows that the member missed, which would rank noise worse
+        than chance.
+        """
+        tests = np.array([np.bincount(own, None, len(mean)) for own in rows], float)
+        shares = tests * reciprocal(tests.sum(axis=0))
+        pairs = zip(rows, responses, strict=True)
+        excess = np.array([(each - mean[own]).sum(axis=0) for own, each in pairs])
+        overlap = np.diag(tests.sum(axis=1)) - shares @ tests.T
+        return mean - shares.T @ np.linalg.lstsq(overlap, excess, rcond=1e-9)[0]
+
+    def fit_mixture(
+        self, responses: np.ndarray, y: np.ndarray, counts: np.ndarray, loss: Loss
+    ) -> np.ndarray:
+        """Maximize the partial likelihood. The weights need not sum to 1."""
+        risks, sets, n_paths = responses[..., 0], RiskSets(y["time"]), len(responses)
+
+        def cost(logs: np.ndarray, count: np.ndarray) -> tuple[float, np.ndarray]:
+            weights = np.exp(logs)
+            total = weights.sum()
+            fit, slopes = partial_likelihood(weights @ risks, y["event"], count, sets)
+            # A Dirichlet prior on the shares, and a gamma prior on their sum.
+            pull = _PULL_ON_SHARES * (np.log(total) - logs.mean())
+            pull += _PULL_ON_SUM * (total - np.log(total))
+            rise = _PULL_ON_SUM + (_PULL_ON_SHARES - _PULL_ON_SUM) / total
+            return pull - fit, weights * (
+                rise - risks @ slopes
+            ) - _PULL_ON_SHARES / n_paths
+
+        start, bounds = np.full(n_paths, -np.log(n_paths)), [(-20, 10)] * n_paths
+        fits = [
+            minimize(
+                cost, start, (count,), "L-BFGS-B", jac=True, bounds=bounds, tol=1e-8
+            )
+            for count in counts
+        ]
+        return np.exp([each.x for each in fits])
+
+    def fit_factor(
+        self, response: np.ndarray, y: np.ndarray, weights: np.ndarray
+    ) -> float:
+        """Return the weight of a path that stands alone."""
+        counts = weights / weights.max()
+        counts *= counts.sum() / np.square(counts).sum()  # the rows that they are worth
+        loss = self.default_loss()
+        return self.fit_mixture(response[None], y, counts[None], loss).item()
+
+    def quick_scores(self, loss: Loss) -> dict[str, QuickScore]:
+        assert isinstance(loss, HazardDeviance)
+        return {
+            "concordance": concordance,
+            "uno_concordance": uno_concordance,
+            "neg_integrated_brier_score": partial(
+                negated_brier_score, loss.baseline, self.horizons
+            ),
+        }
+
+    def get_scorer(self, scoring: Any) -> Any:
+        if not isinstance(scoring, str):
+            return scoring
+        loss = self.default_loss()
+        if scoring not in (scores := self.quick_scores(loss)):
+            raise ValueError(
+                f"scoring={scoring!r} does not serve a censored outcome. Use 'loss', "
+                f"a callable, or one of {list(scores)}."
+            )
+        return make_scorer(partial(_as_metric, scores[scoring], loss))
+
+    def summary_scorings(self) -> dict[str, str]:
+        return {
+            "Concordance": "concordance",
+            "Integrated Brier score": "neg_integrated_brier_score",
+        }
+
+    def extreme_responses(self, y: np.ndarray) -> list[np.ndarray]:
+        turns = 2 * rankdata(y["time"]) - y["event"]
+        wrong = (turns / len(y) - 1)[:, None]
+        return [-wrong, wrong]
+
+    def scarce_rows(self, y: np.ndarray) -> np.ndarray:
+        return y["event"]
+
+    def residuals(
+        self, response: np.ndarray, y: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        baseline = breslow(y, weights, response[:, 0])
+        expected = baseline(y["time"])[:, None] * relative_hazard(response)
+        return y["event"][:, None] - expected, expected
+
+
+def _as_metric(
+    score: QuickScore, loss: Loss, y: Any, risks: np.ndarray, sample_weight: Any = None
+) -> float:
+    targets = loss.encode(read_outcomes(y))
+    weights = check_weights(sample_weight, len(targets))
+    return float(score(risks[:, None], targets, weights[None])[0])

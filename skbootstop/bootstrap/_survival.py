@@ -1,0 +1,240 @@
+"""What an ensemble offers when its targets are times to an event; their wrapper."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.exceptions import UndefinedMetricWarning
+from sklearn.utils import Tags
+
+from .._oob._dataset import Dataset
+from .._oob._record import OutOfBag
+from .._tasks import Survival
+from .._tasks._hazards import StepFunction, breslow, survival_curves
+from .._tasks._outcomes import has_durations, read_outcomes, read_times
+from .._tasks._survival_scores import concordance
+from .._utils.docs import borrows_docs
+from .._utils.notices import notify, warn
+from .._utils.rows import check_weights, take_rows
+from .._utils.typing import TableLike
+from ..neural import FeedForwardRegressor
+from ._ensemble import BaseEnsemble, respond
+from ._estimators import BootstrapEarlyStoppingRegressor
+from ._inputs import check_same_length
+from ._members import Members
+from ._wrapper import BaseBootstrapEarlyStopping
+
+
+class SurvivalCurve(StepFunction):
+    """One row's chance of no event yet: `y` at the times `x`, or call it with times."""
+
+    def __call__(self, times: ArrayLike) -> np.ndarray:
+        return super().__call__(_check_times(times, self.x[-1], False))
+
+
+class EnsembleSurvival(BaseEnsemble):
+    """Predicts log hazards and survival curves."""
+
+    _task_kind = Survival
+    _task: Survival
+
+    def predict(self, X: TableLike) -> np.ndarray:
+        """Predict the log of the relative hazard. Higher means a sooner event.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
+            The inputs.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The difference of two rows is the log of their hazard ratio.
+        """
+        return respond(self, X)[:, 0]
+
+    def predict_survival(self, X: TableLike, times: ArrayLike) -> np.ndarray:
+        """Predict the chance of no event up to and including each time.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
+            The inputs.
+        times : array-like of shape (n_times,)
+            In y's unit; if y held durations, in days or as durations. Past the last
+            follow-up nothing is known: a curve stays level there, with a warning.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_times)
+            The chances.
+        """
+        risks = self.predict(X)
+        times = _check_times(times, self.unique_times_[-1], self._has_durations)
+        if times.ndim > 1:
+            raise ValueError(f"times must be a vector; got shape {times.shape}.")
+        return survival_curves(self._task.baseline(times.ravel()), risks)
+
+    def predict_survival_function(
+        self, X: TableLike, return_array: bool = False
+    ) -> np.ndarray:
+        """Predict each row's whole curve, in the form that scikit-survival uses.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
+            The inputs.
+        return_array : bool, default=False
+            Whether to return the chances at ``unique_times_``, and not callables.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_unique_times)
+            A callable takes times, and has its steps in the attributes ``x`` and ``y``.
+        """
+        chances = self.predict_survival(X, getattr(self, "unique_times_", ()))
+        if return_array:
+            return chances
+        return np.array([SurvivalCurve(self.unique_times_, y, 1.0) for y in chances])
+
+    def score(
+        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return Harrell's concordance: 0.5 is chance, and 1 a perfect order.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
+            The inputs.
+        y : structured array or frame of shape (n_samples,) or (n_samples, 2)
+            The event flags and the times.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A pair of rows counts by the product of their weights.
+
+        Returns
+        -------
+        float
+            NaN, with a warning, if no event has a row that outlasted it.
+        """
+        response, y = respond(self, X), read_outcomes(y)
+        check_same_length(response, y, "X and y")
+        return self._concordance(response, y, check_weights(sample_weight, len(y)))
+
+    def _concordance(
+        self, response: np.ndarray, y: np.ndarray, weights: np.ndarray
+    ) -> float:
+        targets, weights = self._out_of_bag.loss.encode(y), weights / weights.max()
+        (score,) = concordance(response, targets, weights[None])
+        if np.isnan(score):
+            notify(
+                UndefinedMetricWarning(
+                    "The concordance is NaN: none of the scored rows has an event that "
+                    "another outlasted. Score more rows, or stratify by the event."
+                )
+            )
+        return float(score)
+
+    def _read_targets(self, y: ArrayLike) -> np.ndarray:
+        outcomes = read_outcomes(y)
+        self._has_durations = has_durations(y)
+        return outcomes
+
+    def _keep_out_of_bag(self, record: OutOfBag, given: Dataset) -> None:
+        """Add Breslow's baseline, from risks that did not see their own outcomes."""
+        super()._keep_out_of_bag(record, given)
+        response, kept = record.mean_response(), given.weights > 0
+        self.oob_prediction_, tested = response[:, 0].copy(), self.oob_counts_ > 0
+        y, weights = given.y, given.weights
+        self.oob_score_ = self._concordance(
+            response[tested], y[tested], weights[tested]
+        )
+        if len(rest := np.flatnonzero(kept & ~tested)):
+            response[rest] = self._mix(take_rows(given.X, rest), Members.respond)
+        baseline = breslow(y[kept], weights[kept], response[kept, 0])
+        task = replace(self._task, baseline=baseline)
+        self._out_of_bag = replace(record, task=task, loss=task.default_loss())
+        self.unique_times_ = baseline.x
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required, tags.target_tags.multi_output = True, False
+        return tags
+
+
+@borrows_docs(BootstrapEarlyStoppingRegressor)
+class BootstrapEarlyStoppingSurvival(EnsembleSurvival, BaseBootstrapEarlyStopping):
+    """Fit proportional hazards to censored times, and stop by the bootstrap.
+
+    It works as :class:`BootstrapEarlyStoppingRegressor` does, and averages the
+    members' log hazards. y is a structured array or a frame of an event flag and a
+    time. See :ref:`survival`.
+
+    Parameters
+    ----------
+    estimator : estimator, default=None
+        The base: a regressor with a Poisson loss that takes ``sample_weight``, or a
+        ``Pipeline`` that ends in one. None is ``FeedForwardRegressor(loss="poisson")``,
+        whose parameters can still be set as ``estimator__alpha``.
+    %(n_estimators max_iter n_iter_no_change tol criterion)s
+    scoring : str or callable, default="loss"
+        "loss" is the deviance of the hazards. "concordance", "uno_concordance",
+        "neg_integrated_brier_score" or a callable is negated, so that lower is better.
+        A callable gets a member, which predicts the relative hazard.
+    resampling : splitter or iterable of (train, test) indices, default=None
+        The members' rows. None is the bootstrap stratified by the event, or the group
+        bootstrap when :meth:`fit` is given groups. A splitter gets the flags as y.
+    %(refit n_jobs random_state verbose)s
+
+    Attributes
+    ----------
+    %(gamma_curve_ gamma_se_ best_iter_ best_iter_range_ best_gamma_ n_iter_
+    stop_reason_ train_curve_ beta_ test_curve_ estimators_ estimators_samples_
+    estimator_)s
+    unique_times_ : ndarray of shape (n_unique_times,)
+        The distinct times in y, at which a curve can step.
+    oob_prediction_ : ndarray of shape (n_samples,)
+        Each row's log hazard by the members that left it out; NaN if none did.
+    oob_score_ : float
+        Their concordance. :func:`~skbootstop.inspection.oob_evaluate` gives its
+        interval.
+    %(oob_counts_ n_features_in_ feature_names_in_)s
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skbootstop import BootstrapEarlyStoppingSurvival
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(200, 3))
+    >>> time = rng.exponential(np.exp(-X[:, 0]))
+    >>> y = np.rec.fromarrays([time < 2, np.minimum(time, 2)], names="event,time")
+    >>> model = BootstrapEarlyStoppingSurvival(random_state=0).fit(X, y)
+    >>> model.oob_score_ > 0.65, model.predict_survival(X[:3], [0.5, 1]).shape
+    (True, (3, 2))
+    """
+
+    _default_base: ClassVar[Any] = staticmethod(
+        partial(FeedForwardRegressor, loss="poisson")
+    )
+
+    def _keep_out_of_bag(self, record: OutOfBag, given: Dataset) -> None:
+        """Stretch the log hazards as far as the out-of-bag rows bear out."""
+        task, rows = cast(Survival, record.task), np.flatnonzero(record.counts())
+        factor = task.fit_factor(
+            record.mean_response()[rows], given.y[rows], given.weights[rows]
+        )
+        stretched = [factor * each for each in record.responses]
+        task = replace(task, factor=factor)
+        super()._keep_out_of_bag(replace(record, responses=stretched, task=task), given)
+
+
+def _check_times(given: ArrayLike, last: float, takes_durations: bool) -> np.ndarray:
+    times = read_times(given, takes_durations)
+    if (times > last).any():
+        warn(
+            f"Some times lie beyond the last follow-up in training, at {last:g}. "
+            "Nothing is known there, and the curves stay level, which overstates "
+            "survival. Ask for earlier times, in the unit of y."
+        )
+    return times
