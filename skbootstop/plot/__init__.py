@@ -7,6 +7,7 @@ from ._fractions import ValidationFractionDisplay
 from ._geometry import GeometryDisplay
 from ._importance import ImportanceDisplay
 from ._law import StoppingLawDisplay
+from ._survival import SurvivalDisplay
 
 __all__ = [
     "BlendDisplay",
@@ -16,5 +17,6 @@ __all__ = [
     "ImportanceDisplay",
     "SearchCurvesDisplay",
     "StoppingLawDisplay",
+    "SurvivalDisplay",
     "ValidationFractionDisplay",
 ]
