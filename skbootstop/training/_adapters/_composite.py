@@ -63,6 +63,9 @@ class _CompositeTrainer(Trainer):
     def patience(self) -> int:
         return self._inner.patience()
 
+    def objective(self) -> object:
+        return self._inner.objective()
+
     def matching_scorer(self) -> str | None:
         return self._inner.matching_scorer()
 
