@@ -15,6 +15,7 @@ INTERVAL = re.compile(r"gains (\S+) \(95% interval: (\S+) to (\S+)\)")
 
 
 @pytest.mark.filterwarnings("error::UserWarning:__main__|skbootstop")
+@pytest.mark.slow
 def test_the_demo(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["skbootstop"])

@@ -26,6 +26,17 @@ from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 
 BRIEF = {"n_estimators": 3, "max_iter": 10}
 GRID = {"estimator__alpha": [0.1, 1e4]}
+COSTLY = [
+    BootstrapBlendRegressor(),
+    BootstrapBlendClassifier(),
+    Regressor(),
+    Classifier(),
+    Regressor(SGDRegressor(), **BRIEF),
+    Regressor(MLPRegressor(learning_rate_init=0.01), **BRIEF),
+    Classifier(SGDClassifier(), **BRIEF),
+    BootstrapSearchCV(Regressor(random_state=0, **BRIEF), GRID),
+    BootstrapSearchCV(Classifier(random_state=0, **BRIEF), GRID),
+]
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -38,15 +49,9 @@ GRID = {"estimator__alpha": [0.1, 1e4]}
         LinearPathClassifier(),
         KernelPathRegressor(kernel="matern", relevance=True),
         KernelPathClassifier(),
-        BootstrapBlendRegressor(),
-        BootstrapBlendClassifier(),
-        Regressor(),
-        Classifier(),
-        Regressor(SGDRegressor(), **BRIEF),
-        Regressor(MLPRegressor(learning_rate_init=0.01), **BRIEF),
-        Classifier(SGDClassifier(), **BRIEF),
-        BootstrapSearchCV(Regressor(random_state=0, **BRIEF), GRID),
-        BootstrapSearchCV(Classifier(random_state=0, **BRIEF), GRID),
+        Regressor(**BRIEF),
+        Classifier(**BRIEF),
+        *(pytest.param(each, marks=pytest.mark.slow) for each in COSTLY),
     ],
     ids=lambda estimator: type(estimator).__name__,
 )

@@ -70,6 +70,7 @@ def honesty(data, n_rows, **settings):
     return model.best_gamma_ / model.test_curve_[model.best_iter_ - 1]
 
 
+@pytest.mark.slow
 def test_drawing_subjects_is_honest_where_drawing_rows_is_not():
     ratios = []
     for seed in range(7):
@@ -83,6 +84,7 @@ def test_drawing_subjects_is_honest_where_drawing_rows_is_not():
     assert by_row < 0.4 and 0.7 < by_subject < 1.3
 
 
+@pytest.mark.slow
 def test_drawing_blocks_is_honest_where_drawing_rows_is_not():
     ratios = []
     for seed in range(7):

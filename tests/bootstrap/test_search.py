@@ -15,7 +15,7 @@ from skbootstop.resampling import Bootstrap
 GRID = {"estimator__alpha": [100.0, 1.0, 0.001]}
 
 
-@pytest.mark.parametrize("n_jobs", [None, 2])
+@pytest.mark.parametrize("n_jobs", [None, pytest.param(2, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("wrap", [Regressor, Classifier])
 def test_each_candidate_is_the_wrappers_own_fit(
     regression, classification, wrap, n_jobs

@@ -131,7 +131,9 @@ def test_a_slow_or_noisy_learner_is_not_called_diverged(regression):
 
 
 @pytest.mark.filterwarnings("ignore:The estimated error was still")
-@pytest.mark.parametrize("backend", ["loky", "threading"])
+@pytest.mark.parametrize(
+    "backend", [pytest.param("loky", marks=pytest.mark.slow), "threading"]
+)
 @pytest.mark.parametrize(
     "base", [None, MLPRegressor(hidden_layer_sizes=8), SGDRegressor()], ids=repr
 )
@@ -158,6 +160,7 @@ def test_the_length_of_a_block_does_not_change_the_curve(overfitting, base):
     assert_allclose(long[: len(short)], short, rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_large_weights_stay_writable_in_workers():
     X = np.random.RandomState(0).randn(6, 150_000) / 400
     model = Regressor(SGDRegressor(), n_estimators=2, max_iter=3, n_jobs=2)

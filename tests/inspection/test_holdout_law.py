@@ -72,6 +72,7 @@ def test_law_is_that_of_every_possible_set(descent, exact_path, group_size, pati
     assert law.best_risk + law.excess_risk == pytest.approx(np.mean(risks), rel=0.02)
 
 
+@pytest.mark.slow
 def test_linear_descent_agrees_with_the_analyzers_theory(descent):
     truth = make_linear_problem(
         20 + 40 * 100, 10, correlation=0.3, signal_std=1.5, random_state=0

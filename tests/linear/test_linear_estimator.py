@@ -40,7 +40,10 @@ def rows():
 @pytest.mark.filterwarnings("ignore:The filter erases X")
 @pytest.mark.parametrize(
     "analyzer",
-    [LinearEarlyStopAnalyzer(), quick(transform_mode="filter")],
+    [
+        pytest.param(LinearEarlyStopAnalyzer(), marks=pytest.mark.slow),
+        quick(transform_mode="filter"),
+    ],
     ids=["default", "filter"],
 )
 def test_check_estimator(analyzer):

@@ -114,6 +114,7 @@ def test_law_for_the_fitted_size_is_repeatable():
 
 
 @pytest.mark.parametrize(("n_train", "n_features"), [(80, 8), (50, 200)])
+@pytest.mark.slow
 def test_ranks_of_actual_stops_are_uniform_with_the_truth_estimated(
     n_train, n_features
 ):

@@ -86,7 +86,7 @@ def test_several_targets_through_a_meta_estimator(regression, check_members):
     )
 
 
-@pytest.mark.parametrize("n_jobs", [None, 2])
+@pytest.mark.parametrize("n_jobs", [None, pytest.param(2, marks=pytest.mark.slow)])
 def test_an_mlp_member_is_whole_and_can_train_on(regression, n_jobs):
     base = MLPRegressor(hidden_layer_sizes=1000, learning_rate_init=0.02)  # two batches
     model = small(base, n_jobs=n_jobs).fit(*regression)
