@@ -2,7 +2,7 @@
 
 from ..training._registry import register_trainer
 from ._asking import respond_each
-from ._base import BaseLearner
+from ._base import BaseLearner, state_of
 from ._estimators import ClassLearner, NumberLearner
 from ._method import Bag, Method, Stack, State, pad_bags
 from ._targets import Targets, fit_targets
@@ -21,6 +21,7 @@ __all__ = [
     "pad_bags",
     "respond_each",
     "shares_encoding",
+    "state_of",
 ]
 
 register_trainer(SubclassTrainer)

@@ -19,7 +19,7 @@ from .._utils.typing import TableLike
 from .._utils.validation import atomic_fit
 from ._method import Method, State, make_bag
 
-_BATCH = 4096  # rows to predict at a time
+BATCH_ROWS = 4096  # rows to predict at a time
 
 
 class BaseLearner(Stored):
@@ -81,7 +81,7 @@ class BaseLearner(Stored):
         targets = self._check_targets(y)
         check_consistent_length(weights, targets)
         loss = self._check_loss(targets[weights > 0], classes, is_new)
-        bag = make_bag(table.matrix, targets, np.ones(len(targets)), weights, loss)
+        bag = make_bag(table, targets, np.ones(len(targets)), weights, loss)
         with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
             if is_new:
                 (state,) = method.start(
@@ -104,10 +104,12 @@ class BaseLearner(Stored):
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         matrix = encode_again(self, X).matrix
-        if matrix.shape[0] <= _BATCH:
+        if matrix.shape[0] <= BATCH_ROWS:
             return self._state.respond(matrix)
-        starts = range(0, matrix.shape[0], _BATCH)
-        return np.vstack([self._state.respond(matrix[i : i + _BATCH]) for i in starts])
+        starts = range(0, matrix.shape[0], BATCH_ROWS)
+        return np.vstack(
+            [self._state.respond(matrix[i : i + BATCH_ROWS]) for i in starts]
+        )
 
     def _make_loss(self, classes: Any) -> Loss:
         """Return the loss that the parameters ask for."""
@@ -140,6 +142,11 @@ def method_of(learner: BaseLearner) -> Method:
 def loss_of(learner: BaseLearner, task: Task) -> Loss:
     """Return the loss that a learner descends."""
     return learner._make_loss(task.labels())
+
+
+def state_of(learner: BaseLearner) -> State:
+    """Return all that a fitted learner has learned."""
+    return learner._state
 
 
 def fitted_copy(learner: BaseLearner, state: State, seed: int) -> BaseLearner:

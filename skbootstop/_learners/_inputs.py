@@ -20,8 +20,10 @@ def row_slices(n_rows: int, entries_per_row: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, n_rows, size)]
 
 
-def take_rows_of_each(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Return each member's own rows of data, in single precision."""
+def take_rows_of_each(values: np.ndarray, rows: np.ndarray | None) -> np.ndarray:
+    """Return each member's own rows of data, or all, in single precision."""
+    if rows is None:
+        return values.astype(np.float32)
     pairs = zip(values, rows, strict=True)
     return np.array([each.take(own, axis=1) for each, own in pairs], np.float32)
 
@@ -61,7 +63,7 @@ class DenseInputs:
         """Return the inputs of some members."""
         return DenseInputs(self._table[members])
 
-    def sample(self, rows: np.ndarray) -> "DenseInputs":
+    def sample(self, rows: np.ndarray | None) -> "DenseInputs":
         """Return each member's own rows, in single precision."""
         return DenseInputs(take_rows_of_each(self._table, rows))
 
@@ -106,9 +108,11 @@ class SparseInputs:
         """Return the one member's inputs."""
         return self
 
-    def sample(self, rows: np.ndarray) -> "SparseInputs":
+    def sample(self, rows: np.ndarray | None) -> "SparseInputs":
         """Return some rows."""
-        return SparseInputs(self._stored[rows[0]], self._offset)
+        return (
+            self if rows is None else SparseInputs(self._stored[rows[0]], self._offset)
+        )
 
     @cached_property
     def squared_norms(self) -> np.ndarray:

@@ -1,15 +1,22 @@
 """A family of learners as plain values: its settings, its state and its steps."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from .._tables import Encoded
 from .._tasks._losses import Loss
 from .._utils.typing import Matrix, Seed
 from .._utils.validation import check_integer, check_option
 from ._targets import Targets
+
+_Value = TypeVar("_Value")
+_VARIED_ENTRIES = 2**16  # sums to work on at a time, so that they stay in the cache
+# An encoded table lives as long as one fit, and so does its memo.
+_MEMOS: WeakKeyDictionary[Encoded, dict[bytes, Any]] = WeakKeyDictionary()
 
 
 class Bag(NamedTuple):
@@ -20,13 +27,19 @@ class Bag(NamedTuple):
     rows: np.ndarray
     y: np.ndarray
     counts: np.ndarray  # each row's repeats times its weights
-    repeats: np.ndarray
+    # The same without the repeats, which tell a stable learner nothing.
+    once: np.ndarray
+    n_drawn: int  # the rows with their repeats
     watched: Sequence[Matrix]  # the tables to respond to after each step
+    memo: dict[Hashable, Any]  # of all bags with this table and these weights
 
-    @property
-    def n_drawn(self) -> int:
-        """Count the rows with their repeats."""
-        return int(self.repeats.sum())
+    def shared(
+        self, key: Hashable, compute: Callable[..., _Value], *args: Any
+    ) -> _Value:
+        """Return ``compute(*args)``, which is done once for this table and key."""
+        if key not in self.memo:
+            self.memo[key] = compute(*args)
+        return self.memo[key]
 
     @property
     def X(self) -> Matrix:
@@ -39,7 +52,7 @@ class Bag(NamedTuple):
 
 
 def make_bag(
-    table: Matrix,
+    table: Encoded,
     y: np.ndarray,
     drawn: np.ndarray,
     weights: np.ndarray,
@@ -54,7 +67,20 @@ def make_bag(
     counts *= loss.row_factors(y[rows], counts)
     if not counts.all():
         rows, counts = rows[counts > 0], counts[counts > 0]
-    return Bag(table, weights, rows, y[rows], counts, drawn[rows], watched)
+    once = counts / drawn[rows]
+    if loss.gives_chances:
+        # Each class keeps the share that it has with repeats. Otherwise a member that
+        # misses a rare class's row leans against that class, on that very row.
+        codes = loss.encode(y[rows])
+        factors = np.bincount(codes, counts)[codes] / np.bincount(codes, once)[codes]
+        once *= factors * (once.sum() / counts.sum())
+    n_drawn = int(drawn[rows].sum())
+    if table not in _MEMOS:
+        _MEMOS.clear()  # an earlier table may be waiting for the garbage collector
+    memo = _MEMOS.setdefault(table, {}).setdefault(weights.tobytes(), {})
+    return Bag(
+        table.matrix, weights, rows, y[rows], counts, once, n_drawn, watched, memo
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,13 +90,45 @@ class State:
     targets: Targets
     costs: tuple[float, ...]  # after each iteration
 
-    def outputs(self, X: Matrix) -> np.ndarray:
-        """Return the outputs, before the link, with a row of X in each column."""
+    @classmethod
+    def outputs_of(cls, states: Sequence[Self], X: Matrix) -> np.ndarray:
+        """Return each state's outputs, before the link, a row of X in each column."""
+        raise NotImplementedError
+
+    def sums(self, values: np.ndarray, columns: Any) -> list[np.ndarray]:
+        """Return what some columns add to the sums that the outputs depend on."""
+        raise NotImplementedError
+
+    def outputs_from(self, sums: list[np.ndarray]) -> np.ndarray:
+        """Return the outputs, given the sums over all columns, which it may change."""
         raise NotImplementedError
 
     def respond(self, X: Matrix) -> np.ndarray:
         """Return the predictions or probabilities."""
-        return self.targets.respond(self.outputs(X))
+        return self.targets.respond(self.outputs_of([self], X)[0])
+
+    def varying(self, X: np.ndarray) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+        """Return a function that responds to X with other values in some columns.
+
+        It takes the columns, and values of shape (n_variants, n_rows, n_columns). Its
+        cost does not grow with the columns that stay.
+        """
+        whole = self.sums(X, slice(None))
+
+        def respond(columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+            old, found = self.sums(X[:, columns], columns), []
+            rest = [total - own for total, own in zip(whole, old, strict=True)]
+            size = 1 + _VARIED_ENTRIES // whole[0].size
+            for start in range(0, len(values), size):
+                variants = values[start : start + size].reshape(-1, len(columns))
+                sums = self.sums(variants, columns)
+                for new, kept in zip(sums, rest, strict=True):
+                    by_variant = new.reshape(len(new), -1, len(X))
+                    by_variant += kept[:, None]
+                found.append(self.targets.respond(self.outputs_from(sums)))
+            return np.concatenate(found).reshape(len(values), len(X), -1)
+
+        return respond
 
 
 class Stack:

@@ -12,7 +12,7 @@ from .._utils.numbers import reciprocal, varies, weighted_quantile
 from .._utils.typing import Matrix
 from ._inputs import DenseInputs, Inputs, SparseInputs, row_slices
 
-_ALL = slice(None)
+ALL = slice(None)
 # A column is thin if fewer rows than this, and a smaller share, leave one common value.
 _THIN_ROWS, _THIN_SHARE = 10, 0.2
 # So few do not show its range. Their slope is carried only so many ranges beyond it.
@@ -33,7 +33,7 @@ class ColumnMap:
     bends: bool = False
     limits: np.ndarray | None = None  # low and high, to which x is first clipped
 
-    def apply(self, values: np.ndarray, columns: Any = _ALL) -> np.ndarray:
+    def apply(self, values: np.ndarray, columns: Any = ALL) -> np.ndarray:
         """Map a dense table, or loose values that lie in the given columns."""
         if self.limits is not None:
             values = values.clip(*self.limits[:, columns])

@@ -182,7 +182,7 @@ class StackTrainer(_AsksTheLearner):
             if is_new:
                 self._learners.append(learner)
             drawn = np.bincount(sample.train, minlength=len(table))
-            bags.append(make_bag(table.matrix, sample.y, drawn, weights, loss, watched))
+            bags.append(make_bag(table, sample.y, drawn, weights, loss, watched))
             loss.check_targets(bags[-1].y)
         return bags
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -22,12 +23,11 @@ from .._utils.validation import (
 from ._bending import fit_bent_map
 from ._descent import SOLVERS, Descent, Problem
 from ._network import ACTIVATIONS, Network
-from ._systems import choose_system
 
 _FEW_ROWS = 400  # up to here, 8 units fit one target as well as 16
 _GAUSS_NEWTON_PATIENCE, _PATIENCE = 8, 20
 # A stack saves calls only while its inputs and units stay near the processor's cache.
-_STACK_ENTRIES = 2**18
+_STACK_ENTRIES, _ASKED_ENTRIES = 2**20, 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +39,28 @@ class NetworkState(State):
     weights: np.ndarray
     damping: float = 1.0
 
-    def outputs(self, X: Matrix) -> np.ndarray:
-        inputs = stack_inputs([self.columns], [X])
-        return self.network.forward(self.weights[None], inputs).outputs[0]
+    @classmethod
+    def outputs_of(cls, states: Sequence[Self], X: Matrix) -> np.ndarray:
+        """Pass few rows through all networks as one stack."""
+        network, size = states[0].network, 1
+        if isinstance(X, np.ndarray) and all(s.network == network for s in states):
+            size += _ASKED_ENTRIES // (X.size + len(X) * network.n_hidden)
+        found = []
+        for part in (states[q : q + size] for q in range(0, len(states), size)):
+            inputs = stack_inputs([state.columns for state in part], [X] * len(part))
+            weights = np.array([state.weights for state in part])
+            found.append(part[0].network.forward(weights, inputs).outputs)
+        return np.concatenate(found)
+
+    def sums(self, values: np.ndarray, columns: Any) -> list[np.ndarray]:
+        first, _ = self.network.layers(self.weights)
+        return [first[:, :-1][:, columns] @ self.columns.apply(values, columns).T]
+
+    def outputs_from(self, sums: list[np.ndarray]) -> np.ndarray:
+        first, second = self.network.layers(self.weights)
+        drive = sums[0] + first[:, -1:]
+        self.network.activate(drive, drive)
+        return second[:, :-1] @ drive + second[:, -1:]
 
 
 @dataclass(frozen=True)
@@ -166,7 +185,7 @@ class _NetworkStack(Stack):
             goals,
             counts,
             float(method.alpha),
-            choose_system(network, rows.shape[1], max(bag.n_drawn for bag in bags)),
+            max(bag.n_drawn for bag in bags),
         )
         weights = [state.weights for state in states]
         damping = np.array([state.damping for state in states])

@@ -9,7 +9,7 @@ from .._learners._inputs import Inputs
 from .._tasks._losses import Loss
 from ..training._trainer import DivergenceError
 from ._network import Jacobian, Network
-from ._systems import System
+from ._systems import System, choose_system
 
 SOLVERS = ("gauss-newton", "pseudo-newton")
 
@@ -17,6 +17,7 @@ _DAMPING_RISE = 3.0
 _LEAST_DAMPING = 1e-12
 _LEAST_RELEVANCE = 0.1  # so that an input that seems useless can still be learned
 _MAX_TRIES = 30
+_EXACT_ROWS = 500  # on fewer, single precision saves little
 _CONVERGED = 1e-13  # a relative change of the cost that is only rounding
 
 # Given the system of some members, their positions and a count of failures: steps.
@@ -33,7 +34,7 @@ class Problem:
     goals: np.ndarray
     counts: np.ndarray
     alpha: float
-    system: type[System]
+    n_drawn: int  # the rows with their repeats
 
 
 class Descent:
@@ -66,8 +67,15 @@ class Descent:
         self, damping_decay: float, by_relevance: bool, iteration: int = 0
     ) -> None:
         """Take a damped step, raising a member's damping until its cost falls."""
-        problem, (jacobian, system) = self._problem, self._linearize()
-        system.sample(iteration)
+        problem = self._problem
+        # By the schedule, so that a member's steps do not depend on its stack.
+        usual = max(damping_decay**iteration, _LEAST_DAMPING)
+        form = choose_system(
+            problem.network, problem.inputs.n_rows, problem.n_drawn, usual
+        )
+        jacobian, system = self._linearize(form)
+        if problem.n_drawn > _EXACT_ROWS:
+            system.coarsen(iteration)
         ridge = np.ones_like(self.weights) * (self.damping[:, None] * self._totals)
         if by_relevance:
             sensitivity = jacobian.input_sensitivity(problem.counts)
@@ -97,13 +105,13 @@ class Descent:
     def _halve(self, system: System, steps: np.ndarray) -> None:
         self._search(system, lambda _, members, n: steps[members] * 0.5**n)
 
-    def _linearize(self) -> tuple[Jacobian, System]:
+    def _linearize(self, form: type[System] = System) -> tuple[Jacobian, System]:
         problem, weights = self._problem, self.weights
         jacobian = Jacobian(problem.network, weights, problem.inputs, self._pass.hidden)
         curvature = problem.loss.curvature(
             self._pass.outputs, problem.goals, problem.counts
         )
-        return jacobian, problem.system(jacobian, curvature, problem.alpha * weights)
+        return jacobian, form(jacobian, curvature, problem.alpha * weights)
 
     def _search(self, system: System, propose: Proposal) -> np.ndarray:
         """Move each member by its first proposal that helps.

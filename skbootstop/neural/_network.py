@@ -56,15 +56,18 @@ class Network:
         hidden = np.empty((len(weights), self.n_hidden + 1, inputs.n_rows))
         hidden[:, -1] = 1
         for rows, part in inputs.parts(self.n_hidden):
-            drive = part.forward(first)
-            if self.activation == "tanh":
-                np.tanh(drive, out=hidden[:, :-1, rows])
-            else:
-                root = np.square(drive)
-                root += 1
-                drive += np.sqrt(root, out=root)
-                np.multiply(drive, 0.5, out=hidden[:, :-1, rows])
+            self.activate(part.forward(first), hidden[:, :-1, rows])
         return Pass(hidden, second @ hidden)
+
+    def activate(self, drive: np.ndarray, out: np.ndarray) -> None:
+        """Write the units' values to `out`; this overwrites their drive."""
+        if self.activation == "tanh":
+            np.tanh(drive, out=out)
+        else:
+            root = np.square(drive)
+            root += 1
+            drive += np.sqrt(root, out=root)
+            np.multiply(drive, 0.5, out=out)
 
     def slopes(self, hidden: np.ndarray) -> np.ndarray:
         """Return the activation's derivative, from its value."""
@@ -105,8 +108,8 @@ class Jacobian:
         inputs, hidden = self.inputs.take(members), self.hidden[members]
         return Jacobian(self.network, self._weights[members], inputs, hidden)
 
-    def sample(self, rows: np.ndarray) -> "Jacobian":
-        """Return that of each member's own rows, in single precision."""
+    def sample(self, rows: np.ndarray | None) -> "Jacobian":
+        """Return that of each member's own rows, or of all, in single precision."""
         hidden = take_rows_of_each(self.hidden, rows)
         weights = self._weights.astype(np.float32)
         return Jacobian(self.network, weights, self.inputs.sample(rows), hidden)
@@ -120,11 +123,11 @@ class Jacobian:
 
     def transpose_times(self, signal: np.ndarray) -> np.ndarray:
         """Propagate a signal on the outputs back to the weights."""
-        back = self._to_units(signal)
-        back *= self.slopes
-        return join_layers(
-            self.inputs.backward(back), signal @ self.hidden.swapaxes(1, 2)
-        )
+        if self.network.n_outputs == 1:  # which saves a pass over the units
+            first = self._to_units(self.inputs.backward(self.slopes * signal))
+        else:
+            first = self.inputs.backward(self.slopes * self._to_units(signal))
+        return join_layers(first, signal @ self.hidden.swapaxes(1, 2))
 
     def factors(self, roots: np.ndarray, rows: slice) -> tuple[np.ndarray, np.ndarray]:
         """Factor the Jacobian of some rows, after mixing each one's outputs.

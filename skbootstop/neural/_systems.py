@@ -11,20 +11,23 @@ import numpy as np
 from scipy.linalg.blas import dsyrk, get_blas_funcs
 from scipy.linalg.lapack import dposv
 
+from .._learners._conjugate import MAX_PRODUCTS, solve_roughly
 from .._learners._inputs import row_slices, take_rows_of_each
 from .._tasks._losses import Curvature
 from ._network import Jacobian, Network, join_layers
 
-# Conjugate gradients end here: a damped step need only be roughly right.
-_MAX_PRODUCTS = 30
-_RESIDUAL_SHARE = 0.01
+_RESIDUAL_SHARE = 0.02  # conjugate gradients end here; at 0.1 accuracy suffers
+# They take about so many products, times this power of the damping.
+_FIRST_PRODUCTS, _GROWTH = 6, -0.2
+# On so few rows a fit is quick anyway, and an exact step is worth so many products.
+_FEW_ROWS, _WORTH_OF_EXACT = 100, 100
 # Measured costs, in flops of a large matrix product: one flop of a thin product, one
-# entry of an elementwise pass, one of a row kernel, and NumPy's calls for one product.
-_THIN_FLOP, _ENTRY, _KERNEL_ENTRY, _CALLS = 8, 50, 100, 500_000
+# entry of an elementwise pass, one of a matrix to be factored, and a member's part of
+# NumPy's calls for one product.
+_THIN_FLOP, _ENTRY, _MATRIX_ENTRY, _CALLS = 8, 50, 150, 100_000
 # On many rows the matrix is taken from a sample: this many rows, or so many a weight.
 # The gradient stays exact, and the cost on all rows judges every step.
 _SAMPLED_ROWS, _SAMPLED_PER_WEIGHT = 1000, 2
-_TINY = np.finfo(float).tiny  # so that a member that has finished divides 0 by it
 _GOLDEN_RATIO = 0.6180339887498949  # its multiples spread most evenly over [0, 1)
 
 
@@ -54,21 +57,21 @@ class System:
             )
         return part
 
-    def sample(self, iteration: int) -> None:
-        """Take the matrix from a sample of the rows, if they are many.
+    def coarsen(self, iteration: int) -> None:
+        """Take the matrix in single precision, and from a sample of many rows.
 
         A row is drawn by its size, so that a rare category is not missed.
         """
         n_weights = self._jacobian.network.n_weights
         n_drawn = max(_SAMPLED_ROWS, _SAMPLED_PER_WEIGHT * n_weights)
-        if self.inputs.n_rows <= n_drawn:
-            return
         self.gradient()
-        sizes = self._curvature.per_row() * self.inputs.squared_norms
-        ends = sizes.cumsum(axis=1)
-        marks = (np.arange(n_drawn) + (iteration + 1) * _GOLDEN_RATIO % 1) / n_drawn
-        rows = np.array([np.searchsorted(each, marks * each[-1]) for each in ends])
-        factors = ends[:, -1:] / n_drawn / np.take_along_axis(sizes, rows, 1)
+        rows, factors = None, np.ones((1, 1))
+        if self.inputs.n_rows > n_drawn:
+            sizes = self._curvature.per_row() * self.inputs.squared_norms
+            ends = sizes.cumsum(axis=1)
+            marks = (np.arange(n_drawn) + (iteration + 1) * _GOLDEN_RATIO % 1) / n_drawn
+            rows = np.array([np.searchsorted(each, marks * each[-1]) for each in ends])
+            factors = ends[:, -1:] / n_drawn / np.take_along_axis(sizes, rows, 1)
         self._jacobian = self._jacobian.sample(rows)
         parts = [
             None if c is None else take_rows_of_each(c, rows) for c in self._curvature
@@ -107,7 +110,7 @@ class System:
 class RowSystem(System):
     """A Cholesky solve with one unknown a row and output: for few rows."""
 
-    def sample(self, iteration: int) -> None:
+    def coarsen(self, iteration: int) -> None:
         """Keep all rows, since they are the unknowns."""
 
     def solve(self, ridge: np.ndarray) -> np.ndarray:
@@ -188,33 +191,18 @@ class MatrixFreeSystem(System):
             (jacobian, self._curvature.part((..., rows)))
             for rows, jacobian in self._jacobian.parts()
         ]
-        dtype, residual = self._jacobian.hidden.dtype, self.gradient().copy()
-        step = np.zeros_like(residual)
-        direction = residual / ridge
-        size = _dot(residual, direction)
-        small_enough = _RESIDUAL_SHARE**2 * size
-        for _ in range(_MAX_PRODUCTS):
-            # A member that has finished stands still while the others go on.
-            size *= size > small_enough
-            if not size.any():
-                break
-            image = ridge * direction
-            rough = direction.astype(dtype, copy=False)
-            for jacobian, curvature in parts:
-                change = curvature.times(jacobian.times(rough))
-                image += jacobian.transpose_times(change)
-            length = size / (_dot(direction, image) + _TINY)
-            step += length * direction
-            residual -= length * image
-            scaled = residual / ridge
-            size, previous = _dot(residual, scaled), size
-            direction *= size / (previous + _TINY)
-            direction += scaled
-        return step
+        dtype = self._jacobian.hidden.dtype
+        scale = ridge**-0.5  # in these units the ridge is 1
 
+        def times(direction: np.ndarray) -> np.ndarray:
+            rough = (direction * scale).astype(dtype, copy=False)
+            first, *others = (
+                jacobian.transpose_times(curvature.times(jacobian.times(rough)))
+                for jacobian, curvature in parts
+            )
+            return direction + scale * sum(others, first)
 
-def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return (first[:, None] @ second[..., None])[:, 0]
+        return scale * solve_roughly(times, scale * self.gradient(), _RESIDUAL_SHARE)
 
 
 def _solve_positive(
@@ -226,7 +214,9 @@ def _solve_positive(
     return np.full(len(target), np.nan) if failed else solution
 
 
-def choose_system(network: Network, n_distinct: int, n_drawn: int) -> type[System]:
+def choose_system(
+    network: Network, n_distinct: int, n_drawn: int, damping: float
+) -> type[System]:
     """Return the cheapest form for `n_drawn` rows, `n_distinct` of them different.
 
     Whether to be exact rests on `n_drawn` alone, so that a resample takes the same
@@ -235,9 +225,10 @@ def choose_system(network: Network, n_distinct: int, n_drawn: int) -> type[Syste
     n_units = network.n_hidden
     products = network.n_weights * n_drawn
     elementwise = (n_units + 4 * network.n_outputs) * n_drawn
-    matrix_free = _MAX_PRODUCTS * (
-        _THIN_FLOP * products + _ENTRY * elementwise + _CALLS
-    )
+    n_products = min(_FIRST_PRODUCTS * damping**_GROWTH, MAX_PRODUCTS)
+    if n_drawn <= _FEW_ROWS:
+        n_products = _WORTH_OF_EXACT
+    matrix_free = n_products * (_THIN_FLOP * products + _ENTRY * elementwise + _CALLS)
     if min(_exact_costs(network, n_drawn)) > matrix_free:
         return MatrixFreeSystem
     by_rows, by_weights = _exact_costs(network, n_distinct)
@@ -247,7 +238,8 @@ def choose_system(network: Network, n_distinct: int, n_drawn: int) -> type[Syste
 def _exact_costs(network: Network, n_rows: int) -> tuple[float, float]:
     n_weights, n_outputs = network.n_weights, network.n_outputs
     n_unknowns = n_rows * n_outputs
-    depth = network.n_hidden * (n_outputs + 1) + _KERNEL_ENTRY
+    depth = network.n_hidden * (n_outputs + 1) + _MATRIX_ENTRY
     by_rows = n_rows**2 * network.n_features + n_unknowns**2 * depth + n_unknowns**3 / 2
-    by_weights = n_weights * (n_unknowns * (n_weights + _ENTRY) + n_weights**2 / 2)
+    to_factor = n_weights * (_MATRIX_ENTRY + n_weights / 2)
+    by_weights = n_weights * (n_unknowns * (n_weights + _ENTRY) + to_factor)
     return by_rows, by_weights

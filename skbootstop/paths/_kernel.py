@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import cycle
+from itertools import cycle, groupby
+from typing import Any, Self
 
 import numpy as np
 
 from .._learners import Bag, Stack, fit_targets
-from .._learners._scaling import woken_columns
-from .._tasks._losses import Loss
+from .._learners._scaling import fit_step_map, woken_columns
+from .._tasks._losses import Curvature, Loss
 from .._utils.numbers import reciprocal
 from .._utils.typing import Matrix, Seed
 from .._utils.validation import check_flag, check_option
@@ -21,15 +22,18 @@ from ._kernels import (
     fit_centres,
     fit_kernel,
     measure_spreads,
+    precision_for,
+    soften,
     standardize,
 )
-from ._newton import MOST_UNKNOWNS, RowEquations
+from ._newton import MOST_UNKNOWNS, RoughEquations, RowEquations, times_each
 from ._relaxation import RelaxationMethod, RelaxationStack, RelaxationState, Span
-from ._trend import Trend, fit_trend
+from ._trend import Trend, add_rise, fit_trend
 
 _PATIENCE = 2
-_STACK_ENTRIES = 2**22  # of the members' own matrices
+_STACK_ENTRIES = 2**23  # of the members' own matrices
 _MOST_MEMBERS = 64
+_LEAST_VARIANCE = 1e-9
 _CLASS_LENGTH = 0.5  # classes form clusters, which a narrower kernel follows better
 
 
@@ -54,17 +58,54 @@ class KernelState(RelaxationState):
     means: np.ndarray  # each one's mean similarity, which the first stack fills in
     trend: Trend | None
 
-    def outputs(self, X: Matrix) -> np.ndarray:
-        own = self.centres.rows[self.basis.own]
-        matrix = self.basis.kernel.between(own, self.centres.place(X))
-        values = self.coefs @ _centre(matrix, self.basis.shares, self.means)
-        return self.extend(self.offset + values, X)
+    @classmethod
+    def outputs_of(cls, states: Sequence[Self], X: Matrix) -> np.ndarray:
+        """Compute the similarities once for neighbours that share a basis."""
+        found = []
+        for centres, same in groupby(states, lambda state: state.centres):
+            standard, sharing = standardize(centres.columns, X), list(same)
+            placed = soften(standard)
+            for basis, run in groupby(sharing, lambda state: state.basis):
+                coefs = np.vstack([state._plain[0] for state in run])
+                found.append(basis.kernel.times(coefs, centres.rows[basis.own], placed))
+        values = np.vstack(found).reshape(len(states), -1, X.shape[0])
+        for state, own in zip(states, values, strict=True):
+            own[:] = state.extend(own + state._plain[1], X)
+        return values
+
+    def sums(self, values: np.ndarray, columns: Any) -> list[np.ndarray]:
+        kernel, centres = self.basis.kernel, self.centres
+        placed = soften(centres.columns.apply(values, columns))
+        part = Kernel(kernel.kind, kernel.rates[columns])
+        sums = [part.sums(centres.rows[:, columns][self.basis.own], placed)]
+        if self.trend is not None:
+            excess = centres.excess(values, columns)
+            sums.append(self.trend.slopes[:, columns] @ excess.T)
+        return sums
+
+    def outputs_from(self, sums: list[np.ndarray]) -> np.ndarray:
+        coefs, constant = self._plain
+        outputs = coefs @ self.basis.kernel.decay(sums[0]) + constant
+        return (
+            outputs if self.trend is None else add_rise(outputs, sums[1], self.targets)
+        )
 
     def extend(self, outputs: np.ndarray, X: Matrix) -> np.ndarray:
         """Add the trend, if there is one, to the outputs on X."""
         if self.trend is None:
             return outputs
-        return self.trend.extend(outputs, self.centres.excess(X), self.targets)
+        rise = self.trend.slopes @ self.centres.excess(X).T
+        return add_rise(outputs, rise, self.targets)
+
+    @property
+    def _plain(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the coefficients and the constant for similarities left uncentred."""
+        overall = self.basis.shares @ self.means
+        variance = max(1 - overall, _LEAST_VARIANCE)
+        coefs = self.coefs - self.coefs.sum(axis=1, keepdims=True) * self.basis.shares
+        coefs *= self.basis.kernel.rates.any()  # or only their rounding would be left
+        shift = self.coefs @ (self.means - overall - variance)[:, None]
+        return coefs / variance, self.offset - shift / variance
 
 
 @dataclass(frozen=True)
@@ -72,7 +113,7 @@ class KernelMethod(RelaxationMethod):
     """The parameters of a kernel estimator, checked."""
 
     least_penalty = 1e-7  # a kernel interpolates by then
-    kept_bytes = 2**24  # its matrices take long to build
+    kept_bytes = 2**25  # its matrices take long to build
     kernel: str
     relevance: bool
 
@@ -95,16 +136,19 @@ class KernelMethod(RelaxationMethod):
         """Scale the whole table once. With relevance, fit each member's kernel."""
         table, weights = bags[0].table, bags[0].table_weights
         check_size(*table.shape)
-        centres, shares = fit_centres(table, weights), weights / weights.sum()
+        shared, shares = bags[0].shared, weights / weights.sum()
+        columns, _ = shared("steps", fit_step_map, table, weights)
+        centres = shared("centres", fit_centres, table, columns)
         spreads = measure_spreads(self.kernel, centres.rows, shares)
         spreads *= _CLASS_LENGTH if loss.gives_chances else 1
-        basis = Basis(
-            fit_kernel(self.kernel, spreads, 1.0), np.arange(len(shares)), shares
-        )
-        relevance = Relevance(centres.rows, shares) if self.relevance else None
+        kernel, every = fit_kernel(self.kernel, spreads, 1.0), np.arange(len(shares))
+        basis = shared((self.kernel, spreads.tobytes()), Basis, kernel, every, shares)
+        relevance = None
+        if self.relevance:
+            relevance = shared("relevance", Relevance, centres.rows, shares)
         standard, states = standardize(centres.columns, table), []
         for bag in bags:
-            counts = bag.counts / bag.repeats
+            counts = bag.once
             targets = fit_targets(loss, bag.y, counts)
             goals, trend = targets.goals(bag.y), None
             if not loss.gives_chances:
@@ -128,10 +172,16 @@ class KernelMethod(RelaxationMethod):
         watched = [
             centres.rows if X is table else centres.place(X) for X in bags[0].watched
         ]
-        is_shared = all(state.basis is states[0].basis for state in states)
-        bases = [state.basis for state in states[: 1 if is_shared else None]]
-        span = _KernelSpan(bases, centres.rows, watched)
-        states = [replace(s, means=m) for s, m in zip(states, cycle(span.means))]
+        bases = [state.basis for state in states]
+        if self.relevance or any(basis is not bases[0] for basis in bases):
+            grams = [_on_centres(basis, centres.rows) for basis in bases]
+        else:  # the refit, and a path with another loss, need the same matrix
+            bases = bases[:1]
+            grams = [bags[0].shared(bases[0], _on_centres, bases[0], centres.rows)]
+        span = _KernelSpan(bases, grams, centres.rows, watched)
+        states = [
+            replace(s, means=m) for s, m in zip(states, cycle(m for _, m in grams))
+        ]
         return _KernelStack(self, span, states, bags)
 
     def check_continuation(self, state: KernelState, X: Matrix) -> np.ndarray:
@@ -178,50 +228,70 @@ def _with_new_rows(state: KernelState, bag: Bag) -> tuple[KernelState, Bag]:
 
 def _centre(matrix: np.ndarray, shares: np.ndarray, means: np.ndarray) -> np.ndarray:
     """Turn similarities, centres by rows, into values of the basis, in place."""
-    overall = shares @ means
-    variance = max(1 - overall, 1e-9)
-    matrix -= shares @ matrix
-    matrix -= (means - overall - variance)[:, None]
-    matrix /= variance
+    overall = float(shares @ means)
+    variance = max(1 - overall, _LEAST_VARIANCE)
+    matrix -= shares.astype(matrix.dtype) @ matrix
+    matrix -= (means - overall - variance).astype(matrix.dtype)[:, None]
+    matrix *= 1 / variance
     return matrix
+
+
+def _on_centres(basis: Basis, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the basis' values on all centres, and its own centres' mean similarity."""
+    own = rows if len(basis.own) == len(rows) else rows[basis.own]
+    matrix = basis.kernel.between(own, rows, precision_for(rows))
+    means = (basis.shares.astype(matrix.dtype) @ matrix)[basis.own].astype(float)
+    return _centre(matrix, basis.shares, means), means
+
+
+def _pad(matrices: list[np.ndarray]) -> np.ndarray:
+    if len(matrices) == 1:
+        return matrices[0][None]
+    shape = np.max([each.shape for each in matrices], axis=0)
+    padded = np.zeros((len(matrices), *shape), matrices[0].dtype)
+    for place, each in zip(padded, matrices, strict=True):
+        place[: len(each), : each.shape[1]] = each
+    return padded
 
 
 class _KernelSpan(Span):
     """One matrix for all members, or one for each, padded with zeros."""
 
+    _equations: RowEquations | RoughEquations | None = None
+
     def __init__(
-        self, bases: list[Basis], rows: np.ndarray, watched: list[np.ndarray]
+        self,
+        bases: list[Basis],
+        grams: list[tuple[np.ndarray, np.ndarray]],
+        rows: np.ndarray,
+        watched: list[np.ndarray],
     ) -> None:
-        size = max(len(basis.own) for basis in bases)
-        self._on_rows = on_all = np.zeros((len(bases), size, size))
-        if not (is_whole := size == len(rows) and len(bases) == 1):
-            on_all = np.zeros((len(bases), size, len(rows)))
+        self._on_rows = on_all = _pad([matrix for matrix, _ in grams])
+        self._n_rows = min(len(basis.own) for basis in bases)
+        pairs = list(zip(bases, grams, strict=True))
+        if self._n_rows < len(rows):
+            self._on_rows = _pad([m.take(basis.own, 1) for basis, (m, _) in pairs])
         self._watched = [
-            on_all if X is rows else np.zeros((len(bases), size, len(X)))
+            on_all
+            if X is rows
+            else _pad(
+                [
+                    _centre(b.kernel.between(rows[b.own], X), b.shares, means)
+                    for b, (_, means) in pairs
+                ]
+            )
             for X in watched
         ]
-        self.means = []
-        self._equations: RowEquations | None = None
-        for q, basis in enumerate(bases):
-            own, n = rows[basis.own], len(basis.own)
-            matrix = basis.kernel.between(own, rows, out=on_all[q, :n])
-            self.means.append(means := (basis.shares @ matrix)[basis.own])
-            _centre(matrix, basis.shares, means)
-            if not is_whole:
-                self._on_rows[q, :n, :n] = matrix[:, basis.own]
-            for X, matrices in zip(watched, self._watched, strict=True):
-                if X is not rows:
-                    matrix = basis.kernel.between(own, X, out=matrices[q, :n])
-                    _centre(matrix, basis.shares, means)
         distinct = {id(each): each for each in (self._on_rows, *self._watched)}
         self.n_bytes = sum(each.nbytes for each in distinct.values())
 
     def on_rows(self, coefs: np.ndarray) -> np.ndarray:
-        return _times(coefs, self._on_rows)
+        return times_each(coefs, self._on_rows)
 
     def on_watched(self, coefs: np.ndarray, on_rows: np.ndarray) -> list[np.ndarray]:
         return [
-            on_rows if m is self._on_rows else _times(coefs, m) for m in self._watched
+            on_rows if m is self._on_rows else times_each(coefs, m)
+            for m in self._watched
         ]
 
     def steepest(self, signal: np.ndarray) -> np.ndarray:
@@ -231,18 +301,17 @@ class _KernelSpan(Span):
         return on_rows
 
     def newton(
-        self, gradient: np.ndarray, curvatures: np.ndarray, penalty: np.ndarray
-    ) -> np.ndarray | None:
+        self, gradient: np.ndarray, curvature: Curvature, penalty: np.ndarray
+    ) -> np.ndarray:
+        curvatures = curvature.per_row()
         if self._equations is None:
             if np.count_nonzero(curvatures, axis=1).max() > MOST_UNKNOWNS:
-                return None
-            self._equations = RowEquations(cycle(self._on_rows), curvatures > 0)
+                self._equations = RoughEquations(self._on_rows, self._n_rows)
+            else:
+                self._equations = RowEquations(cycle(self._on_rows), curvatures > 0)
+        if isinstance(self._equations, RoughEquations):
+            return self._equations.solve(gradient, curvature, penalty)
         inverses = reciprocal(curvatures)
         return self._equations.solve(
             penalty[:, 0] * inverses, gradient * inverses[:, None]
         )
-
-
-def _times(coefs: np.ndarray, matrices: np.ndarray) -> np.ndarray:
-    product = coefs.reshape(len(matrices), -1, coefs.shape[2]) @ matrices
-    return product.reshape(*coefs.shape[:2], -1)

@@ -1,12 +1,15 @@
 """The two kernels, the rows that they are built on, and the relevance of columns."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.linalg.lapack import dposv
+from numpy.typing import DTypeLike
+from scipy.linalg.lapack import get_lapack_funcs
 from scipy.spatial.distance import cdist
 
-from .._learners._scaling import ColumnMap, fit_step_map
+from .._learners._inputs import row_slices
+from .._learners._scaling import ALL, ColumnMap
 from .._utils.numbers import reciprocal
 from .._utils.typing import Matrix
 from .._utils.validation import check_memory
@@ -15,6 +18,10 @@ from .._utils.validation import check_memory
 LENGTHS = {"laplace": 1.5, "matern": 1.2}
 _SOFT_LIMIT = 3.0  # in deviations, so that no far value dominates a distance
 _FIRST_FIT_PENALTY = 0.3  # of the fit that measures relevance, for a unit of variance
+_BLOCK = 256  # rows of a matrix that are built at a time
+_FEW_VALUES = 12  # in a column; so many terms of a product cost less than a difference
+_EXACT_ROWS = 700  # on more, training holds a matrix in single precision
+_PROBES = 256  # rows at which a fit's gradient is measured, at most
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,20 +33,20 @@ class Centres:
 
     def place(self, X: Matrix) -> np.ndarray:
         """Scale rows as the centres were."""
-        return _scale(self.columns, X)
+        return soften(standardize(self.columns, X))
 
-    def excess(self, X: Matrix) -> np.ndarray:
+    def excess(self, X: Matrix, columns: Any = ALL) -> np.ndarray:
         """Return by how many deviations each cell lies outside the centres' range."""
-        ends = np.array([self.rows.min(axis=0), self.rows.max(axis=0)])
+        rows = self.rows[:, columns]
+        ends = np.array([rows.min(axis=0), rows.max(axis=0)])
         ends /= np.sqrt(np.maximum(1 - np.square(ends / _SOFT_LIMIT), 1e-16))
-        standard = standardize(self.columns, X)
+        standard = standardize(self.columns, X, columns)
         return standard - standard.clip(*ends)
 
 
-def fit_centres(X: Matrix, weights: np.ndarray) -> Centres:
-    """Scale the columns on the rows of positive weight."""
-    columns, _ = fit_step_map(X, weights)
-    return Centres(columns, _scale(columns, X))
+def fit_centres(X: Matrix, columns: ColumnMap) -> Centres:
+    """Scale a table's rows."""
+    return Centres(columns, soften(standardize(columns, X)))
 
 
 def check_size(n_rows: int, n_columns: int) -> None:
@@ -50,14 +57,21 @@ def check_size(n_rows: int, n_columns: int) -> None:
     )
 
 
-def standardize(columns: ColumnMap, X: Matrix) -> np.ndarray:
-    """Map a table to a dense one."""
-    return columns.apply(X if isinstance(X, np.ndarray) else X.toarray())
+def precision_for(rows: np.ndarray) -> DTypeLike:
+    """Return the type of the matrices; rounding would be all of a constant one."""
+    return (
+        np.float32 if len(rows) > _EXACT_ROWS and np.ptp(rows, axis=0).any() else float
+    )
 
 
-def _scale(columns: ColumnMap, X: Matrix) -> np.ndarray:
-    scaled = standardize(columns, X)
-    return scaled / np.hypot(1, scaled / _SOFT_LIMIT)
+def standardize(scaling: ColumnMap, X: Matrix, columns: Any = ALL) -> np.ndarray:
+    """Map a table, or the given columns of one, to a dense table."""
+    return scaling.apply(X if isinstance(X, np.ndarray) else X.toarray(), columns)
+
+
+def soften(standard: np.ndarray) -> np.ndarray:
+    """Draw standardized values in towards the soft limit."""
+    return standard / np.hypot(1, standard / _SOFT_LIMIT)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,30 +82,70 @@ class Kernel:
     rates: np.ndarray  # one over each column's length
 
     def between(
-        self, first: np.ndarray, second: np.ndarray, out: np.ndarray | None = None
+        self, first: np.ndarray, second: np.ndarray, dtype: DTypeLike = float
     ) -> np.ndarray:
         """Return the similarity of each row of `first` to each of `second`."""
-        distances = self.distances(first, second, out)
+        matrix = np.empty((len(first), len(second)), dtype)
+        for start in range(0, len(first), _BLOCK):
+            rows, stop = slice(start, start + _BLOCK), start + _BLOCK
+            skipped = start * (first is second)  # the mirror image of earlier blocks
+            block = self.decay(self.sums(first[rows], second[skipped:], dtype))
+            matrix[rows, skipped:] = block
+            if first is second:
+                matrix[stop:, rows] = block[:, _BLOCK:].T
+        return matrix
+
+    def times(
+        self, coefs: np.ndarray, first: np.ndarray, second: np.ndarray
+    ) -> np.ndarray:
+        """Return ``coefs @ between(first, second)``, without holding that matrix."""
+        product = np.zeros((len(coefs), len(second)))
+        for start in range(0, len(first), _BLOCK):
+            own = slice(start, start + _BLOCK)
+            for rows in row_slices(len(second), _BLOCK):
+                block = self.decay(self.sums(first[own], second[rows]))
+                product[:, rows] += coefs[:, own] @ block
+        return product
+
+    def decay(self, sums: np.ndarray) -> np.ndarray:
+        """Turn `sums` into similarities, in place."""
         if self.kind == "laplace":
-            return np.exp(np.negative(distances, out=distances), out=distances)
-        decay = np.exp(-distances)
+            return np.exp(np.negative(sums, out=sums), out=sums)
+        distances = np.sqrt(np.abs(sums, out=sums), out=sums)
+        decay = np.negative(distances)
         distances += 1
-        distances *= decay
+        distances *= np.exp(decay, out=decay)
         return distances
 
-    def distances(
-        self, first: np.ndarray, second: np.ndarray, out: np.ndarray | None = None
+    def sums(
+        self, first: np.ndarray, second: np.ndarray, dtype: DTypeLike = float
     ) -> np.ndarray:
-        """Return the distances, in lengths of the kernel."""
+        """Sum the absolute or the squared differences, in lengths of the kernel."""
         first, second = first * self.rates, second * self.rates
         if self.kind == "laplace":
-            return cdist(first, second, "cityblock", out=out)
+            return _sum_differences(first, second, dtype)
         # As one product, several times faster. The kernel is flat where this rounds.
         sizes = [np.einsum("nd,nd->n", rows, rows) for rows in (first, second)]
         left = np.column_stack((-2 * first, sizes[0], np.ones(len(first))))
         right = np.column_stack((second, np.ones(len(second)), sizes[1]))
-        squares = np.matmul(left, right.T, out=out)
-        return np.sqrt(np.abs(squares, out=squares), out=squares)
+        return np.matmul(left, right.T, dtype=dtype)
+
+
+def _sum_differences(
+    first: np.ndarray, second: np.ndarray, dtype: DTypeLike
+) -> np.ndarray:
+    """Where `first` has few values in a column, look its term up by one product."""
+    ordered = np.sort(first, axis=0)
+    is_new = np.diff(ordered, axis=0, prepend=-np.inf) > 0
+    has_few = is_new.sum(axis=0) <= _FEW_VALUES
+    rows, columns = np.nonzero(is_new & has_few)
+    values = ordered[rows, columns]
+    gaps = np.abs(second[:, columns] - values)
+    sums = np.matmul(first[:, columns] == values, gaps.T, dtype=dtype)
+    if not has_few.all():
+        others = (np.compress(~has_few, each, axis=1) for each in (first, second))
+        sums += cdist(*others, "cityblock")
+    return sums
 
 
 def fit_kernel(kind: str, spreads: np.ndarray, relevance: np.ndarray | float) -> Kernel:
@@ -117,21 +171,28 @@ class Relevance:
 
     def __init__(self, rows: np.ndarray, shares: np.ndarray) -> None:
         kernel = fit_kernel("matern", measure_spreads("matern", rows, shares), 1.0)
-        distances = kernel.distances(rows, rows)
-        self._rows, self._slopes = rows, np.exp(-distances)
-        self._matrix = (1 + distances) * self._slopes
+        self._rows, dtype = rows, precision_for(rows)
+        self._matrix = kernel.between(rows, rows, dtype)
         self._penalty = _FIRST_FIT_PENALTY * (1 - shares @ self._matrix @ shares) or 1.0
+        self._stride = -(-len(rows) // _PROBES)
+        squares = kernel.sums(rows[:: self._stride], rows, dtype)
+        self._slopes = np.exp(-np.sqrt(np.abs(squares)))
 
     def of(self, own: np.ndarray, goals: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """Measure it on some of the rows, with a row of `goals` for each output."""
         shares = counts / counts.sum()
         matrix, rows = self._matrix[own].take(own, 1), self._rows[own]
         matrix.ravel()[:: len(own) + 1] += self._penalty * reciprocal(counts)
-        _, coefs, failed = dposv(matrix.T, goals.T - goals @ shares, lower=1)
-        slopes, squares = self._slopes[own].take(own, 1), np.zeros(rows.shape[1])
+        posv = get_lapack_funcs("posv", (matrix,))
+        _, coefs, failed = posv(matrix.T, goals.T - goals @ shares, 1, 1)
+        is_probe = own % self._stride == 0
+        slopes = self._slopes[own[is_probe] // self._stride].take(own, 1).astype(float)
+        probes, squares = rows[is_probe], np.zeros(rows.shape[1])
         for each in coefs.T:
-            gradient = rows * (slopes @ each)[:, None] - slopes @ (rows * each[:, None])
-            squares += shares @ np.square(gradient)
+            gradient = probes * (slopes @ each)[:, None] - slopes @ (
+                rows * each[:, None]
+            )
+            squares += shares[is_probe] @ np.square(gradient)
         return (
             np.ones(len(squares)) if failed or not squares.any() else np.sqrt(squares)
         )

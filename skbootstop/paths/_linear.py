@@ -2,17 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import repeat
+from itertools import groupby, repeat
+from typing import Any, Self
 
 import numpy as np
 
 from .._learners import Bag, Stack, fit_targets
+from .._learners._conjugate import solve_roughly
 from .._learners._inputs import Inputs
 from .._learners._scaling import ColumnMap, fit_step_map, stack_inputs, woken_columns
-from .._tasks._losses import Loss
+from .._tasks._losses import Curvature, Loss
 from .._utils.numbers import reciprocal
 from .._utils.typing import Matrix, Seed
-from ._newton import MOST_UNKNOWNS, RowEquations, solve_each, steadied_diagonals
+from ._newton import (
+    MOST_UNKNOWNS,
+    RESIDUAL_SHARE,
+    RowEquations,
+    solve_each,
+    steadied_diagonals,
+)
 from ._relaxation import RelaxationMethod, RelaxationStack, RelaxationState, Span
 
 _PATIENCE = 3  # between two sets of directions, collinear columns leave a plateau
@@ -27,10 +35,21 @@ class LinearState(RelaxationState):
 
     columns: ColumnMap
 
-    def outputs(self, X: Matrix) -> np.ndarray:
-        return (
-            self.offset + stack_inputs([self.columns], [X]).forward(self.coefs[None])[0]
-        )
+    @classmethod
+    def outputs_of(cls, states: Sequence[Self], X: Matrix) -> np.ndarray:
+        """Scale X once for neighbours that share their scaling."""
+        found = []
+        for _, same in groupby(states, lambda state: id(state.columns)):
+            sharing = list(same)
+            inputs = stack_inputs([sharing[0].columns], [X])
+            found += list(_forward(inputs, np.array([s.coefs for s in sharing])))
+        return np.array([state.offset for state in states]) + found
+
+    def sums(self, values: np.ndarray, columns: Any) -> list[np.ndarray]:
+        return [self.coefs[:, :-1][:, columns] @ self.columns.apply(values, columns).T]
+
+    def outputs_from(self, sums: list[np.ndarray]) -> np.ndarray:
+        return self.offset + self.coefs[:, -1:] + sums[0]
 
 
 @dataclass(frozen=True)
@@ -49,14 +68,14 @@ class LinearMethod(RelaxationMethod):
         self, loss: Loss, bags: Sequence[Bag], seeds: Sequence[Seed]
     ) -> list[LinearState]:
         """Scale the columns on the whole table, so that members share their inputs."""
-        table = bags[0].table
-        columns, variances = fit_step_map(table, bags[0].table_weights)
+        table, weights = bags[0].table, bags[0].table_weights
+        columns, variances = bags[0].shared("steps", fit_step_map, table, weights)
         columns = replace(
             columns, factor=columns.factor / np.sqrt(variances.sum() or 1)
         )
         states = []
         for bag in bags:
-            targets = fit_targets(loss, bag.y, bag.counts / bag.repeats)
+            targets = fit_targets(loss, bag.y, bag.once)
             coefs = np.zeros((targets.n_outputs, table.shape[1] + 1))
             offset = loss.first_outputs(targets.goals(bag.y), bag.counts)
             states.append(LinearState(targets, (), offset, coefs, columns))
@@ -100,14 +119,20 @@ class _LinearSpan(Span):
         return coefs
 
     def newton(
-        self, gradient: np.ndarray, curvatures: np.ndarray, penalty: np.ndarray
-    ) -> np.ndarray | None:
+        self, gradient: np.ndarray, curvature: Curvature, penalty: np.ndarray
+    ) -> np.ndarray:
         shorter, longer = sorted((self.inputs.n_rows, self.width))
         if shorter > MOST_UNKNOWNS or shorter**2 * longer > _MOST_PRODUCTS:
-            return None
+            return solve_roughly(
+                lambda v: self.steepest(curvature.times(self.on_rows(v))) + penalty * v,
+                gradient,
+                RESIDUAL_SHARE,
+            )
+        curvatures = curvature.per_row()
         if self.width <= _BY_COLUMNS * self.inputs.n_rows:
             X = self.inputs.chunk(slice(None))[0]
-            matrices = np.array([(X * each) @ X.T for each in curvatures])
+            scaled = (X * each for each in np.sqrt(curvatures))
+            matrices = np.array([each @ each.T for each in scaled])
             diagonals = steadied_diagonals(matrices) + penalty[:, 0]
             return solve_each(
                 matrices, diagonals, gradient, [self.width] * len(matrices)

@@ -1,13 +1,24 @@
 """Newton's direction for a stack of members, where a Cholesky factor is affordable."""
 
 from collections.abc import Iterable
+from functools import cached_property
+from itertools import cycle
 
 import numpy as np
-from scipy.linalg.lapack import dposv
+from scipy.linalg.lapack import dposv, dpotrf, dpotrs, dtrtri
+
+from .._learners._conjugate import Operator, solve_roughly
+from .._tasks._losses import Curvature
+from .._utils.numbers import reciprocal
 
 # The most unknowns. Beyond them, plain conjugate gradients are faster.
 MOST_UNKNOWNS = 400
+RESIDUAL_SHARE = 0.1  # and they end here, since the next iteration corrects the rest
 _JITTER = 1e-13  # as a share of the trace: it outweighs the matrix's rounding
+# A sketch has up to so many landmarks for the root of the rows. Of those, a step takes
+# so many for the root of the summed curvature over the penalty.
+_LANDMARKS, _LANDMARKS_USED = 3, 3
+_SKETCH_JITTER = 1e-3  # on a matrix whose diagonal is about 2
 
 
 def solve_each(
@@ -40,7 +51,7 @@ class RowEquations:
         self._members = np.arange(len(is_own))[:, None]
         self._matrices = np.empty((*self._rows.shape, self._rows.shape[1]))
         for matrix, rows, gram in zip(self._matrices, self._rows, grams, strict=False):
-            gram.take(rows, 0).take(rows, 1, matrix, "clip")
+            matrix[:] = gram.take(rows, 0).take(rows, 1)
         self._diagonals = steadied_diagonals(self._matrices)
 
     def solve(self, ridges: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -53,3 +64,75 @@ class RowEquations:
         solutions = np.zeros_like(targets)
         solutions[own] = found.swapaxes(1, 2)
         return solutions
+
+
+class RoughEquations:
+    """Roughly inverts ``curvature @ gram + penalty``, by conjugate gradients.
+
+    There is one matrix for all members or one each, and all fill the first `n_rows`.
+    """
+
+    def __init__(self, grams: np.ndarray, n_rows: int) -> None:
+        self._grams = grams
+        self._landmarks = np.random.default_rng(0).permutation(n_rows)
+        self._landmarks = self._landmarks[: int(_LANDMARKS * n_rows**0.5)]
+
+    def solve(
+        self, gradient: np.ndarray, curvature: Curvature, penalty: np.ndarray
+    ) -> np.ndarray:
+        """With R a root of the curvature, ``R' gram R + penalty`` is symmetric."""
+        scale, coupling = np.sqrt(curvature.diagonal), curvature.coupling
+
+        def spread(values: np.ndarray) -> np.ndarray:
+            values = scale * values
+            if coupling is not None:
+                values -= coupling * values.sum(axis=1, keepdims=True)
+            return values
+
+        def times(values: np.ndarray) -> np.ndarray:
+            change = times_each(spread(values), self._grams)
+            if coupling is not None:
+                change -= (coupling * change).sum(axis=1, keepdims=True)
+            return scale * change + penalty * values
+
+        near = None  # classes curve too differently to share a preconditioner
+        if coupling is None:
+            near = self._invert_sketch(curvature.per_row()[:, None], penalty)
+        return spread(
+            solve_roughly(times, gradient * reciprocal(scale), RESIDUAL_SHARE, near)
+        )
+
+    @cached_property
+    def _sketches(self) -> np.ndarray:
+        """Nystrom's F, with ``F'F`` near the matrix. Its first rows will do too."""
+        rows = self._grams[:, self._landmarks].astype(float)
+        jitter = _SKETCH_JITTER * np.eye(len(self._landmarks))
+        roots = [dpotrf(each[:, self._landmarks] + jitter, 1)[0] for each in rows]
+        return np.array([dtrtri(root, 1)[0] for root in roots]) @ rows
+
+    def _invert_sketch(self, curvatures: np.ndarray, penalty: np.ndarray) -> Operator:
+        """Invert the system with a sketch for its matrix, by Woodbury's identity."""
+        strength = (curvatures.sum(axis=2, keepdims=True) / penalty).max()
+        sketches = self._sketches[:, : 1 + int(_LANDMARKS_USED * strength**0.5)]
+        missed = np.einsum("qnn->qn", self._grams) - np.square(sketches).sum(axis=1)
+        root = np.sqrt(penalty + np.maximum(missed, 0)[:, None] * curvatures)
+        scale, factors = np.sqrt(curvatures) / root, []
+        for rows, each in zip(cycle(sketches), scale):
+            rows = rows * each
+            factors.append(dpotrf((rows @ rows.T + np.eye(len(rows))).T, 1, 0, 1)[0])
+
+        def solve(values: np.ndarray) -> np.ndarray:
+            values = values / root
+            sums = times_each(values * scale, sketches.swapaxes(1, 2))
+            for each, factor in zip(sums, factors, strict=True):
+                each[:] = dpotrs(factor, each.T, 1)[0].T
+            return (values - scale * times_each(sums, sketches)) / root
+
+        return solve
+
+
+def times_each(values: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    """Multiply members' values by one matrix, or each by its own, in its precision."""
+    flat = values.reshape(len(matrices), -1, values.shape[2])
+    product = flat.astype(matrices.dtype, copy=False) @ matrices
+    return product.reshape(*values.shape[:2], -1).astype(float, copy=False)

@@ -1,8 +1,8 @@
 """The path that both learners follow: the least of a loss plus a falling penalty.
 
-Each iteration lowers the penalty and goes on from the last solution, by conjugate
-gradients. A small problem takes one Newton step instead, which is exact for the squared
-error. All members take each step together.
+Each iteration lowers the penalty and goes on from the last solution, by one Newton
+step. On a small problem that is exact for the squared error, and on a large one it is
+found roughly, by conjugate gradients. All members take each step together.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,10 +22,6 @@ from .._utils.validation import check_real
 _FIRST_PENALTY = 0.25
 _HALVINGS = 30
 _ROUNDING = 1e-12
-# Without Newton's matrix, an iteration ends when its gradient has shrunk to this share.
-_GRADIENT_SHARE, _MAX_STEPS = 0.1, 30
-
-Function = tuple[np.ndarray, np.ndarray]  # its coefficients, and its values on the rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +54,9 @@ class Span:
         raise NotImplementedError
 
     def newton(
-        self, gradient: np.ndarray, curvatures: np.ndarray, penalty: np.ndarray
-    ) -> np.ndarray | None:
-        """Return Newton's direction, if that is cheap, from each row's curvature."""
+        self, gradient: np.ndarray, curvature: Curvature, penalty: np.ndarray
+    ) -> np.ndarray:
+        """Return Newton's direction, or one near it."""
         raise NotImplementedError
 
 
@@ -103,8 +99,7 @@ class RelaxationStack(Stack):
         for q, (state, bag) in enumerate(zip(states, bags, strict=True)):
             where = np.searchsorted(rows[q], bag.rows)
             self._goals[q][:, where] = state.targets.goals(bag.y)
-            # A repeat tells a stable learner nothing, and would only add noise.
-            self._counts[q, 0, where] = bag.counts / bag.repeats
+            self._counts[q, 0, where] = bag.once
             self._coefs[q, :, : state.coefs.shape[1]] = state.coefs
         # With repeats, so that a refit on all rows meets the same penalties.
         self._totals = np.array([bag.counts.sum() for bag in bags])[:, None, None]
@@ -132,63 +127,24 @@ class RelaxationStack(Stack):
         return partial(_state_of, self._first, self._coefs, self._costs)
 
     def _minimize(self, penalty: np.ndarray) -> np.ndarray:
+        """Move along Newton's direction as far as pays, or less if the cost rises."""
         span, coefs, fitted = self._span, self._coefs, self._fitted
-        gradient, curvature = self._derivatives(coefs, fitted, penalty)
-        step = span.newton(gradient, curvature.per_row(), penalty)
-        if step is None:
-            return self._follow_gradients(penalty)
-        if isinstance(self._loss, SquaredError):
-            return coefs - step
-        line = step, span.on_rows(step)
-        return self._search((coefs, fitted), line, gradient, curvature, penalty)[0]
-
-    def _follow_gradients(self, penalty: np.ndarray) -> np.ndarray:
-        """Take conjugate steps, by the rule of Polak and Ribiere."""
-        span, point = self._span, (self._coefs, self._fitted)
-        direction = last = np.zeros_like(self._coefs)
-        change, size = np.zeros_like(self._fitted), np.zeros_like(penalty)
-        for n_steps in range(_MAX_STEPS):
-            gradient, curvature = self._derivatives(*point, penalty)
-            on_rows = span.on_rows(gradient)
-            dual = span.dual(gradient, on_rows)
-            size, last_size = _dot(gradient, dual), size
-            if n_steps == 0:
-                small_enough = size * _GRADIENT_SHARE**2
-            if not (is_moving := size > small_enough).any():
-                break
-            memory = np.maximum(size - _dot(last, dual), 0) * reciprocal(last_size)
-            direction = is_moving * (gradient + memory * direction)
-            change, last = is_moving * (on_rows + memory * change), gradient
-            point = self._search(
-                point, (direction, change), gradient, curvature, penalty
-            )
-        return point[0]
-
-    def _derivatives(
-        self, coefs: np.ndarray, fitted: np.ndarray, penalty: np.ndarray
-    ) -> tuple[np.ndarray, Curvature]:
         curvature = self._loss.curvature(
             self._offsets + fitted, self._goals, self._counts
         )
-        return self._span.steepest(curvature.gradient) + penalty * coefs, curvature
-
-    def _search(
-        self,
-        point: Function,
-        line: Function,
-        gradient: np.ndarray,
-        curvature: Curvature,
-        penalty: np.ndarray,
-    ) -> Function:
-        """Move along a line as far as Newton's rule says, or less if the cost rises."""
-        dual = self._span.dual(*line)
-        bend = _dot(line[1], curvature.times(line[1])) + penalty * _dot(line[0], dual)
+        gradient = span.steepest(curvature.gradient) + penalty * coefs
+        step = span.newton(gradient, curvature, penalty)
+        if isinstance(self._loss, SquaredError):
+            return coefs - step
+        change = span.on_rows(step)
+        dual = span.dual(step, change)
+        bend = _dot(change, curvature.times(change)) + penalty * _dot(step, dual)
         length = _dot(gradient, dual) * reciprocal(bend)
-        is_exact = isinstance(self._loss, SquaredError)
-        most = 0 if is_exact else self._cost(*point, penalty) * (1 + _ROUNDING)
+        most = self._cost(coefs, fitted, penalty) * (1 + _ROUNDING)
         for _ in range(_HALVINGS):
-            moved = point[0] - length * line[0], point[1] - length * line[1]
-            if is_exact or (helps := self._cost(*moved, penalty) <= most).all():
+            moved = coefs - length * step
+            helps = self._cost(moved, fitted - length * change, penalty) <= most
+            if helps.all():
                 break
             length = np.where(helps, length, length / 2)
         return moved

@@ -19,18 +19,16 @@ class Trend:
 
     slopes: np.ndarray
 
-    def extend(
-        self, outputs: np.ndarray, excess: np.ndarray, targets: Targets
-    ) -> np.ndarray:
-        """`excess` says how far each cell lies outside the range of its column."""
-        rise = self.slopes @ excess.T
-        if targets.ceiling is None:
-            return outputs + rise
-        # Under a log link: the output whose response is higher by that much.
-        mean = targets.loss.inverse_link(outputs) + np.maximum(rise, 0)
-        top = np.exp(targets.ceiling)
-        extended = np.log(np.minimum(mean, top)) + np.maximum(mean / top - 1, 0)
-        return np.where(rise > 0, extended, outputs)
+
+def add_rise(outputs: np.ndarray, rise: np.ndarray, targets: Targets) -> np.ndarray:
+    """Raise the scaled responses by what the trend gives beyond the columns' ranges."""
+    if targets.ceiling is None:
+        return outputs + rise
+    # Under a log link: the output whose response is higher by that much.
+    mean = targets.loss.inverse_link(outputs) + np.maximum(rise, 0)
+    top = np.exp(targets.ceiling)
+    extended = np.log(np.minimum(mean, top)) + np.maximum(mean / top - 1, 0)
+    return np.where(rise > 0, extended, outputs)
 
 
 def fit_trend(rows: np.ndarray, goals: np.ndarray, counts: np.ndarray) -> Trend | None:

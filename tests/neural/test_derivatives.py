@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse, stats
 from scipy.special import log_softmax
 
-from skbootstop._learners import _inputs
+from skbootstop._learners import _conjugate, _inputs
 from skbootstop._learners._scaling import stack_inputs
 from skbootstop._tasks._class_losses import LogLoss
 from skbootstop._tasks._losses import PoissonDeviance, SquaredError
@@ -43,7 +43,7 @@ def case(request, monkeypatch):
     kind, n_outputs, activation, container = request.param
     monkeypatch.setattr(_inputs, "_CACHE_ENTRIES", 1)  # several chunks, one ragged
     monkeypatch.setattr(_systems, "_RESIDUAL_SHARE", 1e-10)
-    monkeypatch.setattr(_systems, "_MAX_PRODUCTS", 200)
+    monkeypatch.setattr(_conjugate, "MAX_PRODUCTS", 200)
     rng = np.random.RandomState(0)
     X = rng.randn(37, 3) * (rng.rand(37, 3) < 0.7)
     counts = rng.uniform(0.5, 3, 37)
@@ -151,7 +151,7 @@ def test_plain_gauss_newton_step_starts_at_the_summed_weights(case):
         case.loss,
         *case.rows,
         ALPHA,
-        _systems.RowSystem,
+        len(case.counts),
     )
     descent = Descent(problem, case.weights[None], np.ones(1))
     descent.gauss_newton(0.75, by_relevance=False)
@@ -167,7 +167,9 @@ def test_plain_gauss_newton_step_starts_at_the_summed_weights(case):
 )
 def test_each_shape_gets_its_form(n_features, n_outputs, n_rows, form):
     network = Network(n_features, 16, n_outputs, "tanh")
-    assert _systems.choose_system(network, int(0.63 * n_rows), n_rows) is FORMS[form]
+    assert (
+        _systems.choose_system(network, int(0.63 * n_rows), n_rows, 1e-9) is FORMS[form]
+    )
 
 
 @pytest.mark.parametrize("form", FORMS[1:])
@@ -177,7 +179,7 @@ def test_a_sample_of_rows_gives_the_matrix_on_average(case, form, monkeypatch):
     diagonals = []
     for iteration in range(100):
         system = case.system(form)
-        system.sample(iteration)
+        system.coarsen(iteration)
         diagonals.append(system.diagonal()[0])
     assert np.ptp(diagonals, axis=0).min() > 0
     assert_allclose(np.mean(diagonals, axis=0), np.diag(case.matrix), rtol=0.05)

@@ -168,4 +168,5 @@ def test_the_fast_path_follows_plain_clones(task, solver):
         for base in bases
     )
     assert_allclose(fast.gamma_curve_, plain.gamma_curve_, rtol=1e-6)
-    assert_allclose(fast._respond(X), plain._respond(X), atol=1e-6)
+    ask = "predict_proba" if task in ("binary", "multiclass") else "predict"
+    assert_allclose(getattr(fast, ask)(X), getattr(plain, ask)(X), atol=1e-6)

@@ -20,7 +20,8 @@ from skbootstop import (
     LinearPathClassifier,
     LinearPathRegressor,
 )
-from skbootstop.paths import _kernel, _linear, _relaxation
+from skbootstop._learners import _conjugate
+from skbootstop.paths import _kernel, _linear, _newton
 
 PENALTY = 60 * 0.25**5  # at the fifth iteration, on 60 rows
 REGRESSORS = [
@@ -33,8 +34,9 @@ REGRESSORS = [
 @pytest.fixture(params=["Newton", "gradients alone"])
 def exact(request, monkeypatch):
     if request.param != "Newton":
-        monkeypatch.setattr(_relaxation, "_GRADIENT_SHARE", 1e-9)
-        monkeypatch.setattr(_relaxation, "_MAX_STEPS", 200)
+        for module in (_newton, _linear):
+            monkeypatch.setattr(module, "RESIDUAL_SHARE", 1e-9)
+        monkeypatch.setattr(_conjugate, "MAX_PRODUCTS", 200)
         for module in (_kernel, _linear):
             monkeypatch.setattr(module, "MOST_UNKNOWNS", 0)
 
