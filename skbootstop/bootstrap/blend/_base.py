@@ -18,7 +18,7 @@ from sklearn.utils.metadata_routing import (
 
 from ..._learners import shares_encoding
 from ..._oob._dataset import Dataset
-from ..._oob._draw import Draw
+from ..._oob._draw import Draw, draw_resamples
 from ..._oob._influence import warn_of_dominant_rows
 from ..._stopping._path import train_path
 from ..._tables import Encoded, as_given, encode_new, read_cells
@@ -32,7 +32,6 @@ from .._ensemble import (
     Ask,
     BaseEnsemble,
     checked_inputs,
-    draw_for,
     keep_notices,
     out_of_bag_of,
     read_rows,
@@ -40,7 +39,7 @@ from .._ensemble import (
 from .._inputs import check_inputs, check_same_length
 from .._wrapper import BaseBootstrapEarlyStopping as Wrapper
 from .._wrapper import Job, base_of, describe_stop, keep_path, make_job, members_of
-from ._defaults import Family, default_learners, is_stable
+from ._defaults import Family, default_learners, default_resampling, is_stable
 from ._weights import blend_records
 
 Named = Sequence[tuple[str, Learner | str]]
@@ -99,7 +98,10 @@ class BaseBlend(BaseEnsemble):
                 is_shared = shares_encoding(base_of(wrapper), self.wild_cells)
                 rows = given if is_shared else replace(given, X=as_given(given.X))
                 jobs[name] = make_job(wrapper, rows, task, routed[name])
-            draw = draw_for(self, given, task)
+            plan, n_members = self.resampling, self.n_estimators
+            if not named and plan is None and n_members is None:
+                plan = default_resampling(given, task)
+            draw = draw_resamples(given, task, plan, n_members, self.random_state)
             sound = [n for n, w in wrappers.items() if _train(n, w, jobs[n], draw)]
             self._weigh(wrappers, sound, given, task)
         return self

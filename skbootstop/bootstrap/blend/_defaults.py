@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._oob._dataset import Dataset
+from ..._tasks import Task
 from ..._utils.typing import Learner
 from ...neural import FeedForwardClassifier, FeedForwardRegressor
 from ...paths import (
@@ -14,6 +16,7 @@ from ...paths import (
     LinearPathClassifier,
     LinearPathRegressor,
 )
+from ...resampling._plans import BasePlan, GroupBootstrap, even_plan
 from .._estimators import (
     BootstrapEarlyStoppingClassifier,
     BootstrapEarlyStoppingRegressor,
@@ -26,6 +29,8 @@ _KERNEL_PATIENCE = 1  # its curve is smooth, and has one minimum
 _KERNEL_ROWS, _RELEVANCE_ROWS = 5000, 1200
 _KERNEL_CELLS = 2**21  # of the table, which a kernel holds dense
 _SKEWED = 0.5
+# On more rows or groups than this, members agree so well that so many are enough.
+_FEW_UNITS, _FEW_RESAMPLES = 500, 6
 
 
 class Family(NamedTuple):
@@ -74,6 +79,16 @@ def default_learners(
         each.wild_cells = wild_cells
         learners[name] = wrapper(each, n_iter_no_change=_KERNEL_PATIENCE, refit=True)
     return list(learners.items())
+
+
+def default_resampling(given: Dataset, task: Task) -> BasePlan | None:
+    """Return a few even resamples for a long table, or None for the usual ones."""
+    rows = given.take(np.flatnonzero(given.weights))
+    groups = rows.group_codes()
+    if (rows.n_rows if groups is None else len(np.unique(groups))) <= _FEW_UNITS:
+        return None
+    kind = task.default_plan if groups is None else GroupBootstrap
+    return even_plan(kind, _FEW_RESAMPLES)
 
 
 def is_stable(learner: Learner) -> bool:

@@ -24,7 +24,8 @@ class BootstrapBlendRegressor(EnsembleRegressor, BaseBlend):
         keeps the training rows in the fitted model.
     n_estimators : int, default=None
         The number of members of each learner. None is 15, or the splits of
-        `resampling`.
+        `resampling`. On over 500 rows or groups, the default learners take 6, which
+        take turns at leaving each row out.
     resampling : splitter or iterable of (train, test) indices, default=None
         The members' rows. None is the bootstrap, or the group
         bootstrap when :meth:`fit` is given groups.

@@ -1,0 +1,153 @@
+"""Each shortcut that the learners take, against the plain way."""
+
+import gc
+import weakref
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
+from sklearn.datasets import make_friedman1
+
+from skbootstop import (
+    BootstrapBlendClassifier,
+    BootstrapBlendRegressor,
+    BootstrapEarlyStoppingRegressor,
+    FeedForwardClassifier,
+    FeedForwardRegressor,
+    KernelPathClassifier,
+    KernelPathRegressor,
+    LinearPathClassifier,
+    LinearPathRegressor,
+)
+from skbootstop._learners import _conjugate, state_of
+from skbootstop.bootstrap._ensemble import ask_all_members, checked_inputs
+from skbootstop.paths import _kernel, _kernels
+
+REGRESSORS = [
+    FeedForwardRegressor(random_state=0),
+    LinearPathRegressor(),
+    KernelPathRegressor(),
+    KernelPathRegressor(loss="poisson"),
+    KernelPathRegressor(kernel="matern", relevance=True),
+]
+CLASSIFIERS = [
+    FeedForwardClassifier(random_state=0),
+    LinearPathClassifier(),
+    KernelPathClassifier(),
+]
+
+
+def nearly_straight(n_rows):
+    """The kernels carry a trend on this, and the network bends the last column."""
+    rng = np.random.RandomState(0)
+    X = np.c_[rng.rand(n_rows, 2), rng.randint(3, size=n_rows), rng.gamma(1, 1, n_rows)]
+    return X, 5 + X @ [3, 1, 1, 0] + 0.05 * rng.randn(n_rows)
+
+
+@pytest.mark.parametrize("columns", [[0], [3, 2]])
+@pytest.mark.parametrize("learner", REGRESSORS + CLASSIFIERS, ids=repr)
+def test_varying_some_columns_is_predicting_on_the_changed_table(learner, columns):
+    X, y = nearly_straight(80)
+    state = state_of(learner.fit(X, y if learner in REGRESSORS else y // 2))
+    values = np.array([X[::-1, columns], 2 * X[:, columns], X[:, columns]])
+    found = state.varying(X)(np.array(columns), values)
+    for variant, response in zip(values, found, strict=True):
+        changed = X.copy()
+        changed[:, columns] = variant
+        assert_allclose(response, state.respond(changed), atol=1e-8)
+
+
+@pytest.mark.parametrize("learner", REGRESSORS, ids=repr)
+def test_members_answer_together_as_they_do_alone(learner):
+    X, y = nearly_straight(80)
+    model = BootstrapEarlyStoppingRegressor(learner, n_estimators=4, random_state=0)
+    model.fit(X, y)
+    together = ask_all_members(model, checked_inputs(model, 1.5 * X))[..., 0]
+    assert_allclose(together, [each.predict(1.5 * X) for each in model.estimators_])
+
+
+def test_the_laplace_matrix_is_its_formula():
+    rows, rates = nearly_straight(600)[0], np.array([0.5, 0, 2, 1])
+    kernel = _kernels.Kernel("laplace", rates)
+    for other in (rows, rows[:70] + 0.3):
+        expected = np.exp(-cdist(rows * rates, other * rates, "cityblock"))
+        assert_allclose(kernel.between(rows, other), expected)
+        assert_allclose(kernel.times(rows.T, rows, other), rows.T @ expected)
+
+
+@pytest.mark.parametrize("learner", REGRESSORS[2:] + CLASSIFIERS[2:], ids=repr)
+def test_rough_steps_in_single_precision_follow_exact_ones(learner, monkeypatch):
+    X, y = make_friedman1(1200, 6, noise=1, random_state=0)
+    y = np.abs(y) if learner in REGRESSORS else y > 14
+    weights = np.random.RandomState(0).gamma(2, 1, 750)
+
+    def respond():
+        state = state_of(learner.fit(X[:750], y[:750], sample_weight=weights))
+        return state.respond(X[750:])
+
+    rough = respond()
+    monkeypatch.setattr(_kernel, "MOST_UNKNOWNS", 750)
+    monkeypatch.setattr(_kernels, "_EXACT_ROWS", 750)
+    exact = respond()
+    # A rough step leaves a tenth of the residuals, and the kernel smooths those.
+    assert 0 < np.std(rough - exact) < 0.05 * np.std(exact)
+
+
+def test_a_long_table_of_one_row_repeated_gives_the_mean():
+    y = np.random.RandomState(0).randn(800)
+    model = KernelPathRegressor(max_iter=9).fit(np.ones((800, 2)), y)
+    assert_allclose(model.predict(np.ones((1, 2))), y.mean(), atol=1e-6)
+
+
+def test_conjugate_gradients_leave_a_finished_member_alone():
+    rng = np.random.RandomState(0)
+    sizes, target = np.array([np.ones(50), rng.gamma(1, 99, 50) + 1]), rng.randn(2, 50)
+    sizes[0, :3] = 2, 3, 4
+    together = _conjugate.solve_roughly(lambda x: sizes * x, target, 0.1)
+    alone = _conjugate.solve_roughly(lambda x: sizes[:1] * x, target[:1], 0.1)
+    assert_allclose(together[:1], alone)
+    left = np.linalg.norm(sizes * together - target, axis=1)
+    assert (left < 0.1 * np.linalg.norm(target, axis=1)).all()
+
+
+def test_a_blend_builds_a_shared_matrix_once_and_lets_it_go(monkeypatch):
+    built, plain = [], _kernel._on_centres
+
+    def note(*args):
+        result = plain(*args)
+        built.append(weakref.ref(result[0]))
+        return result
+
+    monkeypatch.setattr(_kernel, "_on_centres", note)
+    X, y = nearly_straight(80)
+    model = BootstrapBlendRegressor([("a", REGRESSORS[2]), ("b", REGRESSORS[3])])
+    model.fit(X, y)
+    gc.collect()
+    assert [each() for each in built] == [None]
+
+
+@pytest.mark.parametrize("kind", ["numbers", "classes", "groups"])
+def test_a_long_table_gets_few_resamples_that_test_every_row(kind):
+    X, y = make_friedman1(1040 if kind == "groups" else 520, 5, noise=9, random_state=0)
+    groups = np.arange(len(y)) // 2 if kind == "groups" else None
+    blend = BootstrapBlendClassifier if kind == "classes" else BootstrapBlendRegressor
+    y = y > 25 if kind == "classes" else y
+    model = blend(random_state=0).fit(X, y, groups=groups)
+    drawn = np.array([np.bincount(s, None, len(y)) for s in model.estimators_samples_])
+    assert drawn.shape == (6, len(y))
+    assert set(model.oob_counts_) == {2, 3}
+    # Each alone is a bootstrap: its counts are nearly Poisson.
+    shares = np.bincount(drawn.ravel())[:3] / drawn.size
+    assert_allclose(shares, np.array([1, 1, 0.5]) / np.e, atol=0.025)
+    if kind == "classes":
+        assert set(drawn @ y) == {y.sum()}
+    if kind == "groups":
+        assert (drawn[:, ::2] == drawn[:, 1::2]).all()
+
+
+def test_a_given_number_or_few_groups_keep_their_resamples():
+    X, y = make_friedman1(520, 5, noise=9, random_state=0)
+    model = BootstrapBlendRegressor(random_state=0)
+    assert len(model.fit(X, y, groups=np.arange(520) // 20).estimators_samples_) == 15
+    assert len(model.set_params(n_estimators=7).fit(X, y).estimators_samples_) == 7
