@@ -14,6 +14,8 @@ _MOVED = {
     "_losses": "_tasks._losses",
     "_losses:ErrorRate": "_tasks._class_losses",
     "_losses:LogLoss": "_tasks._class_losses",
+    "_tables._labels:LabelCoding": "_compat._old_tables",
+    "_tables._labels:Roles": "_compat._old_tables",
     "bootstrap._adaptive": "_intervals._adaptive",
     "bootstrap._classifier": "bootstrap._estimators",
     "bootstrap._evaluation": "_oob._evaluation",

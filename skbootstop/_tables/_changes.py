@@ -1,98 +1,120 @@
-"""Refuses, or warns of, what a later table holds and the training table did not."""
+"""Puts into words what a later table holds and the training table did not."""
 
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
-from .._utils.notices import warn
-from ._numeric import is_nearly_empty
-from ._reading import Cells
+from ._doubts import DESCRIBED_COLUMNS, count_doubts, describe_other_case, describe_wild
+from ._encoding import Encoded, Encoding
+from ._kind import GAP, NEW_LABEL, UNREADABLE, WILD, warn_of_cells
+from ._labels import Labels
+from ._reading import Cells, read_cells
 
-if TYPE_CHECKING:
-    from ._encoding import Encoding
+_REAL_SHARE = 0.03  # of the rows
+# Subjects: there are this many labels, and this share of the rows have a new one.
+_MANY_LABELS, _NEARLY_ALL = 5, 0.5
+# What pandas.read_csv turns into a gap unless it is told not to.
+_READ_AS_GAPS = {"None", "NA", "N/A", "n/a", "NULL", "null", "#N/A", "<NA>"}
 
-_MANY_UNSEEN = 0.1  # the share of further training rows whose labels may be new
+
+class _Finding(NamedTuple):
+    """One cause of doubt in one column."""
+
+    where: str
+    share: float
+    usual: float
+    texts: list[str]
+    labels: set[str]  # those that the column had in training
 
 
-def check_kinds(encoding: "Encoding", cells: Cells) -> None:
-    """Compare each column's kind, and its labels, with those of the training table."""
-    roles = encoding.roles
-    for j in sorted({*cells.texts, *cells.time_kinds, *encoding.time_kinds}):
-        was = "text" if j in roles.categories else encoding.time_kinds.get(j, "numbers")
-        now = "text" if j in cells.texts else cells.time_kinds.get(j, "numbers")
-        is_free = j in encoding.empty or j in roles.ignored
-        is_allowed = now == was or (now == "text" and j in roles.mixed)
-        if is_free or is_allowed or (cells.text(j) == "").all():
-            continue
-        if now != "text" or j not in encoding.spelled:
-            raise _other_kind(cells, j, now, was)
-        warn(
-            f"X has text in {cells.name([j])}, such as {_first_text(cells, j)!r}, "
-            "where the training rows had only digits. It counts as a gap. If the "
-            "digits are labels, write a letter before each and fit again."
-        )
-    for j, labels in _known_labels(encoding).items():
-        found = set(cells.text(j).tolist()) - {""}
-        if j in cells.texts:
-            _warn_of_other_case(cells, j, found - labels, labels)
-        elif found and not (found & labels or any(map(_is_integer, labels))):
-            # Numbers may be labels, but if none of them is, they are codes for labels.
-            raise _other_kind(cells, j, "numbers", "text")
+def describe_unknown(encoded: Encoded) -> list[str]:
+    """Name the columns with far more doubtful cells than training had, and the cure.
+
+    Nothing is said unless a real share of the rows is affected.
+    """
+    encoding, doubts = encoded.encoding, encoded.doubts
+    if (usual := encoding.usual) is None or not doubts.size:
+        return []
+    rows = np.arange(len(encoded)) if encoded.rows is None else np.unique(encoded.rows)
+    now = count_doubts(doubts, rows, encoding.n_columns)
+    is_exceeded = usual.is_exceeded(now)
+    doubts = doubts[
+        :, is_exceeded[abs(doubts[2]), doubts[1]] & np.isin(doubts[0], rows)
+    ]
+    if len(np.unique(doubts[0])) < _REAL_SHARE * len(rows):
+        return []
+    cells = read_cells(encoded.given)
+    known = {k.column: set(k.levels) for k in encoding.readers if isinstance(k, Labels)}
+    lines = [describe_wild(cells.names, doubts)] if is_exceeded[WILD].any() else []
+    for cause, what, describe in (
+        (GAP, "gaps", _describe_gaps),
+        (NEW_LABEL, "new labels", _describe_new_labels),
+        (UNREADABLE, "unreadable text", _describe_text),
+    ):
+        columns = np.flatnonzero(is_exceeded[cause])
+        columns = columns[np.argsort(-now.counts[cause, columns], kind="stable")]
+        for j in columns[:DESCRIBED_COLUMNS]:
+            own = doubts[:, (doubts[1] == j) & (abs(doubts[2]) == cause)]
+            texts = cells.text(j)[own[0, np.argsort(own[2] < 0, kind="stable")]]
+            shares = (each.counts[cause, j] / each.n_rows for each in (now, usual))
+            found = (cells.name([j]), *shares, texts.tolist(), known.get(j, set()))
+            lines.append(describe(_Finding._make(found)))
+        if len(rest := columns[DESCRIBED_COLUMNS:]):
+            lines.append(f"It also has {what} in {cells.name(rest)}.")
+    return lines
 
 
 def warn_of_unlearned(
-    encoding: "Encoding", cells: Cells, weights: np.ndarray, woken: np.ndarray
+    encoding: Encoding, cells: Cells, weights: np.ndarray, woken: np.ndarray
 ) -> None:
     """Name the columns in which further training rows hold what cannot be learned.
 
     `woken` are the columns of the matrix of which the learner has found that.
     """
-    columns = set(encoding.sources()[woken]) | (set(encoding.empty) & set(cells.texts))
-    for j, labels in _known_labels(encoding).items():
-        found = cells.text(j)[weights > 0].tolist()
-        if sum(text not in labels for text in found) > _MANY_UNSEEN * len(found):
-            columns.add(j)
-    for j in encoding.muted():
-        values = cells.column(j)[weights > 0]
-        if not (np.isnan(values).all() or is_nearly_empty(values)):
-            columns.add(j)
+    columns = set(encoding.sources()[woken])
+    columns |= encoding.unlearned(cells, np.flatnonzero(weights))
     if names := [cells.names[j] for j in sorted(columns)]:
-        warn(
+        warn_of_cells(
             f"Columns {names} were constant in the first call, or lacked values that "
             "they have now. That call fixed the encoding and the scaling, so the new "
             "values are not learned. Start with more rows, or call fit."
         )
 
 
-def _known_labels(encoding: "Encoding") -> dict[int, set[str]]:
-    known = encoding.labels.encoder.categories_ if encoding.labels else []
-    return dict(zip(encoding.roles.categories, map(set, known), strict=False))
-
-
-def _is_integer(label: str) -> bool:
-    return label.lstrip("-").isdigit()
-
-
-def _first_text(cells: Cells, column: int) -> str:
-    texts = cells.text(column)
-    return texts[np.isnan(cells.numbers[:, column]) & (texts != "")][0]
-
-
-def _warn_of_other_case(
-    cells: Cells, column: int, unseen: set[str], labels: set[str]
-) -> None:
-    folded = {label.casefold(): label for label in sorted(labels)} if unseen else {}
-    if texts := sorted(text for text in unseen if text.casefold() in folded):
-        warn(
-            f"X has {texts[0]!r} in {cells.name([column])}, where the training rows "
-            f"had {folded[texts[0].casefold()]!r}. It counts as a new label. If the "
-            "two are the same, spell them alike."
+def _describe_gaps(found: _Finding) -> str:
+    cure = "Supply the values, or fit again without the column."
+    if lost := sorted(found.labels & _READ_AS_GAPS):
+        cure = (
+            f"The label {lost[0]!r} was likely read as a gap: pass "
+            "keep_default_na=False to pandas.read_csv."
         )
+    return (
+        f"X has gaps in {found.where} in {found.share:.0%} of its rows, against "
+        f"{found.usual:.0%} in training. {cure}"
+    )
 
 
-def _other_kind(cells: Cells, column: int, now: str, was: str) -> ValueError:
-    example = f", such as {_first_text(cells, column)!r}" if now == "text" else ""
-    return ValueError(
-        f"X has {now} in {cells.name([column])}{example}, but the model was fitted on "
-        f"{was} there. Convert the column as the training data were."
+def _describe_new_labels(found: _Finding) -> str:
+    if text := describe_other_case(found.where, set(found.texts), found.labels):
+        return text
+    cure = "Spell them as in training, or fit again on rows that have them."
+    if lost := sorted(_READ_AS_GAPS.intersection(found.texts)):
+        cure = f"If {lost[0]!r} was read as a gap in training, read both tables alike."
+    elif found.share >= _NEARLY_ALL and len(found.labels) >= _MANY_LABELS:
+        cure = (
+            "If they name subjects, the out-of-bag scores hold only for known ones: "
+            "drop the column from X, and pass it to fit as groups=."
+        )
+    return (
+        f"X has new labels in {found.where} in {found.share:.0%} of its rows, such as "
+        f"{found.texts[0]!r}. {cure}"
+    )
+
+
+def _describe_text(found: _Finding) -> str:
+    return (
+        f"X has text in {found.where}, such as {found.texts[0]!r}, in "
+        f"{found.share:.0%} of its rows. It cannot be read as the training values "
+        "were, and counts as unknown. Write it as they were written, or name the "
+        "column in categorical_features if it holds labels."
     )

@@ -1,153 +1,188 @@
-"""The whole way from a table's cells to a matrix, learned without looking at y.
+"""The way from a table's cells to a matrix, and a table that has gone that way.
 
-The matrix has the numeric columns in their order, then the indicators of labels,
-then the flags of gaps.
+The matrix has the numeric columns in their order, then the dates, then the labels,
+and last the flags of gaps.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._utils.notices import warn
-from .._utils.typing import Matrix
-from ._changes import check_kinds
-from ._encoded import Encoded
-from ._fences import Fences
-from ._labels import LabelCoding, Roles, assign_roles, fit_labels
-from ._numeric import NumberCoding, fit_numbers
-from ._reading import Cells, listing
+from .._utils.rows import take_rows
+from .._utils.typing import Matrix, Params, TableLike
+from ._doubts import Usual
+from ._kind import WILD, Block, Kind
+from ._reading import Cells, name_columns, read_cells
+from ._stored import clean_numbers, read_as_before, upgrade, warn_as_before
 
-_DESCRIBED_COLUMNS = 3
+_KINDS = ("numbers", "durations", "dates", "labels", "ordered labels", "ignored")
 
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
     """How to turn tables like the training table into numbers."""
 
-    n_columns: int
-    roles: Roles
-    time_kinds: dict[int, str]
-    numeric: np.ndarray  # the columns that are used as numbers
-    empty: np.ndarray  # those of them that held nothing, and take anything later
-    numbers: NumberCoding
-    labels: LabelCoding | None
-    spelled: frozenset[int] = frozenset()  # the columns whose numbers came as text
+    names: Sequence[Any]  # of the columns, or their positions
+    readers: tuple[Kind, ...]
+    is_numeric: bool  # whether the training table held plain numbers only
+    usual: Usual | None = None  # the training table's doubtful cells
+    is_old: bool = False  # stored by a release that knew no unknown cells
 
     @classmethod
     def of_clean_numbers(cls, n_columns: int) -> "Encoding":
         """Return the encoding that changes nothing, and refuses gaps."""
-        every, fences = np.arange(n_columns), Fences.open(n_columns)
-        numbers = NumberCoding(np.full(n_columns, np.nan), fences, every[:0])
-        return cls(n_columns, Roles([], [], []), {}, every, every[:0], numbers, None)
+        return cls(range(n_columns), (clean_numbers(n_columns),), True, is_old=True)
 
     @property
-    def is_numeric(self) -> bool:
-        """Tell whether the training table held plain numbers only."""
-        return not (any(self.roles) or self.time_kinds)
+    def n_columns(self) -> int:
+        """Count the columns of the table."""
+        return len(self.names)
 
-    def apply(self, cells: Cells) -> Encoded:
-        """Encode a later table, of as many columns."""
-        check_kinds(self, cells)
-        indicators = None
-        if self.labels is not None:
-            indicators = self.labels.apply(_labels_of(cells, self.roles))
-        return self._join(cells, indicators, None)
+    def apply(self, cells: Cells) -> "Encoded":
+        """Encode a table of as many columns."""
+        cells = self._reread(cells)
+        blocks = [kind.encode(cells) for kind in self.readers]
+        matrix, doubts = join(blocks), np.hstack([block.doubts for block in blocks])
+        if self.is_old:
+            warn_as_before(self.readers, cells, doubts)
+        unknown = None
+        if not self.is_old and (is_unknown := doubts[2] > 0).any():
+            rows, columns, causes = doubts[:, is_unknown]
+            shape = matrix.shape[0], self.n_columns
+            unknown = sparse.csr_array((causes, (rows, columns)), shape, np.int8)
+        return Encoded(matrix, self, cells.given, doubts, unknown)
 
     def widened(self, cells: Cells, weights: np.ndarray) -> "Encoding":
         """Move the fences out to hold the bulk of further training rows."""
-        if np.isinf(self.numbers.fences.low).all():
-            return self
-        seen = _take(cells.numbers, self.numeric)
-        new = fit_numbers(seen[weights > 0], weights[weights > 0], True)
-        fences = self.numbers.fences.widened(new.fences)
-        return replace(self, numbers=replace(self.numbers, fences=fences))
+        cells = self._reread(cells)
+        return replace(
+            self, readers=tuple(kind.widened(cells, weights) for kind in self.readers)
+        )
+
+    def unlearned(self, cells: Cells, rows: np.ndarray) -> set[int]:
+        """Return the columns in which further training rows hold what is dropped."""
+        cells = self._reread(cells)
+        return {j for kind in self.readers for j in kind.unlearned(cells, rows)}
 
     def muted(self) -> list[int]:
         """Return the nearly empty columns of the table, whose values are not used."""
-        return self.numeric[list(self.numbers.muted)].tolist()
+        return sorted(j for kind in self.readers for j in kind.muted())
 
     def sources(self) -> np.ndarray:
         """Return the column of the table behind each column of the matrix."""
-        labelled = np.array(self.roles.categories + self.roles.mixed, np.intp)
-        if self.labels is not None:
-            labelled = labelled[self.labels.sources[self.labels.is_kept]]
-        return np.r_[self.numeric, labelled, self.numeric[self.numbers.flagged]]
+        sources, _, flagged = zip(*(k.layout() for k in self.readers), strict=True)
+        return np.concatenate([*sources, *flagged])
 
-    def _join(
-        self, cells: Cells, indicators: np.ndarray | None, weights: np.ndarray | None
-    ) -> Encoded:
-        filled, flags, wild = self.numbers.apply(_take(cells.numbers, self.numeric))
-        if np.isnan(self.numbers.fill).any() and np.isnan(filled.sum()):
-            raise ValueError(
-                "Input X contains NaN, and this model was stored by a release that "
-                "learned no values for gaps. Fit it again, or fill the gaps."
+    def parts(self) -> np.ndarray:
+        """Say what each column of the matrix is.
+
+        That is "number", "indicator", "order", "trend", "cycle" or "flag".
+        """
+        _, parts, flagged = zip(*(k.layout() for k in self.readers), strict=True)
+        flags = ["flag"] * sum(map(len, flagged))
+        return np.array([*(part for each in parts for part in each), *flags])
+
+    def kinds(self) -> list[str]:
+        """Name each column's kind, as one of `_KINDS`."""
+        return [kind.describe(j)[0] for j, kind in enumerate(self._owners())]
+
+    def readings(self) -> list[str]:
+        """Say in a sentence how each column is read."""
+        return [kind.describe(j)[1] for j, kind in enumerate(self._owners())]
+
+    def places(self, cells: Cells, column: int) -> np.ndarray:
+        """Return numbers that sort a column's cells, with NaN for doubtful ones."""
+        return self._owners()[column].places(self._reread(cells), column)
+
+    def describe(self, names: Any = None) -> list[str]:
+        """Return a summary's lines; `names` stand in for an old encoding's."""
+        names = self.names if names is None else list(names)
+        kinds, clauses = np.array(self.kinds()), []
+        for kind in (kind for kind in _KINDS if kind in kinds):
+            columns = np.flatnonzero(kinds == kind).tolist()
+            which = name_columns(names, columns)
+            if kind == "numbers" and (n := len(columns)) > 1:
+                which = "all columns" if n == len(kinds) else f"{n} columns"
+            elif kind == "dates":
+                owners = self._owners()
+                each = [getattr(owners[j], "cycles", ()) for j in columns]
+                if cycles := dict.fromkeys(name for own in each for name in own):
+                    kind += f" with cycles of the {' and the '.join(cycles)}"
+            clauses.append(f"{which} as {kind}".replace("as ignored", "not at all"))
+        lines = [f"It reads {'; '.join(clauses)}."]
+        if muted := self.muted():
+            lines.append(
+                f"Too few values are known in {name_columns(names, muted)}, so only "
+                "the gaps there are used."
             )
-        if len(wild := wild if weights is None else wild[weights[wild[:, 0]] > 0]):
-            _warn_of_wild_cells(cells, wild[:, 0], self.numeric[wild[:, 1]])
-        parts = [p for p in (filled, indicators, flags) if p is not None and p.shape[1]]
-        matrix = parts[0]
-        if len(parts) > 1 and sparse.issparse(filled):
-            matrix = sparse.hstack(list(map(sparse.csr_array, parts)), format="csr")
-        elif len(parts) > 1:
-            matrix = np.hstack(parts)
-        return Encoded(matrix, self, cells.given, wild[:, 0])
+        return lines
+
+    def _owners(self) -> list[Kind]:
+        owners = {j: kind for kind in reversed(self.readers) for j in kind.columns}
+        return [owners[j] for j in range(self.n_columns)]
+
+    def _reread(self, cells: Cells) -> Cells:
+        return read_as_before(cells) if self.is_old else cells
+
+    def __setstate__(self, state: Params) -> None:
+        vars(self).update(upgrade(state) if "roles" in state else state)
 
 
-def encode_new(cells: Cells, weights: np.ndarray, fences: bool) -> Encoded:
-    """Learn an encoding from the rows of positive weight, and apply it to all."""
-    rows, n_columns = np.flatnonzero(weights), len(cells.names)
-    roles = assign_roles(cells, rows)
-    numeric = np.delete(np.arange(n_columns), roles.categories + roles.ignored)
-    if len(roles.ignored) == n_columns:
-        raise ValueError(
-            f"X has nothing to learn from: nearly every row has a text of its own in "
-            f"{cells.name(roles.ignored)}. Convert it to numbers or categories."
-        )
-    seen = _take(cells.numbers, numeric)
-    seen = seen if len(rows) == len(weights) else seen[rows]
-    numbers = fit_numbers(seen, weights[rows], fences)
-    empty = (
-        numeric[:0] if sparse.issparse(seen) else numeric[np.isnan(seen).all(axis=0)]
-    )
-    labels = indicators = None
-    if roles.categories or roles.mixed:
-        labels, indicators = fit_labels(_labels_of(cells, roles), weights)
-        # The indicators of a mixed column already mark its gaps.
-        has_flag = ~np.isin(numeric[numbers.flagged], roles.mixed)
-        numbers = replace(numbers, flagged=numbers.flagged[has_flag])
-    kinds, spelled = cells.time_kinds, frozenset(cells.spelled)
-    encoding = Encoding(
-        n_columns, roles, kinds, numeric, empty, numbers, labels, spelled
-    )
-    return encoding._join(cells, indicators, weights)
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """The package's own learners take this in place of the table that it stands for."""
+
+    matrix: Matrix
+    encoding: Encoding
+    given: TableLike
+    doubts: np.ndarray  # the row in `given`, column and cause of each doubtful cell
+    unknown: "sparse.csr_array | None"  # the causes of those that are not learned
+    rows: np.ndarray | None = None  # of `given`, if some were taken
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Return the shape of the table, and not of its matrix."""
+        return self.matrix.shape[0], self.encoding.n_columns
+
+    @property
+    def wild_rows(self) -> np.ndarray:
+        """Return the row in `given` of each wild cell."""
+        return self.doubts[0, abs(self.doubts[2]) == WILD]
+
+    def __len__(self) -> int:
+        return self.matrix.shape[0]
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Encoded":
+        positions = np.arange(len(self)) if self.rows is None else self.rows
+        unknown = None if self.unknown is None else self.unknown[rows]
+        unknown = unknown if unknown is not None and unknown.nnz else None
+        matrix = self.matrix[rows]
+        return replace(self, matrix=matrix, unknown=unknown, rows=positions[rows])
 
 
-def _take(numbers: Matrix, columns: np.ndarray) -> Matrix:
-    if len(columns) == numbers.shape[1]:
-        return numbers
-    return numbers[:, columns] if sparse.issparse(numbers) else numbers.take(columns, 1)
+def join(blocks: Sequence[Block]) -> Matrix:
+    """Put the values side by side, and then the flags."""
+    parts = [block.values for block in blocks] + [block.flags for block in blocks]
+    parts = [part for part in parts if part.shape[1]] or parts[:1]
+    if len(parts) == 1:
+        return parts[0]
+    if any(map(sparse.issparse, parts)):
+        return sparse.hstack(list(map(sparse.csr_array, parts)), format="csr")
+    return np.hstack(parts)
 
 
-def _labels_of(cells: Cells, roles: Roles) -> np.ndarray:
-    """Return the categories, and then each mixed column with "0" for any number."""
-    columns = [cells.text(j) for j in roles.categories]
-    for j in roles.mixed:
-        columns.append(np.where(np.isnan(cells.numbers[:, j]), cells.text(j), "0"))
-    return np.column_stack(columns)
+def as_given(X: TableLike) -> TableLike:
+    """Return the table itself, in the container that it came in."""
+    if not isinstance(X, Encoded):
+        return X
+    return X.given if X.rows is None else take_rows(X.given, X.rows)
 
 
-def _warn_of_wild_cells(cells: Cells, rows: np.ndarray, columns: np.ndarray) -> None:
-    distinct = np.unique(columns)
-    places = [
-        f"{cells.name([j])} at {listing('row', rows[columns == j].tolist())}"
-        for j in distinct[:_DESCRIBED_COLUMNS]
-    ]
-    if len(distinct) > _DESCRIBED_COLUMNS:
-        places.append(f"also {cells.name(distinct[_DESCRIBED_COLUMNS:])}")
-    warn(
-        "X has wild values, far outside the rest of their column in the training "
-        f"data: {'; '.join(places)} (rows count from 0). They are treated as missing. "
-        "If they are codes such as -999, replace them with NaN. If they are real, set "
-        "wild_cells='keep' on the learner or the blend."
-    )
+def for_user_code(X: TableLike) -> TableLike:
+    """Return the table for a scorer: as floats, if it holds only numbers."""
+    if isinstance(X, Encoded) and X.encoding.is_numeric:
+        return read_cells(as_given(X)).numbers
+    return as_given(X)

@@ -1,153 +1,222 @@
-"""The text of a table: which columns hold categories, and their indicator columns."""
+"""Columns of labels, with or without an order, and columns that are ignored."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from sklearn.preprocessing import OneHotEncoder
 
-from .._utils.notices import warn
+from ._kind import (
+    GAP,
+    LEAST_ROWS,
+    NEW_LABEL,
+    Block,
+    Kind,
+    Layout,
+    are_common,
+    doubts_in,
+    other_kind,
+)
 from ._reading import Cells
+from ._values import NUMBERS, TEXT, respell
 
 _MAX_LEVELS = 128  # the rarest of a column's other labels share one indicator
-# Identifiers: of at least this many cells, this share have a label to themselves.
-_LEAST_IDENTIFIERS, _IDENTIFIER_SHARE = 10, 0.9
-# So many different numbers are no labels, however often a text such as "NA" occurs.
-_MANY_VALUES = 10
-# A number with a sign of comparison, a currency or a decimal comma, and then its unit.
-_NUMBER = re.compile(
-    r"[-+\u2212<>≤≥=~$€£ ]*[.,]?\d[\d.,' ]*?( ?[^\W\d][\w/]{0,5}| ?[%$€£°]\w?)?"
-)
-_DAY = r"\d{4}[/.-]\d\d?[/.-]\d\d?|\d{4}-\d\d|\d\d?[/.-]\d\d?[/.-]\d{2,4}"
-_MONTH = (
-    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
-    "|oct(ober)?|nov(ember)?|dec(ember)?"
-)
-_CLOCK = r"(?!1:)\d\d?:[0-5]\d(:[0-5]\d)?( ?[ap]m)?"  # "1:10" is likely a dilution
-_NAMED_DAY = rf"(?=.*\d)(.*[^a-z])?({_MONTH})([^a-z].*)?"
-_DATE = re.compile(rf"({_DAY})([ T]\d.*)?|{_NAMED_DAY}|{_CLOCK}", re.IGNORECASE)
-
-
-class Roles(NamedTuple):
-    """What the columns with text are used as."""
-
-    categories: list[int]
-    mixed: list[int]  # numbers, with an indicator for each other text that recurs
-    ignored: list[int]
-
-
-def assign_roles(cells: Cells, rows: np.ndarray) -> Roles:
-    """Decide from these rows, and warn of text that was likely meant otherwise."""
-    roles, identifiers = Roles([], [], []), []
-    for j, texts in cells.texts.items():
-        counts = Counter(texts[rows].tolist())
-        n_known = len(rows) - counts.pop("", 0)
-        n_numbers = int(np.isfinite(cells.numbers[rows, j]).sum())
-        n_single = sum(count == 1 for count in counts.values())
-        # Yes, no and "unknown" are three labels.
-        if is_yes_or_no := {"0", "1"} >= set(
-            texts[rows][np.isfinite(cells.numbers[rows, j])]
-        ):
-            n_numbers = 0
-        n_values = len(np.unique(cells.numbers[rows, j])) - 1  # less NaN
-        is_varied = n_values >= _MANY_VALUES and 2 * n_values > len(counts)
-        if 2 * n_numbers > n_known or is_varied:
-            roles.mixed.append(j)
-            use = "Its plain numbers are used, and other text counts as a gap or a flag"
-        elif n_single >= _IDENTIFIER_SHARE * n_known and n_known >= _LEAST_IDENTIFIERS:
-            roles.ignored.append(j)
-            use = "It is ignored"
-        else:
-            roles.categories.append(j)
-            use = "Its values are used as unordered categories"
-        if is_yes_or_no:
-            del counts["0"], counts["1"]
-        meant = "numbers" if j in roles.mixed else _likely_meaning(counts)
-        others = texts[rows][np.isnan(cells.numbers[rows, j]) & (texts[rows] != "")]
-        if meant and len(others):
-            warn(
-                f"X seems to hold {meant} typed as text in {cells.name([j])}, such as "
-                f"{others[0]!r}. {use}. Convert the column to {meant}."
-            )
-        elif j in roles.ignored:
-            identifiers.append(j)
-    for j, (first, second) in cells.merged.items():
-        if j not in roles.ignored:
-            warn(
-                f"X has both {first!r} and {second!r} in {cells.name([j])}, which are "
-                "read as one number. If they are different codes, write a letter "
-                "before each. If not, convert the column to numbers."
-            )
-    if identifiers:
-        warn(
-            f"X has a different text in nearly every row of {cells.name(identifiers)}, "
-            "as identifiers do. Nothing can be learned from that, so it is ignored. "
-            "Drop it from X."
-        )
-    return roles
-
-
-def _likely_meaning(counts: Counter[str]) -> str | None:
-    def is_most(texts: Iterable[str]) -> bool:
-        return 2 * sum(counts[text] for text in texts) > counts.total()
-
-    if is_most(filter(_DATE.fullmatch, counts)):
-        return "dates or times"
-    units = {text: m[1] for text in counts if (m := _NUMBER.fullmatch(text))}
-    # Labels such as "1st" and "2nd" differ in their letters, and a unit does not.
-    return (
-        "numbers" if is_most(units) and len(set(units.values()) - {None}) < 2 else None
-    )
+_MANY_UNSEEN = 0.1  # the share of further training rows whose labels may be new
+_CHEAP_ROWS = 20  # with so many rows for each, idle indicators cost little
+_NO_LEVEL = -1
 
 
 @dataclass(frozen=True, eq=False)
-class LabelCoding:
-    """One-hot coding, in which a label not seen before is the average label."""
+class Ignored(Kind):
+    """A column with a text of its own in nearly every row."""
 
-    encoder: OneHotEncoder
-    sources: np.ndarray  # for each of the encoder's outputs, its column of labels
-    shares: np.ndarray  # and its mean
-    is_kept: np.ndarray
+    column: int
 
-    def apply(self, labels: np.ndarray) -> np.ndarray:
-        """Return the indicators of a table of labels."""
-        return self._finish(self.encoder.transform(labels))
+    @property
+    def columns(self) -> Sequence[int]:
+        return [self.column]
 
-    def _finish(self, indicators: np.ndarray) -> np.ndarray:
-        starts = np.flatnonzero(np.diff(self.sources, prepend=-1))
-        is_unseen = np.add.reduceat(indicators, starts, axis=1) == 0
-        indicators += is_unseen[:, self.sources] * self.shares
-        return indicators[:, self.is_kept]
+    def encode(self, cells: Cells) -> Block:
+        nothing = np.empty((cells.numbers.shape[0], 0))
+        return Block(nothing, nothing, np.empty((3, 0), np.intp))
+
+    def layout(self) -> Layout:
+        return Layout(np.empty(0, np.intp), [], np.empty(0, np.intp))
+
+    def describe(self, column: int) -> tuple[str, str]:
+        return "ignored", "Nearly every row has a text of its own."
+
+    def places(self, cells: Cells, column: int) -> np.ndarray:
+        return np.full(cells.numbers.shape[0], np.nan)
 
 
-def fit_labels(
-    labels: np.ndarray, weights: np.ndarray
-) -> tuple[LabelCoding, np.ndarray]:
-    """Learn the coding from the rows of positive weight; apply it to all."""
-    # Labels of one row share an indicator, which then also stands for unseen ones.
-    encoder = OneHotEncoder(
-        sparse_output=False,
-        handle_unknown="infrequent_if_exist",
-        min_frequency=2,
-        max_categories=_MAX_LEVELS,
-    ).set_output(transform="default")
-    indicators = encoder.fit(labels[weights > 0]).transform(labels)
-    widths = np.array(
-        [
-            len(every) - (0 if rare is None else len(rare) - 1)
-            for every, rare in zip(
-                encoder.categories_, encoder.infrequent_categories_, strict=True
-            )
+@dataclass(frozen=True, eq=False)
+class Labels(Kind):
+    """An indicator for each level, which is a label or all of the rare labels."""
+
+    column: int
+    levels: dict[str, int]  # of each known label; a gap is "", if gaps were common
+    fill: np.ndarray  # the indicators of any other label: each level's share
+
+    @property
+    def columns(self) -> Sequence[int]:
+        return [self.column]
+
+    def encode(self, cells: Cells) -> Block:
+        labels, codes = self._read(cells)
+        causes = [
+            (-GAP if text in self.levels else GAP)
+            if text == ""
+            else NEW_LABEL * (text not in self.levels)
+            for text in labels
         ]
-    )
-    # Of two labels, one indicator says all.
-    is_kept = np.ones(widths.sum(), bool)
-    is_kept[np.cumsum(widths)[widths == 2] - 2] = False
-    sources = np.repeat(np.arange(len(widths)), widths)
-    coding = LabelCoding(
-        encoder, sources, weights @ indicators / weights.sum(), is_kept
-    )
-    return coding, coding._finish(indicators)
+        doubts = doubts_in(self.column, np.array(causes)[codes])
+        return Block(self._values(labels)[codes], np.empty((len(codes), 0)), doubts)
+
+    def layout(self) -> Layout:
+        parts = self._parts()
+        return Layout(np.full(len(parts), self.column), parts, np.empty(0, np.intp))
+
+    def describe(self, column: int) -> tuple[str, str]:
+        n_labels = len(self.levels.keys() - {""})
+        text = f"It has {n_labels} label{'s' * (n_labels != 1)}"
+        if (n_rare := len(self.levels) - len(self.fill) + 1) > 1:
+            text += f", of which the {n_rare} rarest count as one"
+        return "labels", f"{text}{', and a gap is one more' * ('' in self.levels)}."
+
+    def places(self, cells: Cells, column: int) -> np.ndarray:
+        labels, codes = self._read(cells)
+        ranks = self._ranks()
+        return np.array([ranks.get(text, np.nan) for text in labels])[codes]
+
+    def unlearned(self, cells: Cells, rows: np.ndarray) -> set[int]:
+        labels, codes = self._read(cells)
+        is_new = np.array([text not in self.levels for text in labels])[codes[rows]]
+        return {self.column} if is_new.mean() > _MANY_UNSEEN else set()
+
+    def _ranks(self) -> dict[str, float]:
+        return {text: i for i, text in enumerate(sorted(self.levels)) if text}
+
+    def _parts(self) -> list[str]:
+        # Of two levels, one indicator says all.
+        return ["indicator"] * (1 if len(self.fill) == 2 else len(self.fill))
+
+    def _values(self, labels: list[str]) -> np.ndarray:
+        levels = np.array([self.levels.get(text, _NO_LEVEL) for text in labels])
+        values = np.vstack([np.eye(len(self.fill)), self.fill])[levels]
+        return values[:, 1:] if len(self.fill) == 2 else values
+
+    def _read(self, cells: Cells) -> tuple[list[str], np.ndarray]:
+        """Return the distinct labels as training spelled them, and each cell's code."""
+        texts = cells.text(self.column).tolist()
+        codes = {text: i for i, text in enumerate(dict.fromkeys(texts))}
+        labels = [text if text in self.levels else self._find(text) for text in codes]
+        if cells.kind(self.column) != TEXT and (found := set(labels) - {""}):
+            # Numbers may be labels, but if none of them is, they are codes for labels.
+            has_numbers = any(t.lstrip("-").isdigit() for t in self._spellings)
+            is_number = has_numbers and cells.kind(self.column) == NUMBERS
+            if not (is_number or found & self.levels.keys()):
+                raise other_kind(cells, self.column, TEXT)
+        return labels, np.fromiter(map(codes.get, texts), np.intp, len(texts))
+
+    def _find(self, text: str) -> str:
+        return self._spellings.get(respell(text), text)
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return {respell(text): text for text in self.levels}
+
+
+@dataclass(frozen=True, eq=False)
+class OrderedLabels(Labels):
+    """Labels that also have a place on a line: a declared rank, or their number.
+
+    The order and the indicators each earn their place, since the indicators of a mere
+    amount, like the order of mere codes, give a learner only noise to fit.
+    """
+
+    order: dict[str, float]
+    middle: float
+    is_declared: bool
+
+    def describe(self, column: int) -> tuple[str, str]:
+        used = "their order is used"
+        if len(self.fill) > 2:
+            used = "their order is used beside an indicator for each"
+        return "ordered labels", f"It has {len(self.order)} labels, and {used}."
+
+    def offers(self, cells: Cells) -> dict[str, np.ndarray]:
+        order, indicators = np.hsplit(self.encode(cells).values, [1])
+        ranks = np.unique(order, return_inverse=True)[1].ravel()
+        degree = np.clip(ranks.max() // 3, 1, 3)
+        curve = np.polynomial.legendre.legvander(2 * ranks / ranks.max() - 1, degree)
+        return {"order": curve[:, 1:], "indicators": indicators}
+
+    def keeping(
+        self, earned: set[str], cells: Cells, weights: np.ndarray
+    ) -> Kind | None:
+        is_cheap = _CHEAP_ROWS * len(self.levels) <= np.count_nonzero(weights)
+        if "indicators" in earned or (is_cheap and not earned):
+            if self.is_declared or "order" in earned:
+                return self
+            return Labels(self.column, self.levels, self.fill)
+        if not self.is_declared:
+            return None
+        levels = {text: int(text == "") for text in self.levels}
+        gaps = self.fill[self.levels[""]] if "" in levels else None
+        fill = np.array([1.0] if gaps is None else [1 - gaps, gaps])
+        return replace(self, levels=levels, fill=fill)
+
+    def _ranks(self) -> dict[str, float]:
+        return self.order
+
+    def _parts(self) -> list[str]:
+        return ["order", *(super()._parts() if len(self.fill) > 1 else [])]
+
+    def _values(self, labels: list[str]) -> np.ndarray:
+        order = [self.order.get(text, self.middle) for text in labels]
+        return np.column_stack([order, super()._values(labels)])[
+            :, : len(self._parts())
+        ]
+
+
+def fit_labels(cells: Cells, column: int, weights: np.ndarray) -> Labels:
+    """Learn a column's labels, and any order, from the rows of positive weight."""
+    rows = np.flatnonzero(weights)
+    texts, weights = cells.text(column)[rows].tolist(), weights[rows]
+    counts = Counter(texts)
+    if not are_common(counts[""], len(rows)):
+        del counts[""]
+    by_count = sorted(counts, key=lambda text: (counts[text], text))
+    own = [text for text in by_count[1 - _MAX_LEVELS :] if counts[text] >= LEAST_ROWS]
+    levels = dict.fromkeys(by_count, len(own)) | {
+        t: i for i, t in enumerate(sorted(own))
+    }
+    codes = np.array([levels.get(text, _NO_LEVEL) for text in texts])
+    shares = np.bincount(codes[codes >= 0], weights[codes >= 0])
+    labels = Labels(column, levels, shares / shares.sum())
+    order = _find_order(cells, labels, rows)
+    is_placed = np.array([text in order for text in texts])
+    if len({order[text] for text in counts.keys() & order.keys()}) <= 2:
+        return labels
+    middle = np.average([order[t] for t in texts if t in order], 0, weights[is_placed])
+    # A declared label that no row had still has its place in the order.
+    levels = dict.fromkeys(order, _NO_LEVEL) | levels
+    is_declared = bool(cells.declared.get(column))
+    return OrderedLabels(column, levels, labels.fill, order, float(middle), is_declared)
+
+
+def _find_order(cells: Cells, labels: Labels, rows: np.ndarray) -> dict[str, float]:
+    """Return each label's declared rank, or else its number if most cells have one."""
+    if declared := cells.declared.get(labels.column):
+        return {labels._find(text): rank for rank, text in enumerate(declared) if text}
+    numbers = cells.column(labels.column)[rows]
+    is_number = ~np.isnan(numbers)
+    if (
+        not is_number.any()
+        or is_number.sum() <= cells.is_word(labels.column)[rows].sum()
+    ):
+        return {}
+    texts = cells.text(labels.column)[rows]
+    return dict(zip(texts[is_number], numbers[is_number].tolist(), strict=True))

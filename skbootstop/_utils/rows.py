@@ -14,6 +14,7 @@ NOT_A_TIME = float(np.iinfo(np.int64).min)
 
 def count_rows(table: Any) -> int:
     """Return the length of an array, frame, sparse matrix or list."""
+    refuse_lazy(table)
     return table.shape[0] if hasattr(table, "shape") else len(table)
 
 
@@ -27,7 +28,7 @@ def take_rows(table: Any, rows: np.ndarray) -> Any:
     """Return the rows at these positions, in the container they came in."""
     if hasattr(table, "iloc"):
         return table.iloc[rows]
-    if hasattr(table, "column_names"):  # Arrow
+    if _is_arrow(table):
         return table.take(rows)
     if isinstance(table, list | tuple | range):
         return [table[row] for row in rows]
@@ -57,6 +58,24 @@ def own_copy(table: Any) -> Any:
 def is_frame(table: Any) -> bool:
     """Tell a data frame of any library from an array."""
     return hasattr(table, "columns")
+
+
+def column_names(frame: Any) -> list[Any]:
+    """Return the names of a frame's columns; Arrow's `columns` are the data."""
+    return list(getattr(frame, "column_names" if _is_arrow(frame) else "columns"))
+
+
+def refuse_lazy(table: Any) -> None:
+    """A query has no rows to count or to draw."""
+    if hasattr(type(table), "collect"):
+        raise TypeError(
+            f"X is a {type(table).__name__}, whose rows are not computed yet. Pass "
+            "X.collect() instead."
+        )
+
+
+def _is_arrow(table: Any) -> bool:
+    return hasattr(type(table), "column_names")
 
 
 def refuse_masked(values: Any, name: str) -> None:

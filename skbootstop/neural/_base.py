@@ -23,7 +23,7 @@ class BaseFeedForward(BaseLearner):
         category. It leaves out the flags of gaps.
         """
         first, second = self._layers()
-        n_shown = self._state.network.n_features - len(self._encoding.numbers.flagged)
+        n_shown = np.count_nonzero(self._encoding.parts() != "flag")
         return [first[:, :n_shown].T, second[:, :-1].T]
 
     @property

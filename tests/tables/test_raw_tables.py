@@ -69,7 +69,7 @@ def test_the_matrix_is_what_one_would_build_by_hand(clinic):
     "hold",
     [
         lambda X: X.convert_dtypes(),
-        lambda X: X.astype("category"),
+        lambda X: X.astype({"site": "category"}),
         lambda X: X.astype(object).where(X.notna(), pd.NA),
         lambda X: X.astype({"age": "Float32", "smokes": int, "site": "string"}),
         lambda X: X.assign(
@@ -255,7 +255,7 @@ def test_dates_and_durations_are_days(column):
         (["11°C", "4.5°C"] * 6, "numbers"),
         (["12 mg", "5 mg"] * 6, "numbers"),
         (["0.3", "0.5", "<0.1"] * 4, "numbers"),
-        ([f"2020-01-{i:02}" for i in range(1, 13)], "dates or times"),
+        ([f"{i:02}.01.2020" for i in range(1, 13)], "dates or times"),
         (["2020/1/5", "2021/11/30"] * 6, "dates or times"),
         (["05JAN2020", "5 March 2021", "3-Feb-19"] * 4, "dates or times"),
         (["Jan 5, 2020", "Sept. 30 2021"] * 6, "dates or times"),

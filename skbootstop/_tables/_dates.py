@@ -1,0 +1,223 @@
+"""Columns of dates: a trend, and the cycles of the local calendar and clock."""
+
+import datetime
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ._kind import Block, Kind, Layout, is_all_words, other_kind, warn_of_cells
+from ._numeric import NumberCoding, fit_coding, is_nearly_empty
+from ._reading import Cells
+from ._values import DATES, DAY, EPOCH, TEXT, read_value
+
+_PERIODS = {"year": 365.2425, "week": 7.0, "day": 1.0}  # in days
+_HARMONICS = {"year": 6, "week": 2, "day": 6}  # a week has its weekend, then its days
+_LEAST_SWING = 0.1  # a wave that deviates less is met at nearly one phase only
+_REACH = 3.0  # the trend is carried so many of its spans beyond the training dates
+_FURTHEST = 20 * _PERIODS["year"]  # no date this near to the training dates is wild
+_YEAR_AND_MONTH = re.compile(r"\d{4}-\d\d")
+_STARTS_AS_ISO = re.compile(r"\d{4}-|\d{8}T")
+
+
+class Moments(NamedTuple):
+    """A column's dates, as days since 1970."""
+
+    days: np.ndarray  # in UTC, if they have a zone
+    offsets: np.ndarray  # what the local clock adds to that
+    zones: dict[str, datetime.tzinfo]
+    is_word: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Dates(Kind):
+    """One column of dates, or of ISO 8601 text."""
+
+    column: int
+    coding: NumberCoding
+    reach: tuple[float, float]
+    zones: dict[str, datetime.tzinfo]
+    offset: float  # the usual one
+    cycles: dict[str, int]  # how many harmonics each has
+    kept: np.ndarray  # those of their waves that vary
+    fill: np.ndarray  # and the means of these
+
+    @property
+    def columns(self) -> Sequence[int]:
+        return [self.column]
+
+    def encode(self, cells: Cells) -> Block:
+        moments = self._read(cells)
+        trend, flags, doubts = self.coding.apply(
+            moments.days[:, None], {0: moments.is_word}
+        )
+        doubts[1] = self.column
+        waves = _waves(moments.days + moments.offsets, self.cycles)[:, self.kept]
+        waves[doubts[0]] = self.fill
+        return Block(np.hstack([trend.clip(*self.reach), waves]), flags, doubts)
+
+    def layout(self) -> Layout:
+        parts = ["trend"] + ["cycle"] * len(self.kept)
+        flagged = np.full(len(self.coding.flagged), self.column)
+        return Layout(np.full(len(parts), self.column), parts, flagged)
+
+    def describe(self, column: int) -> tuple[str, str]:
+        if self.coding.muted:
+            return DATES, "Too few values are known, so only the gaps are used."
+        if not self.cycles:
+            return DATES, "It gives a trend; the rows show no cycle."
+        cycles = " and of the ".join(self.cycles)
+        return DATES, f"It gives a trend, and the cycle of the {cycles}."
+
+    def places(self, cells: Cells, column: int) -> np.ndarray:
+        days = self._read(cells).days
+        return np.where(self.coding.fences.hold(days, 0), days, np.nan)
+
+    def muted(self) -> list[int]:
+        return [self.column] * len(self.coding.muted)
+
+    def widened(self, cells: Cells, weights: np.ndarray) -> Self:
+        days = self._read(cells).days
+        coding = self.coding.widened(days[:, None], weights)
+        seen = days[coding.fences.hold(days, 0) & (weights > 0)]
+        low, high = _reach(seen) if len(seen) else self.reach
+        reach = min(low, self.reach[0]), max(high, self.reach[1])
+        return replace(self, coding=coding, reach=reach)
+
+    def unlearned(self, cells: Cells, rows: np.ndarray) -> set[int]:
+        is_thin = is_nearly_empty(self._read(cells).days[rows])
+        return set() if is_thin else set(self.muted())
+
+    def offers(self, cells: Cells) -> dict[str, np.ndarray]:
+        if self.coding.muted:
+            return {}
+        local, offers = self._local(cells), {}
+        is_known = ~np.isnan(local)
+        span = (self.reach[1] - self.reach[0]) / (1 + 2 * _REACH)
+        # Dates that go round a cycle only once cannot tell it from a trend.
+        for cycle in (name for name, period in _PERIODS.items() if span > period):
+            for k in range(1, 1 + _HARMONICS[cycle]):
+                waves = _harmonic(local, cycle, k)
+                waves[~is_known] = waves[is_known].mean(axis=0)
+                offers[f"{cycle} {k}"] = waves[:, waves.std(axis=0) > _LEAST_SWING]
+        return offers
+
+    def keeping(self, earned: set[str], cells: Cells, weights: np.ndarray) -> Kind:
+        if not earned:
+            return self
+        cycles = {name: int(k) for name, k in map(str.split, sorted(earned))}
+        local = self._local(cells)
+        waves = _waves(local[~np.isnan(local) & (weights > 0)], cycles)
+        kept = np.flatnonzero(waves.std(axis=0) > _LEAST_SWING)
+        return replace(self, cycles=cycles, kept=kept, fill=waves.mean(axis=0)[kept])
+
+    def _local(self, cells: Cells) -> np.ndarray:
+        days, offsets, _, _ = self._read(cells)
+        return np.where(self.coding.fences.hold(days, 0), days + offsets, np.nan)
+
+    def _read(self, cells: Cells) -> Moments:
+        """Return the dates on the clock that the training dates kept."""
+        days, offsets, zones, is_word = moments = read_moments(cells, self.column)
+        is_other = cells.kind(self.column) not in (DATES, TEXT)
+        if is_all_words(is_word, days) or (is_other and not np.isnan(days).all()):
+            raise other_kind(cells, self.column, "dates or ISO 8601 text")
+        if np.isnan(days).all():
+            return moments
+        if bool(zones) != bool(self.zones):
+            zone = f"the time zone {next(iter(zones or self.zones))}"
+            now, was = (zone, "none") if zones else ("no time zone", zone)
+            warn_of_cells(
+                f"X has {now} in {cells.name([self.column])}, but the training rows "
+                f"had {was}. Both are taken to show the same local clock. To be sure, "
+                "give both a zone, as with Series.dt.tz_localize."
+            )
+            days, offsets = (
+                days + offsets - self.offset,
+                np.full(len(days), self.offset),
+            )
+        elif len(self.zones) == 1 and zones.keys() != self.zones.keys():
+            (home,) = self.zones.values()
+            offsets = np.array([_offset_in(home, day) for day in days])
+        return Moments(days, offsets, zones, is_word)
+
+
+def fit_dates(cells: Cells, column: int, weights: np.ndarray, fences: bool) -> Dates:
+    """Learn a column's trend from the rows of positive weight."""
+    days, offsets, zones, is_word = read_moments(cells, column)
+    n_words = {0: int(is_word[weights > 0].sum())}
+    coding = fit_coding(days[:, None], weights, fences, n_words)
+    is_seen = coding.fences.hold(days, 0) & (weights > 0)
+    seen, offset = days[is_seen], float(np.median(offsets[is_seen]))
+    # A date of next year is no slip, though the training dates span only a week.
+    low, high = coding.fences[:2]
+    if is_seen.sum() == np.count_nonzero(weights[~np.isnan(days)]):
+        low = np.minimum(low, seen.min() - _FURTHEST)
+        high = np.maximum(high, seen.max() + _FURTHEST)
+    coding = replace(coding, fences=type(coding.fences)(low, high, low, high))
+    nothing = np.empty(0, np.intp)
+    return Dates(column, coding, _reach(seen), zones, offset, {}, nothing, nothing)
+
+
+def read_moments(cells: Cells, column: int) -> Moments:
+    """Read a column of dates or of text."""
+    days, values = cells.column(column), cells.zoned.get(column)
+    is_word = np.zeros(len(days), bool)
+    if column in cells.texts:
+        texts = cells.texts[column]
+        parsed = {text: parse_date(text) for text in set(texts)}
+        values = [parsed[text] for text in texts]
+        days = np.array([read_value(value)[0] for value in values])
+        is_word = np.isnan(days) & (texts != "")
+    offsets, zones = np.zeros(len(days)), {}
+    for row, value in enumerate(values or ()):
+        if (zone := getattr(value, "tzinfo", None)) is not None:
+            offsets[row], zones[str(zone)] = value.utcoffset() / DAY, zone
+    return Moments(days, offsets, zones, is_word)
+
+
+def are_dates(texts: set[str]) -> bool:
+    """Tell whether most of these texts are ISO 8601 dates."""
+    others = [text for text in texts if parse_date(text) is None]
+    # "2011-12" is a month, but not beside the season "2012-13".
+    is_season = any(map(_YEAR_AND_MONTH.fullmatch, others))
+    return 2 * len(others) < len(texts) and not is_season
+
+
+def parse_date(text: str) -> datetime.datetime | None:
+    """Return the date that ISO 8601 text spells, or None for any other text."""
+    if not _STARTS_AS_ISO.match(text):
+        return None
+    try:
+        is_month = _YEAR_AND_MONTH.fullmatch(text)
+        return datetime.datetime.fromisoformat(f"{text}-01" if is_month else text)
+    except ValueError:
+        return None
+
+
+def _offset_in(zone: datetime.tzinfo, day: float) -> float:
+    try:
+        offset: Any = (EPOCH + day * DAY).astimezone(zone).utcoffset()
+    except (OverflowError, ValueError):  # a gap, or the last day of the calendar
+        return 0.0
+    return offset / DAY
+
+
+def _reach(days: np.ndarray) -> tuple[float, float]:
+    further = _REACH * np.ptp(days)
+    return float(days.min() - further), float(days.max() + further)
+
+
+def _waves(local: np.ndarray, cycles: dict[str, int]) -> np.ndarray:
+    each = [_harmonic(local, c, k + 1) for c, n in cycles.items() for k in range(n)]
+    return np.hstack([np.empty((len(local), 0)), *each])
+
+
+def _harmonic(local: np.ndarray, cycle: str, k: int) -> np.ndarray:
+    if cycle == "week":
+        # 1970 began on a Thursday. The margin is for rounding at midnight.
+        weekday = np.floor(local[:, None] + 3 + 1e-9) % 7
+        return 1.0 * (weekday >= 5 if k == 1 else weekday == np.arange(7))
+    angle = 2 * np.pi * k * (local / _PERIODS[cycle] % 1)
+    return np.column_stack([np.sin(angle), np.cos(angle)])
