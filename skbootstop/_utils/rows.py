@@ -1,5 +1,6 @@
 """Counting, taking, grouping and weighting the rows of any table."""
 
+import datetime
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,9 +8,6 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
-
-# What NaT becomes when a date or a duration is cast to a number.
-NOT_A_TIME = float(np.iinfo(np.int64).min)
 
 
 def count_rows(table: Any) -> int:
@@ -84,6 +82,12 @@ def refuse_masked(values: Any, name: str) -> None:
         raise ValueError(f"{name} has masked, and so missing, values. Drop those rows.")
 
 
+def _as_array(labels: Any) -> np.ndarray:
+    """Keep a list's 1 and "1" apart, and the nulls of an Arrow dictionary missing."""
+    labels = labels.to_pylist() if hasattr(labels, "to_pylist") else labels
+    return np.asarray(labels, dtype=object if isinstance(labels, list) else None)
+
+
 def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     """Return one finite, non-negative weight a row; None means all ones."""
     if sample_weight is None:
@@ -128,8 +132,7 @@ def encode_groups(groups: Any, n_rows: int) -> np.ndarray | None:
     if groups is None:
         return None
     refuse_masked(groups, "groups")
-    # As objects, so that a list's 1 and "1", or NaN and "nan", stay apart.
-    labels = np.asarray(groups, dtype=object if isinstance(groups, list) else None)
+    labels = _as_array(groups)
     if labels.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
             f"groups must hold one label for each of the {n_rows} rows; got shape "
@@ -155,21 +158,38 @@ def rows_by_group(codes: np.ndarray | None, n_rows: int) -> list[np.ndarray]:
 def check_numeric_targets(y: Any) -> np.ndarray:
     """Return finite float targets: a vector, or a matrix if there are several."""
     refuse_masked(y, "y")
+    if _holds_times(values := np.asarray(y)):
+        if has_missing(values):
+            raise ValueError("Input y contains NaT, a missing time. Drop those rows.")
+        raise ValueError(
+            "y holds durations or dates, which have no unit of their own. Give numbers "
+            "in a unit of your choice, as with y / pandas.Timedelta(days=1), after "
+            "subtracting a starting day from dates."
+        )
     y = check_array(y, dtype=np.float64, ensure_2d=False, order="C", input_name="y")
-    if (y == NOT_A_TIME).any():
-        raise ValueError("Input y contains NaT, a missing time. Drop those rows.")
     return y[:, 0] if y.shape[1:] == (1,) else y
 
 
 def check_labels(y: Any) -> np.ndarray:
     """Return a vector of class labels, none of them missing."""
     refuse_masked(y, "y")
-    # As objects first: a list of strings would turn its NaN into "nan".
-    if has_missing(np.asarray(y, dtype=object if isinstance(y, list) else None)):
+    if has_missing(_as_array(y)):
         raise ValueError("Input y contains NaN or another missing label.")
     labels = column_or_1d(y, warn=True)
     if labels.dtype == object and not isinstance(labels[0], str):
         labels = np.array(labels.tolist())
+        if labels.dtype == object:
+            raise ValueError(
+                f"Unknown label type: y holds objects such as {labels[0]!r}, which "
+                "scikit-learn cannot score. Make them text, as with y.astype(str)."
+            )
     assert_all_finite(labels, input_name="y")
     check_classification_targets(labels)
     return labels
+
+
+def _holds_times(values: np.ndarray) -> bool:
+    if values.dtype != object:
+        return values.dtype.kind in "mM"
+    times = datetime.date, datetime.timedelta, np.datetime64, np.timedelta64
+    return any(isinstance(value, times) for value in values.flat)

@@ -8,9 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Bunch, check_array
 
-from .._utils.rows import NOT_A_TIME, encode_groups, is_frame, rows_by_group
+from .._utils.rows import column_names, encode_groups, is_frame, rows_by_group
 from .._utils.validation import MEMORY_LIMIT, check_integer
 from ._timeline import index_doubts
+
+# What NaT becomes when a date or a duration is cast to a number.
+_NOT_A_TIME = float(np.iinfo(np.int64).min)
 
 
 def make_lagged(
@@ -104,7 +107,8 @@ def make_lagged(
         inputs = _as_columns(exog, "exog")
         if len(inputs) != n_steps:
             raise ValueError(f"exog has {len(inputs)} steps, but y has {n_steps}.")
-        names = getattr(exog, "columns", [f"exog{j}" for j in range(inputs.shape[1])])
+        names = [f"exog{j}" for j in range(inputs.shape[1])]
+        names = column_names(exog) if is_frame(exog) else names
         input_lags = (
             own_lags
             if exog_lags is None
@@ -188,14 +192,14 @@ def _as_columns(values: Any, name: str) -> np.ndarray:
             f"{name} must hold only numbers. Convert {others} to numbers, or move "
             f"dates to the index. ({error})"
         ) from error
-    return np.where(array == NOT_A_TIME, np.nan, array).reshape(len(array), -1)
+    return np.where(array == _NOT_A_TIME, np.nan, array).reshape(len(array), -1)
 
 
 def _columns_of_kind(kinds: str, values: Any, name: str) -> Iterator[str]:
     """Name each column of these NumPy kinds, and its type, which shows any unit."""
     columns = {name: values}
     if is_frame(values):
-        columns = {f"column {c!r} of {name}": values[c] for c in values.columns}
+        columns = {f"column {c!r} of {name}": values[c] for c in column_names(values)}
     for label, column in columns.items():
         # Only pandas' own type shows dates that have a time zone.
         own = getattr(column, "dtype", None)

@@ -12,7 +12,7 @@ from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.utils.validation import has_fit_parameter
 
-from ..._utils.rows import is_frame
+from ..._utils.rows import column_names, is_frame
 from ..._utils.typing import Learner, Params, TableLike
 from .._trainer import MemberData, MemberStep, SoloTrainer, refuse_own_stopping
 from ._aims import ABSOLUTE, pinball
@@ -224,6 +224,12 @@ def _fill_empty_columns(X: Any) -> TableLike:
     if hasattr(X, "iloc"):
         numbers = X.select_dtypes(exclude="category")
         return X.fillna(dict.fromkeys(numbers.columns[numbers.isna().all()], 0))
+    if hasattr(X, "set_column"):  # Arrow
+        for j, name in enumerate(column_names(X)):
+            is_empty = np.all(X[name].is_null(nan_is_null=True))
+            if is_empty and not hasattr(X[name].type, "ordered"):
+                X = X.set_column(j, name, [np.zeros(len(X))])
+        return X
     numbers = [X[name].cast(float) for name in X.columns if X[name].dtype.is_numeric()]
     empty = [each for each in numbers if each.fill_nan(None).is_null().all()]
     return X.with_columns(each.fill_nan(0).fill_null(0) for each in empty)
