@@ -11,7 +11,9 @@ from ._kind import GAP, NEW_LABEL, UNREADABLE, WILD
 from ._reading import listing, name_columns
 
 DESCRIBED_COLUMNS = 3
-_CHANCE = 0.01
+# Far more is so many times as many, beyond chance. Gaps and new labels, which ordinary
+# rows bring too, must also have grown by this share of the rows.
+_TIMES, _CHANCE, _EXCESS = 2.5, 0.01, 0.025
 
 
 class Usual(NamedTuple):
@@ -28,9 +30,10 @@ class Usual(NamedTuple):
     def is_exceeded(self, now: "Usual") -> np.ndarray:
         """Tell by cause and column whether a later table has far more."""
         # A gap or a label that training never met is less of a surprise in few rows.
-        unmet = np.isin(np.arange(len(self.counts)), [GAP, NEW_LABEL])[:, None] / 2
-        rate = (self.counts + unmet) / (self.n_rows + 1)
-        is_far = now.counts / now.n_rows >= np.minimum(2 * rate, (1 + rate) / 2)
+        unmet = np.isin(np.arange(len(self.counts)), [GAP, NEW_LABEL])[:, None]
+        rate = (self.counts + unmet / 2) / (self.n_rows + 1)
+        enough = np.minimum(_TIMES * rate, (1 + rate) / 2).clip(rate + _EXCESS * unmet)
+        is_far = now.counts / now.n_rows >= enough
         chance = bdtrc(np.maximum(now.counts - 1, 0), now.n_rows, rate)
         n_tests = np.where(self.counts, np.count_nonzero(self.counts), 1)
         return (now.counts > 0) & is_far & (chance * n_tests < _CHANCE)

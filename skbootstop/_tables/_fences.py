@@ -1,9 +1,9 @@
 """Finds wild cells: those that a wide gap parts from the bulk of their column.
 
-The gap is measured in spans of the bulk. A long tail earns a wider one, judged by
-how far off centre the middle distinct value lies, so lognormal columns and dilution
-series are left alone. On their short side the gap is measured by that side's width.
-A usual code for "unknown", such as -999, needs a gap of only one span.
+The gap is measured in spans of the bulk. A long tail earns a wider one, so counts,
+lognormal columns and dilution series are left alone. On their short side the gap is
+measured by that side's width. A usual code for "unknown", such as -999, needs a gap of
+only one span, and none if it is the column's only negative value.
 """
 
 from itertools import product
@@ -16,10 +16,14 @@ from .._utils.numbers import varies
 # For a symmetric bulk. In a Gaussian column of 200 rows, it is 33 deviations.
 _SPANS = 6.0
 _LEAST_SPANS = 0.1  # on the short side of even the most skewed column
+_LONG_TAIL = 3.0  # the long side, over the short one
 _LEAST_ROWS = 10  # fewer do not show where a column ends
-# A bulk with fewer rows away from its commonest value has no true span. It fences out
-# one value at most, and that only at the second number of spans.
-_LEAST_VARIED_ROWS, _SPANS_OF_A_THIN_BULK = 5, 50.0
+# A pile has this share of its rows in this lowest share of its span, as counts do. What
+# it has shown of its tail says little, so its fence is this many spans away.
+_PILE_ROWS, _PILE_SPAN, _SPANS_OF_A_PILE = 2 / 3, 0.15, 50.0
+# A bulk with fewer rows away from its commonest value has no true span either. It
+# fences out one value at most, and as far away.
+_LEAST_VARIED_ROWS = 5
 # At most this many distinct values, or this share of them, can be wild.
 _FEW_VALUES, _FEW_SHARE = 3, 0.1
 # A common value beside a bulk of few levels is likely one more level of a design,
@@ -69,10 +73,13 @@ def fit_fences(ordered: np.ndarray) -> Fences:
     least = ordered.min(axis=0, where=is_plain, initial=np.inf)
     most = ordered.max(axis=0, where=is_plain, initial=-np.inf)
     # Beside few levels, such as doses or prices, it may be one more.
-    is_open = (is_plain[1:] & (ordered[1:] > ordered[:-1])).sum(axis=0) < _FEW_LEVELS
+    is_few = (is_plain[1:] & (ordered[1:] > ordered[:-1])).sum(axis=0) < _FEW_LEVELS
     with np.errstate(over="ignore", invalid="ignore"):
-        near = 2 * least - most, 2 * most - least
-    return Fences(low, high, *np.where(is_open, [[-np.inf], [np.inf]], near))
+        reach = np.where(is_few, _SPANS, 1) * (most - least)
+        near = np.where(least >= 0, np.maximum(least - reach, 0), least - reach)
+        is_open = np.isinf(low) | ~(reach > 0)
+        low_for_codes = np.where(is_open, -np.inf, near)
+        return Fences(low, high, low_for_codes, np.where(is_open, np.inf, most + reach))
 
 
 def _outer_fences(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -83,7 +90,14 @@ def _outer_fences(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     ranks = np.cumsum(steps > 0, axis=0)  # among the distinct values
     lower, upper = ((ranks >= (ranks[-1] + k) // 2).argmax(axis=0) for k in (0, 1))
     middle = ordered[lower, columns] / 2 + ordered[upper, columns] / 2
+    most_rows = ordered[(_PILE_ROWS * n_known).astype(int), columns]
     low, high = _fences(least, middle, most)
+    is_pile = _is_pile(least, most_rows, most)
+    with np.errstate(over="ignore", invalid="ignore"):
+        high = np.where(is_pile, np.maximum(high, _beyond_pile(least, most)), high)
+        # Zero is the natural end of a positive column with a long tail.
+        is_positive = (least > 0) & (most - middle > _LONG_TAIL * (middle - least))
+        low = np.where(is_positive, np.maximum(low, 0), low)
     # We need look closer only where a step dwarfs another, and is either much of the
     # span or long beside its distance from the middle.
     with np.errstate(invalid="ignore"):
@@ -93,7 +107,8 @@ def _outer_fences(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         steps > 4 * np.where(steps > 0, steps, np.inf).min(axis=0)
     )
     for j in np.flatnonzero(is_long.any(axis=0)):
-        low[j], high[j] = _fence_bulk(ordered[: n_known[j], j])
+        if fenced := _fence_bulk(ordered[: n_known[j], j]):
+            low[j], high[j] = fenced
     is_open = (n_known < _LEAST_ROWS) | ~varies(least, most)
     return np.where(is_open, -np.inf, low), np.where(is_open, np.inf, high)
 
@@ -111,7 +126,15 @@ def _fences(
         return least - reach(lower, upper), most + reach(upper, lower)
 
 
-def _fence_bulk(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _is_pile(least: np.ndarray, most_rows: np.ndarray, most: np.ndarray) -> np.ndarray:
+    return (least >= 0) & (most_rows - least < _PILE_SPAN * most - _PILE_SPAN * least)
+
+
+def _beyond_pile(least: np.ndarray, most: np.ndarray) -> np.ndarray:
+    return most + _SPANS_OF_A_PILE * (most - least)
+
+
+def _fence_bulk(column: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     """Cut at long outer steps, and take the least bulk that fences out the rest."""
     values, counts = np.unique(column, return_counts=True)
     n_values, steps = len(values), np.diff(values)
@@ -124,18 +147,23 @@ def _fence_bulk(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     cuts = product([0, *starts], [n_values, *ends])
     for start, end in sorted(cuts, key=lambda cut: cut[1] - cut[0]):
         bulk, rows, spans = values[start:end], counts[start:end], _SPANS
-        if (n_cut := n_values - len(bulk)) > n_outer:
+        if not 0 < (n_cut := n_values - len(bulk)) <= n_outer:
             continue
-        if n_cut and rows.sum() - rows.max() < _LEAST_VARIED_ROWS:
+        if rows.sum() - rows.max() < _LEAST_VARIED_ROWS:
             if n_cut > 1:
                 continue
-            spans = _SPANS_OF_A_THIN_BULK
+            spans = _SPANS_OF_A_PILE
         elif len(bulk) < _FEW_LEVELS and rows.sum() < (1 - _COMMON_SHARE) * len(column):
             spans *= _FURTHER
         low, high = _fences(bulk[0], _middle(bulk), bulk[-1], spans)
+        most_rows = bulk[np.searchsorted(rows.cumsum(), _PILE_ROWS * rows.sum())]
+        # One far value that recurs is a code, and not the end of a tail.
+        is_code = len(counts[end:]) == 1 and counts[end] > 1
+        if _is_pile(bulk[0], most_rows, bulk[-1]) and not is_code:
+            high = np.maximum(high, _beyond_pile(bulk[0], bulk[-1]))
         if (values[:start] < low).all() and (values[end:] > high).all():
-            break
-    return low, high
+            return low, high
+    return None
 
 
 def _middle(values: np.ndarray) -> np.ndarray:

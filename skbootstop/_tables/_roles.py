@@ -10,7 +10,7 @@ import numpy as np
 from ._dates import are_dates
 from ._kind import warn_of_cells
 from ._reading import Cells
-from ._values import DATES, NUMBERS, respell
+from ._values import DATES, NUMBERS
 
 LABELS, IGNORED = "labels", "ignored"
 # Identifiers: of at least this many cells, this share have a label to themselves.
@@ -21,10 +21,10 @@ _CURRENCY = r"[$€£¥₹]|(?:USD|EUR|GBP|JPY|CHF|CAD|AUD|CNY|INR|BRL|SEK|NOK|D
 # A number with a sign of comparison, a currency or a decimal comma, and then its unit.
 _NUMBER = re.compile(
     rf"(?:[-+\u2212<>≤≥=~ ]|{_CURRENCY})*[.,]?\d[\d.,' ]*?"
-    r"(?P<unit> ?[^\W\d_][^\d]{0,24}\d?| ?[%$€£°]\w?)?"
+    r"(?P<unit> ?(?!(?:or|and|to) )[^\W\d_][^\d]{0,24}\d?| ?[%$€£°]\w?)?"
 )
-# A band, a type or a rank, if there are few: "<=2", "2WD", "7th", "2 or more".
-_CLASS = re.compile(r"[<>≤≥].*|\d+([A-Z]+|th)|.*\d \w+ \w.*")
+# A band, a type or a rank, if there are few: "<=2", "2WD", "7th", "1. Yes".
+_CLASS = re.compile(r"[<>≤≥].*|\d+([A-Z]+|th)|\d+\. .*")
 _DAY = r"\d{4}[/.-]\d\d?[/.-]\d\d?|\d\d?[/.-]\d\d?[/.-]\d{2,4}"
 _MONTH = (
     "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
@@ -41,7 +41,7 @@ _USES = {
 }
 _CURES = {
     NUMBERS: "numbers",
-    "dates or times": "dates, as with pandas.to_datetime and its format argument",
+    "dates or times": "dates, as with pandas.to_datetime(column, format=...)",
 }
 
 
@@ -165,9 +165,10 @@ def _meaning(counts: Counter[str]) -> str | None:
     if is_most(filter(_DATE.fullmatch, counts)):
         return "dates or times"
     found = {text: m["unit"] for text in counts if (m := _NUMBER.fullmatch(text))}
-    if all(respell(text).lstrip("-").isdigit() for text in found):
-        return None
-    if len(counts) < _MANY_VALUES and any(map(_CLASS.fullmatch, counts)):
+    is_class = any(map(_CLASS.fullmatch, counts)) or is_most(
+        filter(str.isdigit, counts)
+    )
+    if is_class and len(counts) < _MANY_VALUES:
         return None
     # Labels such as "1st" and "2nd" differ in their letters, and a unit does not.
     units = {re.sub(r"s\b", "", unit).strip() for unit in found.values() if unit}
