@@ -70,6 +70,10 @@ class Adaptive:
                 bounds[rows, target, 1] = np.maximum(high, point)
         return bounds
 
+    def floors(self) -> np.ndarray:
+        """Return the value that each target never falls below."""
+        return np.array([0 if b.is_never_negative else -np.inf for b in self.bands])
+
     def _multiple(self, band: TargetBand, level: float) -> float:
         """Return how many scales hold this share of new targets."""
         needed = needed_share(self.shares, level)

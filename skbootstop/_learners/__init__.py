@@ -6,7 +6,7 @@ from ._base import BaseLearner, state_of
 from ._estimators import ClassLearner, NumberLearner
 from ._method import Bag, Method, Stack, State, pad_bags
 from ._targets import Targets, fit_targets
-from ._trainer import StackTrainer, SubclassTrainer, shares_encoding
+from ._trainer import StackTrainer, SubclassTrainer
 
 __all__ = [
     "Bag",
@@ -15,12 +15,12 @@ __all__ = [
     "Method",
     "NumberLearner",
     "Stack",
+    "StackTrainer",
     "State",
     "Targets",
     "fit_targets",
     "pad_bags",
     "respond_each",
-    "shares_encoding",
     "state_of",
 ]
 

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._tables import Encoded, encode_new, read_cells
+from .._tables import Encoded, read_cells
 from .._tasks._losses import Loss
 from .._utils.notices import hold_notices, notify
 from .._utils.rows import count_rows
@@ -105,11 +105,6 @@ class StackTrainer(_AsksTheLearner):
                 f"{', '.join(unknown)}. Leave it out, or use a base that does."
             )
 
-    def encode(self, X: TableLike, weights: np.ndarray) -> TableLike:
-        return encode_new(
-            read_cells(X), weights, self.estimator.wild_cells == "missing"
-        )
-
     def batch_size(self, X: TableLike) -> int:
         # Behind a Pipeline this is a guess, and `_prepare` may cut a batch further.
         shape = getattr(X.matrix if isinstance(X, Encoded) else X, "shape", ())
@@ -189,11 +184,6 @@ class StackTrainer(_AsksTheLearner):
     def __getstate__(self) -> Params:
         # Scaling the rows again costs less than sending them to a worker.
         return vars(self) | {"_stacks": None}
-
-
-def shares_encoding(estimator: Learner, wild_cells: str) -> bool:
-    """Tell whether a learner takes a table that was encoded by this rule."""
-    return StackTrainer.handles(estimator) and estimator.wild_cells == wild_cells
 
 
 def _explain(

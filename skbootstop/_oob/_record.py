@@ -42,7 +42,7 @@ class OutOfBag:
         for rows, response in zip(self.rows, self.responses, strict=True):
             total[rows] += response
         mean = total / np.where(counts, counts, np.nan)[:, None]
-        return self.task.level(mean, self.rows, self.responses)
+        return self.task.bound(self.task.level(mean, self.rows, self.responses))
 
     def lone_rows(self) -> np.ndarray:
         """Return the untested rows that are alone in their class.

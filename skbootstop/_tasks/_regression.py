@@ -1,5 +1,6 @@
 """Targets that are numbers."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -13,13 +14,16 @@ from ._task import Task
 
 # Beyond these sizes the square of an error underflows or overflows.
 _SMALLEST_TARGET, _LARGEST_TARGET = 1e-140, 1e140
+_PILED_SHARE, _PILED_ROWS = 0.05, 3  # so many zeros, and nothing below, are a floor
 
 
+@dataclass(frozen=True, eq=False)
 class Regression(Task):
     """A response has a prediction for each target."""
 
     estimator_type, default_plan, default_scoring = "regressor", Bootstrap, "r2"
     has_residuals = True
+    floors: np.ndarray | None = None  # of each target, if any has one
 
     @staticmethod
     def read_targets(y: Any) -> np.ndarray:
@@ -34,7 +38,13 @@ class Regression(Task):
                     "point cannot hold the squares of its errors. Rescale y to "
                     "ordinary units."
                 )
-        return cls()
+        targets = y.reshape(len(y), -1)
+        is_piled = (targets == 0).sum(axis=0) >= max(_PILED_SHARE * len(y), _PILED_ROWS)
+        is_piled &= targets.min(axis=0) == 0
+        return cls(np.where(is_piled, 0, -np.inf) if is_piled.any() else None)
+
+    def bound(self, response: np.ndarray) -> np.ndarray:
+        return response if self.floors is None else np.maximum(response, self.floors)
 
     def default_loss(self, has_probabilities: bool = True) -> Loss:
         return SquaredError()

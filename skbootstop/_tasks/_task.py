@@ -109,6 +109,10 @@ class Task:
         matrix = np.array(output, dtype=np.float64)
         return matrix.reshape(len(matrix), -1)
 
+    def bound(self, response: np.ndarray) -> np.ndarray:
+        """Keep a model's response to the values that its targets can have."""
+        return response
+
     def predict(self, response: np.ndarray) -> np.ndarray:
         """Turn a response into what ``predict`` returns."""
         return response[:, 0] if response.shape[1] == 1 else response

@@ -13,15 +13,23 @@ _FULL_LEVERAGE = 1 - 1e-8
 def shrink_spectrum(
     singular: np.ndarray, sample: np.ndarray, n_columns: int, n_rows: int, dof: int
 ) -> tuple[np.ndarray, float]:
-    """Return the variances along the rows' own directions, and along any other.
+    """Return the variances along the rows' own directions, and along any other."""
+    shrinkage, floor = choose_shrinkage(singular, sample, n_columns, n_rows, dof)
+    return (1 - shrinkage) * singular**2 / max(dof, 1) + shrinkage, floor
 
-    They are those of ``(1 - s) R + s I``, where R is the correlation matrix and s
+
+def choose_shrinkage(
+    singular: np.ndarray, sample: np.ndarray, n_columns: int, n_rows: int, dof: int
+) -> tuple[float, float]:
+    """Return the shrinkage s, and the variance along directions that no row has.
+
+    The covariance is ``(1 - s) R + s I``, where R is the correlation matrix and s
     gives a row the highest Gaussian likelihood when R is estimated without it.
     ``singular`` holds the singular values of the standardized rows, and ``sample``
     some or all of those rows, in the coordinates of the singular vectors.
     """
     if dof < 2:
-        return np.ones_like(singular), 1.0
+        return 1.0, 1.0
     # A row lies further from the mean of the others than from the mean of all.
     squares = sample**2 * (n_rows / dof)
     # If every row is in the span of the others, as with one-hot columns that sum to
@@ -42,5 +50,4 @@ def shrink_spectrum(
         + effect_of_leaving.mean(axis=0)
     )
     shrinkage = float(_SHRINKAGES[np.argmin(loss)])
-    shrunk = (1 - shrinkage) * singular**2 / dof + shrinkage
-    return shrunk, shrinkage if n_unseen else 0.0
+    return shrinkage, shrinkage if n_unseen else 0.0

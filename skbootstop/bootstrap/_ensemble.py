@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MetaEstimatorMixin
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 from .._compat import Stored
@@ -15,13 +16,14 @@ from .._oob._draw import Draw, draw_resamples
 from .._oob._record import OutOfBag
 from .._tables import Encoded, Encoding, as_given
 from .._tasks import Task
+from .._unknown import Memory, over_draws
 from .._utils.notices import hold_notices
 from .._utils.rows import check_weights, encode_groups, take_rows
 from .._utils.typing import Params, TableLike
 from ._inputs import check_inputs
 from ._members import Members
+from ._new_rows import NOT_STORED, warn_of_rows
 from ._summary import (
-    describe_muted,
     describe_notices,
     describe_rows,
     describe_scores,
@@ -40,7 +42,10 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
     }
     _task_kind: ClassVar[type[Task]]
     _array_checks: Params | None = None  # how to clean X, if it is not encoded
-    _encoding: Encoding | None = None  # only the package's own learners have one
+    _encoding: Encoding | None = None  # unless the members get X as it is
+    _scaler: StandardScaler | None = None  # if they get the encoded table's matrix
+    _memory: Memory | str = NOT_STORED  # of the training table, or why there is none
+    categorical_features: Any = None  # for an older model, or subclass, that lacks it
     _notices: tuple[str, ...] | None = None  # the fit's warnings; format 1 kept none
 
     def summary(self) -> str:
@@ -54,12 +59,11 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
         """
         check_is_fitted(self, "oob_score_")
         rows = describe_rows(self._out_of_bag, getattr(self, "n_features_in_", None))
+        names = getattr(self, "feature_names_in_", None)
         return wrap_lines(
             [
                 f"{type(self).__name__} was fitted on {rows}.",
-                *describe_muted(
-                    self._encoding, getattr(self, "feature_names_in_", None)
-                ),
+                *(self._encoding.describe(names) if self._encoding else ()),
                 *self._describe(),
                 *describe_scores(self._out_of_bag, self.oob_score_),
                 *describe_notices(self._notices),
@@ -85,6 +89,10 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
     def _mix(self, X: TableLike, ask: Ask) -> np.ndarray:
         """Put a question to each path's members, and weigh the answers."""
         raise NotImplementedError
+
+    def _respond(self, X: TableLike) -> np.ndarray:
+        """Return the response to checked inputs, with their cells as they stand."""
+        return self._mix(X, Members.respond)
 
     def _upgrade(self, state: Params, written: int) -> None:
         super()._upgrade(state, written)
@@ -139,6 +147,16 @@ def keep_notices(model: BaseEnsemble, passing_on: bool) -> Iterator[list[Warning
     model._notices = tuple(map(str, notices))
 
 
+def keep_memory(model: BaseEnsemble, memory: Memory | str) -> None:
+    """Let a blend's path judge and complete rows on its own too."""
+    model._memory = memory
+
+
+def memory_of(model: BaseEnsemble) -> Memory | str:
+    """Return what a fitted model knows of its training table, or why it does not."""
+    return model._memory
+
+
 def checked_inputs(model: BaseEnsemble, X: TableLike) -> TableLike:
     """Return X as a fitted model's members take it, unless it is so already."""
     if isinstance(X, Encoded) and X.encoding is model._encoding:
@@ -152,9 +170,34 @@ def ask_paths(model: BaseEnsemble, X: TableLike, ask: Ask) -> np.ndarray:
     return model._mix(checked_inputs(model, X), ask)
 
 
+def rows_to_predict(model: BaseEnsemble, X: TableLike) -> TableLike:
+    """Return X checked, and warn once if it is unlike the training table."""
+    if isinstance(model._memory, str) or isinstance(X, Encoded):
+        return checked_inputs(model, X)
+    with hold_notices() as of_reading:
+        checked = checked_inputs(model, X)
+    warn_of_rows(model._memory, X if model._encoding is None else checked, of_reading)
+    return checked
+
+
+def ask_over_draws(
+    model: BaseEnsemble,
+    X: TableLike,
+    ask: Callable[[TableLike], np.ndarray],
+    pool: Callable[[np.ndarray], np.ndarray] = lambda each: each.mean(axis=0),
+) -> np.ndarray:
+    """Answer each row; one with unknown cells, by pooling its likely completions."""
+    X = checked_inputs(model, X)
+    if isinstance(model._memory, str) or not isinstance(X, Encoded):
+        return ask(X)
+    return over_draws(model._memory, X, ask, pool)
+
+
 def respond(model: BaseEnsemble, X: TableLike) -> np.ndarray:
-    """Return the model's response."""
-    return model._mix(checked_inputs(model, X), Members.respond)
+    """Return the model's response, averaged over what unknown cells may be."""
+    return ask_over_draws(
+        model, X, lambda rows: model._task.bound(model._respond(rows))
+    )
 
 
 def ask_all_members(model: BaseEnsemble, X: TableLike) -> np.ndarray:

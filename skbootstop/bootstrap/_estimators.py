@@ -1,5 +1,7 @@
 """The wrapper as a regressor and as a classifier."""
 
+from typing import Any
+
 import numpy as np
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
@@ -49,6 +51,9 @@ class BootstrapEarlyStoppingRegressor(EnsembleRegressor, BaseBootstrapEarlyStopp
     refit : bool, default=False
         Predict with one model trained on all rows for ``best_iter_`` iterations,
         and not with the members' mean, which is usually more accurate.
+    categorical_features : array-like of str, int or bool, default=None
+        Names, positions or a mask of the columns that are labels whatever they hold.
+        A frame's ``category`` columns always are.
     interval : {"adaptive", "constant"}, default="adaptive"
         Whether the width of :meth:`predict_interval` follows the noise, or is nearly
         the same for every row; see :ref:`reporting-intervals`.
@@ -122,6 +127,7 @@ class BootstrapEarlyStoppingRegressor(EnsembleRegressor, BaseBootstrapEarlyStopp
         scoring: Scoring = "loss",
         resampling: Resampling = None,
         refit: bool = False,
+        categorical_features: Any = None,
         interval: str = "adaptive",
         n_jobs: int | None = None,
         random_state: Seed = None,
@@ -137,6 +143,7 @@ class BootstrapEarlyStoppingRegressor(EnsembleRegressor, BaseBootstrapEarlyStopp
             scoring=scoring,
             resampling=resampling,
             refit=refit,
+            categorical_features=categorical_features,
             n_jobs=n_jobs,
             random_state=random_state,
             verbose=verbose,
@@ -174,7 +181,7 @@ class BootstrapEarlyStoppingClassifier(EnsembleClassifier, BaseBootstrapEarlySto
     resampling : splitter or iterable of (train, test) indices, default=None
         The members' rows. None is the stratified bootstrap, or
         the group bootstrap when :meth:`fit` is given groups.
-    %(refit n_jobs random_state verbose)s
+    %(refit categorical_features n_jobs random_state verbose)s
 
     Attributes
     ----------

@@ -12,7 +12,8 @@ from .._tasks import Classification
 from .._utils.rows import own_copy
 from .._utils.typing import Params, TableLike
 from ..training._decisions import predicts_likeliest
-from ._ensemble import BaseEnsemble, checked_inputs, respond
+from ._ensemble import BaseEnsemble, respond, rows_to_predict
+from ._inputs import for_members
 
 
 class EnsembleClassifier(ClassifierMixin, BaseEnsemble):
@@ -34,7 +35,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEnsemble):
         ndarray of shape (n_samples, n_classes)
             The columns follow ``classes_``.
         """
-        return respond(self, X)
+        return respond(self, rows_to_predict(self, X))
 
     def predict(self, X: TableLike) -> np.ndarray:
         """Predict the likeliest class.
@@ -53,7 +54,9 @@ class EnsembleClassifier(ClassifierMixin, BaseEnsemble):
             The labels.
         """
         if self._has_own_rule and hasattr(self, "estimator_"):
-            return self.estimator_.predict(own_copy(checked_inputs(self, X)))
+            return self.estimator_.predict(
+                for_members(own_copy(rows_to_predict(self, X)), self._scaler)
+            )
         response = self.predict_proba(X)
         return self._task.predict(response)
 

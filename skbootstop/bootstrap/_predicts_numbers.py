@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._intervals._adaptive import Adaptive, fit_adaptive, read_numbers
 from .._intervals._jackknife import Jackknife
+from .._intervals._pooling import pool_intervals
 from .._intervals._warps import NO_WARP, Warp
 from .._oob._dataset import Dataset
 from .._oob._record import OutOfBag
@@ -21,7 +22,13 @@ from .._tables import Encoded
 from .._tasks import Regression
 from .._utils.typing import Matrix, Params, TableLike
 from .._utils.validation import check_option, check_real
-from ._ensemble import BaseEnsemble, ask_all_members, checked_inputs, respond
+from ._ensemble import (
+    BaseEnsemble,
+    ask_all_members,
+    ask_over_draws,
+    respond,
+    rows_to_predict,
+)
 
 _INTERVALS = ("adaptive", "constant")
 
@@ -51,11 +58,10 @@ class EnsembleRegressor(RegressorMixin, BaseEnsemble):
         interval : ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
             Only with `confidence_level`.
         """
-        X = checked_inputs(self, X)
-        y = self._task.predict(respond(self, X))
-        if confidence_level is None:
-            return y
-        return y, self.predict_interval(X, confidence_level)
+        if confidence_level is not None:
+            return self._predict_with_bounds(X, confidence_level)
+        response = respond(self, rows_to_predict(self, X))
+        return self._task.predict(response)
 
     def predict_interval(
         self, X: TableLike, confidence_level: float = 0.9
@@ -64,7 +70,8 @@ class EnsembleRegressor(RegressorMixin, BaseEnsemble):
 
         The parameter ``interval`` says whether the width follows the noise. The
         coverage is an average over rows like the training rows, and is not
-        guaranteed: see :ref:`reporting-intervals`.
+        guaranteed. Unknown cells widen their row's interval. See
+        :ref:`reporting-intervals`.
 
         Parameters
         ----------
@@ -78,6 +85,11 @@ class EnsembleRegressor(RegressorMixin, BaseEnsemble):
         ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
             The lower and upper bounds.
         """
+        return self._predict_with_bounds(X, confidence_level)[1]
+
+    def _predict_with_bounds(
+        self, X: TableLike, confidence_level: float
+    ) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self)
         if hasattr(self, "estimator_"):
             raise ValueError(
@@ -88,17 +100,27 @@ class EnsembleRegressor(RegressorMixin, BaseEnsemble):
             confidence_level, "confidence_level", minimum=0, maximum=1, inclusive=False
         )
         check_option(self.interval, "interval", _INTERVALS)
-        X, predict_members = checked_inputs(self, X), partial(ask_all_members, self)
-        if self.interval == "constant":
-            bounds = self._jackknife.bounds(X, predict_members, level)
-        elif self._adaptive is not None:
-            bounds = self._adaptive.bounds(X, respond(self, X), predict_members, level)
-        else:
+        adaptive = self._adaptive if self.interval == "adaptive" else None
+        if self.interval == "adaptive" and adaptive is None:
             raise ValueError(
                 "This model was fitted with interval='constant', and did not learn "
                 "its noise. Fit it again to get adaptive intervals."
             )
-        return bounds[:, 0] if bounds.shape[1] == 1 else bounds
+        ask_members = partial(ask_all_members, self)
+
+        def ask(rows: TableLike) -> np.ndarray:
+            point = respond(self, rows)
+            if adaptive is None:
+                bounds = self._jackknife.bounds(rows, ask_members, level)
+            else:
+                bounds = adaptive.bounds(rows, point, ask_members, level)
+            return np.dstack((point, bounds))
+
+        floors = -np.inf if adaptive is None else adaptive.floors()
+        pool = partial(pool_intervals, level=level, floors=floors)
+        found = ask_over_draws(self, rows_to_predict(self, X), ask, pool)
+        bounds = found[:, 0, 1:] if found.shape[1] == 1 else found[..., 1:]
+        return self._task.predict(found[..., 0]).copy(), bounds.copy()
 
     def _read_targets(self, y: ArrayLike) -> np.ndarray:
         check_option(self.interval, "interval", _INTERVALS)

@@ -14,7 +14,6 @@ from scipy.stats import rankdata
 from sklearn import get_config
 from sklearn.base import MetaEstimatorMixin, clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
-from sklearn.metrics import get_scorer
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.metadata_routing import (
@@ -34,12 +33,13 @@ from .._utils.typing import Learner, Params, TableLike
 from .._utils.validation import atomic_fit, check_jobs
 from ..exceptions import FewRowsWarning
 from ..training._dask import place_on_cluster
+from ._ensemble import out_of_bag_of
 from ._summary import wrap_lines
 from ._wrapper import BaseBootstrapEarlyStopping, base_of
 
 _SHARED_PARAMS = ("criterion", "random_state", "resampling", "scoring")
 _MAX_CANDIDATES = 100_000  # hours of fitting, and more than any small table can rank
-_COPIED = ("best_iter_", "classes_", "feature_names_in_", "n_features_in_")
+_COPIED = "best_iter_ classes_ feature_names_in_ n_features_in_ unique_times_"
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class BootstrapSearchCV(MetaEstimatorMixin, Stored):
 
     Parameters
     ----------
-    estimator : BootstrapEarlyStoppingRegressor or BootstrapEarlyStoppingClassifier
+    estimator : BootstrapEarlyStoppingRegressor, ...Classifier or ...Survival
         The wrapper to tune. Preprocessing goes inside it, as a ``Pipeline`` base.
     param_grid : dict or list of dict
         Values to try, as in ``GridSearchCV``. It cannot vary ``scoring``,
@@ -171,7 +171,7 @@ class BootstrapSearchCV(MetaEstimatorMixin, Stored):
         self.best_estimator_ = best
         self.best_params_ = grid[self.best_index_]
         self.best_score_ = -best.best_gamma_
-        for name in _COPIED:
+        for name in _COPIED.split():
             if hasattr(best, name):
                 setattr(self, name, getattr(best, name))
         of_losers = list(_notices_of_losers(grid, trials, self.best_index_))
@@ -236,8 +236,22 @@ class BootstrapSearchCV(MetaEstimatorMixin, Stored):
         check_is_fitted(self)
         return self.best_estimator_.predict_interval(X, confidence_level)
 
+    @_wrapper_has("predict_survival")
+    def predict_survival(self, X: TableLike, times: ArrayLike) -> np.ndarray:
+        """Predict the chance of no event by each time with the best estimator."""
+        check_is_fitted(self)
+        return self.best_estimator_.predict_survival(X, times)
+
+    @_wrapper_has("predict_survival_function")
+    def predict_survival_function(
+        self, X: TableLike, return_array: bool = False
+    ) -> np.ndarray:
+        """Predict each row's whole survival curve with the best estimator."""
+        check_is_fitted(self)
+        return self.best_estimator_.predict_survival_function(X, return_array)
+
     def score(self, X: TableLike, y: ArrayLike, **params: Any) -> float:
-        """Score the best estimator by its scorer, or else by R2 or accuracy.
+        """Score the best estimator by its scorer, or else by its own ``score``.
 
         Parameters
         ----------
@@ -257,7 +271,7 @@ class BootstrapSearchCV(MetaEstimatorMixin, Stored):
         best, params = self.best_estimator_, self._route("score", params)
         if best.scoring == "loss":
             return best.score(X, y, **params)
-        return get_scorer(best.scoring)(best, X, y, **params)
+        return out_of_bag_of(best).task.get_scorer(best.scoring)(best, X, y, **params)
 
     def summary(self) -> str:
         """Describe the search and its winner in a few lines.
@@ -302,9 +316,10 @@ class BootstrapSearchCV(MetaEstimatorMixin, Stored):
     def _make_candidates(self, grid: list[Params]) -> list[Learner]:
         if not isinstance(self.estimator, BaseBootstrapEarlyStopping):
             raise ValueError(
-                "estimator must be a BootstrapEarlyStoppingRegressor or a "
-                f"BootstrapEarlyStoppingClassifier; got {self.estimator!r}. Put a "
-                "Pipeline inside the wrapper, as its base."
+                "estimator must be a BootstrapEarlyStoppingRegressor, a "
+                "BootstrapEarlyStoppingClassifier or a BootstrapEarlyStoppingSurvival; "
+                f"got {self.estimator!r}. Put a Pipeline inside the wrapper, as its "
+                "base."
             )
         if not grid:
             raise ValueError("param_grid holds no candidates.")

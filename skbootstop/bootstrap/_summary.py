@@ -8,7 +8,6 @@ import numpy as np
 
 from .._oob._evaluation import evaluate_record
 from .._oob._record import OutOfBag
-from .._tables import Encoding, listing
 
 _WIDTH = 88
 
@@ -23,14 +22,6 @@ def describe_rows(record: OutOfBag, n_columns: int | None) -> str:
     ):
         text += f", in {n:,} groups or blocks"
     return f"{text}, with {len(record.rows)} resamples"
-
-
-def describe_muted(encoding: Encoding | None, names: np.ndarray | None) -> list[str]:
-    """Name the columns whose values the model does not use."""
-    if encoding is None or not (muted := encoding.muted()):
-        return []
-    columns = listing("column", [j if names is None else repr(names[j]) for j in muted])
-    return [f"Too few values are known in {columns}, so only the gaps there are used."]
 
 
 def describe_scores(record: OutOfBag, oob_score: float) -> list[str]:

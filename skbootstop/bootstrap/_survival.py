@@ -20,7 +20,7 @@ from .._utils.notices import notify, warn
 from .._utils.rows import check_weights, take_rows
 from .._utils.typing import TableLike
 from ..neural import FeedForwardRegressor
-from ._ensemble import BaseEnsemble, respond
+from ._ensemble import BaseEnsemble, ask_over_draws, respond, rows_to_predict
 from ._estimators import BootstrapEarlyStoppingRegressor
 from ._inputs import check_same_length
 from ._members import Members
@@ -53,7 +53,7 @@ class EnsembleSurvival(BaseEnsemble):
         ndarray of shape (n_samples,)
             The difference of two rows is the log of their hazard ratio.
         """
-        return respond(self, X)[:, 0]
+        return respond(self, rows_to_predict(self, X))[:, 0]
 
     def predict_survival(self, X: TableLike, times: ArrayLike) -> np.ndarray:
         """Predict the chance of no event up to and including each time.
@@ -71,11 +71,14 @@ class EnsembleSurvival(BaseEnsemble):
         ndarray of shape (n_samples, n_times)
             The chances.
         """
-        risks = self.predict(X)
+        X = rows_to_predict(self, X)
         times = _check_times(times, self.unique_times_[-1], self._has_durations)
         if times.ndim > 1:
             raise ValueError(f"times must be a vector; got shape {times.shape}.")
-        return survival_curves(self._task.baseline(times.ravel()), risks)
+        baseline = self._task.baseline(times.ravel())
+        return ask_over_draws(
+            self, X, lambda rows: survival_curves(baseline, respond(self, rows)[:, 0])
+        )
 
     def predict_survival_function(
         self, X: TableLike, return_array: bool = False
@@ -118,7 +121,7 @@ class EnsembleSurvival(BaseEnsemble):
         float
             NaN, with a warning, if no event has a row that outlasted it.
         """
-        response, y = respond(self, X), read_outcomes(y)
+        response, y = self.predict(X)[:, None], read_outcomes(y)
         check_same_length(response, y, "X and y")
         return self._concordance(response, y, check_weights(sample_weight, len(y)))
 
@@ -185,7 +188,7 @@ class BootstrapEarlyStoppingSurvival(EnsembleSurvival, BaseBootstrapEarlyStoppin
     resampling : splitter or iterable of (train, test) indices, default=None
         The members' rows. None is the bootstrap stratified by the event, or the group
         bootstrap when :meth:`fit` is given groups. A splitter gets the flags as y.
-    %(refit n_jobs random_state verbose)s
+    %(refit categorical_features n_jobs random_state verbose)s
 
     Attributes
     ----------

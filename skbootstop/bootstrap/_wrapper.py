@@ -14,7 +14,6 @@ from .._oob._influence import warn_of_influence, warn_of_tiny_weights
 from .._oob._scoring import Scoring
 from .._stopping._criteria import CRITERIA
 from .._stopping._path import Settings, StoppedPath, train_path
-from .._tables import Encoded, as_given
 from .._tasks import Task
 from .._utils.threads import one_blas_thread
 from .._utils.typing import Learner, Params, Resampling, Seed, TableLike
@@ -30,15 +29,17 @@ from ..training._adapters._composite import check_inner_learner
 from ..training._registry import make_trainer
 from ..training._trainer import Trainer, tags_of
 from ._ensemble import Ask, BaseEnsemble, draw_for, keep_notices, read_rows
-from ._inputs import check_inputs, check_same_length
+from ._inputs import Source, check_inputs, check_same_length, for_members, learn_inputs
 from ._members import Members
+from ._new_rows import remember_rows
 from ._routing import make_router, route_to_base
 
 
 class Job(NamedTuple):
-    """What a wrapper asks for, with the user's rows as its learner takes them."""
+    """What a wrapper asks for, with the user's rows."""
 
-    rows: Dataset
+    rows: Dataset  # checked or encoded
+    for_members: Dataset
     learner: Learner
     task: Task
     settings: Settings
@@ -61,6 +62,7 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         scoring: Scoring = "loss",
         resampling: Resampling = None,
         refit: bool = False,
+        categorical_features: Any = None,
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -74,6 +76,7 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         self.scoring = scoring
         self.resampling = resampling
         self.refit = refit
+        self.categorical_features = categorical_features
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
@@ -94,8 +97,8 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         Parameters
         ----------
         X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
-            The inputs. The package's own learners take text, dates and gaps (see
-            :ref:`raw-tables`), and a ``Pipeline`` base receives them untouched.
+            The inputs, which may hold text, dates and gaps: see :ref:`raw-tables`. A
+            ``Pipeline`` base receives them untouched.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
             The targets; a classifier takes one column of labels.
         groups : array-like of shape (n_samples,), default=None
@@ -114,14 +117,24 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         """
         with keep_notices(self, passing_on=True), one_blas_thread():
             given, task = read_rows(self, X, y, groups, params)
-            job = make_job(self, given, task, params)
+            job = make_job(self, Source(given), task, params)
+            if self.categorical_features is not None and self._encoding is None:
+                raise ValueError(
+                    "categorical_features has no effect on a Pipeline, which gets X as "
+                    "it is. Encode those columns in the Pipeline."
+                )
             test = self._check_test(X_test, y_test, job)
             draw = draw_for(self, job.rows, task)
-            path = train_path(job.rows, draw, job.learner, task, job.settings, test)
+            path = train_path(
+                job.for_members, draw, job.learner, task, job.settings, test
+            )
             keep_path(self, path, job.rows)
             if test is not None:
                 self.test_curve_ = path.curves.test_set
             self._warn_of_influence(path)
+            self._memory = remember_rows(
+                job.rows.X, path.out_of_bag, path.members[:1], None
+            )
         return self
 
     def get_params(self, deep: bool = True) -> Params:
@@ -225,13 +238,15 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         if y_test.shape[1:] != job.rows.y.shape[1:]:
             raise ValueError("y_test must have as many targets as y.")
         job.task.check_later_targets(y_test, "y_test")
+        X_test = for_members(X_test, self._scaler)
         return Dataset(X_test, y_test, np.ones(len(y_test)), None, {})
 
     def _warn_of_influence(self, path: StoppedPath) -> None:
         record = path.out_of_bag
         follows_loss = self.scoring == "loss" and self.criterion == "oob"
         warn_of_influence(record, path.unit_losses, path.best_iter, follows_loss)
-        if self._encoding is None:  # the package's own learners scale the weights
+        # The package's own learners scale the weights.
+        if self._encoding is None or self._scaler is not None:
             warn_of_tiny_weights(record)
 
     def _describe(self) -> list[str]:
@@ -263,24 +278,19 @@ def base_of(wrapper: BaseBootstrapEarlyStopping) -> Learner:
 
 
 def make_job(
-    wrapper: BaseBootstrapEarlyStopping, given: Dataset, task: Task, params: Params
+    wrapper: BaseBootstrapEarlyStopping, source: Source, task: Task, params: Params
 ) -> Job:
-    """Check a wrapper's parameters, and let it learn how its members take X.
-
-    A blend passes X encoded, to those of its learners that can take it so.
-    """
-    settings, base = wrapper._check_params(), base_of(wrapper)
+    """Check a wrapper's parameters, and let it learn how its members take X."""
+    settings, base, given = wrapper._check_params(), base_of(wrapper), source.given
     routed = route_to_base(wrapper, base, params, given.groups)
     trainer = wrapper._check_base(task.taught, routed)
-    wrapper._array_checks = checks = trainer.array_checks(as_given(given.X))
-    X = check_inputs(wrapper, as_given(given.X), checks, reset=True)
-    check_same_length(X, given.y, "X and y")
-    X = given.X if isinstance(given.X, Encoded) else trainer.encode(X, given.weights)
-    wrapper._encoding = X.encoding if isinstance(X, Encoded) else None
     for name, value in routed.items():
         if value is params.get("sample_weight"):
             routed[name] = given.weights
-    return Job(replace(given, X=X, params=routed), base, task, settings)
+    X = learn_inputs(wrapper, source, trainer, task, routed)
+    rows = replace(given, X=X, params=routed)
+    taken = replace(rows, X=for_members(X, wrapper._scaler))
+    return Job(rows, taken, base, task, settings)
 
 
 def keep_path(
@@ -302,7 +312,7 @@ def keep_path(
 def members_of(wrapper: BaseBootstrapEarlyStopping) -> Members:
     """Return a fitted wrapper's members."""
     refit = getattr(wrapper, "estimator_", None)
-    return Members(wrapper.estimators_, refit, wrapper._task)
+    return Members(wrapper.estimators_, refit, wrapper._task, wrapper._scaler)
 
 
 def describe_stop(wrapper: BaseBootstrapEarlyStopping) -> str:

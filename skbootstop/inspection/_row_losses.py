@@ -14,6 +14,7 @@ from .._stopping._path import train_path
 from .._utils.typing import Learner, Params, TableLike
 from .._utils.validation import check_memory
 from ..bootstrap._ensemble import draw_for, read_rows
+from ..bootstrap._inputs import Source
 from ..bootstrap._wrapper import BaseBootstrapEarlyStopping, make_job
 
 
@@ -45,7 +46,7 @@ def record_row_losses(
     """Train the members that `fit` would, seeded by `spare_seed` if need be."""
     wrapper = _clone_wrapper(estimator, spare_seed)
     given, task = read_rows(wrapper, X, y, groups, params)
-    rows, learner, _, settings = make_job(wrapper, given, task, params)
+    _, rows, learner, _, settings = make_job(wrapper, Source(given), task, params)
     draw = draw_for(wrapper, rows, task)
     tests = [draw.kept[test] for _, test in draw.resamples]
     steps: list[list[np.ndarray]] = []

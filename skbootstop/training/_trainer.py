@@ -93,10 +93,6 @@ class Trainer:
             "ensure_all_finite": "allow-nan" if tags.allow_nan else True,
         }
 
-    def encode(self, X: TableLike, weights: np.ndarray) -> TableLike:
-        """Do to the checked X, once for all members, what does not look at y."""
-        return X
-
     def objective(self) -> object:
         """Return the loss that the learner's parameters name, if they name one."""
         return getattr(self.estimator, "loss", None)

@@ -1,6 +1,6 @@
 """The fit that the blends of all tasks share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -16,12 +16,11 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
-from ..._learners import shares_encoding
 from ..._oob._dataset import Dataset
 from ..._oob._draw import Draw, draw_resamples
 from ..._oob._influence import warn_of_dominant_rows
 from ..._stopping._path import train_path
-from ..._tables import Encoded, as_given, encode_new, read_cells
+from ..._tables import Encoded
 from ..._tasks import Task
 from ..._utils.notices import notify
 from ..._utils.threads import one_blas_thread
@@ -32,15 +31,19 @@ from .._ensemble import (
     Ask,
     BaseEnsemble,
     checked_inputs,
+    keep_memory,
     keep_notices,
     out_of_bag_of,
     read_rows,
+    respond,
 )
-from .._inputs import check_inputs, check_same_length
+from .._inputs import Source, check_inputs, check_same_length
+from .._members import Members
+from .._new_rows import remember_rows
 from .._wrapper import BaseBootstrapEarlyStopping as Wrapper
-from .._wrapper import Job, base_of, describe_stop, keep_path, make_job, members_of
+from .._wrapper import Job, describe_stop, keep_path, make_job, members_of
 from ._defaults import Family, default_learners, default_resampling, is_stable
-from ._weights import blend_records
+from ._weights import blend_records, fit_leash, hold_together
 
 Named = Sequence[tuple[str, Learner | str]]
 
@@ -51,6 +54,7 @@ class BaseBlend(BaseEnsemble):
     """Trains a path for each learner, on one draw, and weighs them."""
 
     _family: ClassVar[Family]
+    _leash: np.ndarray | None = None  # how far each path may stray from the others
     estimators: Named | None
     n_estimators: int | None
     resampling: Resampling
@@ -91,19 +95,22 @@ class BaseBlend(BaseEnsemble):
         with keep_notices(self, passing_on=True), one_blas_thread():
             named = self._check_params()
             given, task = read_rows(self, X, y, groups, params)
-            given = self._encode(given, named)
-            wrappers = self._wrap(named or self._default_learners(given))
-            routed, jobs = self._route(wrappers, params), {}
-            for name, wrapper in wrappers.items():
-                is_shared = shares_encoding(base_of(wrapper), self.wild_cells)
-                rows = given if is_shared else replace(given, X=as_given(given.X))
-                jobs[name] = make_job(wrapper, rows, task, routed[name])
+            given = replace(given, X=check_inputs(self, given.X, None, reset=True))
+            check_same_length(given.X, given.y, "X and y")
+            source = Source(given, self.wild_cells)
+            wrappers = self._wrap(named or self._default_learners(source))
+            routed = self._route(wrappers, params)
+            jobs = {
+                n: make_job(w, source, task, routed[n]) for n, w in wrappers.items()
+            }
+            given = self._choose_rows(given, jobs)
             plan, n_members = self.resampling, self.n_estimators
             if not named and plan is None and n_members is None:
                 plan = default_resampling(given, task)
             draw = draw_resamples(given, task, plan, n_members, self.random_state)
             sound = [n for n, w in wrappers.items() if _train(n, w, jobs[n], draw)]
             self._weigh(wrappers, sound, given, task)
+            self._remember(given, {name: jobs[name] for name in sound})
         return self
 
     def get_params(self, deep: bool = True) -> Params:
@@ -194,26 +201,29 @@ class BaseBlend(BaseEnsemble):
             )
         return kept
 
-    def _encode(self, given: Dataset, named: Named) -> Dataset:
-        """Check X, and encode it once for all learners that can share that."""
-        self._encoding = None
-        given = replace(given, X=check_inputs(self, given.X, None, reset=True))
-        check_same_length(given.X, given.y, "X and y")
-        if named and not any(
-            shares_encoding(base, self.wild_cells) for _, base in named
-        ):
-            return given
-        encoded = encode_new(
-            read_cells(given.X), given.weights, self.wild_cells == "missing"
-        )
-        self._encoding = encoded.encoding
-        return replace(given, X=encoded)
-
-    def _default_learners(self, given: Dataset) -> Named:
-        assert isinstance(given.X, Encoded)
-        y = given.y[given.weights > 0]
-        shape = len(y), given.X.matrix.shape[1]
+    def _default_learners(self, source: Source) -> Named:
+        table = source.encode(self.wild_cells, self.categorical_features)
+        y = source.given.y[source.given.weights > 0]
+        shape = len(y), table.matrix.shape[1]
         return default_learners(self._family, shape, y, self.wild_cells)
+
+    def _choose_rows(self, given: Dataset, jobs: dict[str, Job]) -> Dataset:
+        """Take the encoding that most learners share, if any of them has one."""
+        tables = [j.rows.X for j in jobs.values() if isinstance(j.rows.X, Encoded)]
+        X = max(tables, key=tables.count, default=given.X)
+        self._encoding = X.encoding if isinstance(X, Encoded) else None
+        return replace(given, X=X)
+
+    def _remember(self, given: Dataset, jobs: dict[str, Job]) -> None:
+        paths, record = self.named_estimators_, self._out_of_bag
+        members = [paths[name].estimators_[0] for name in jobs]
+        self._memory = remember_rows(
+            given.X, record, members, self.categorical_features
+        )
+        for name, job in jobs.items():
+            has_own = isinstance(job.rows.X, Encoded) and job.rows.X is not given.X
+            own = remember_rows(job.rows.X, record, members, None) if has_own else None
+            keep_memory(paths[name], own or self._memory)
 
     def _wrap(self, named: Named) -> dict[str, Wrapper]:
         wrappers = {}
@@ -224,6 +234,8 @@ class BaseBlend(BaseEnsemble):
                 wrapper = self._family.wrapper(base, refit=is_stable(base))
             for shared in _SHARED_PARAMS:
                 setattr(wrapper, shared, getattr(self, shared))
+            if self.categorical_features is not None:
+                wrapper.categorical_features = self.categorical_features
             if hasattr(self, "interval"):
                 # One that is refitted gives no intervals, and these cost the least.
                 wrapper.interval = "constant" if wrapper.refit else self.interval
@@ -248,16 +260,27 @@ class BaseBlend(BaseEnsemble):
         self.named_estimators_ = Bunch(**wrappers)
         self.weights_ = Bunch(**dict.fromkeys(wrappers, 0.0))
         self.weights_.update(zip(sound, weights.tolist(), strict=True))
+        self._leash = fit_leash([out_of_bag_of(wrappers[n]) for n in self._weighted()])
         self._keep_out_of_bag(record, given)
         warn_of_dominant_rows(record)
 
+    def _weighted(self) -> dict[str, float]:
+        return {name: weight for name, weight in self.weights_.items() if weight}
+
     def _mix(self, X: TableLike, ask: Ask) -> np.ndarray:
-        total = np.zeros(())
-        for name, wrapper in self.named_estimators_.items():
-            if weight := self.weights_[name]:
-                rows = checked_inputs(wrapper, X)
-                total = total + weight * ask(members_of(wrapper), rows)
-        return total
+        paths = [self.named_estimators_[name] for name in self._weighted()]
+        return self._sum(ask(members_of(w), checked_inputs(w, X)) for w in paths)
+
+    def _respond(self, X: TableLike) -> np.ndarray:
+        if self._leash is None:
+            return self._mix(X, Members.respond)
+        paths = [self.named_estimators_[name] for name in self._weighted()]
+        responses = np.array([respond(wrapper, X) for wrapper in paths])
+        return self._sum(hold_together(responses, self._leash))
+
+    def _sum(self, answers: Iterable[np.ndarray]) -> np.ndarray:
+        pairs = zip(self._weighted().values(), answers, strict=True)
+        return np.asarray(sum(weight * answer for weight, answer in pairs))
 
     def _describe(self) -> list[str]:
         lines = [f"It blends {len(self.weights_)} learners, each stopped on its own:"]
@@ -285,7 +308,9 @@ def _train(name: str, wrapper: Wrapper, job: Job, draw: Draw) -> bool:
     """Fit one path, pass on its warnings under its name, and tell if it is sound."""
     with keep_notices(wrapper, passing_on=False) as notices:
         try:
-            path = train_path(job.rows, draw, job.learner, job.task, job.settings)
+            path = train_path(
+                job.for_members, draw, job.learner, job.task, job.settings
+            )
             keep_path(wrapper, path, job.rows)
         except DivergenceError as error:
             notify(ConvergenceWarning(str(error)))

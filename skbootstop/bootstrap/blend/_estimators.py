@@ -1,5 +1,7 @@
 """The blend as a regressor and as a classifier."""
 
+from typing import Any
+
 from ..._utils.docs import borrows_docs
 from ..._utils.typing import Resampling, Seed
 from .._predicts_labels import EnsembleClassifier
@@ -32,8 +34,11 @@ class BootstrapBlendRegressor(EnsembleRegressor, BaseBlend):
     interval : {"adaptive", "constant"}, default="adaptive"
         Whether the width of :meth:`predict_interval` follows the noise.
     wild_cells : {"missing", "keep"}, default="missing"
-        What the default learners do with a value far outside the rest of its column:
-        warn and treat it as missing, or use it. Learners in a list keep their own rule.
+        What to do with a value far outside the rest of its column: warn and treat it
+        as missing, or use it. A listed learner that has this parameter keeps its own.
+    categorical_features : array-like of str, int or bool, default=None
+        Names, positions or a mask of the columns that are labels whatever they hold.
+        A frame's ``category`` columns always are.
     n_jobs : int, default=None
         How many joblib workers train the members. It never changes the result.
     random_state : int, RandomState instance or None, default=None
@@ -83,6 +88,7 @@ class BootstrapBlendRegressor(EnsembleRegressor, BaseBlend):
         resampling: Resampling = None,
         interval: str = "adaptive",
         wild_cells: str = "missing",
+        categorical_features: Any = None,
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -92,6 +98,7 @@ class BootstrapBlendRegressor(EnsembleRegressor, BaseBlend):
         self.resampling = resampling
         self.interval = interval
         self.wild_cells = wild_cells
+        self.categorical_features = categorical_features
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
@@ -114,7 +121,7 @@ class BootstrapBlendClassifier(EnsembleClassifier, BaseBlend):
     resampling : splitter or iterable of (train, test) indices, default=None
         The members' rows. None is the stratified bootstrap, or the group
         bootstrap when :meth:`fit` is given groups.
-    %(wild_cells n_jobs random_state verbose)s
+    %(wild_cells categorical_features n_jobs random_state verbose)s
 
     Attributes
     ----------
@@ -147,6 +154,7 @@ class BootstrapBlendClassifier(EnsembleClassifier, BaseBlend):
         n_estimators: int | None = None,
         resampling: Resampling = None,
         wild_cells: str = "missing",
+        categorical_features: Any = None,
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -155,6 +163,7 @@ class BootstrapBlendClassifier(EnsembleClassifier, BaseBlend):
         self.n_estimators = n_estimators
         self.resampling = resampling
         self.wild_cells = wild_cells
+        self.categorical_features = categorical_features
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose

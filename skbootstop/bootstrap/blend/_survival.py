@@ -29,7 +29,7 @@ class BootstrapBlendSurvival(EnsembleSurvival, BaseBlend):
     resampling : splitter or iterable of (train, test) indices, default=None
         The members' rows. None is the bootstrap stratified by the event, or the group
         bootstrap when :meth:`fit` is given groups. A splitter gets the flags as y.
-    %(wild_cells n_jobs random_state verbose)s
+    %(wild_cells categorical_features n_jobs random_state verbose)s
 
     Attributes
     ----------

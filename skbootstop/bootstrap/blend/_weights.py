@@ -9,6 +9,7 @@ from ..._oob._record import OutOfBag
 from ..._tasks import Task
 
 _N_FOLDS = 10
+_LEASH = 2.0  # as a multiple of a path's largest distance from the paths' median
 
 
 def blend_records(
@@ -35,3 +36,19 @@ def blend_records(
         )
     ]
     return weights[-1], replace(first, responses=mixed, loss=loss, task=task)
+
+
+def fit_leash(records: Sequence[OutOfBag]) -> np.ndarray | None:
+    """Return how far each path may stray on a new row, if they can outvote one."""
+    if len(records) < 3 or not records[0].task.has_residuals:
+        return None
+    responses = np.array([record.mean_response() for record in records])
+    responses = responses[:, records[0].counts() > 0]
+    distances = abs(responses - np.median(responses, axis=0))
+    return _LEASH * distances.max(axis=1, keepdims=True)
+
+
+def hold_together(responses: np.ndarray, leash: np.ndarray) -> np.ndarray:
+    """Keep one path from running away on a far row."""
+    middle = np.median(responses, axis=0)
+    return responses.clip(middle - leash, middle + leash)

@@ -177,9 +177,6 @@ class TransformedTargetTrainer(_CompositeTrainer):
     def array_checks(self, X: TableLike) -> Params | None:
         return self._inner.array_checks(X)
 
-    def encode(self, X: TableLike, weights: np.ndarray) -> TableLike:
-        return self._inner.encode(X, weights)
-
     def _prepare_members(self, seeds: Sequence[int]) -> None:
         # Fitted around a dummy, a shell does all its work on y and none on X.
         shell = clone(self.estimator).set_params(regressor=DummyRegressor())

@@ -1,0 +1,117 @@
+"""Completes a row's unknown cells in a few likely ways, given its other cells.
+
+The draws are fixed, so a row's answer depends neither on chance nor on other rows.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtri, softmax
+
+from .._tables import Encoded
+from .._utils.threads import one_blas_thread
+from ._memory import Levels, Memory
+
+N_DRAWS = 16
+_BATCH_CELLS = 2**21
+_LOOSE = 0.1  # a deviation, given the other cells, as a share of the column's own
+
+
+def _make_designs() -> tuple[np.ndarray, np.ndarray]:
+    """Return columns of evenly spread chances, and of uncorrelated normal scores."""
+    rng, chances = np.random.default_rng(0), (np.arange(N_DRAWS) + 0.5) / N_DRAWS
+    shuffled = np.column_stack([rng.permutation(chances) for _ in chances[1:]])
+    return shuffled, np.linalg.qr(ndtri(shuffled))[0] * N_DRAWS**0.5
+
+
+_CHANCES, _SCORES = _make_designs()
+
+
+def over_draws(
+    memory: Memory,
+    table: Encoded,
+    ask: Callable[[Encoded], np.ndarray],
+    pool: Callable[[np.ndarray], np.ndarray],
+) -> np.ndarray:
+    """Answer each row; `pool` joins the answers to an incomplete one's draws."""
+    if table.unknown is None:
+        return ask(table)
+    answers = ask(replace(table, unknown=None))
+    incomplete = np.flatnonzero(np.diff(table.unknown.indptr))
+    size = max(1, _BATCH_CELLS // (N_DRAWS * max(len(memory.cloud.columns), 32)))
+    for rows in np.split(incomplete, range(size, len(incomplete), size)):
+        with one_blas_thread():
+            completed = _complete(memory, table[rows])
+        each = ask(completed).reshape(N_DRAWS, len(rows), *answers.shape[1:])
+        answers[rows] = pool(each)
+    return answers
+
+
+def by_pattern(
+    memory: Memory, table: Encoded
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the rows that lack the same cells, with a mask of those in the cloud."""
+    if (unknown := table.unknown) is None:
+        yield np.arange(len(table)), np.zeros(len(memory.sources), bool)
+        return
+    groups: dict[tuple[int, ...], list[int]] = {}
+    for row, columns in enumerate(np.split(unknown.indices, unknown.indptr[1:-1])):
+        groups.setdefault(tuple(columns.tolist()), []).append(row)
+    for pattern, rows in groups.items():
+        yield np.array(rows), np.isin(memory.sources, pattern)
+
+
+def _complete(memory: Memory, table: Encoded) -> Encoded:
+    """Return all rows with their first draw, then all with their second, and so on."""
+    cloud, Z = memory.cloud, memory.cloud.standardize(table.matrix)
+    changes = np.zeros((N_DRAWS, *Z.shape))
+    for rows, is_unknown in by_pattern(memory, table):
+        changes[:, rows] = _draw(memory, Z[rows], is_unknown) - Z[rows]
+    changes = changes.reshape(N_DRAWS * len(Z), -1) * cloud.scale
+    repeated = table[np.tile(np.arange(len(Z)), N_DRAWS)]
+    rows, own = np.nonzero(changes)
+    added = (changes[rows, own], (rows, cloud.columns[own]))
+    matrix = repeated.matrix + sparse.csr_array(added, repeated.matrix.shape)
+    return replace(repeated, matrix=matrix, unknown=None)
+
+
+def _draw(memory: Memory, Z: np.ndarray, is_unknown: np.ndarray) -> np.ndarray:
+    """Draw whole labels a column at a time, and then all numbers together."""
+    cloud, drawn = memory.cloud, np.tile(Z, (N_DRAWS, 1, 1))
+    flat, is_open = drawn.reshape(N_DRAWS * len(Z), -1), is_unknown.copy()
+    labelled = [each for each in memory.levels.values() if is_unknown[each.own[0]]]
+    for turn, levels in enumerate(labelled):
+        chances = _weigh_levels(memory, flat, np.flatnonzero(is_open), levels)
+        wanted = _CHANCES[:, -1 - turn % _CHANCES.shape[1]].repeat(len(Z))
+        chosen = (chances.cumsum(axis=1)[:, :-1] < wanted[:, None]).sum(axis=1)
+        flat[:, levels.own], is_open[levels.own] = levels.patterns[chosen], False
+    if not len(own := np.flatnonzero(is_open)):
+        return drawn
+    mean, directions, variances = cloud.given_rest(flat if labelled else Z, own)
+    noise = np.random.default_rng(0).standard_normal((N_DRAWS, len(own)))
+    noise = (noise - noise.mean(axis=0)) * cloud.floor**0.5
+    scores = _SCORES[:, np.arange(len(variances)) % _SCORES.shape[1]]
+    noise += (scores * np.sqrt(variances) - noise @ directions.T) @ directions
+    values = mean.reshape(-1, len(Z), len(own)) + noise[:, None]
+    # A skewed column is no Gaussian, so a loosely known cell keeps to its range.
+    ends = (memory.ends[:, cloud.columns[own]] - cloud.mean[own]) / cloud.scale[own]
+    is_loose = noise.std(axis=0) > _LOOSE
+    drawn[..., own] = np.where(is_loose, values.clip(*ends), values)
+    return drawn
+
+
+def _weigh_levels(
+    memory: Memory, Z: np.ndarray, unknown: np.ndarray, levels: Levels
+) -> np.ndarray:
+    """Return each label's chance in each row, as linear discriminant analysis would."""
+    cloud, patterns = memory.cloud, levels.patterns
+    mean, directions, variances = cloud.given_rest(Z, unknown)
+    own = np.searchsorted(unknown, levels.own)
+    part = directions[:, own]
+    given = (part.T * (variances - cloud.floor)) @ part + cloud.floor * np.eye(len(own))
+    alone = np.linalg.solve(cloud.covariance(levels.own), patterns.T)
+    pulls = np.linalg.solve(given, patterns.T)
+    evidence = mean[:, own] @ pulls - (patterns.T * (pulls - alone)).sum(axis=0) / 2
+    return softmax(evidence + np.log(levels.shares), axis=1)

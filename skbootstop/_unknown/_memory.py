@@ -1,0 +1,112 @@
+"""What a model keeps of its training table, to judge and to complete later rows."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtri
+
+from .._tables import Encoded, Encoding
+from .._utils.numbers import reciprocal, varies
+from .._utils.typing import Matrix
+from ._cloud import Cloud, dense_columns, fit_cloud
+
+# A row is unfamiliar at twice the level that one training row in a hundred reaches.
+_MARGIN, _QUANTILE = 2.0, 0.99
+_RAREST = 1e-3  # a distance that Gaussian rows reach more often is ordinary
+# How far a value may lie outside its column, in spans of the column, at the least.
+_REACH, _DATE_REACH = 1.0, 0.5
+
+
+class Levels(NamedTuple):
+    """The labels of one column, in the order of their mean response."""
+
+    own: np.ndarray  # their columns in the cloud
+    patterns: np.ndarray  # standardized, with a row for each
+    shares: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Memory:
+    """It holds no row of the table."""
+
+    encoding: Encoding
+    is_used: np.ndarray  # for each column of the table; a Pipeline may drop some
+    cloud: Cloud
+    sources: (
+        np.ndarray
+    )  # the table's column behind each of the cloud's, or -1 for a flag
+    is_trend: np.ndarray  # for each of the cloud's
+    levels: dict[int, Levels]
+    ends: np.ndarray  # of each column of the matrix
+    reach: np.ndarray  # how far beyond them a value is still familiar
+    limit: float  # and the squared distance up to which a row is
+
+
+def remember(
+    table: Encoded, units: np.ndarray, guide: np.ndarray, is_used: np.ndarray
+) -> Memory:
+    """Sum up the training rows; `guide` is a response to each, to sort labels by."""
+    matrix, encoding = table.matrix, table.encoding
+    sources, parts = encoding.sources(), encoding.parts()
+    ends, reach = _measure_ranges(matrix, parts)
+    reach[~is_used[sources]] = np.inf
+    if table.unknown is not None:
+        # A plain fill would loosen the tie between a column and its neighbours.
+        whole = np.flatnonzero(np.diff(table.unknown.indptr) == 0)
+        if 2 * len(whole) > len(table):
+            matrix, units, guide = matrix[whole], units[whole], guide[whole]
+    if not is_used.all():
+        matrix = matrix * is_used[sources]
+        matrix = matrix if isinstance(matrix, np.ndarray) else matrix.tocsr()
+    cloud, distances = fit_cloud(matrix, units)
+    limit = _MARGIN * np.quantile(distances, _QUANTILE)
+    limit = max(limit, chdtri(max(len(cloud.variances), 1), _RAREST))
+    parts = parts[cloud.columns]
+    sources = np.where(parts == "flag", -1, sources[cloud.columns])
+    levels = {
+        j: _find_levels(cloud, matrix, np.flatnonzero(sources == j), guide)
+        for j in np.unique(sources[parts == "indicator"]).tolist()
+    }
+    is_trend = parts == "trend"
+    return Memory(
+        encoding, is_used, cloud, sources, is_trend, levels, ends, reach, limit
+    )
+
+
+def _measure_ranges(matrix: Matrix, parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Reach further in a table whose own rows often lie far beyond all the others."""
+    if not isinstance(matrix, np.ndarray):
+        ends = np.vstack([matrix.min(axis=0).toarray(), matrix.max(axis=0).toarray()])
+        spans = ends[1] - ends[0]
+        # The ends of a column that is seldom filled say little of its next value.
+        is_full = np.bincount(matrix.indices, None, len(spans)) * 2 > matrix.shape[0]
+        is_measured = is_full & (parts == "number") & varies(*ends)
+        return ends, np.where(is_measured, _REACH * spans, np.inf)
+    least, second, last_but_one, most = np.sort(matrix, axis=0)[[0, 1, -2, -1]]
+    is_number, excess = parts == "number", np.zeros(len(matrix))
+    for rows, step, rest in (
+        (matrix.argmin(axis=0), second - least, most - second),
+        (matrix.argmax(axis=0), most - last_but_one, last_but_one - least),
+    ):
+        np.maximum.at(excess, rows, is_number * step * reciprocal(rest))
+    spans = max(_REACH, _MARGIN * np.quantile(excess, _QUANTILE))
+    reach = np.select([is_number, parts == "trend"], [spans, _DATE_REACH], np.nan)
+    reach *= most - least
+    # A constant may change in new rows as often as a column had one odd value.
+    is_constant = ~varies(least, most)
+    has_odd = is_number & ~is_constant & ~varies(second, last_but_one)
+    reach[is_constant & is_number] = np.inf if has_odd.any() else 0
+    return np.array([least, most]), np.nan_to_num(reach, nan=np.inf, posinf=np.inf)
+
+
+def _find_levels(
+    cloud: Cloud, matrix: Matrix, own: np.ndarray, guide: np.ndarray
+) -> Levels:
+    values = dense_columns(matrix, cloud.columns[own])
+    # Rows of the same sum are taken to be the same: sorting whole rows is slow.
+    sums = (values * np.sqrt(np.pi + np.arange(len(own)))).sum(axis=1)
+    _, first, codes, counts = np.unique(sums, True, True, True)
+    order = np.argsort(np.bincount(codes, guide) / counts, kind="stable")
+    patterns = (values[first[order]] - cloud.mean[own]) / cloud.scale[own]
+    return Levels(own, patterns, counts[order] / len(codes))
