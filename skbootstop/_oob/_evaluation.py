@@ -8,9 +8,10 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.utils import check_random_state
 
+from .._tasks._scores import Share
 from .._utils.numbers import student_quantile
 from .._utils.typing import Seed, TableLike
-from ._predictions import Predictions, PredictionScorer
+from ._predictions import Predictions, PredictionScorer, ranks
 from ._record import MAX_UNITS, OutOfBag
 from ._scoring import Scoring
 
@@ -20,21 +21,23 @@ _CHUNK_ENTRIES = 2**21
 _TAIL = 0.025
 # The part of the variance among members that remains in their ensemble's true score.
 # With it, simulated intervals cover at about their level: see benchmarks/honesty.py.
-_TRAINING_SHARE = 0.25
+TRAINING_SHARE = 0.25
+_FEW_TO_RANK = 10
+_RMSE = "neg_root_mean_squared_error"
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """An out-of-bag score and its confidence interval, signed as the scorer is.
+    """A score and its confidence interval, signed as the scorer is.
 
     Attributes
     ----------
     score : float
-        The score of the out-of-bag predictions.
+        The score of the out-of-bag predictions, or of those for a test cohort.
     low, high : float
         The bounds. They are NaN if the rows are too few to give any.
     n_rows : int
-        The number of rows that some member left out.
+        The number of rows scored. Out of bag, it is those that some member left out.
     """
 
     score: float
@@ -43,141 +46,224 @@ class Evaluation:
     n_rows: int
 
 
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A score, and all that is known of its error."""
+
+    score: float
+    draws: np.ndarray  # on resamples of the units; NaN where it is undefined
+    gains: np.ndarray  # of the members' mean over each member, on that member's rows
+    shortfall: float = 0.0  # how far the score may run below the true one
+    doubt: float = 0.0  # any further standard error
+
+
 def evaluate_record(
     record: OutOfBag,
     scoring: Scoring | None = None,
     level: float = 0.95,
-    seed: Seed = 0,
+    seed: Seed = None,
     X: TableLike | None = None,
 ) -> Evaluation:
-    """Score a record; None is R2 or accuracy. Only a callable scorer may need `X`."""
-    if record.y is None or record.units is None:
-        raise ValueError(
-            "This model was stored by skbootstop 0.1.0, which kept no targets. Give "
-            "it to oob_evaluate with its training data, or fit it again."
-        )
-    scorer = PredictionScorer(scoring, record.task, record.loss)
-    every = np.arange(len(record.y))
-    table = Predictions(record.mean_response(), record.y, record.weights, every, X)
-    sample = _rows_to_score(record, table, scorer)
-    score, n_rows = scorer.defined(sample), int(np.count_nonzero(record.counts()))
-
-    units = np.unique(record.units[sample.rows], return_inverse=True)[1]
-    n_units, rng = int(units.max()) + 1, check_random_state(seed)
-    draws = _bootstrap(scorer, sample, units % MAX_UNITS, rng)
-    if n_units < 2 or len(draws) < _N_DRAWS / 2:
-        return Evaluation(score, np.nan, np.nan, n_rows)
-
-    # Resampling few units understates their variance, by this factor.
-    sampling = np.quantile(draws, [_TAIL, 1 - _TAIL]) - score
-    sampling *= math.sqrt(n_units / (n_units - 1)) / ndtri(1 - _TAIL)
-    training, shortfall = _compare_members(record, table, scorer, score)
-    below, above = np.hypot(sampling, training) * student_quantile(n_units, level)
-    low, high = score - below, score + above + shortfall
-    # The most units of a kind to expect, at this level, where a sample shows none.
-    n_misses = math.ceil(-math.log((1 - level) / 2))
-    missed = _with_misses(scorer, sample, record, units, n_misses, rng)
-    low, draws = np.fmin(low, missed), np.append(draws, missed)
-    for limit in _limits(scorer, sample, record):
-        if not (draws > limit).any() and limit >= score:
-            room, reach = limit - score, high - score
-            if record.task.has_residuals and reach > room / 2:
-                # An error may well be far smaller than it seems, but never zero.
-                high = limit - room**2 / (4 * reach)
-            high = min(high, limit)
-        elif not (draws < limit).any() and limit <= score:
-            low = max(low, limit)
-    return Evaluation(score, float(low), float(high), n_rows)
+    """Score a record; None is the task's usual score. Only a callable may need `X`."""
+    if scoring == _RMSE and record.responses[0].shape[1] == 1:
+        # So that the root and the square have one interval.
+        found = evaluate_record(record, "neg_mean_squared_error", level, seed)
+        score, low, high = -np.sqrt(np.abs([found.score, found.low, found.high]))
+        return Evaluation(float(score), float(low), float(high), found.n_rows)
+    scored, rng = Scored(record, scoring, X), fixed_unless_given(seed)
+    return scored.evaluation(scored.estimate(scored.draw_counts(rng)), level, rng)
 
 
-def _rows_to_score(
-    record: OutOfBag, table: Predictions, scorer: PredictionScorer
-) -> Predictions:
-    """Return the tested rows. As in `oob_score_`, a lone row's label is a miss."""
-    tested, lone = np.flatnonzero(record.counts()), record.lone_rows()
-    sample = table.take(tested)
-    if not len(lone) or not scorer.reads_only_labels(sample):
-        return sample
-    commonest = np.bincount(record.loss.encode(sample.y)).argmax()
-    sample = table.take(np.append(tested, lone))
-    sample.response[len(tested) :] = np.arange(sample.response.shape[1]) == commonest
-    return sample
+def describe_lean(record: OutOfBag, scoring: Scoring | None) -> str:
+    """Caution against an out-of-bag ranking of very few rows; else return nothing."""
+    if record.y is None or not ranks(scoring or record.task.default_scoring):
+        return ""
+    n_scarce = int(record.task.scarce_rows(record.y[record.weights > 0]).sum())
+    return (n_scarce < _FEW_TO_RANK) * (
+        f"The ranking rests on only {n_scarce} rows of the rarer outcome. A member "
+        "that is tested on one of them has learned from even fewer, so an out-of-bag "
+        "AUC or concordance is very unsure, and runs low. Report its interval, and "
+        "collect more such rows."
+    )
 
 
-def _bootstrap(
-    scorer: PredictionScorer,
-    sample: Predictions,
-    units: np.ndarray,
-    rng: np.random.RandomState,
+def fixed_unless_given(seed: Seed) -> np.random.RandomState:
+    """Without a seed, draw alike each time, so that one score has one interval."""
+    return check_random_state(0 if seed is None else seed)
+
+
+def share_interval(
+    share: np.ndarray | float, n_rows: np.ndarray | float, level: float
 ) -> np.ndarray:
-    """Return the scores of resamples of whole units, where they are defined."""
-    n_units = units.max() + 1
-    drawn = rng.randint(n_units, size=(_N_DRAWS, n_units))
-    drawn += n_units * np.arange(_N_DRAWS)[:, None]
-    counts = np.bincount(drawn.ravel(), None, drawn.size).reshape(drawn.shape)
-    size = max(1, _CHUNK_ENTRIES // len(units))
-    chunks = (counts[i : i + size, units] for i in range(0, _N_DRAWS, size))
-    draws = np.concatenate([scorer.repeated(sample, chunk) for chunk in chunks])
-    return draws[np.isfinite(draws)]
+    """Return Wilson's (1927) bounds for a share of so many independent rows."""
+    pull = ndtri((1 + level) / 2) ** 2 / n_rows
+    reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    low, high = (share + pull / 2 + np.array([-reach, reach])) / (1 + pull)
+    return np.array([np.clip(low, 0, share), np.clip(high, share, 1)])
 
 
-def _compare_members(
-    record: OutOfBag, table: Predictions, scorer: PredictionScorer, score: float
-) -> tuple[float, float]:
-    """Return how much training moves the true score, and how low `score` may run.
+class Scored:
+    """A record's rows under one scorer."""
 
-    Resampling the predictions shows only the luck of the test rows. The luck of the
-    training rows shows in how members differ, each set against the mean on its rows.
-    """
-    own, gains = [], []
-    for rows, response in zip(record.rows, record.responses, strict=True):
-        if len(rows):
-            together = table.take(rows)
-            alone = scorer(replace(together, response=response))
-            if np.isfinite(gain := scorer(together) - alone):
-                own.append(alone)
-                gains.append(gain)
-    if len(gains) < 2:
-        return 0.0, 0.0
-    # A row's prediction averages only some members, and all of them would do better.
-    counts = record.counts()
-    noise, least = np.mean(1 / counts[counts > 0]), 1 / len(record.rows)
-    remaining = np.mean(gains) * (noise - least) / (1 - noise) if noise < 1 else 0
-    # Members that miss a class's rows lean against that class. This lowers a score
-    # that ranks rows across members, but not a member's own.
-    leaning = np.mean(own) - score
-    spread = math.sqrt(_TRAINING_SHARE / (len(gains) - 1))
-    spread *= np.hypot.reduce(np.subtract(gains, np.mean(gains)))
-    return spread, float(max(remaining, leaning, 0))
+    def __init__(
+        self, record: OutOfBag, scoring: Scoring | None, X: TableLike | None = None
+    ) -> None:
+        if record.y is None or record.units is None:
+            raise ValueError(
+                "This model was stored by skbootstop 0.1.0, which kept no targets. "
+                "Give it to oob_evaluate with its training data, or fit it again."
+            )
+        self.record = record
+        self.scorer = PredictionScorer(scoring, record.task, record.loss)
+        every, mean = np.arange(len(record.y)), record.mean_response()
+        self.table = Predictions(mean, record.y, record.weights, every, X)
+        self.sample = self._rows_to_score()
+        self.n_rows = int(np.count_nonzero(record.counts()))
+        self._units = np.zeros(len(every), np.intp)
+        rows = self.sample.rows
+        self._units[rows] = np.unique(record.units[rows], return_inverse=True)[1]
+        # A hundred negatives do not make up for having five positives.
+        self._telling = self.sample
+        if self.scorer.ranks:
+            self._telling = self.sample.take(record.task.scarce_rows(self.sample.y))
+        elif isinstance(share := self.scorer.quick, Share):
+            counted = share.counted(record.loss.encode(self.sample.y))
+            self._telling = self.sample.take(counted)
+        self.n_units = len(np.unique(self._units[self._telling.rows]))
+
+    def draw_counts(self, rng: np.random.RandomState) -> np.ndarray:
+        """Return how often each unit comes in each resample of the units."""
+        n_units = min(self._units.max() + 1, MAX_UNITS)
+        drawn = rng.randint(n_units, size=(_N_DRAWS, n_units))
+        drawn += n_units * np.arange(_N_DRAWS)[:, None]
+        return np.bincount(drawn.ravel(), None, drawn.size).reshape(drawn.shape)
+
+    def redrawn(
+        self, sample: Predictions, counts: np.ndarray, repeats: np.ndarray | int = 1
+    ) -> np.ndarray:
+        """Score entries, each repeated so often, on each resample of the units."""
+        units = self._units[sample.rows] % MAX_UNITS
+        size = max(1, _CHUNK_ENTRIES // len(units))
+        chunks = (counts[i : i + size, units] for i in range(0, len(counts), size))
+        return np.concatenate(
+            [self.scorer.repeated(sample, chunk * repeats) for chunk in chunks]
+        )
+
+    def estimate(self, counts: np.ndarray) -> Estimate:
+        """Return the score of the members' mean response."""
+        score, (own, gains) = self.scorer.defined(self.sample), self.members()
+        draws, shortfall = self.redrawn(self.sample, counts), 0.0
+        if np.isfinite(gains).sum() > 1 and not self.scorer.is_calibration:
+            # A row's prediction averages only some members, and all would do better.
+            by_row = self.record.counts()
+            noise, least = np.mean(1 / by_row[by_row > 0]), 1 / len(gains)
+            if noise < 1:
+                shortfall = np.nanmean(gains) * (noise - least) / (1 - noise)
+            # Members that miss a class's rows lean against that class. This lowers a
+            # score that ranks rows across members, but not a member's own.
+            shortfall = max(shortfall, own[np.isfinite(gains)].mean() - score, 0)
+        return Estimate(score, draws, gains, float(shortfall))
+
+    def members(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return each member's score on its rows, and what the mean gains there."""
+        own, pooled = np.full((2, len(self.record.rows)), np.nan)
+        for q, rows in enumerate(self.record.rows):
+            if len(rows):
+                together = self.table.take(rows)
+                alone = replace(together, response=self.record.responses[q])
+                own[q], pooled[q] = self.scorer(alone), self.scorer(together)
+        own[np.isinf(own)] = pooled[np.isinf(pooled)] = np.nan
+        return own, pooled - own
+
+    def bounds(self, estimate: Estimate, level: float) -> tuple[float, float]:
+        """Return the bounds that the errors give, or NaN if they are not known.
+
+        Resampling the predictions shows only the luck of the test rows. The luck of
+        the training rows shows in how members differ.
+        """
+        score, n_units = estimate.score, self.n_units
+        draws, gains = (v[np.isfinite(v)] for v in (estimate.draws, estimate.gains))
+        if n_units < 2 or len(draws) < len(estimate.draws) / 2:
+            return np.nan, np.nan
+        # Resampling few units understates their variance, by this factor.
+        sampling = np.quantile(draws, [_TAIL, 1 - _TAIL]) - score
+        sampling *= math.sqrt(n_units / (n_units - 1)) / ndtri(1 - _TAIL)
+        training = math.hypot(math.sqrt(TRAINING_SHARE) * spread(gains), estimate.doubt)
+        below, above = np.hypot(sampling, training) * student_quantile(n_units, level)
+        return float(score - below), float(score + above + estimate.shortfall)
+
+    def evaluation(
+        self, estimate: Estimate, level: float, rng: np.random.RandomState
+    ) -> Evaluation:
+        """Return the score with its interval, held to what a score can be."""
+        score, (low, high) = estimate.score, self.bounds(estimate, level)
+        if np.isnan(low) or self.scorer.is_calibration:
+            return Evaluation(score, low, high, self.n_rows)
+        if isinstance(share := self.scorer.quick, Share) and share.among is not None:
+            low, high = share_interval(score, self._worth(estimate), level)
+            return Evaluation(score, float(low), float(high), self.n_rows)
+        missed = self._with_misses(level, rng)
+        low, draws = np.fmin(low, missed), np.append(estimate.draws, missed)
+        for limit in self.limits():
+            if not (draws > limit).any() and limit >= score:
+                room, reach = limit - score, high - score
+                if self.record.task.has_residuals and reach > room / 2:
+                    # An error may well be far smaller than it seems, but never zero.
+                    high = limit - room**2 / (4 * reach)
+                high = min(high, limit)
+            elif not (draws < limit).any() and limit <= score:
+                low = max(low, limit)
+        return Evaluation(score, float(low), float(high), self.n_rows)
+
+    def limits(self) -> list[float]:
+        """Return the scores of responses that are all right, and perhaps all wrong."""
+        limits = []
+        for response in self.record.task.extreme_responses(self.sample.y):
+            # A metric may refuse these, as a deviance refuses a prediction of zero.
+            with suppress(ValueError):
+                limits.append(self.scorer(replace(self.sample, response=response)))
+        return limits
+
+    def _rows_to_score(self) -> Predictions:
+        """Return the tested rows. As in `oob_score_`, a lone row's label is a miss."""
+        tested, lone = np.flatnonzero(self.record.counts()), self.record.lone_rows()
+        sample = self.table.take(tested)
+        if not len(lone) or self.scorer.needs(sample) != "labels":
+            return sample
+        commonest = np.bincount(self.record.loss.encode(sample.y)).argmax()
+        sample = self.table.take(np.append(tested, lone))
+        sample.response[len(tested) :] = np.eye(sample.response.shape[1])[commonest]
+        return sample
+
+    def _worth(self, estimate: Estimate) -> float:
+        """Return how many independent rows would measure a share as well."""
+        rows, weights = self._telling.rows, self._telling.weights
+        if 0 < estimate.score < 1:
+            variance = np.nanvar(estimate.draws) * self.n_units / (self.n_units - 1)
+            variance += TRAINING_SHARE * spread(estimate.gains) ** 2
+            plain = estimate.score * (1 - estimate.score)
+            return plain / max(variance, plain / len(rows))
+        shares = np.bincount(self._units[rows], weights) / weights.sum()
+        return 1 / (shares @ shares)
+
+    def _with_misses(self, level: float, rng: np.random.RandomState) -> float:
+        """Return the score with a few more units that are badly predicted.
+
+        No resample is worse than the sample's worst rows, so a flawless sample would
+        have an interval of no width.
+        """
+        # The most units of a kind to expect, at this level, where a sample shows none.
+        n_misses = math.ceil(-math.log((1 - level) / 2))
+        sample, loss, task = self.sample, self.record.loss, self.record.task
+        response, y, units = sample.response, sample.y, self._units[sample.rows]
+        losses = sample.weights * loss.per_row(response, loss.encode(y))
+        misses = task.add_misses(response, y, losses, units, n_misses, rng)
+        sample = replace(sample.take(misses.positions), y=misses.y)
+        return float(np.median(self.scorer.repeated(sample, misses.counts)))
 
 
-def _with_misses(
-    scorer: PredictionScorer,
-    sample: Predictions,
-    record: OutOfBag,
-    units: np.ndarray,
-    n_misses: int,
-    rng: np.random.RandomState,
-) -> float:
-    """Return the score with a few more units that are badly predicted.
-
-    No resample is worse than the sample's worst rows, so a flawless sample would have
-    an interval of no width.
-    """
-    response, y, loss = sample.response, sample.y, record.loss
-    losses = sample.weights * loss.per_row(response, loss.encode(y))
-    misses = record.task.add_misses(response, y, losses, units, n_misses, rng)
-    sample = replace(sample.take(misses.positions), y=misses.y)
-    return float(np.median(scorer.repeated(sample, misses.counts)))
-
-
-def _limits(
-    scorer: PredictionScorer, sample: Predictions, record: OutOfBag
-) -> list[float]:
-    """Return the scores of responses that are all right and, for classes, all wrong."""
-    limits = []
-    for response in record.task.extreme_responses(sample.y):
-        # A metric may refuse these, as a deviance refuses a prediction of zero.
-        with suppress(ValueError):
-            limits.append(scorer(replace(sample, response=response)))
-    return limits
+def spread(values: np.ndarray) -> float:
+    """Return the standard deviation of the finite values, without overflow."""
+    if len(values := values[np.isfinite(values)]) < 2:
+        return 0.0
+    return float(np.hypot.reduce(values - values.mean()) / math.sqrt(len(values) - 1))

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._tasks import Task
+from .._tasks._calibration import INTERCEPT, SLOPE
 from .._tasks._losses import Loss
-from .._tasks._scores import negated_mean
+from .._tasks._scores import Share, negated_mean
 from .._utils.rows import take_rows
 from .._utils.typing import Learner, TableLike
 from ._scoring import Scorer, Scoring
 from ._stand_in import StandIn
+
+# Parts of the names of scorers that read only the order of the predictions.
+_RANKING = ("roc_auc", "average_precision", "concordance")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +41,11 @@ class PredictionScorer:
         scoring = task.default_scoring if scoring is None else scoring
         self._scoring, self._task, self._loss = scoring, task, loss
         quick = task.quick_scores(loss) | {"loss": negated_mean(loss)}
-        self._quick = quick.get(scoring) if isinstance(scoring, str) else None
-        if self._quick is None:
+        self.quick = quick.get(scoring) if isinstance(scoring, str) else None
+        if self.quick is None:
             self._scorer = Scorer(scoring, task, has_probabilities=True)
+        self.ranks = ranks(scoring)
+        self.is_calibration = scoring in (SLOPE, INTERCEPT)
 
     def __call__(self, sample: Predictions) -> float:
         """Return the score of the whole sample."""
@@ -49,24 +55,30 @@ class PredictionScorer:
         """Return the score of the whole sample, or say why there is none."""
         if np.isnan(score := self(sample)):
             raise ValueError(
-                f"scoring={self._scoring!r} is undefined on the out-of-bag rows. They "
-                "are too few, their targets are all the same, or they lack a class, "
-                "as when a class has only one row. Choose another scorer."
+                f"scoring={self._scoring!r} is undefined on the scored rows. They are "
+                "too few, their targets or predictions are all the same, or they lack "
+                "a class, as when a class has only one row. Choose another scorer."
             )
         return score
 
     def repeated(self, sample: Predictions, counts: np.ndarray) -> np.ndarray:
         """Return a score for each row of `counts`, which repeats the entries."""
-        if self._quick is not None:
+        if self.quick is not None:
             targets = self._loss.encode(sample.y)
-            return self._quick(sample.response, targets, counts * sample.weights)
+            return self.quick(sample.response, targets, counts * sample.weights)
         every = np.arange(len(sample.y))
         return np.array([self._ask(sample.take(every.repeat(n))) for n in counts])
 
-    def reads_only_labels(self, sample: Predictions) -> bool:
+    def needs(self, sample: Predictions) -> str:
+        """Say what the score reads: "labels", only the "order", or the "values"."""
+        if self.ranks:
+            return "order"
+        return "labels" if self._reads_only_labels(sample) else "values"
+
+    def _reads_only_labels(self, sample: Predictions) -> bool:
         """Tell whether a classifier's score does without probabilities."""
-        if self._scoring == "loss":
-            return False
+        if self.quick is not None:
+            return isinstance(self.quick, Share)
         scorer = Scorer(self._scoring, self._task, has_probabilities=False)
         try:
             score = scorer(
@@ -86,9 +98,15 @@ class PredictionScorer:
         )
 
 
+def ranks(scoring: Scoring | None) -> bool:
+    """Tell whether a scorer reads only the order of the predictions."""
+    return any(part in repr(scoring) for part in _RANKING)
+
+
 def _replay(
     sample: Predictions, task: Task, has_probabilities: bool = True
 ) -> tuple[Learner, TableLike]:
     """Return an estimator and inputs for a callable, which may look at both."""
-    X = sample.rows if sample.X is None else take_rows(sample.X, sample.rows)
+    no_columns = np.empty((len(sample.rows), 0))
+    X = no_columns if sample.X is None else take_rows(sample.X, sample.rows)
     return StandIn(task, sample.response, X, has_probabilities), X

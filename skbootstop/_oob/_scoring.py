@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from sklearn import get_config
-from sklearn.metrics import get_scorer
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._tables import for_user_code
@@ -32,12 +31,14 @@ class Scorer:
                 f"make_scorer gives; got {scoring!r}."
             )
         self._scoring = scoring
-        self._scorer = get_scorer(scoring)
+        self._scorer = task.get_scorer(scoring)
         self._task = task
         self._has_probabilities = has_probabilities
         self._members_follow_response: bool | None = None
         self._defined: dict[tuple[Any, ...], bool] = {}
         self._takes_weights = _check_requests(self._scorer)
+        if "max_error" in repr(self._scorer):  # which no positive weight would change
+            self._takes_weights = False
         # Any other callable may look at the estimator or at X.
         self.reads_responses = type(self._scorer).__module__.startswith("sklearn.")
 
@@ -58,6 +59,12 @@ class Scorer:
             except (AttributeError, TypeError, ValueError) as error:
                 if isinstance(error, ValueError) and len(self._task.absent_labels(y)):
                     return -self._score_padded(response, y, weights)
+                if isinstance(error, TypeError) and "sample_weight" in str(error):
+                    raise ValueError(
+                        f"The rows have weights, but scoring={self._scoring!r} takes "
+                        "no sample_weight. Give it that parameter, or choose a scorer "
+                        "that has it."
+                    ) from error
                 cause = str(error)
                 if member is None and isinstance(error, AttributeError):
                     cause = (

@@ -2,7 +2,6 @@
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.metrics import get_scorer
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 
@@ -38,7 +37,8 @@ class StandIn(BaseEstimator):
         self, X: TableLike, y: np.ndarray, sample_weight: np.ndarray | None = None
     ) -> float:
         params = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return get_scorer(self._task.default_scoring)(self, X, y, **params)
+        scorer = self._task.get_scorer(self._task.default_scoring)
+        return scorer(self, X, y, **params)
 
     def _respond(self, X: TableLike) -> np.ndarray:
         if X is not self._X:

@@ -4,14 +4,22 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import softmax
 
 from .._utils.rows import check_labels
 from .._utils.typing import Learner, TableLike
 from ..resampling import StratifiedBootstrap
+from ._calibration import (
+    INTERCEPT,
+    SLOPE,
+    Forecasts,
+    logistic_intercept,
+    logistic_slope,
+)
 from ._class_losses import ErrorRate, LogLoss
 from ._losses import Loss
 from ._mixing import likeliest_weights
-from ._scores import QuickScore, complement, negated_mean, roc_auc
+from ._scores import QuickScore, Share, negated_mean, roc_auc, roc_auc_ovr
 from ._task import Misses, Task
 
 _N_MISS_DRAWS = 15
@@ -22,7 +30,7 @@ class Classification(Task):
     """A response has a probability, or a share of the votes, for each class."""
 
     estimator_type, default_scoring = "classifier", "accuracy"
-    default_plan = StratifiedBootstrap
+    default_plan, response_name = StratifiedBootstrap, "Probability"
     # A few mistakes set the stop of every good classifier, and rightly so. They are
     # suspect only if the members give some label less than this chance.
     ordinary_loss = -np.log(0.001)
@@ -66,6 +74,23 @@ class Classification(Task):
             return self.as_response(member.predict_proba(X), member.classes_)
         return self.extreme_responses(member.predict(X))[0]  # a vote
 
+    def ask(self, estimator: Learner, X: TableLike, needs: str) -> np.ndarray:
+        if needs == "labels" and self.threshold is None:
+            return self.extreme_responses(np.ravel(estimator.predict(X)))[0]
+        if hasattr(estimator, "predict_proba"):
+            return self.respond(estimator, X)
+        if needs != "order" or not hasattr(estimator, "decision_function"):
+            raise ValueError(
+                f"The score needs probabilities, and {type(estimator).__name__} has no "
+                "predict_proba. Choose a score of labels, such as 'accuracy', or wrap "
+                "it in CalibratedClassifierCV."
+            )
+        # The inverse sine keeps far decisions apart, where the softmax rounds to 1.
+        decisions = np.arcsinh(estimator.decision_function(X))
+        if decisions.ndim == 1:
+            decisions = np.column_stack([0 * decisions, decisions])
+        return self.as_response(softmax(decisions, axis=1), estimator.classes_)
+
     def as_response(self, output: Any, known: Any) -> np.ndarray:
         matrix = super().as_response(output, known)
         if matrix.shape[1] == 1 and len(known) == 2:
@@ -80,9 +105,22 @@ class Classification(Task):
         return response
 
     def predict(self, response: np.ndarray) -> np.ndarray:
+        return self.classes[self._decide(response)]
+
+    def _decide(self, response: np.ndarray) -> np.ndarray:
         if self.threshold is None:
-            return self.classes[response.argmax(axis=1)]
-        return self.classes[(response[:, 1] > self.threshold).astype(np.intp)]
+            return response.argmax(axis=1)
+        return (response[:, 1] > self.threshold).astype(np.intp)
+
+    def outputs(self, n_responses: int) -> dict[str, int]:
+        first = int(len(self.classes) == 2)
+        return {str(label): k for k, label in enumerate(self.classes) if k >= first}
+
+    def forecasts(
+        self, response: np.ndarray, y: np.ndarray, weights: np.ndarray, time: Any
+    ) -> Forecasts:
+        plain = super().forecasts(response, y, weights, time)
+        return plain._replace(quantity="probability", is_chance=True)
 
     def fit_mixture(
         self, responses: np.ndarray, y: np.ndarray, counts: np.ndarray, loss: Loss
@@ -91,14 +129,29 @@ class Classification(Task):
         return likeliest_weights(chances, counts)
 
     def quick_scores(self, loss: Loss) -> dict[str, QuickScore]:
-        scores = {"neg_log_loss": negated_mean(LogLoss(self.classes))}
-        if self.threshold is None:
-            scores["accuracy"] = complement(ErrorRate(self.classes))
-        return scores | ({"roc_auc": roc_auc} if len(self.classes) == 2 else {})
+        scores: dict[str, QuickScore] = {
+            "neg_log_loss": negated_mean(LogLoss(self.classes)),
+            "accuracy": Share(self._decide),
+            SLOPE: logistic_slope,
+            INTERCEPT: logistic_intercept,
+        }
+        if len(self.classes) > 2:
+            return scores | {"roc_auc_ovr": roc_auc_ovr}
+        return scores | {
+            "roc_auc": roc_auc,
+            "sensitivity": Share(self._decide, 1),
+            "specificity": Share(self._decide, 0),
+        }
 
     def summary_scorings(self) -> dict[str, str]:
-        scorings = {"Accuracy": "accuracy", "Log loss": "neg_log_loss"}
-        return scorings | ({"AUC": "roc_auc"} if len(self.classes) == 2 else {})
+        auc = "roc_auc" if len(self.classes) == 2 else "roc_auc_ovr"
+        return {"AUC": auc, "Log loss": "neg_log_loss", "Accuracy": "accuracy"}
+
+    def scarce_rows(self, y: np.ndarray) -> np.ndarray:
+        if len(self.classes) > 2:  # a mean over classes does not rest on one of them
+            return super().scarce_rows(y)
+        is_second = y == self.classes[1]
+        return is_second if is_second.mean() <= 0.5 else ~is_second
 
     def extreme_responses(self, y: np.ndarray) -> list[np.ndarray]:
         right = np.eye(len(self.classes))[np.searchsorted(self.classes, y)]
@@ -118,7 +171,8 @@ class Classification(Task):
         rng: np.random.RandomState,
     ) -> Misses:
         """Add any units, with the model's second choice as their truth."""
-        second = self.classes[np.argsort(-response, axis=1, kind="stable")[:, 1]]
+        is_first = self._decide(response)[:, None] == np.arange(len(self.classes))
+        second = self.classes[np.where(is_first, -1, response).argmax(axis=1)]
         drawn = rng.randint(units.max() + 1, size=(_N_MISS_DRAWS, n_misses, 1))
         added = (drawn == units).sum(axis=1)
         counts = np.hstack([np.ones_like(added), added])

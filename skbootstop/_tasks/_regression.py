@@ -7,9 +7,11 @@ import numpy as np
 
 from .._utils.rows import check_numeric_targets
 from ..resampling import Bootstrap
+from ._calibration import INTERCEPT, SLOPE, line_slope, mean_residual
 from ._losses import Loss, SquaredError
 from ._mixing import least_squares_weights
-from ._scores import QuickScore, negated_mean, r2
+from ._outcomes import USE_SURVIVAL, refuse_outcomes, warn_of_outcomes
+from ._scores import QuickScore, negated_error, negated_mean, r2
 from ._task import Task
 
 # Beyond these sizes the square of an error underflows or overflows.
@@ -27,7 +29,10 @@ class Regression(Task):
 
     @staticmethod
     def read_targets(y: Any) -> np.ndarray:
-        return check_numeric_targets(y)
+        refuse_outcomes(y)
+        targets = check_numeric_targets(y)
+        warn_of_outcomes(y, targets)
+        return targets
 
     @classmethod
     def learn(cls, y: np.ndarray, weights: np.ndarray) -> Self:
@@ -46,6 +51,14 @@ class Regression(Task):
     def bound(self, response: np.ndarray) -> np.ndarray:
         return response if self.floors is None else np.maximum(response, self.floors)
 
+    def check_objective(self, objective: object, has_scorer: bool) -> None:
+        if str(objective).startswith("survival:") and not has_scorer:
+            raise ValueError(
+                f"objective={objective!r} predicts no target, so the squared error "
+                f"cannot stop it. {USE_SURVIVAL} They take this base with "
+                "objective='count:poisson'. Or pass a scorer for it as scoring."
+            )
+
     def default_loss(self, has_probabilities: bool = True) -> Loss:
         return SquaredError()
 
@@ -57,10 +70,17 @@ class Regression(Task):
         return np.array([least_squares_weights(errors, each) for each in counts])
 
     def quick_scores(self, loss: Loss) -> dict[str, QuickScore]:
-        return {"r2": r2, "neg_mean_squared_error": negated_mean(SquaredError())}
+        return {
+            "r2": r2,
+            "neg_mean_squared_error": negated_mean(SquaredError()),
+            "neg_root_mean_squared_error": negated_error(2),
+            "neg_mean_absolute_error": negated_error(1),
+            SLOPE: line_slope,
+            INTERCEPT: mean_residual,
+        }
 
     def summary_scorings(self) -> dict[str, str]:
-        return {"R2": "r2", "Root mean squared error": "neg_mean_squared_error"}
+        return {"R2": "r2", "Root mean squared error": "neg_root_mean_squared_error"}
 
     def extreme_responses(self, y: np.ndarray) -> list[np.ndarray]:
         return [y.reshape(len(y), -1)]

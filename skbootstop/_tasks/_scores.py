@@ -6,6 +6,7 @@ each row. It returns a score for each weighting, or NaN where that is undefined.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -22,24 +23,51 @@ def negated_mean(loss: Loss) -> QuickScore:
     def score(
         response: np.ndarray, targets: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
-        return -_ratio(weights @ loss.per_row(response, targets), weights.sum(axis=1))
+        return -ratio(weights @ loss.per_row(response, targets), weights.sum(axis=1))
 
     return score
 
 
-def complement(loss: Loss) -> QuickScore:
-    """Return one less the mean of a loss."""
-    return lambda *data: 1 + negated_mean(loss)(*data)
+@dataclass(frozen=True)
+class Share:
+    """The share of right labels, among all rows or those of one class."""
+
+    decide: Callable[[np.ndarray], np.ndarray]  # from responses to encoded labels
+    among: int | None = None
+
+    def counted(self, targets: np.ndarray) -> np.ndarray:
+        """Tell which rows the share is of."""
+        return (targets == self.among) | (self.among is None)
+
+    def __call__(
+        self, response: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        counted, is_right = self.counted(targets), self.decide(response) == targets
+        right, wrong = weights @ (counted & is_right), weights @ (counted & ~is_right)
+        return ratio(right, right + wrong)
+
+
+def negated_error(power: int) -> QuickScore:
+    """Return the mean absolute error for 1, and the root mean squared error for 2."""
+
+    def score(
+        response: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        totals = weights @ abs(response - targets) ** power
+        means = ratio(totals, weights.sum(axis=1, keepdims=True))
+        return -(means ** (1 / power)).mean(axis=1)
+
+    return score
 
 
 def r2(response: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Return the share of variance explained, averaged over the targets."""
     centred = targets - targets.mean(axis=0)
     squares = weights @ np.square(centred)
-    means = _ratio(weights @ centred, weights.sum(axis=1, keepdims=True))
+    means = ratio(weights @ centred, weights.sum(axis=1, keepdims=True))
     spread = squares - means * (weights @ centred)
     spread[spread <= _ROUNDING * squares] = 0
-    return 1 - _ratio(weights @ np.square(response - targets), spread).mean(axis=1)
+    return 1 - ratio(weights @ np.square(response - targets), spread).mean(axis=1)
 
 
 def roc_auc(
@@ -54,8 +82,20 @@ def roc_auc(
     below = lowest[:, np.searchsorted(risk[negative], risk[positive], "left")]
     not_above = lowest[:, np.searchsorted(risk[negative], risk[positive], "right")]
     ordered = (weights[:, positive] * (below + not_above)).sum(axis=1) / 2
-    return _ratio(ordered, weights[:, positive].sum(axis=1) * lowest[:, -1])
+    return ratio(ordered, weights[:, positive].sum(axis=1) * lowest[:, -1])
 
 
-def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+def roc_auc_ovr(
+    response: np.ndarray, targets: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Return the mean over the classes of each one's AUC against all others."""
+    each = [
+        roc_auc(response[:, [k, k]], targets == k, weights)
+        for k in range(response.shape[1])
+    ]
+    return np.mean(each, axis=0)
+
+
+def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+    """Divide, with NaN where the denominator is not positive."""
     return numerator / np.where(denominator > 0, denominator, np.nan)

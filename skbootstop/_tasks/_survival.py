@@ -16,9 +16,10 @@ from sklearn.metrics import make_scorer
 from .._utils.notices import notify
 from .._utils.numbers import reciprocal, weighted_quantile
 from .._utils.rows import check_weights
-from .._utils.typing import Params
+from .._utils.typing import Learner, Params, TableLike
 from ..exceptions import FewRowsWarning
 from ..resampling import StratifiedBootstrap
+from ._calibration import INTERCEPT, SLOPE, Forecasts
 from ._hazards import (
     RiskSets,
     StepFunction,
@@ -31,6 +32,7 @@ from ._losses import LEAST_PROBABILITY, Loss
 from ._outcomes import read_outcomes
 from ._regression import Regression
 from ._scores import QuickScore
+from ._survival_calibration import cox_slope, log_excess, risks_by
 from ._survival_scores import concordance, negated_brier_score, uno_concordance
 from ._task import Task
 
@@ -163,6 +165,19 @@ class Survival(Task):
     def stopping_loss(self, of_learner: Loss) -> Loss:
         return self.default_loss()
 
+    def ask(self, estimator: Learner, X: TableLike, needs: str) -> np.ndarray:
+        if needs == "values":
+            raise ValueError(
+                f"The predictions of {type(estimator).__name__} are taken only as an "
+                "order of risk. Compare by 'concordance' or 'uno_concordance'."
+            )
+        return super().ask(estimator, X, needs)
+
+    def forecasts(
+        self, response: np.ndarray, y: np.ndarray, weights: np.ndarray, time: Any
+    ) -> Forecasts:
+        return risks_by(time, self.baseline, response, y, weights)
+
     def level(self, mean: np.ndarray, rows: list, responses: list) -> np.ndarray:
         """Fit each member's level by least squares, and make them all equal.
 
@@ -220,6 +235,8 @@ class Survival(Task):
             "neg_integrated_brier_score": partial(
                 negated_brier_score, loss.baseline, self.horizons
             ),
+            SLOPE: cox_slope,
+            INTERCEPT: partial(log_excess, self.baseline),
         }
 
     def get_scorer(self, scoring: Any) -> Any:

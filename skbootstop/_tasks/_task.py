@@ -12,6 +12,7 @@ from sklearn.metrics import get_scorer
 
 from .._utils.typing import Learner, Params, TableLike
 from ..resampling._plans import BasePlan
+from ._calibration import Forecasts
 from ._losses import Loss
 from ._scores import QuickScore
 
@@ -31,6 +32,7 @@ class Task:
     estimator_type: ClassVar[str]  # of the learners that serve it
     default_plan: ClassVar[type[BasePlan]]
     default_scoring: ClassVar[str]
+    response_name: ClassVar[str] = "Prediction"
     # Whether an error has a size: then it is never zero, and a few can dwarf the rest.
     has_residuals: ClassVar[bool] = False
     ordinary_loss: ClassVar[float] = 0.0  # up to this, a row's loss is a plain mistake
@@ -104,6 +106,14 @@ class Task:
         """Return a fitted member's response."""
         return self.from_taught(self.as_response(member.predict(X), None))
 
+    def ask(self, estimator: Learner, X: TableLike, needs: str) -> np.ndarray:
+        """Return the response of any estimator that was fitted on this task's y.
+
+        A score `needs` its "labels", only its "order", or its very "values". "own"
+        asks one of the package's ensembles, whose values are this task's already.
+        """
+        return self.as_response(estimator.predict(X), None)
+
     def as_response(self, output: Any, known: Any) -> np.ndarray:
         """Copy a learner's output into a matrix; `known` are the labels it covers."""
         matrix = np.array(output, dtype=np.float64)
@@ -120,6 +130,28 @@ class Task:
     def level(self, mean: np.ndarray, rows: list, responses: list) -> np.ndarray:
         """Take out of the members' out-of-bag mean what only sets their levels."""
         return mean
+
+    def outputs(self, n_responses: int) -> dict[str, int]:
+        """Name the columns of a response that people read."""
+        if n_responses == 1:
+            return {"": 0}
+        return {f"Target {k}": k for k in range(n_responses)}
+
+    def residuals(
+        self, response: np.ndarray, y: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return observed less expected, and the expected's slope in the response."""
+        return self.extreme_responses(y)[0] - response, np.ones_like(response)
+
+    def forecasts(
+        self, response: np.ndarray, y: np.ndarray, weights: np.ndarray, time: Any
+    ) -> Forecasts:
+        """Set each prediction beside what came; `time` is when an event is due."""
+        if time is not None:
+            raise ValueError("time applies only to a survival model. Leave it out.")
+        return Forecasts(
+            response, self.extreme_responses(y)[0], weights, "value", False
+        )
 
     def fit_mixture(
         self, responses: np.ndarray, y: np.ndarray, counts: np.ndarray, loss: Loss
@@ -144,6 +176,10 @@ class Task:
     def extreme_responses(self, y: np.ndarray) -> list[np.ndarray]:
         """Return the response that is all right and, if there is one, all wrong."""
         raise NotImplementedError
+
+    def scarce_rows(self, y: np.ndarray) -> np.ndarray:
+        """Tell which rows a score of the predictions' order rests on."""
+        return np.ones(len(y), bool)
 
     def is_alone(self, y: np.ndarray) -> np.ndarray:
         """Tell which rows no model could get right without having seen them."""

@@ -58,6 +58,7 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
             intervals beside a constant model's, and any warning that the fit gave.
         """
         check_is_fitted(self, "oob_score_")
+        scoring = getattr(self, "scoring", "loss")
         rows = describe_rows(self._out_of_bag, getattr(self, "n_features_in_", None))
         names = getattr(self, "feature_names_in_", None)
         return wrap_lines(
@@ -65,7 +66,7 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
                 f"{type(self).__name__} was fitted on {rows}.",
                 *(self._encoding.describe(names) if self._encoding else ()),
                 *self._describe(),
-                *describe_scores(self._out_of_bag, self.oob_score_),
+                *describe_scores(self._out_of_bag, self.oob_score_, scoring),
                 *describe_notices(self._notices),
             ]
         )

@@ -1,13 +1,13 @@
 """A fitted ensemble in a few plain sentences."""
 
 import textwrap
-from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
-from .._oob._evaluation import evaluate_record
+from .._oob._evaluation import describe_lean
 from .._oob._record import OutOfBag
+from .._oob._scoring import Scoring
+from ._headlines import headline_scores, name_scoring
 
 _WIDTH = 88
 
@@ -24,39 +24,38 @@ def describe_rows(record: OutOfBag, n_columns: int | None) -> str:
     return f"{text}, with {len(record.rows)} resamples"
 
 
-def describe_scores(record: OutOfBag, oob_score: float) -> list[str]:
+def describe_scores(
+    record: OutOfBag, oob_score: float, stopped_by: Scoring
+) -> list[str]:
     """Give each usual score with its interval, beside a constant model's."""
-    scorings = record.task.summary_scorings()
     if record.y is None:
+        scorings = record.task.summary_scorings()
         usual = {v: k for k, v in scorings.items()}[record.task.default_scoring]
         return [
             f"Its out-of-bag {usual} is "
             f"{oob_score:.3f}. For an interval, pass this stored model and its data to "
             "oob_evaluate."
         ]
-    lines, constant = [], _as_constant(record)
-    for name, scoring in scorings.items():
-        with suppress(ValueError):  # undefined on these rows
-            found = evaluate_record(record, scoring)
-            values = np.array(
-                [
-                    found.score,
-                    found.low,
-                    found.high,
-                    evaluate_record(constant, scoring).score,
-                ]
-            )
-            if scoring.startswith("neg_"):
-                values = np.maximum(-values[[0, 2, 1, 3]], 0)
-            # Only the error has the target's units, which may be tiny.
-            values = np.sqrt(values) if name.startswith("Root") else values.round(12)
-            score, low, high, baseline = map(_round, values)
-            interval = f"95% interval {low} to {high}"
-            if np.isnan(found.low):
-                interval = "too few rows or groups for an interval"
-            lines.append(
-                f"- {name}: {score} ({interval}); a constant model has {baseline}."
-            )
+    lines, headlines = [], headline_scores(record, stopped_by)
+    for each in headlines:
+        score, low, high = map(_round, each.show(each.evaluation))
+        interval = f"95% interval {low} to {high}"
+        if np.isnan(each.evaluation.low):
+            interval = "too few rows or groups for an interval"
+        line = f"- {each.name}: {score} ({interval})"
+        if not np.isnan(each.constant):
+            line += f"; a constant model has {_round(each.constant)}"
+        lines.append(f"{line}.")
+    if stopped_by != "loss" and headlines[:1] and headlines[0].scoring is stopped_by:
+        lines.append("The first of these scores chose the stop.")
+    elif stopped_by != "loss":
+        lines.insert(
+            0,
+            f"- {name_scoring(stopped_by)} chose the stop, but needs more than these "
+            "predictions. The members' own scores are in gamma_curve_, negated.",
+        )
+    cautions = {describe_lean(record, each.scoring) for each in headlines}
+    lines += cautions - {""}
     if record.y.ndim > 1:
         lines.append(
             f"These scores pool {record.y.shape[1]} targets, and the error mixes their "
@@ -95,17 +94,6 @@ def wrap_lines(lines: list[str]) -> str:
         )
         for line in lines
     )
-
-
-def _as_constant(record: OutOfBag) -> OutOfBag:
-    assert record.y is not None
-    tested = record.counts() > 0
-    constant = record.loss.constant(record.y[tested], record.weights[tested])
-    # On a binary grid, so that the members' mean is exact and all rows tie.
-    if record.loss.gives_chances:
-        constant = np.round(constant * 2**40) / 2**40
-    responses = [np.tile(constant, (len(rows), 1)) for rows in record.rows]
-    return replace(record, responses=responses)
 
 
 def _round(value: float) -> str:

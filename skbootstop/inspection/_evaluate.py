@@ -1,19 +1,34 @@
-"""Any scorer's out-of-bag value, with a confidence interval."""
+"""Any score with its confidence interval, out of bag or on a test cohort."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._oob._evaluation import Evaluation, evaluate_record
+from .._oob._comparison import Comparison
+from .._oob._evaluation import Evaluation, Scored, describe_lean, evaluate_record
 from .._oob._record import OutOfBag
 from .._oob._scoring import Scoring
-from .._utils.notices import warn
-from .._utils.rows import encode_groups
+from .._utils.docs import borrows_docs
+from .._utils.notices import hold_notices, notify, warn
+from .._utils.rows import check_weights, encode_groups, own_copy
 from .._utils.typing import Learner, Seed, TableLike
 from .._utils.validation import check_real
+from ..bootstrap._inputs import check_same_length
+from ..exceptions import FewRowsWarning, LeakWarning
 from ..resampling import BlockBootstrap
-from ._training_data import Fitted, Scorings, for_each_scoring, pair_with_data
+from ..resampling._blocks import label_blocks
+from ._training_data import (
+    Fitted,
+    Scorings,
+    find_ensemble,
+    for_each_scoring,
+    is_training_table,
+    pair_with_data,
+)
 
 
 def oob_evaluate(
@@ -24,6 +39,7 @@ def oob_evaluate(
     scoring: Scorings = None,
     confidence_level: float = 0.95,
     groups: ArrayLike | None = None,
+    threshold: float | None = None,
     random_state: Seed = None,
 ) -> Evaluation | dict[str, Evaluation]:
     """Score a fitted model on its out-of-bag rows, with a confidence interval.
@@ -45,12 +61,18 @@ def oob_evaluate(
     scoring : str, callable, list or dict, default=None
         A scikit-learn scorer or its name, or several. "loss" is the model's own loss,
         negated. None is what the model's ``score`` uses, such as R2 or accuracy.
+        There are also "calibration_slope" and "calibration_intercept" and, for two
+        classes, "sensitivity" and "specificity".
     confidence_level : float, default=0.95
         How often such an interval should hold the true score, between 0 and 1.
     groups : array-like of shape (n_samples,), default=None
         The units to resample. None is those of the fit, its groups included.
+    threshold : float, default=None
+        For two classes, a score of labels takes a probability above this as a
+        prediction of ``classes_[1]``. None is the model's own rule.
     random_state : int, RandomState instance or None, default=None
-        Seeds the resampling. It moves the bounds a little, and never the score.
+        Seeds the resampling. It moves the bounds a little, and never the score. None
+        is the same as 0, and gives the intervals of ``summary``.
 
     Returns
     -------
@@ -69,26 +91,169 @@ def oob_evaluate(
     >>> round(r2.low, 1), round(r2.score, 1), round(r2.high, 1)
     (0.4, 0.5, 0.6)
     """
-    level = check_real(
-        confidence_level, "confidence_level", minimum=0, maximum=1, inclusive=False
-    )
-    fitted = pair_with_data(model, X, y)
+    level, fitted = check_level(confidence_level), pair_with_data(model, X, y)
     record = fitted.record if groups is None else _regroup(fitted, groups)
+    record = at_threshold(record, threshold)
 
     def compute(scorings: list[Scoring | None]) -> list[Evaluation]:
         results = [
             evaluate_record(record, each, level, random_state, X) for each in scorings
         ]
-        if any(np.isnan(result.low) for result in results):
-            warn(
-                "The bounds are NaN: there is only one independent unit out of bag, or "
-                "the score is undefined on most resamples of the units. It takes more "
-                "groups, more rows of the rarest classes, or another scorer."
-            )
+        warn_of_few_units(results)
+        for each in scorings:
+            if caution := describe_lean(record, each):
+                notify(FewRowsWarning(caution))
+                break
         return results
 
     scoring = fitted.default_scoring if scoring is None else scoring
     return for_each_scoring(scoring, compute)
+
+
+@borrows_docs(oob_evaluate)
+def evaluate(
+    model: Learner,
+    X: TableLike,
+    y: ArrayLike,
+    *,
+    scoring: Scorings = None,
+    confidence_level: float = 0.95,
+    groups: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    threshold: float | None = None,
+    random_state: Seed = None,
+) -> Evaluation | dict[str, Evaluation]:
+    """Score a fitted model on a test cohort, with a confidence interval.
+
+    The interval is for the model's score in the population that the cohort comes from.
+    See :ref:`reporting-test-cohort`.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted wrapper, blend or search, or a ``Pipeline`` that ends in one.
+    X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
+        Rows that the model has never seen.
+    y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        Their targets.
+    %(scoring confidence_level)s
+    groups : array-like of shape (n_samples,), default=None
+        Each row's subject, so that whole subjects are resampled. If the model was
+        fitted with a ``BlockBootstrap``, blocks are resampled, within these runs.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Weights the score.
+    %(threshold random_state)s
+
+    Returns
+    -------
+    Evaluation or dict of Evaluation
+        As from :func:`oob_evaluate`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skbootstop import BootstrapEarlyStoppingRegressor
+    >>> from skbootstop.inspection import evaluate
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = BootstrapEarlyStoppingRegressor(random_state=0).fit(X[:300], y[:300])
+    >>> r2 = evaluate(model, X[300:], y[300:])
+    >>> round(r2.score, 1), r2.n_rows
+    (0.5, 142)
+    """
+    level = check_level(confidence_level)
+    cohort = record_cohort(model, X, y, groups, sample_weight)
+
+    def compute(scorings: list[Scoring | None]) -> list[Evaluation]:
+        results = []
+        for each in scorings:
+            scored = Scored(cohort, each, X)
+            record = at_threshold(cohort, threshold)
+            if threshold is None and scored.scorer.needs(scored.sample) == "labels":
+                # A refit's labels need not be those of its probabilities.
+                with hold_notices():
+                    votes = cohort.task.ask(model, own_copy(X), "labels")
+                record = replace(cohort, responses=[votes[cohort.rows[0]]])
+            results.append(evaluate_record(record, each, level, random_state, X))
+        warn_of_few_units(results)
+        return results
+
+    default = find_ensemble(model).default_scoring
+    return for_each_scoring(default if scoring is None else scoring, compute)
+
+
+def record_cohort(
+    model: Learner,
+    X: TableLike,
+    y: ArrayLike,
+    groups: ArrayLike | None,
+    sample_weight: ArrayLike | None,
+) -> OutOfBag:
+    """Record a cohort, as if one member had left out all its rows."""
+    fitted = find_ensemble(model)
+    known: Any = fitted.record
+    task, targets = known.task, known.task.read_targets(y)
+    check_same_length(X, targets, "X and y")
+    weights = check_weights(sample_weight, len(targets))
+    rows = np.flatnonzero(weights)
+    task.check_later_targets(targets[rows], "The cohort's y")
+    if known.y is not None and known.y.shape[1:] != targets.shape[1:]:
+        raise ValueError("y must have as many targets as the model was fitted on.")
+    if np.array_equal(known.y, targets) and is_training_table(fitted, X):
+        notify(
+            LeakWarning(
+                "These are the model's training rows, so the result flatters it. Pass "
+                "rows that it has never seen, or use oob_evaluate or oob_calibration."
+            )
+        )
+    units = _cohort_units(fitted, groups, len(targets))
+    response = task.ask(fitted.ensemble, fitted.transform(X), "own")[rows]
+    return OutOfBag([rows], [response], weights, task, known.loss, targets, units)
+
+
+def check_level(confidence_level: float) -> float:
+    """Refuse a level that is not between 0 and 1."""
+    name = "confidence_level"
+    return check_real(confidence_level, name, minimum=0, maximum=1, inclusive=False)
+
+
+def at_threshold(record: OutOfBag, threshold: float | None) -> OutOfBag:
+    """Return the record of a model that decides at this probability."""
+    if threshold is None:
+        return record
+    if (labels := record.task.labels()) is None or len(labels) != 2:
+        raise ValueError("threshold applies only to a classifier of two classes.")
+    threshold = check_real(threshold, "threshold", minimum=0, maximum=1)
+    return replace(record, task=record.task.with_threshold(threshold))
+
+
+def warn_of_few_units(results: Sequence[Evaluation | Comparison]) -> None:
+    """Say why bounds are missing."""
+    if any(np.isnan(result.low) for result in results):
+        notify(
+            FewRowsWarning(
+                "The bounds are NaN: the score rests on only one independent unit, or "
+                "is undefined on most resamples of the units. It takes more groups, "
+                "more rows of the rarest classes, or another scorer."
+            )
+        )
+
+
+def _cohort_units(fitted: Fitted, groups: ArrayLike | None, n_rows: int) -> np.ndarray:
+    codes, record = encode_groups(groups, n_rows), fitted.record
+    if isinstance(plan := fitted.ensemble.resampling, BlockBootstrap):
+        with suppress(ValueError):  # the cohort is no longer than one block
+            return label_blocks(plan, n_rows, codes)
+        return np.zeros(n_rows, np.intp) if codes is None else codes
+    if codes is not None:
+        return codes
+    kept = record.weights > 0
+    if record.units is not None and len(np.unique(record.units[kept])) < kept.sum():
+        warn(
+            "The model was fitted with groups, but the cohort has none, so its rows "
+            "count as independent. If they come several to a subject, the intervals "
+            "are too narrow. Pass the cohort's own groups=."
+        )
+    return np.arange(n_rows)
 
 
 def _regroup(fitted: Fitted, groups: ArrayLike) -> OutOfBag:

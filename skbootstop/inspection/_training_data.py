@@ -12,10 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 from .._oob._predictions import Predictions, PredictionScorer
 from .._oob._record import OutOfBag
 from .._oob._scoring import Scoring
+from .._utils.notices import hold_notices
 from .._utils.rows import count_rows, own_copy
 from .._utils.typing import Learner, TableLike
 from ..bootstrap import BootstrapSearchCV
 from ..bootstrap._ensemble import BaseEnsemble, ask_members, out_of_bag_of
+from ..bootstrap._headlines import Headline, headline_scores
 from ..bootstrap.blend._base import BaseBlend
 from ..resampling import BlockBootstrap
 from ..resampling._blocks import label_blocks
@@ -47,9 +49,17 @@ class Fitted:
 
     def ask(self, X: TableLike, rows: list[np.ndarray]) -> np.ndarray:
         """Stack each member's responses to its own rows of the user's table."""
+        return ask_members(self.ensemble, self.transform(X), rows)
+
+    def transform(self, X: TableLike) -> TableLike:
+        """Return the user's table as the ensemble gets it."""
         for step in self.steps:
             X = step.transform(own_copy(X))
-        return ask_members(self.ensemble, X, rows)
+        return X
+
+    def headlines(self) -> list[Headline]:
+        """Return the scores that the model's summary gives, in its order."""
+        return headline_scores(self.record, getattr(self.ensemble, "scoring", "loss"))
 
 
 def pair_with_data(model: Learner, X: TableLike, y: ArrayLike) -> Fitted:
@@ -60,19 +70,30 @@ def pair_with_data(model: Learner, X: TableLike, y: ArrayLike) -> Fitted:
     if (count_rows(X), len(targets)) != (n_rows, n_rows):
         raise ValueError(
             f"The model was fitted on {n_rows} rows, but X has {count_rows(X)} and y "
-            f"has {len(targets)}. Out-of-bag figures use the training data. "
-            + _SAME_DATA
+            f"has {len(targets)}. Out-of-bag figures use the training data, and "
+            "evaluate takes a test cohort. " + _SAME_DATA
         )
     witness, kept = _witness(fitted), record.weights > 0
-    responses = witness.ask(X, record.rows)
-    ends = np.cumsum([len(rows) for rows in record.rows])
-    again = replace(witness.record, responses=np.split(responses, ends[:-1]))
+    again = _ask_again(witness, X)
     if record.y is None:
         record = _complete(fitted.ensemble, record, again, targets)
     elif not np.array_equal(record.y[kept], targets[kept]):
         raise ValueError(f"y is not the model's training targets. {_SAME_DATA}")
     _check_responses(witness.record, again, targets)
     return replace(fitted, record=record)
+
+
+def is_training_table(fitted: Fitted, X: TableLike) -> bool:
+    """Tell whether X holds the training rows in their order, as far as is known."""
+    if (y := fitted.record.y) is None or count_rows(X) != len(y):
+        return False
+    with hold_notices():
+        again = _ask_again(witness := _witness(fitted), X)
+    try:
+        _check_responses(witness.record, again, y)
+    except ValueError:
+        return False
+    return True
 
 
 def for_each_scoring(
@@ -119,6 +140,12 @@ def _witness(fitted: Fitted) -> Fitted:
         return fitted
     path = blend.named_estimators_[max(blend.weights_, key=blend.weights_.get)]
     return replace(fitted, ensemble=path, record=out_of_bag_of(path))
+
+
+def _ask_again(fitted: Fitted, X: TableLike) -> OutOfBag:
+    record = fitted.record
+    ends = np.cumsum([len(rows) for rows in record.rows])
+    return replace(record, responses=np.split(fitted.ask(X, record.rows), ends[:-1]))
 
 
 def _check_responses(record: OutOfBag, again: OutOfBag, y: np.ndarray) -> None:

@@ -1,6 +1,7 @@
 """Plots of fitted estimators. Drawing needs matplotlib, the ``plot`` extra."""
 
 from ._blend import BlendDisplay
+from ._calibration import CalibrationCurveDisplay
 from ._curves import GammaCurveDisplay, SearchCurvesDisplay
 from ._excess_risk import ExcessRiskDisplay
 from ._fractions import ValidationFractionDisplay
@@ -11,6 +12,7 @@ from ._survival import SurvivalDisplay
 
 __all__ = [
     "BlendDisplay",
+    "CalibrationCurveDisplay",
     "ExcessRiskDisplay",
     "GammaCurveDisplay",
     "GeometryDisplay",

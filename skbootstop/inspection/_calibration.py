@@ -1,0 +1,177 @@
+"""Whether predictions mean what they say, out of bag or on a test cohort."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._oob._calibration_curve import CalibrationCurve, fit_curve
+from .._oob._evaluation import Evaluation, evaluate_record
+from .._oob._record import OutOfBag
+from .._tasks import Classification
+from .._tasks._calibration import INTERCEPT, SLOPE
+from .._utils.docs import borrows_docs
+from .._utils.notices import hold_notices
+from .._utils.typing import Learner, Seed, TableLike
+from ._evaluate import check_level, evaluate, oob_evaluate, record_cohort
+from ._training_data import Fitted, find_ensemble, pair_with_data
+
+INTERVAL_LEVEL = 0.9  # that of predict_interval, by default
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """How well outcomes follow the predictions.
+
+    Attributes
+    ----------
+    curves : dict of CalibrationCurve
+        By class or target. Two classes, one target and a survival model have one.
+    slope : Evaluation
+        Ideally 1. Below 1 the predictions are too extreme, and above 1 too timid.
+    intercept : Evaluation
+        Ideally 0. Above 0 the outcomes lie higher than predicted, on average.
+    coverage : Evaluation or None
+        The share of targets within their 90% prediction intervals, if there are any.
+    quantity : str
+        What the curves predict, such as "probability".
+    is_chance : bool
+        Whether that is a chance, between 0 and 1.
+    confidence_level : float
+        That of the bands and the bounds.
+    """
+
+    curves: dict[str, CalibrationCurve]
+    slope: Evaluation
+    intercept: Evaluation
+    coverage: Evaluation | None
+    quantity: str
+    is_chance: bool
+    confidence_level: float
+
+
+@borrows_docs(oob_evaluate)
+def oob_calibration(
+    model: Learner,
+    X: TableLike,
+    y: ArrayLike,
+    *,
+    confidence_level: float = 0.95,
+    time: float | None = None,
+    random_state: Seed = None,
+) -> Calibration:
+    """Set a model's out-of-bag predictions against their outcomes.
+
+    It follows the fit's groups, blocks and weights. See :ref:`reporting-calibration`.
+
+    Parameters
+    ----------
+    %(model X y confidence_level)s
+    time : float, default=None
+        For a survival model, the curve is of the risk of an event by this time. None
+        is about the median time of the training rows.
+    %(random_state)s
+
+    Returns
+    -------
+    Calibration
+        The curves with their bands, the slope, the intercept and the coverage.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skbootstop import BootstrapEarlyStoppingClassifier
+    >>> from skbootstop.inspection import oob_calibration
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = BootstrapEarlyStoppingClassifier(random_state=0).fit(X, y > 150)
+    >>> slope = oob_calibration(model, X, y > 150).slope
+    >>> slope.low < 1 < slope.high
+    True
+    """
+    level, fitted = check_level(confidence_level), pair_with_data(model, X, y)
+    return _calibrate(fitted, X, level, time, random_state)
+
+
+@borrows_docs(evaluate, oob_calibration)
+def calibration(
+    model: Learner,
+    X: TableLike,
+    y: ArrayLike,
+    *,
+    confidence_level: float = 0.95,
+    groups: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    time: float | None = None,
+    random_state: Seed = None,
+) -> Calibration:
+    """Set a model's predictions for a test cohort against their outcomes.
+
+    See :ref:`reporting-calibration`.
+
+    Parameters
+    ----------
+    %(model X y confidence_level groups sample_weight time random_state)s
+
+    Returns
+    -------
+    Calibration
+        The curves with their bands, the slope, the intercept and the coverage.
+    """
+    level, fitted = check_level(confidence_level), find_ensemble(model)
+    record = record_cohort(model, X, y, groups, sample_weight)
+    return _calibrate(replace(fitted, record=record), X, level, time, random_state)
+
+
+def _calibrate(
+    fitted: Fitted, X: TableLike, level: float, time: float | None, seed: Seed
+) -> Calibration:
+    record: Any = fitted.record
+    rows, task = np.flatnonzero(record.counts()), record.task
+    response, weights = record.mean_response()[rows], record.weights[rows]
+    forecasts = task.forecasts(response, record.y[rows], weights, time)
+    curves = {
+        name: fit_curve(forecasts, column, record.units[rows], level)
+        for name, column in task.outputs(response.shape[1]).items()
+    }
+    undefined = Evaluation(np.nan, np.nan, np.nan, len(rows))
+    scores = dict.fromkeys((SLOPE, INTERCEPT), undefined)
+    for name in scores:
+        with suppress(ValueError):  # constant predictions have no slope
+            scores[name] = evaluate_record(record, name, level, seed)
+    coverage = _coverage(fitted, X, level, seed)
+    quantity, is_chance = forecasts.quantity, forecasts.is_chance
+    slope, intercept = scores.values()
+    return Calibration(curves, slope, intercept, coverage, quantity, is_chance, level)
+
+
+def _coverage(
+    fitted: Fitted, X: TableLike, level: float, seed: Seed
+) -> Evaluation | None:
+    """Lay each row's interval around its recorded prediction, and count the hits."""
+    model: Any = fitted.ensemble
+    record: Any = fitted.record
+    if not hasattr(model, "predict_interval"):
+        return None
+    try:
+        with hold_notices():  # any warning about X has been given
+            centres, bounds = model.predict(fitted.transform(X), INTERVAL_LEVEL)
+    except ValueError:  # a refit has no intervals, and nor have very few rows
+        return None
+    rows, response = np.flatnonzero(record.counts()), record.mean_response()
+    moved = record.loss.encode(record.y) + (centres.reshape(response.shape) - response)
+    low, high = np.moveaxis(bounds.reshape(*response.shape, 2), -1, 0)
+    is_held = ((low <= moved) & (moved <= high))[rows].ravel()
+    # A share of hits is a sensitivity, with an entry for each target of each row.
+    task, each = Classification(np.arange(2)), rows.repeat(response.shape[1])
+    hits = OutOfBag(
+        [np.arange(len(each))],
+        [np.eye(2)[is_held.astype(int)]],
+        record.weights[each],
+        task,
+        task.default_loss(),
+        np.ones(len(each), int),
+        record.units[each],
+    )
+    return replace(evaluate_record(hits, "sensitivity", level, seed), n_rows=len(rows))

@@ -1,0 +1,213 @@
+"""Trains another estimator on a fitted ensemble's resamples."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
+
+from .._oob._comparison import Rival
+from .._oob._record import OutOfBag
+from .._tables import Encoded, encode_new, read_cells
+from .._utils.filters import silenced
+from .._utils.notices import hold_notices, notify, warn
+from .._utils.numbers import SEED_LIMIT
+from .._utils.rows import distinct_rows, own_copy, take_params, take_rows
+from .._utils.typing import Learner, Params, TableLike
+from ..bootstrap import BootstrapSearchCV
+from ..bootstrap._ensemble import BaseEnsemble, checked_inputs
+from ._training_data import Fitted, find_ensemble
+
+_THINNING = 3  # a second fit on each resample lacks every third unit
+
+
+def train_rival(
+    other: Learner,
+    fitted: Fitted,
+    X: TableLike,
+    y: Any,
+    needs: Collection[str],
+    rng: np.random.RandomState,
+) -> dict[str, Rival]:
+    """Return a clone's responses, in each form that the scores need."""
+    _check_rival(other, fitted.record)
+    # Requests were made for the user's own calls, and these are ours.
+    with config_context(enable_metadata_routing=False):
+        other = clone(other)
+        if (inner := _inner_ensemble(other)) is not None:
+            rival = _train_ensemble(_seeded(other, rng), inner, fitted, X, y)
+            return dict.fromkeys(needs, rival)
+        params = _fit_params(other, fitted.record)
+        try:
+            return _train_singly(other, fitted, X, params, needs, rng)
+        except (TypeError, ValueError) as error:
+            # Only a failure tells for sure that an estimator cannot read a table.
+            try:
+                return _train_singly(
+                    other, fitted, _encode(fitted, X), params, needs, rng
+                )
+            except (TypeError, ValueError) as second:
+                error.add_note(
+                    f"oob_compare could not use {type(other).__name__} on X as it is, "
+                    f"nor on X encoded as numbers: {second}"
+                )
+                raise error from None
+
+
+def _check_rival(other: Any, record: OutOfBag) -> None:
+    if isinstance(other, type) or not all(
+        hasattr(other, m) for m in ("fit", "predict")
+    ):
+        raise TypeError(
+            "other must be an instance of a scikit-learn estimator that predicts; got "
+            f"{other!r}."
+        )
+    if isinstance(other[-1] if isinstance(other, Pipeline) else other, FrozenEstimator):
+        raise ValueError(
+            "other is frozen, so it cannot be trained on the resamples, and may have "
+            "seen the rows that would test it. Pass the estimator inside it."
+        )
+    kind = (
+        get_tags(other).estimator_type if hasattr(other, "__sklearn_tags__") else None
+    )
+    if kind not in (None, wanted := record.task.estimator_type):
+        raise ValueError(
+            f"other must be a {wanted}, as the model is, but {type(other).__name__} is "
+            f"a {kind}."
+        )
+
+
+def _inner_ensemble(other: Learner) -> BaseEnsemble | None:
+    while isinstance(other, Pipeline | BootstrapSearchCV):
+        other = other[-1] if isinstance(other, Pipeline) else other.estimator
+    return other if isinstance(other, BaseEnsemble) else None
+
+
+def _train_ensemble(
+    other: Learner, inner: BaseEnsemble, fitted: Fitted, X: TableLike, y: Any
+) -> Rival:
+    """One fit serves: its members take the model's resamples and test rows."""
+    record = fitted.record
+    plan = list(zip(fitted.ensemble.estimators_samples_, record.rows, strict=True))
+    inner.set_params(resampling=plan, n_estimators=None)
+    with hold_notices() as notices:
+        other.fit(own_copy(X), y, **_fit_params(other, record))
+    for notice in notices:  # the others repeat what the model's fit said of the data
+        if isinstance(notice, ConvergenceWarning):
+            notify(ConvergenceWarning(f"In the other estimator: {notice}"))
+    theirs = find_ensemble(other).record
+    return Rival(replace(theirs, units=record.units))
+
+
+def _train_singly(
+    other: Learner,
+    fitted: Fitted,
+    X: TableLike,
+    params: Params,
+    needs: Collection[str],
+    rng: np.random.RandomState,
+) -> dict[str, Rival]:
+    record: Any = fitted.record
+    task, y = record.task, record.y
+    width = record.responses[0].shape[1]
+
+    def answer(train: np.ndarray, test: np.ndarray) -> dict[str, np.ndarray]:
+        if not len(test):
+            return dict.fromkeys(needs, np.empty((0, width)))
+        own = take_params(params, train, len(y))
+        member = _seeded(clone(other), rng).fit(take_rows(X, train), y[train], **own)
+        answers = {need: task.ask(member, take_rows(X, test), need) for need in needs}
+        if not all(np.isfinite(each).all() for each in answers.values()):
+            raise ValueError(f"{type(other).__name__} predicts NaN or infinity.")
+        return answers
+
+    whole, thinned, sizes = [], [], []
+    for drawn, test in zip(
+        fitted.ensemble.estimators_samples_, record.rows, strict=True
+    ):
+        # With repeats, its own cross-validation would test on its training rows.
+        train = distinct_rows(drawn)
+        whole.append(answer(train, test))
+        thinned.append(whole[-1])
+        fewer = _thin(train, record, rng)
+        sizes.append([len(train), len(train)])
+        if len(task.absent_labels(y[fewer])) == len(task.absent_labels(y[train])):
+            # It may need more rows than these, as for its folds or its neighbours.
+            with suppress(ValueError), silenced():
+                thinned[-1], sizes[-1][1] = answer(fewer, test), len(fewer)
+    # A learning curve runs about straight in one over the number of rows.
+    usual, least = np.mean(1 / np.array(sizes), axis=0)
+    beyond = usual - 1 / np.count_nonzero(record.weights)
+    reach = float(beyond / (least - usual)) if least > usual else 0.0
+    return {
+        need: Rival(
+            replace(record, responses=[each[need] for each in whole]),
+            [each[need] for each in thinned],
+            reach,
+        )
+        for need in needs
+    }
+
+
+def _thin(train: np.ndarray, record: Any, rng: np.random.RandomState) -> np.ndarray:
+    """Drop units evenly along the targets, so that every class keeps its share."""
+    units, firsts = np.unique(record.units[train], return_index=True)
+    targets = record.loss.encode(record.y[train[firsts]]).reshape(len(units), -1)
+    order = np.lexsort([rng.rand(len(units)), targets[:, 0]])
+    dropped = units[order[1::_THINNING]]
+    return train[~np.isin(record.units[train], dropped)]
+
+
+def _seeded(estimator: Learner, rng: np.random.RandomState) -> Learner:
+    """Give a seed to every part that has none."""
+    names = [
+        name
+        for name, value in estimator.get_params().items()
+        if name.rpartition("__")[2] == "random_state" and value is None
+    ]
+    return estimator.set_params(**{name: rng.randint(SEED_LIMIT) for name in names})
+
+
+def _fit_params(other: Learner, record: Any, prefix: str = "") -> Params:
+    """Address the fit's weights and units to the parts that use them."""
+    if isinstance(other, Pipeline):
+        return _fit_params(other[-1], record, f"{prefix}{other.steps[-1][0]}__")
+    if isinstance(other, TransformedTargetRegressor) and other.regressor is not None:
+        return _fit_params(other.regressor, record, prefix)
+    is_ours, params = _inner_ensemble(other) is not None, {}
+    kept = record.weights > 0
+    if len(np.unique(record.units[kept])) < kept.sum():
+        folds = get_routing_for_object(getattr(other, "cv", None))
+        if is_ours or folds.consumes("split", ["groups"]):
+            params[f"{prefix}groups"] = record.units
+    if (record.weights[kept] == 1).all() and (kept.all() or not is_ours):
+        return params
+    if is_ours or has_fit_parameter(other, "sample_weight"):
+        return params | {f"{prefix}sample_weight": record.weights}
+    if hasattr(other, "cv") and hasattr(other, "refit") and hasattr(other, "estimator"):
+        return params | _fit_params(other.estimator, record, prefix)  # a search
+    warn(
+        f"{type(other).__name__} takes no sample_weight, so it is trained without the "
+        "model's weights, though it is scored with them. For an even contest, choose "
+        "an estimator that takes weights."
+    )
+    return params
+
+
+def _encode(fitted: Fitted, X: TableLike) -> TableLike:
+    """Return the table as the model reads it, or else as the package's learners do."""
+    with hold_notices():
+        table = X if fitted.steps else checked_inputs(fitted.ensemble, X)
+        if not isinstance(table, Encoded):
+            table = encode_new(read_cells(X), fitted.record.weights, False)
+    return table.matrix
