@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ._earning import curve_through
 from ._kind import Block, Kind, Layout, is_all_words, other_kind, warn_of_cells
 from ._numeric import NumberCoding, fit_coding, is_nearly_empty
 from ._reading import Cells
@@ -15,6 +16,9 @@ from ._values import DATES, DAY, EPOCH, TEXT, read_value
 
 _PERIODS = {"year": 365.2425, "week": 7.0, "day": 1.0}  # in days
 _HARMONICS = {"year": 6, "week": 2, "day": 6}  # a week has its weekend, then its days
+_ONCE_ROUND = 0.95  # dates that go less far round a cycle cannot tell it from a trend
+_TREND_DEGREES = (1, 3, 8)  # of the polynomials by which a trend may show itself
+_CHEAP_ROWS = 300  # from here on, an idle trend costs little
 _LEAST_SWING = 0.1  # a wave that deviates less is met at nearly one phase only
 _REACH = 3.0  # the trend is carried so many of its spans beyond the training dates
 _FURTHEST = 20 * _PERIODS["year"]  # no date this near to the training dates is wild
@@ -40,6 +44,7 @@ class Dates(Kind):
     reach: tuple[float, float]
     zones: dict[str, datetime.tzinfo]
     offset: float  # the usual one
+    has_trend: bool
     cycles: dict[str, int]  # how many harmonics each has
     kept: np.ndarray  # those of their waves that vary
     fill: np.ndarray  # and the means of these
@@ -50,22 +55,31 @@ class Dates(Kind):
 
     def encode(self, cells: Cells) -> Block:
         moments = self._read(cells)
-        trend, flags, doubts = self.coding.apply(
+        trend, flags, doubts, _ = self.coding.apply(
             moments.days[:, None], {0: moments.is_word}
         )
         doubts[1] = self.column
         waves = _waves(moments.days + moments.offsets, self.cycles)[:, self.kept]
         waves[doubts[0]] = self.fill
-        return Block(np.hstack([trend.clip(*self.reach), waves]), flags, doubts)
+        values = (
+            np.hstack([trend.clip(*self.reach), waves]) if self.has_trend else waves
+        )
+        days = moments.days.copy()
+        days[doubts[0]] = np.nan
+        if not self.has_trend:
+            doubts[2] = -abs(doubts[2])
+        return Block(values, flags, doubts, {self.column: days})
 
     def layout(self) -> Layout:
-        parts = ["trend"] + ["cycle"] * len(self.kept)
+        parts = ["trend"] * self.has_trend + ["cycle"] * len(self.kept)
         flagged = np.full(len(self.coding.flagged), self.column)
         return Layout(np.full(len(parts), self.column), parts, flagged)
 
     def describe(self, column: int) -> tuple[str, str]:
         if self.coding.muted:
             return DATES, "Too few values are known, so only the gaps are used."
+        if not self.has_trend:
+            return DATES, "It is not used, since the rows show no trend and no cycle."
         if not self.cycles:
             return DATES, "It gives a trend; the rows show no cycle."
         cycles = " and of the ".join(self.cycles)
@@ -93,21 +107,32 @@ class Dates(Kind):
     def offers(self, cells: Cells) -> dict[str, np.ndarray]:
         if self.coding.muted:
             return {}
-        local, offers = self._local(cells), {}
+        local = self._local(cells)
         is_known = ~np.isnan(local)
+        ranks = np.unique(local[is_known], return_inverse=True)[1]
+        curves = {f"trend {k}": curve_through(ranks, k) for k in _TREND_DEGREES}
         span = (self.reach[1] - self.reach[0]) / (1 + 2 * _REACH)
-        # Dates that go round a cycle only once cannot tell it from a trend.
-        for cycle in (name for name, period in _PERIODS.items() if span > period):
-            for k in range(1, 1 + _HARMONICS[cycle]):
-                waves = _harmonic(local, cycle, k)
-                waves[~is_known] = waves[is_known].mean(axis=0)
-                offers[f"{cycle} {k}"] = waves[:, waves.std(axis=0) > _LEAST_SWING]
+        for cycle, period in _PERIODS.items():
+            for k in range(1, 1 + _HARMONICS[cycle] * (span > _ONCE_ROUND * period)):
+                waves = _waves(local[is_known], {cycle: k})
+                curves[f"{cycle} {k}"] = waves[:, waves.std(axis=0) > _LEAST_SWING]
+        offers = {
+            name: np.zeros((len(local), c.shape[1])) for name, c in curves.items()
+        }
+        for name, curve in curves.items():
+            offers[name][is_known] = curve - curve.mean(axis=0)
         return offers
 
     def keeping(self, earned: set[str], cells: Cells, weights: np.ndarray) -> Kind:
         if not earned:
-            return self
+            is_cheap = np.count_nonzero(weights) >= _CHEAP_ROWS
+            return (
+                self
+                if is_cheap or self.coding.muted
+                else replace(self, has_trend=False)
+            )
         cycles = {name: int(k) for name, k in map(str.split, sorted(earned))}
+        cycles = {name: cycles[name] for name in _PERIODS if name in cycles}
         local = self._local(cells)
         waves = _waves(local[~np.isnan(local) & (weights > 0)], cycles)
         kept = np.flatnonzero(waves.std(axis=0) > _LEAST_SWING)
@@ -157,7 +182,9 @@ def fit_dates(cells: Cells, column: int, weights: np.ndarray, fences: bool) -> D
         high = np.maximum(high, seen.max() + _FURTHEST)
     coding = replace(coding, fences=type(coding.fences)(low, high, low, high))
     nothing = np.empty(0, np.intp)
-    return Dates(column, coding, _reach(seen), zones, offset, {}, nothing, nothing)
+    return Dates(
+        column, coding, _reach(seen), zones, offset, True, {}, nothing, nothing
+    )
 
 
 def read_moments(cells: Cells, column: int) -> Moments:

@@ -43,6 +43,12 @@ def find_earned(
         basis = left.pop(best)
 
 
+def curve_through(ranks: np.ndarray, degree: int) -> np.ndarray:
+    """Return polynomials that stand in for what a learner makes of one column."""
+    places = 2 * ranks / max(ranks.max(), 1) - 1
+    return np.polynomial.legendre.legvander(places, degree)[:, 1:]
+
+
 def _merit(span: np.ndarray, targets: np.ndarray, freedom: int) -> float:
     """Return 0 if chance could explain as much, and more for more in fewer columns."""
     if not 0 < (width := span.shape[1]) < freedom:

@@ -53,7 +53,8 @@ class Encoding:
             rows, columns, causes = doubts[:, is_unknown]
             shape = matrix.shape[0], self.n_columns
             unknown = sparse.csr_array((causes, (rows, columns)), shape, np.int8)
-        return Encoded(matrix, self, cells.given, doubts, unknown)
+        days = {j: each for block in blocks for j, each in block.days.items()}
+        return Encoded(matrix, self, cells.given, doubts, unknown, days)
 
     def widened(self, cells: Cells, weights: np.ndarray) -> "Encoding":
         """Move the fences out to hold the bulk of further training rows."""
@@ -140,6 +141,8 @@ class Encoded:
     given: TableLike
     doubts: np.ndarray  # the row in `given`, column and cause of each doubtful cell
     unknown: "sparse.csr_array | None"  # the causes of those that are not learned
+    # Each column of dates as days since 1970 or NaN, whatever the matrix shows of it.
+    days: dict[int, np.ndarray]
     rows: np.ndarray | None = None  # of `given`, if some were taken
 
     @property
@@ -159,8 +162,9 @@ class Encoded:
         positions = np.arange(len(self)) if self.rows is None else self.rows
         unknown = None if self.unknown is None else self.unknown[rows]
         unknown = unknown if unknown is not None and unknown.nnz else None
-        matrix = self.matrix[rows]
-        return replace(self, matrix=matrix, unknown=unknown, rows=positions[rows])
+        days = {j: each[rows] for j, each in self.days.items()}
+        taken = self.matrix[rows], self.encoding, self.given, self.doubts
+        return Encoded(*taken, unknown, days, positions[rows])
 
 
 def join(blocks: Sequence[Block]) -> Matrix:

@@ -5,7 +5,7 @@
 3. Otherwise it is unknown, and holds a plain fill that others may improve on.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -30,6 +30,7 @@ class Block(NamedTuple):
     values: Matrix
     flags: np.ndarray
     doubts: np.ndarray  # the rows, table columns and causes; of shape (3, n_cells)
+    days: Mapping[int, np.ndarray] = {}  # of each column of dates
 
 
 class Layout(NamedTuple):

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ._earning import curve_through
 from ._kind import (
     GAP,
     LEAST_ROWS,
@@ -150,8 +151,7 @@ class OrderedLabels(Labels):
         order, indicators = np.hsplit(self.encode(cells).values, [1])
         ranks = np.unique(order, return_inverse=True)[1].ravel()
         degree = np.clip(ranks.max() // 3, 1, 3)
-        curve = np.polynomial.legendre.legvander(2 * ranks / ranks.max() - 1, degree)
-        return {"order": curve[:, 1:], "indicators": indicators}
+        return {"order": curve_through(ranks, degree), "indicators": indicators}
 
     def keeping(
         self, earned: set[str], cells: Cells, weights: np.ndarray

@@ -85,8 +85,10 @@ def _keep_earned(
     others = [kind.encode(cells) for kind in every if kind not in on_trial]
     matrix = join(others) if others else np.empty((len(weights), 0))
     earned = find_earned(offers, matrix, y, np.flatnonzero(weights))
-    kept = (
+    kept = [
         kind.keeping({name for owner, name in earned if owner is kind}, cells, weights)
         for kind in kinds
-    )
+    ]
+    if every is kinds and not any(kind is None or kind.layout().parts for kind in kept):
+        return kinds  # a learner needs a column, however idle
     return [kind for kind in kept if kind is not None]

@@ -104,7 +104,7 @@ class Numbers(Kind):
         return self.positions.tolist()
 
     def encode(self, cells: Cells) -> Block:
-        filled, flags, doubts = self._fill(cells, self._find_words(cells))
+        filled, flags, doubts, _ = self._fill(cells, self._find_words(cells))
         if self.marks:
             is_marked = [cells.text(j) == text for j, text in self.marks]
             for (j, _), marked in zip(self.marks, is_marked, strict=True):
