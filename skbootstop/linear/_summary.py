@@ -139,6 +139,6 @@ def _describe_split(
         return f"after {epochs:{'.1e' if epochs >= 1e6 else ',.0f'}} epochs"
 
     return (
-        f"At a learning rate of {learning_rate:.2g}, this split stops gradient descent "
+        f"At a learning rate of {learning_rate:g}, this split stops gradient descent "
         f"{when(stop_time)}; the best stop is {when(best_time)}."
     )
