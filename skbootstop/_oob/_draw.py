@@ -19,7 +19,7 @@ from ..resampling import BlockBootstrap, GroupBootstrap
 from ..resampling._blocks import label_blocks
 from ..resampling._plans import DEFAULT_SPLITS, BasePlan, Resample, with_undrawn
 from ._dataset import Dataset
-from ._leaks import warn_about_splits
+from ._leaks import describe_leak, warn_of_leak, warn_of_untested
 
 _MEMBER_BYTES = 10_000
 
@@ -36,6 +36,7 @@ class Draw:
     units: np.ndarray
     kept: np.ndarray  # where those rows lie among the `n_given` of the user's table
     n_given: int
+    is_leaky: bool = False  # and the user has been warned
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """Place a value for each kept row in the user's table, with zeros between."""
@@ -60,9 +61,11 @@ def draw_resamples(
     seen = table if isinstance(plan, BasePlan) else given
     resamples = _split(plan, n_members, replace(seen, y=task.strata(seen.y)), plan_seed)
     seeds = rng.randint(SEED_LIMIT, size=len(resamples)).tolist()
-    warn_about_splits(plan, resamples, table, task)
+    if leak := describe_leak(plan, resamples, table):
+        warn_of_leak(leak)
+    warn_of_untested(plan, resamples, table, task)
     units = _label_units(plan, table)
-    return Draw(resamples, seeds, full_seed, units, kept, given.n_rows)
+    return Draw(resamples, seeds, full_seed, units, kept, given.n_rows, bool(leak))
 
 
 def _choose_plan(

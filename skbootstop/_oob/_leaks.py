@@ -5,7 +5,8 @@ import numpy as np
 from .._tables import Encoded, as_given
 from .._tasks import Task
 from .._utils.duplicates import hash_rows, is_chance
-from .._utils.notices import warn
+from .._utils.notices import notify, warn
+from ..exceptions import LeakWarning
 from ..resampling import BlockBootstrap, StratifiedBootstrap
 from ..resampling._plans import BasePlan, Resample
 from ._dataset import Dataset
@@ -17,12 +18,15 @@ _HARMLESS = 0.1
 _TOO_LOW = "The error estimate will be too low."
 
 
-def warn_about_splits(
+def warn_of_leak(message: str) -> None:
+    """Notify of a LeakWarning."""
+    notify(LeakWarning(message))
+
+
+def warn_of_untested(
     plan: object, splits: list[Resample], table: Dataset, task: Task
 ) -> None:
-    """Warn of the first kind of leak found, and of rows that are never tested."""
-    if leak := _describe_leak(plan, splits, table):
-        warn(leak)
+    """Warn of rows that are never out of bag."""
     counts = np.bincount(np.hstack([test for _, test in splits]), None, table.n_rows)
     is_untested, share = counts == 0, counts.mean() / len(splits)
     if isinstance(plan, StratifiedBootstrap):
@@ -45,19 +49,27 @@ def warn_about_splits(
         )
 
 
-def _describe_leak(plan: object, splits: list[Resample], table: Dataset) -> str | None:
-    if _share_seen(np.arange(table.n_rows), splits):
+def describe_leak(plan: object, splits: list[Resample], table: Dataset) -> str | None:
+    """Describe the first kind of leak that the splits alone show."""
+    if share_seen(np.arange(table.n_rows), splits):
         return f"resampling tests members on rows that they train on. {_TOO_LOW}"
     groups = table.group_codes()
+    shared = None if groups is None else share_seen(groups, splits)
     keeps_runs = isinstance(plan, BlockBootstrap)
-    if groups is not None and not keeps_runs and _share_seen(groups, splits):
+    if keeps_runs and shared is not None and shared <= _HARMLESS:
+        return (
+            "The runs in groups are so short that BlockBootstrap draws whole groups, "
+            "as GroupBootstrap does. The scores then hold for new groups, and not for "
+            "later rows of these. For those, shorten block_length and gap."
+        )
+    if shared and not keeps_runs:
         return (
             "resampling ignores groups: it trains and tests on rows of the same "
             f"group. Use GroupBootstrap, or resampling=None. {_TOO_LOW}"
         )
     X = table.X.matrix if isinstance(table.X, Encoded) else table.X
     labels = np.unique(hash_rows(X, table.y), return_inverse=True)[1]
-    share = _share_seen(labels, splits)
+    share = share_seen(labels, splits)
     if share <= _HARMLESS or is_chance(as_given(table.X), table.y, labels):
         return None
     cure = "pass groups= to keep them together"
@@ -70,7 +82,7 @@ def _describe_leak(plan: object, splits: list[Resample], table: Dataset) -> str 
     )
 
 
-def _share_seen(labels: np.ndarray, splits: list[Resample]) -> float:
+def share_seen(labels: np.ndarray, splits: list[Resample]) -> float:
     """Return the share of test rows whose label also occurs in their training rows."""
     seen = [
         np.bincount(labels[train], minlength=len(labels))[labels[test]] > 0

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._compat import Stored
 from .._oob._dataset import Dataset
+from .._oob._dependence import warn_of_dependence
 from .._oob._draw import Draw, draw_resamples
 from .._oob._record import OutOfBag
 from .._tables import Encoded, Encoding, as_given
@@ -22,7 +23,7 @@ from .._utils.rows import check_weights, encode_groups, take_rows
 from .._utils.typing import Params, TableLike
 from ._inputs import check_inputs
 from ._members import Members
-from ._new_rows import NOT_STORED, warn_of_rows
+from ._new_rows import NOT_STORED, as_remembered, warn_of_rows
 from ._summary import (
     describe_notices,
     describe_rows,
@@ -146,6 +147,12 @@ def keep_notices(model: BaseEnsemble, passing_on: bool) -> Iterator[list[Warning
     with hold_notices(passing_on) as notices:
         yield notices
     model._notices = tuple(map(str, notices))
+
+
+def check_dependence(model: BaseEnsemble, rows: Dataset, draw: Draw) -> None:
+    """Look for dependent rows, unless the user has said which they are."""
+    if rows.groups is None and not isinstance(memory := model._memory, str):
+        warn_of_dependence(model._out_of_bag, as_remembered(memory, rows.X), draw)
 
 
 def keep_memory(model: BaseEnsemble, memory: Memory | str) -> None:

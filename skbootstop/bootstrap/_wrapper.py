@@ -28,7 +28,14 @@ from .._utils.validation import (
 from ..training._adapters._composite import check_inner_learner
 from ..training._registry import make_trainer
 from ..training._trainer import Trainer, tags_of
-from ._ensemble import Ask, BaseEnsemble, draw_for, keep_notices, read_rows
+from ._ensemble import (
+    Ask,
+    BaseEnsemble,
+    check_dependence,
+    draw_for,
+    keep_notices,
+    read_rows,
+)
 from ._inputs import Source, check_inputs, check_same_length, for_members, learn_inputs
 from ._members import Members
 from ._new_rows import remember_rows
@@ -135,6 +142,7 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
             self._memory = remember_rows(
                 job.rows.X, path.out_of_bag, path.members[:1], None
             )
+            check_dependence(self, job.rows, draw)
         return self
 
     def get_params(self, deep: bool = True) -> Params:

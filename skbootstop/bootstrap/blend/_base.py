@@ -30,6 +30,7 @@ from ...training._trainer import DivergenceError
 from .._ensemble import (
     Ask,
     BaseEnsemble,
+    check_dependence,
     checked_inputs,
     keep_memory,
     keep_notices,
@@ -111,6 +112,7 @@ class BaseBlend(BaseEnsemble):
             sound = [n for n, w in wrappers.items() if _train(n, w, jobs[n], draw)]
             self._weigh(wrappers, sound, given, task)
             self._remember(given, {name: jobs[name] for name in sound})
+            check_dependence(self, given, draw)
         return self
 
     def get_params(self, deep: bool = True) -> Params:
