@@ -26,7 +26,13 @@ from ._kernels import (
     soften,
     standardize,
 )
-from ._newton import MOST_UNKNOWNS, RoughEquations, RowEquations, times_each
+from ._newton import (
+    MOST_UNKNOWNS,
+    RoughEquations,
+    RowEquations,
+    times_each,
+    times_grams,
+)
 from ._relaxation import RelaxationMethod, RelaxationStack, RelaxationState, Span
 from ._trend import Trend, add_rise, fit_trend
 
@@ -286,7 +292,7 @@ class _KernelSpan(Span):
         self.n_bytes = sum(each.nbytes for each in distinct.values())
 
     def on_rows(self, coefs: np.ndarray) -> np.ndarray:
-        return times_each(coefs, self._on_rows)
+        return times_grams(coefs, self._on_rows)
 
     def on_watched(self, coefs: np.ndarray, on_rows: np.ndarray) -> list[np.ndarray]:
         return [
@@ -310,7 +316,7 @@ class _KernelSpan(Span):
             else:
                 self._equations = RowEquations(cycle(self._on_rows), curvatures > 0)
         if isinstance(self._equations, RoughEquations):
-            return self._equations.solve(gradient, curvature, penalty)
+            return self._equations.solve(gradient, curvatures, penalty)
         inverses = reciprocal(curvatures)
         return self._equations.solve(
             penalty[:, 0] * inverses, gradient * inverses[:, None]

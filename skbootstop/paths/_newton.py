@@ -5,10 +5,10 @@ from functools import cached_property
 from itertools import cycle
 
 import numpy as np
+from scipy.linalg.blas import get_blas_funcs
 from scipy.linalg.lapack import dposv, dpotrf, dpotrs, dtrtri
 
 from .._learners._conjugate import Operator, solve_roughly
-from .._tasks._losses import Curvature
 from .._utils.numbers import reciprocal
 
 # The most unknowns. Beyond them, plain conjugate gradients are faster.
@@ -18,6 +18,7 @@ _JITTER = 1e-13  # as a share of the trace: it outweighs the matrix's rounding
 # A sketch has up to so many landmarks for the root of the rows. Of those, a step takes
 # so many for the root of the summed curvature over the penalty.
 _LANDMARKS, _LANDMARKS_USED = 3, 3
+_THIN_PRODUCT, _BAND = 20, 8  # so few vectors meet so many rows of a matrix at a time
 _SKETCH_JITTER = 1e-3  # on a matrix whose diagonal is about 2
 
 
@@ -78,28 +79,15 @@ class RoughEquations:
         self._landmarks = self._landmarks[: int(_LANDMARKS * n_rows**0.5)]
 
     def solve(
-        self, gradient: np.ndarray, curvature: Curvature, penalty: np.ndarray
+        self, gradient: np.ndarray, curvatures: np.ndarray, penalty: np.ndarray
     ) -> np.ndarray:
-        """With R a root of the curvature, ``R' gram R + penalty`` is symmetric."""
-        scale, coupling = np.sqrt(curvature.diagonal), curvature.coupling
-
-        def spread(values: np.ndarray) -> np.ndarray:
-            values = scale * values
-            if coupling is not None:
-                values -= coupling * values.sum(axis=1, keepdims=True)
-            return values
-
-        def times(values: np.ndarray) -> np.ndarray:
-            change = times_each(spread(values), self._grams)
-            if coupling is not None:
-                change -= (coupling * change).sum(axis=1, keepdims=True)
-            return scale * change + penalty * values
-
-        near = None  # classes curve too differently to share a preconditioner
-        if coupling is None:
-            near = self._invert_sketch(curvature.per_row()[:, None], penalty)
-        return spread(
-            solve_roughly(times, gradient * reciprocal(scale), RESIDUAL_SHARE, near)
+        """Solve the symmetric system that the curvatures' roots on both sides give."""
+        roots = np.sqrt(curvatures)[:, None]
+        return roots * solve_roughly(
+            lambda v: roots * times_grams(roots * v, self._grams) + penalty * v,
+            gradient * reciprocal(roots),
+            RESIDUAL_SHARE,
+            self._invert_sketch(curvatures[:, None], penalty),
         )
 
     @cached_property
@@ -115,20 +103,36 @@ class RoughEquations:
         strength = (curvatures.sum(axis=2, keepdims=True) / penalty).max()
         sketches = self._sketches[:, : 1 + int(_LANDMARKS_USED * strength**0.5)]
         missed = np.einsum("qnn->qn", self._grams) - np.square(sketches).sum(axis=1)
-        root = np.sqrt(penalty + np.maximum(missed, 0)[:, None] * curvatures)
-        scale, factors = np.sqrt(curvatures) / root, []
-        for rows, each in zip(cycle(sketches), scale):
+        rest = penalty + np.maximum(missed, 0)[:, None] * curvatures
+        scale, factors = np.sqrt(curvatures) / rest, []
+        for rows, each in zip(cycle(sketches), np.sqrt(curvatures / rest)):
             rows = rows * each
             factors.append(dpotrf((rows @ rows.T + np.eye(len(rows))).T, 1, 0, 1)[0])
 
         def solve(values: np.ndarray) -> np.ndarray:
-            values = values / root
             sums = times_each(values * scale, sketches.swapaxes(1, 2))
             for each, factor in zip(sums, factors, strict=True):
                 each[:] = dpotrs(factor, each.T, 1)[0].T
-            return (values - scale * times_each(sums, sketches)) / root
+            return values / rest - scale * times_each(sums, sketches)
 
         return solve
+
+
+def times_grams(values: np.ndarray, grams: np.ndarray) -> np.ndarray:
+    """Do as `times_each`, but faster, with matrices that are symmetric."""
+    n_grams, size, _ = grams.shape
+    flat = values.reshape(n_grams, -1, size).astype(grams.dtype, copy=False)
+    if flat.size == size:  # this reads half of the matrix
+        product = get_blas_funcs("symv", (grams,))(1, grams[0].T, flat[0, 0])
+    elif size > MOST_UNKNOWNS and flat.shape[1] <= _THIN_PRODUCT:
+        # BLAS would copy a large matrix first, which takes as long as a thin product.
+        edge, columns = size - size % _BAND, flat.swapaxes(1, 2)
+        bands = grams[:, :edge].reshape(n_grams, -1, _BAND, size) @ columns[:, None]
+        parts = bands.reshape(n_grams, edge, -1), grams[:, edge:] @ columns
+        product = np.concatenate(parts, axis=1).swapaxes(1, 2)
+    else:
+        product = flat @ grams
+    return product.astype(float, "C", copy=False).reshape(values.shape)
 
 
 def times_each(values: np.ndarray, matrices: np.ndarray) -> np.ndarray:

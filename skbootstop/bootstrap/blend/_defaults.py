@@ -24,6 +24,7 @@ from .._estimators import (
 
 # The network hurries, since what it would find after a plateau, a kernel has found.
 _NETWORK_PATIENCE, _DAMPING_DECAY = 4, 0.5
+_PENALTY_DECAY = 0.125  # the mixing makes up for paths of few points
 _KERNEL_PATIENCE = 1  # its curve is smooth, and has one minimum
 # A kernel's matrix grows as the rows squared. With relevance, each member has its own.
 _KERNEL_ROWS, _RELEVANCE_ROWS = 5000, 1200
@@ -66,7 +67,7 @@ def default_learners(
     hurried = network(damping_decay=_DAMPING_DECAY, wild_cells=wild_cells)
     learners = {
         "network": wrapper(hurried, n_iter_no_change=_NETWORK_PATIENCE),
-        "linear": linear(wild_cells=wild_cells),
+        "linear": linear(penalty_decay=_PENALTY_DECAY, wild_cells=wild_cells),
     }
     kernels = {}
     if shape[0] <= _KERNEL_ROWS and shape[0] * shape[1] <= _KERNEL_CELLS:
@@ -76,7 +77,7 @@ def default_learners(
         if skewed_kernel and _is_skewed_and_positive(y):
             kernels["poisson"] = skewed_kernel()
     for name, each in kernels.items():
-        each.wild_cells = wild_cells
+        each.penalty_decay, each.wild_cells = _PENALTY_DECAY, wild_cells
         learners[name] = wrapper(each, n_iter_no_change=_KERNEL_PATIENCE, refit=True)
     return list(learners.items())
 
