@@ -10,13 +10,22 @@ from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._compat import Stored
-from .._tables import Encoded, Encoding, encode_new, read_cells, warn_of_unlearned
+from .._tables import (
+    Encoded,
+    Encoding,
+    describe_unknown,
+    encode_new,
+    read_cells,
+    warn_of_unlearned,
+)
 from .._tasks import Task
 from .._tasks._losses import Loss
+from .._utils.notices import notify
 from .._utils.rows import check_weights, count_rows
 from .._utils.threads import one_blas_thread
-from .._utils.typing import TableLike
+from .._utils.typing import Params, TableLike
 from .._utils.validation import atomic_fit
+from ..exceptions import DoubtfulCellsWarning
 from ._method import Method, State, make_bag
 
 BATCH_ROWS = 4096  # rows to predict at a time
@@ -31,7 +40,10 @@ class BaseLearner(Stored):
     _encoding: Encoding
     _state: State
     max_iter: int
-    wild_cells = "missing"  # for a subclass whose constructor does not set it
+    # For a subclass whose constructor does not set them.
+    wild_cells = "missing"
+    categorical_features: Any = None
+    _is_member = False  # an ensemble warns of unknown cells for all of its members
 
     @atomic_fit
     def fit(
@@ -70,15 +82,15 @@ class BaseLearner(Stored):
                 f"{type(self).__name__} requires y to be passed, but the target y is "
                 "None."
             )
+        targets = self._check_targets(y)
         if is_new:
-            table, weights = read_table(self, X, True, sample_weight)
+            table, weights = read_table(self, X, True, sample_weight, targets)
         else:
             cells = read_cells(X)
             validate_data(self, X, reset=False, skip_check_array=True)
             weights = check_weights(sample_weight, count_rows(cells.numbers))
             self._encoding = self._encoding.widened(cells, weights)
             table = self._encoding.apply(cells)
-        targets = self._check_targets(y)
         check_consistent_length(weights, targets)
         loss = self._check_loss(targets[weights > 0], classes, is_new)
         bag = make_bag(table, targets, np.ones(len(targets)), weights, loss)
@@ -103,7 +115,11 @@ class BaseLearner(Stored):
     def _respond(self, X: TableLike) -> np.ndarray:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        matrix = encode_again(self, X).matrix
+        table = encode_again(self, X)
+        is_told = self._is_member or table is X
+        if not is_told and (lines := describe_unknown(table)):
+            notify(DoubtfulCellsWarning(" ".join(lines)))
+        matrix = table.matrix
         if matrix.shape[0] <= BATCH_ROWS:
             return self._state.respond(matrix)
         starts = range(0, matrix.shape[0], BATCH_ROWS)
@@ -123,6 +139,10 @@ class BaseLearner(Stored):
     ) -> Loss:
         """Return the loss; refuse targets that it, or the first call, rules out."""
         raise NotImplementedError
+
+    def _upgrade(self, state: Params, written: int) -> None:
+        super()._upgrade(state, written)
+        state.setdefault("categorical_features", None)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_iter_")
@@ -153,14 +173,18 @@ def fitted_copy(learner: BaseLearner, state: State, seed: int) -> BaseLearner:
     """Return the estimator that a plain fit to this state would be."""
     member = copy.copy(learner)
     member._adopt(state)
-    member.max_iter = member.n_iter_
+    member.max_iter, member._is_member = member.n_iter_, True
     if hasattr(member, "random_state"):
         member.random_state = seed
     return member
 
 
 def read_table(
-    learner: BaseLearner, X: TableLike, reset: bool, sample_weight: ArrayLike | None
+    learner: BaseLearner,
+    X: TableLike,
+    reset: bool,
+    sample_weight: ArrayLike | None,
+    y: np.ndarray,
 ) -> tuple[Encoded, np.ndarray]:
     """Return X encoded, and its rows' weights; with `reset`, learn the encoding."""
     if not reset:
@@ -175,7 +199,9 @@ def read_table(
         cells = read_cells(X)
         validate_data(learner, X, skip_check_array=True)
         weights = check_weights(sample_weight, count_rows(cells.numbers))
-        table = encode_new(cells, weights, learner.wild_cells == "missing")
+        check_consistent_length(weights, y)
+        fences = learner.wild_cells == "missing"
+        table = encode_new(cells, weights, fences, learner.categorical_features, y)
     learner._encoding = table.encoding
     return table, check_weights(sample_weight, len(table))
 

@@ -163,7 +163,9 @@ class StackTrainer(_AsksTheLearner):
                 learner = copy.copy(self.estimator) if is_new else self._learners[q]
                 given = sample.params.get("sample_weight")
                 with hold_notices() as notices:
-                    table, weights = read_table(learner, sample.X, is_new, given)
+                    table, weights = read_table(
+                        learner, sample.X, is_new, given, sample.y
+                    )
                     tables = [
                         table if X is sample.X else encode_again(learner, X)
                         for X in sample.watched

@@ -1,5 +1,7 @@
 """The network as a regressor and as a classifier."""
 
+from typing import Any
+
 from .._learners import ClassLearner, NumberLearner
 from .._tasks._class_losses import ClassWeight
 from .._utils.docs import borrows_docs
@@ -49,6 +51,8 @@ class FeedForwardRegressor(NumberLearner, BaseFeedForward):
         "poisson" is for counts and costs. It takes targets that are not negative,
         and predicts positive means through a log link, which goes on straight beyond
         the largest training target. A wrapper then stops on the Poisson deviance.
+    categorical_features : array-like of str, int or bool, default=None
+        Names, positions or a mask of the columns that are labels whatever they hold.
     wild_cells : {"missing", "keep"}, default="missing"
         What to do with a value that lies far outside the rest of its column, as a
         code of -999 does: warn and treat it as missing, or use it as it is.
@@ -91,6 +95,7 @@ class FeedForwardRegressor(NumberLearner, BaseFeedForward):
         relevance: bool = True,
         spread: bool = True,
         loss: str = "squared_error",
+        categorical_features: Any = None,
         wild_cells: str = "missing",
         max_iter: int = 12,
         random_state: Seed = None,
@@ -106,6 +111,7 @@ class FeedForwardRegressor(NumberLearner, BaseFeedForward):
         self.relevance = relevance
         self.spread = spread
         self.loss = loss
+        self.categorical_features = categorical_features
         self.wild_cells = wild_cells
         self.max_iter = max_iter
         self.random_state = random_state
@@ -125,7 +131,7 @@ class FeedForwardClassifier(ClassLearner, BaseFeedForward):
         A factor on the loss of each class; "balanced" makes all classes weigh the
         same. A wrapper stops on the loss with these factors. They shift the
         probabilities, which are then no calibrated risks.
-    %(wild_cells max_iter random_state)s
+    %(categorical_features wild_cells max_iter random_state)s
 
     Attributes
     ----------
@@ -156,6 +162,7 @@ class FeedForwardClassifier(ClassLearner, BaseFeedForward):
         relevance: bool = True,
         spread: bool = True,
         class_weight: ClassWeight = None,
+        categorical_features: Any = None,
         wild_cells: str = "missing",
         max_iter: int = 12,
         random_state: Seed = None,
@@ -171,6 +178,7 @@ class FeedForwardClassifier(ClassLearner, BaseFeedForward):
         self.relevance = relevance
         self.spread = spread
         self.class_weight = class_weight
+        self.categorical_features = categorical_features
         self.wild_cells = wild_cells
         self.max_iter = max_iter
         self.random_state = random_state

@@ -1,5 +1,7 @@
 """The kernel path as a regressor and as a classifier."""
 
+from typing import Any
+
 from .._learners import ClassLearner, NumberLearner
 from .._tasks._class_losses import ClassWeight
 from .._utils.docs import borrows_docs
@@ -26,6 +28,8 @@ class KernelPathRegressor(NumberLearner):
         points on it.
     loss : {"squared_error", "poisson"}, default="squared_error"
         As in :class:`FeedForwardRegressor`: "poisson" predicts positive means.
+    categorical_features : array-like of str, int or bool, default=None
+        Names, positions or a mask of the columns that are labels whatever they hold.
     wild_cells : {"missing", "keep"}, default="missing"
         Whether to warn of a value far outside its column and treat it as missing.
     max_iter : int, default=4
@@ -60,6 +64,7 @@ class KernelPathRegressor(NumberLearner):
         relevance: bool = False,
         penalty_decay: float = 0.25,
         loss: str = "squared_error",
+        categorical_features: Any = None,
         wild_cells: str = "missing",
         max_iter: int = 4,
     ) -> None:
@@ -67,6 +72,7 @@ class KernelPathRegressor(NumberLearner):
         self.relevance = relevance
         self.penalty_decay = penalty_decay
         self.loss = loss
+        self.categorical_features = categorical_features
         self.wild_cells = wild_cells
         self.max_iter = max_iter
 
@@ -82,7 +88,7 @@ class KernelPathClassifier(ClassLearner):
     %(kernel relevance penalty_decay)s
     class_weight : dict, "balanced" or None, default=None
         A factor on the loss of each class, as in :class:`FeedForwardClassifier`.
-    %(wild_cells max_iter)s
+    %(categorical_features wild_cells max_iter)s
 
     Attributes
     ----------
@@ -108,6 +114,7 @@ class KernelPathClassifier(ClassLearner):
         relevance: bool = False,
         penalty_decay: float = 0.25,
         class_weight: ClassWeight = None,
+        categorical_features: Any = None,
         wild_cells: str = "missing",
         max_iter: int = 4,
     ) -> None:
@@ -115,5 +122,6 @@ class KernelPathClassifier(ClassLearner):
         self.relevance = relevance
         self.penalty_decay = penalty_decay
         self.class_weight = class_weight
+        self.categorical_features = categorical_features
         self.wild_cells = wild_cells
         self.max_iter = max_iter

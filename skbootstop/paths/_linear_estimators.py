@@ -1,5 +1,7 @@
 """The linear path as a regressor and as a classifier."""
 
+from typing import Any
+
 from .._learners import ClassLearner, NumberLearner
 from .._tasks._class_losses import ClassWeight
 from .._utils.docs import borrows_docs
@@ -20,6 +22,8 @@ class LinearPathRegressor(NumberLearner):
         points on it.
     loss : {"squared_error", "poisson"}, default="squared_error"
         As in :class:`FeedForwardRegressor`: "poisson" predicts positive means.
+    categorical_features : array-like of str, int or bool, default=None
+        Names, positions or a mask of the columns that are labels whatever they hold.
     wild_cells : {"missing", "keep"}, default="missing"
         Whether to warn of a value far outside its column and treat it as missing.
     max_iter : int, default=4
@@ -52,11 +56,13 @@ class LinearPathRegressor(NumberLearner):
         *,
         penalty_decay: float = 0.25,
         loss: str = "squared_error",
+        categorical_features: Any = None,
         wild_cells: str = "missing",
         max_iter: int = 4,
     ) -> None:
         self.penalty_decay = penalty_decay
         self.loss = loss
+        self.categorical_features = categorical_features
         self.wild_cells = wild_cells
         self.max_iter = max_iter
 
@@ -70,7 +76,7 @@ class LinearPathClassifier(ClassLearner):
     %(penalty_decay)s
     class_weight : dict, "balanced" or None, default=None
         A factor on the loss of each class, as in :class:`FeedForwardClassifier`.
-    %(wild_cells max_iter)s
+    %(categorical_features wild_cells max_iter)s
 
     Attributes
     ----------
@@ -94,10 +100,12 @@ class LinearPathClassifier(ClassLearner):
         *,
         penalty_decay: float = 0.25,
         class_weight: ClassWeight = None,
+        categorical_features: Any = None,
         wild_cells: str = "missing",
         max_iter: int = 4,
     ) -> None:
         self.penalty_decay = penalty_decay
         self.class_weight = class_weight
+        self.categorical_features = categorical_features
         self.wild_cells = wild_cells
         self.max_iter = max_iter

@@ -11,16 +11,19 @@ from sklearn.base import clone
 from sklearn.datasets import make_friedman1
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.preprocessing import KernelCenterer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import KernelCenterer, StandardScaler
 
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop import (
+    FeedForwardRegressor,
     KernelPathClassifier,
     KernelPathRegressor,
     LinearPathClassifier,
     LinearPathRegressor,
 )
 from skbootstop._learners import _conjugate
+from skbootstop.exceptions import DoubtfulCellsWarning
 from skbootstop.paths import _kernel, _linear, _newton
 
 PENALTY = 60 * 0.25**5  # at the fifth iteration, on 60 rows
@@ -153,7 +156,7 @@ def test_the_linear_path_runs_far_on_collinear_columns():
 def test_members_share_one_copy_of_the_rows():
     X = np.random.RandomState(0).randn(100, 200)
     model = Regressor(KernelPathRegressor(), random_state=0).fit(X, X[:, 0])
-    assert X.nbytes < len(pickle.dumps(model)) < 2 * X.nbytes
+    assert X.nbytes < len(pickle.dumps(model.estimators_)) < 2 * X.nbytes
 
 
 def test_a_kernel_too_large_is_refused():
@@ -168,3 +171,27 @@ def test_a_kernel_too_large_is_refused():
 def test_invalid_parameters_are_named(regression, params):
     with pytest.raises(ValueError, match=next(iter(params))):
         KernelPathRegressor(**params).fit(*regression)
+
+
+LEARNERS = [FeedForwardRegressor(random_state=0), *REGRESSORS[:2]]
+
+
+@pytest.mark.parametrize("learner", LEARNERS, ids=repr)
+def test_declared_codes_are_labels_as_text_is(learner):
+    rng = np.random.RandomState(0)
+    codes = rng.randint(8, size=120)
+    y = rng.randn(8)[codes] + 0.1 * rng.randn(120)
+    declared = clone(learner).set_params(categorical_features=[0], max_iter=6)
+    assert declared.fit(codes[:, None], y).score(codes[:, None], y) > 0.9
+    with pytest.warns(DoubtfulCellsWarning, match="new labels in column 0") as caught:
+        declared.predict(np.full((20, 1), 11))
+    assert len(caught) == 1
+
+
+def test_members_behind_a_pipeline_leave_the_warning_to_their_ensemble(regression):
+    X, y = regression
+    base = make_pipeline(StandardScaler(), LinearPathRegressor())
+    model = Regressor(base, random_state=0).fit(X, y)
+    with pytest.warns(UserWarning, match="gaps in column 0") as caught:
+        model.predict(np.where(np.arange(X.shape[1]) == 0, np.nan, X))
+    assert len(caught) == 1
