@@ -39,7 +39,7 @@ def oob_compare(
     %(model)s
     other : estimator
         Any scikit-learn estimator for the same task. It is cloned, and gets each row
-        of a resample once. If it cannot read X, it gets the table encoded as numbers.
+        of a resample once. If it cannot read X, it gets the table as scaled numbers.
     %(X y scoring confidence_level threshold)s
     random_state : int, RandomState instance or None, default=None
         Seeds the resampling, and `other` where it has no seed. None is the same as 0.

@@ -6,19 +6,22 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from .._oob._comparison import Rival
+from .._oob._dataset import Dataset
 from .._oob._record import OutOfBag
-from .._tables import Encoded, encode_new, read_cells
+from .._tables import Encoded
 from .._utils.filters import silenced
 from .._utils.notices import hold_notices, notify, warn
 from .._utils.numbers import SEED_LIMIT
@@ -26,6 +29,8 @@ from .._utils.rows import distinct_rows, own_copy, take_params, take_rows
 from .._utils.typing import Learner, Params, TableLike
 from ..bootstrap import BootstrapSearchCV
 from ..bootstrap._ensemble import BaseEnsemble, checked_inputs
+from ..bootstrap._inputs import Source
+from ..training._trainer import parts_of
 from ._training_data import Fitted, find_ensemble
 
 _THINNING = 3  # a second fit on each resample lacks every third unit
@@ -52,16 +57,10 @@ def train_rival(
             return _train_singly(other, fitted, X, params, needs, rng)
         except (TypeError, ValueError) as error:
             # Only a failure tells for sure that an estimator cannot read a table.
-            try:
-                return _train_singly(
-                    other, fitted, _encode(fitted, X), params, needs, rng
-                )
-            except (TypeError, ValueError) as second:
-                error.add_note(
-                    f"oob_compare could not use {type(other).__name__} on X as it is, "
-                    f"nor on X encoded as numbers: {second}"
-                )
-                raise error from None
+            if (matrix := _encode(other, fitted, X)) is None:
+                error.add_note(f"This arose in comparing with {type(other).__name__}.")
+                raise
+        return _train_singly(other, fitted, matrix, params, needs, rng)
 
 
 def _check_rival(other: Any, record: OutOfBag) -> None:
@@ -204,10 +203,15 @@ def _fit_params(other: Learner, record: Any, prefix: str = "") -> Params:
     return params
 
 
-def _encode(fitted: Fitted, X: TableLike) -> TableLike:
-    """Return the table as the model reads it, or else as the package's learners do."""
+def _encode(other: Learner, fitted: Fitted, X: TableLike) -> TableLike | None:
+    """Return a raw table as a wrapper's base would get it, if that can be of help."""
+    record: Any = fitted.record
+    source = Source(Dataset(X, record.y, record.weights, None, {}))
+    picks_columns = any(isinstance(p, ColumnTransformer) for p in parts_of(other))
+    if picks_columns or not source.is_raw():
+        return None
     with hold_notices():
         table = X if fitted.steps else checked_inputs(fitted.ensemble, X)
-        if not isinstance(table, Encoded):
-            table = encode_new(read_cells(X), fitted.record.weights, False)
-    return table.matrix
+        table = table if isinstance(table, Encoded) else source.encode("keep", None)
+    scaler = StandardScaler(with_mean=not sparse.issparse(table.matrix))
+    return scaler.set_output(transform="default").fit_transform(table.matrix)
