@@ -52,7 +52,10 @@ class Classification(Task):
 
     def check_later_targets(self, y: np.ndarray, name: str) -> None:
         if new := set(y.tolist()) - set(self.classes.tolist()):
-            raise ValueError(f"{name} holds classes that y lacks: {sorted(new)}.")
+            raise ValueError(
+                f"{name} holds classes that y lacks: {sorted(new, key=str)}. The fit "
+                f"knows only {self.classes.tolist()}."
+            )
 
     def default_loss(self, has_probabilities: bool = True) -> Loss:
         return (LogLoss if has_probabilities else ErrorRate)(self.classes)

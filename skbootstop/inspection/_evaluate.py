@@ -195,7 +195,7 @@ def record_cohort(
     check_same_length(X, targets, "X and y")
     weights = check_weights(sample_weight, len(targets))
     rows = np.flatnonzero(weights)
-    task.check_later_targets(targets[rows], "The cohort's y")
+    task.check_later_targets(targets[rows], "The cohort")
     if known.y is not None and known.y.shape[1:] != targets.shape[1:]:
         raise ValueError("y must have as many targets as the model was fitted on.")
     if np.array_equal(known.y, targets) and is_training_table(fitted, X):

@@ -129,6 +129,7 @@ def test_a_flawless_sample_does_not_prove_a_flawless_model():
     assert auc.low < 0.98 and auc.score == auc.high == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [1, 6], ids=["rows", "subjects"])
 def test_the_interval_holds_the_true_score(descent, size):
     hits, widths, errors = [], [], []

@@ -152,3 +152,15 @@ def test_a_learners_own_rule_for_labels(regression):
     assert_allclose(model.best_gamma_, -np.mean(recalls))
     assert model.predict(X).tolist() == model.estimator_.predict(X).tolist()
     assert model.predict(X).sum() > (model.predict_proba(X)[:, 1] > 0.5).sum()
+
+
+def test_a_scorer_that_takes_no_weights(regression):
+    X, y = regression
+    model = small(
+        Regressor, scoring="neg_max_error", resampling=[(ROWS[:40], ROWS[40:])]
+    )
+    model.fit(X, y, sample_weight=WEIGHTS)
+    assert_allclose(model.best_gamma_, abs(model.predict(X[40:]) - y[40:]).max())
+    model = small(Regressor, scoring=lambda estimator, X, y: estimator.score(X, y))
+    with pytest.raises(ValueError, match=r"The rows have weights, but .* takes no"):
+        model.fit(X, y, sample_weight=WEIGHTS)
