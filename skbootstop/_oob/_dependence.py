@@ -16,15 +16,16 @@ from ._draw import Draw
 from ._leaks import share_seen, warn_of_leak
 from ._record import OutOfBag
 
-# The score flatters if the stand-in leaves this many times as much of the variance
-# unexplained, and more by this share of it. See benchmarks/dependent_rows.py.
-_FACTOR, _GAP_FOR_REPEATS, _GAP_IN_TIME = 1.5, 0.25, 0.05
+# The score flatters if the stand-in leaves this much more of the variance unexplained.
+# Where errors are seen to be shared, half as much again as the model's will do, if that
+# is not a trifle. benchmarks/leak_warnings.py counts the alarms.
+_WIDE_GAP, _HALF_AGAIN, _TRIFLE = 0.2, 0.5, 0.05
 # Fewer out-of-bag rows than this with a twin or a neighbour in the bag do no harm.
 _HARMLESS = 0.2
 # No column of a designed experiment has more levels, unless it fills half of its grid.
 _MOST_LEVELS = 8
-# Neighbours share their errors from this correlation on, if chance cannot explain it.
-_SHARED, _STANDARD_ERRORS = 0.25, 3.0
+# Neighbours are alike from this correlation on, if chance cannot explain it.
+_ALIKE, _STANDARD_ERRORS = 0.25, 3.0
 _N_PERIODS = 3
 _MOST_POINTS, _MOST_COLUMNS = 250, 5000
 _PENALTIES = np.geomspace(1e-4, 100, 7)
@@ -83,9 +84,9 @@ class _Fit:
             )
         ]
 
-    def flatters(self, unexplained: float, gap: float) -> str | None:
+    def flatters(self, unexplained: float, gap: float = _WIDE_GAP) -> str | None:
         """Give both figures in words, if the stand-in's is clearly worse."""
-        if not unexplained > max(_FACTOR * self.unexplained, self.unexplained + gap):
+        if not unexplained > self.unexplained + gap:
             return None
         return (
             f"it explains {1 - self.unexplained:.0%} of the variation in y, against "
@@ -102,11 +103,11 @@ def _score_new_inputs(fit: _Fit, X: Matrix, twins: np.ndarray) -> str | None:
     levels = 1 + np.count_nonzero(np.diff(np.sort(points, axis=0), axis=0), axis=0)
     if levels.max() <= _MOST_LEVELS or np.log(levels).sum() < np.log(2 * len(first)):
         return None
-    if not fit.flatters(1.0, _GAP_FOR_REPEATS):
+    if not fit.flatters(1.0):
         return None
     errors = _held_out_errors(points, means[chosen], np.arange(len(chosen))[:, None])
     between = np.average(errors, axis=1, weights=counts[chosen]).min()
-    return fit.flatters(within + between, _GAP_FOR_REPEATS)
+    return fit.flatters(within + between)
 
 
 def _score_new_period(fit: _Fit, X: Matrix, days: np.ndarray) -> str | None:
@@ -121,16 +122,30 @@ def _score_new_period(fit: _Fit, X: Matrix, days: np.ndarray) -> str | None:
     # One member's errors on two neighbours, neither of which it has seen.
     earlier, later = errors[:, order[:-1]], errors[:, order[1:]]
     is_pair = ~np.isnan(earlier + later)[..., 0]
-    if (n_pairs := is_pair.any(axis=0).sum()) <= _STANDARD_ERRORS**2:
-        return None
-    shared = np.mean(_standardize(earlier[is_pair]) * _standardize(later[is_pair]))
-    if not shared > max(_SHARED, _STANDARD_ERRORS / n_pairs**0.5):
+    is_shared = _are_alike(earlier[is_pair], later[is_pair], is_pair.any(axis=0).sum())
+    # A model that follows the drift closely leaves errors that look independent.
+    series = fit.targets[order]
+    if not (is_shared or _are_alike(series[:-1], series[1:], len(series) - 1)):
         return None
     chosen = _spread_over(order)
     chosen = chosen[len(chosen) % _N_PERIODS :]
-    periods = np.arange(len(chosen)).reshape(_N_PERIODS, -1)
-    errors = _held_out_errors(_dense(X[chosen]), fit.targets[chosen], periods)
-    return fit.flatters(errors.mean(axis=1).min(), _GAP_IN_TIME)
+    rows = np.arange(len(chosen))
+    periods, mixed = rows.reshape(_N_PERIODS, -1), rows.reshape(-1, _N_PERIODS).T
+    folds = np.vstack([periods, mixed])
+    errors = _held_out_errors(_dense(X[chosen]), fit.targets[chosen], folds)
+    apart, among = errors.reshape(len(errors), 2, -1).mean(axis=2).min(axis=0)
+    if is_shared:
+        return fit.flatters(
+            apart, np.clip(_HALF_AGAIN * fit.unexplained, _TRIFLE, _WIDE_GAP)
+        )
+    return fit.flatters(apart) if apart > among + _WIDE_GAP else None
+
+
+def _are_alike(earlier: np.ndarray, later: np.ndarray, n_pairs: int) -> bool:
+    if n_pairs <= _STANDARD_ERRORS**2:
+        return False
+    correlation = np.mean(_standardize(earlier) * _standardize(later))
+    return bool(correlation > max(_ALIKE, _STANDARD_ERRORS / n_pairs**0.5))
 
 
 def _held_out_errors(X: np.ndarray, y: np.ndarray, folds: np.ndarray) -> np.ndarray:
