@@ -7,6 +7,7 @@ Neighbouring scans share their noise, so the members draw blocks of scans.
 """
 
 import matplotlib.pyplot as plt
+from sklearn.metrics import r2_score
 
 from skbootstop import BootstrapEarlyStoppingRegressor
 from skbootstop.datasets import load_fmri, make_lagged
@@ -20,6 +21,8 @@ model = BootstrapEarlyStoppingRegressor(resampling=BlockBootstrap(), random_stat
 model.fit(table.X[past], table.y[past], X_test=table.X[future], y_test=table.y[future])
 print(f"Out-of-bag R2: {model.oob_score_:.2f}")
 print(f"R2 on later scans: {model.score(table.X[future], table.y[future]):.2f}")
+last_value = table.X[future, 0]
+print(f"R2 of 'same as the last value': {r2_score(table.y[future], last_value):.2f}")
 
 # %%
 # The estimate describes scans like the first 500. Where later scans are noisier or

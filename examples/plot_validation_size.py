@@ -11,7 +11,7 @@ costs, and how many of your rows to hold out.
 # One split
 # ---------
 # Take 100 patients of the diabetes study, and hold out 20 of them. The summary
-# uses only those 100 rows.
+# says whether to stop early at all, and uses only those 100 rows.
 import matplotlib.pyplot as plt
 from sklearn.datasets import load_diabetes
 from sklearn.pipeline import make_pipeline
