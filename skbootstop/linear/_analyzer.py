@@ -52,43 +52,32 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
         The share of the rows to hold out when `fit` gets no ``X_val``. The split is
         that of :func:`~sklearn.model_selection.train_test_split` with the same
         `shuffle` and `random_state`.
-
     shuffle : bool, default=True
         Whether to hold out random rows, or else the last ones.
-
     alpha : float, default=0.0
         Weight decay, on the scale of :class:`~sklearn.linear_model.Ridge`.
-
     fit_intercept : bool, default=True
         Whether to centre both sets on the training means. The intercept is neither
         descended nor penalized.
-
     initial_coef : array-like of shape (n_features,), default=None
         Where training starts. None is zero.
-
     true_coef : array-like of shape (n_features,), default=None
         The true weights, for studies; the training means then count as true too.
         None averages over a ridge posterior from the training rows.
-
     noise_std : float, default=None
         The true deviation of the noise. None infers it from the training rows.
-
     input_covariance : array-like of shape (n_features, n_features), default=None
         The true covariance of the inputs, or without an intercept their second
         moments. None takes a shrunk estimate from the training rows.
-
     n_times : int, default=200
         The number of points at which the path and the law are reported. Stops are
         located on finer grids of their own.
-
     n_draws : int, default=4000
         The number of simulated validation sets behind the law. Its probabilities
         have a standard error of at most ``0.5 / sqrt(n_draws)``. The work behind
         :meth:`best_validation_fraction` grows in proportion.
-
     transform_mode : {"passthrough", "filter"}, default="passthrough"
         What :meth:`transform` does.
-
     random_state : int, RandomState instance or None, default=None
         Seeds the split and the simulation.
 
@@ -97,46 +86,33 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
     times_ : ndarray of shape (n_times,)
         Zero, then times evenly spaced in the logarithm until the weights have
         converged. After k small steps of size h on the summed cost, the time is k h.
-
     coef_path_ : ndarray of shape (n_times, n_features)
         The weights at those times.
-
     arc_length_ : ndarray of shape (n_times,)
         The distance that the weights have travelled by then.
-
     coef_train_ : ndarray of shape (n_features,)
         The end of the path, which minimizes the training cost.
-
     coef_val_ : ndarray of shape (n_features,)
         The unpenalized least-squares weights of the validation rows; the shortest,
         if there are many.
-
     stop_time_ : float
         When this validation set stops training: 0 if at once, ``inf`` if never.
-
     coef_stop_ : ndarray of shape (n_features,)
         The weights at the stop.
-
     best_time_ : float
         When the expected test error is lowest along the whole path; ``times_[-1]``
         if that is at its end. The validation rows play no part in it.
-
     coef_best_ : ndarray of shape (n_features,)
         The weights at `best_time_`.
-
     ellipsoid_ : :class:`~skbootstop.linear.StoppingSurface`
         The surface through `coef_train_`, `coef_val_` and any stop on the way. On
         correlated inputs it is often a hyperboloid.
-
     plane_ : :class:`~skbootstop.linear.StoppingPlane`
         The plane at the stop. `coef_val_` lies on it if the stop is on the way.
-
     stopping_law_ : :class:`~skbootstop.linear.StoppingLaw`
         The law of the stop for validation sets of this size.
-
     n_features_in_ : int
         The number of features seen during `fit`.
-
     feature_names_in_ : ndarray of shape (n_features,)
         Their names, if X had string column names.
 
@@ -210,13 +186,10 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The inputs. Without `X_val`, some rows are held out for validation.
-
         y : array-like of shape (n_samples,)
             The target.
-
         X_val : {array-like, sparse matrix} of shape (n_val, n_features), default=None
             Validation inputs, prepared in the same way as `X`.
-
         y_val : array-like of shape (n_val,), default=None
             The validation target.
 
@@ -422,10 +395,8 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             Test inputs.
-
         y : array-like of shape (n_samples,)
             Their target.
-
         sample_weight : array-like of shape (n_samples,), default=None
             The weight of each row in the score.
 

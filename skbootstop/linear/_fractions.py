@@ -38,28 +38,21 @@ class ValidationFractionCurve:
     ----------
     n_rows : int
         The number of rows to share out.
-
     best_fraction : float
         The fraction at which `risk` is lowest.
-
     best_risk_all_rows : float
         The error if all rows are trained on, and training stops at its truly best
         point. No rule for stopping can do better.
-
     end_risk_all_rows : float
         The error if all rows are trained on until the weights converge. With about
         as many rows as columns and no weight decay it is huge, and only rough.
-
     fractions : ndarray of shape (n_fractions,)
         The shares of the rows held out, in increasing order.
-
     n_validation : ndarray of shape (n_fractions,)
         The number of rows that each of them holds out.
-
     risk : ndarray of shape (n_fractions,)
         The error if the other rows are trained on, and the held-out rows stop it.
         Its excess over `best_risk` is smoothed across the fractions.
-
     best_risk : ndarray of shape (n_fractions,)
         The error if that training stopped at its truly best point instead. It rises
         with the fraction by what the lost training rows cost.

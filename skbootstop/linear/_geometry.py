@@ -26,7 +26,6 @@ class StoppingPlane:
     normal : ndarray of shape (n_features,)
         Of unit length, pointing to the side on which training goes on. It is zero
         if there is no plane, because training changes no validation prediction.
-
     offset : float
         Signed distance of the plane from the origin.
     """
@@ -51,20 +50,15 @@ class StoppingSurface:
         Whether `matrix` is definite, indefinite or numerically singular. For a
         degenerate surface the five attributes below are None; `matrix` and
         :meth:`evaluate` always work.
-
     center : ndarray of shape (n_features,) or None
         The centre of symmetry.
-
     level : float or None
         The right-hand side, which can be negative for a hyperboloid. At zero, as
         with noise-free data, the surface is a point or a cone.
-
     axes : ndarray of shape (n_features, n_features) or None
         The eigenvectors of `matrix` as columns, by increasing eigenvalue.
-
     semi_axes : ndarray of shape (n_features,) or None
         ``sqrt(abs(level / eigenvalue))`` for each axis.
-
     signs : ndarray of shape (n_features,) or None
         The sign of ``eigenvalue / level``: 1 for an axis that meets the surface
         and -1 for one that does not.

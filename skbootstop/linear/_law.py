@@ -31,28 +31,21 @@ class StoppingLaw:
     ----------
     n_validation : int
         The number of validation rows.
-
     prob_no_start : float
         The probability that the validation error rises from the first step.
-
     prob_no_stop : float
         The probability that it falls until the weights have converged.
-
     excess_risk : float
         The expected test MSE at the stop, less that at the path's truly best point.
-
     best_risk : float
         The expected test MSE at that best point, noise included.
-
     cdf : ndarray of shape (n_times,)
         The probability of having stopped by each time. It runs from
         `prob_no_start` to ``1 - prob_no_stop``.
-
     approx_density : ndarray of shape (n_times,)
         The Gaussian density of the validation weights at the plane, which
         approximates that of the stop (Dodier's Eq. 16, with a unit normal). It need
         not integrate to one or less.
-
     approx_survival : ndarray of shape (n_times,)
         The mass of validation weights beyond the plane, which approximates
         ``1 - cdf`` but ignores earlier crossings.

@@ -28,10 +28,8 @@ class ExcessRiskDisplay(Display):
     ----------
     n_validation : ndarray of shape (n_sizes,)
         Validation sizes, in increasing order.
-
     excess_risk : ndarray of shape (n_sizes,)
         The expected excess test loss at each size.
-
     fitted_law : StoppingLaw or HoldoutStoppingLaw
         The law at the size that was fitted, which is marked.
 
@@ -39,10 +37,8 @@ class ExcessRiskDisplay(Display):
     ----------
     line_ : matplotlib Line2D
         The curve.
-
     ax_ : matplotlib Axes
         The axes drawn on.
-
     figure_ : matplotlib Figure
         Their figure.
     """
@@ -73,14 +69,11 @@ class ExcessRiskDisplay(Display):
         ----------
         estimator : LinearEarlyStopAnalyzer
             A fitted analyzer.
-
         n_validation : iterable of int, default=None
             The validation sizes. None doubles from an eighth of the fitted size to
             32 times it.
-
         ax : matplotlib Axes, default=None
             Where to draw. None makes a new figure.
-
         **line_kwargs : dict
             Passed to matplotlib's ``plot``, such as ``label`` and ``color``.
 
@@ -111,13 +104,10 @@ class ExcessRiskDisplay(Display):
         ----------
         law : :class:`~skbootstop.inspection.HoldoutStoppingLaw`
             What :func:`~skbootstop.inspection.holdout_stopping_law` returned.
-
         n_validation : iterable of int, default=None
             The validation sizes. None halves from near the largest that is allowed.
-
         ax : matplotlib Axes, default=None
             Where to draw. None makes a new figure.
-
         **line_kwargs : dict
             Passed to matplotlib's ``plot``, such as ``label`` and ``color``.
 
@@ -152,7 +142,6 @@ class ExcessRiskDisplay(Display):
         ----------
         ax : matplotlib Axes, default=None
             Where to draw. None makes a new figure.
-
         **line_kwargs : dict
             Passed to matplotlib's ``plot``, such as ``label`` and ``color``.
 

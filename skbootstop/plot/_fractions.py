@@ -28,10 +28,8 @@ class ValidationFractionDisplay(Display):
     ----------
     line_ : matplotlib Line2D
         The curve of the total error.
-
     ax_ : matplotlib Axes
         The axes drawn on.
-
     figure_ : matplotlib Figure
         Their figure.
     """
@@ -49,7 +47,6 @@ class ValidationFractionDisplay(Display):
         ----------
         estimator : LinearEarlyStopAnalyzer
             A fitted analyzer.
-
         ax : matplotlib Axes, default=None
             Where to draw. None makes a new figure.
 

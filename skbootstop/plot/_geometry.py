@@ -43,16 +43,12 @@ class GeometryDisplay(Display):
     ----------
     coef_path : ndarray of shape (n_times, n_features)
         The path.
-
     coef_train, coef_val, coef_stop, coef_best : ndarray of shape (n_features,)
         The training and validation weights, the stop and the best point.
-
     surface : :class:`~skbootstop.linear.StoppingSurface`
         The surface of all stops.
-
     plane : :class:`~skbootstop.linear.StoppingPlane`
         The plane at the stop.
-
     feature_names : ndarray of shape (n_features,)
         The names of the features.
 
@@ -60,7 +56,6 @@ class GeometryDisplay(Display):
     ----------
     ax_ : matplotlib Axes
         The axes drawn on.
-
     figure_ : matplotlib Figure
         Their figure.
     """
@@ -96,7 +91,6 @@ class GeometryDisplay(Display):
         ----------
         estimator : LinearEarlyStopAnalyzer
             An analyzer fitted on at least two features.
-
         ax : matplotlib Axes, default=None
             Where to draw. None makes a new figure.
 

@@ -42,13 +42,10 @@ class StoppingLawDisplay(Display):
     ----------
     law : StoppingLaw or HoldoutStoppingLaw
         The law to draw.
-
     arc_length : ndarray of shape (n_times,)
         The distance along the path at each of the law's times, or the iterations.
-
     best : float
         That distance at the best point.
-
     stop : float or None
         That distance where the fitted split stops, if there is one.
 
@@ -56,7 +53,6 @@ class StoppingLawDisplay(Display):
     ----------
     ax_ : matplotlib Axes
         The axes drawn on.
-
     figure_ : matplotlib Figure
         Their figure.
     """
@@ -84,13 +80,10 @@ class StoppingLawDisplay(Display):
         ----------
         estimator : LinearEarlyStopAnalyzer
             A fitted analyzer.
-
         n_validation : int, default=None
             The validation size. None is the one that was fitted.
-
         n_bins : int, default=25
             The number of bins, which are equally wide on the axis.
-
         ax : matplotlib Axes, default=None
             Where to draw. None makes a new figure.
 
@@ -119,10 +112,8 @@ class StoppingLawDisplay(Display):
         ----------
         law : :class:`~skbootstop.inspection.HoldoutStoppingLaw`
             What :func:`~skbootstop.inspection.holdout_stopping_law` returned.
-
         n_bins : int, default=25
             The most bins to use. Each holds a whole number of iterations.
-
         ax : matplotlib Axes, default=None
             Where to draw. None makes a new figure.
 
@@ -143,7 +134,6 @@ class StoppingLawDisplay(Display):
         ----------
         ax : matplotlib Axes, default=None
             Where to draw. None makes a new figure.
-
         n_bins : int, default=25
             The number of bins, which are equally wide on the axis.
 
