@@ -15,6 +15,7 @@ _MOST_ROWS, _MOST_DIRECTIONS, _LEAST_DIRECTIONS, _MOST_ENTRIES = 1000, 300, 30, 
 _SPARSE_COLUMNS = 300  # the fullest; any other is nearly always zero
 _JUDGED_ROWS = 100  # enough to choose the shrinkage
 _LEAST_VARIANCE = 1e-9  # of a direction; a smaller one drowns in rounding
+_EXACT = 1e-6  # the most that an exact tie, as of a total to its parts, is loosened by
 _N_FOLDS = 10
 
 
@@ -104,7 +105,8 @@ def fit_cloud(matrix: Matrix, units: np.ndarray) -> tuple[Cloud, np.ndarray]:
     if len(singular):
         sample = along[:_JUDGED_ROWS]
         shrinkage, floor = choose_shrinkage(singular, sample, Z.shape[1], n_rows, dof)
-    row_share, floor = (1 - shrinkage) / dof, max(floor, _LEAST_VARIANCE)
+    floor = max(floor, min(shrinkage, _EXACT), _LEAST_VARIANCE)
+    row_share = (1 - shrinkage) / dof
     variances = row_share * singular**2 + max(shrinkage, floor)
     cloud = Cloud(
         columns[is_kept],

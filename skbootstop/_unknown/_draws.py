@@ -5,12 +5,13 @@ The draws are fixed, so a row's answer depends neither on chance nor on other ro
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 from scipy.special import ndtri, softmax
 
-from .._tables import Encoded
+from .._tables import NEW_LABEL, Encoded
 from .._utils.threads import one_blas_thread
 from ._memory import Levels, Memory
 
@@ -52,23 +53,27 @@ def over_draws(
 def by_pattern(
     memory: Memory, table: Encoded
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield the rows that lack the same cells, with a mask of those in the cloud."""
+    """Yield the rows that lack the same cells, and any cause for each cloud column."""
     if (unknown := table.unknown) is None:
-        yield np.arange(len(table)), np.zeros(len(memory.sources), bool)
+        yield np.arange(len(table)), np.zeros(len(memory.sources), int)
         return
-    groups: dict[tuple[int, ...], list[int]] = {}
-    for row, columns in enumerate(np.split(unknown.indices, unknown.indptr[1:-1])):
-        groups.setdefault(tuple(columns.tolist()), []).append(row)
-    for pattern, rows in groups.items():
-        yield np.array(rows), np.isin(memory.sources, pattern)
+    groups: dict[bytes, list[int]] = {}
+    for row, (start, end) in enumerate(pairwise(unknown.indptr)):
+        key = unknown.indices[start:end].tobytes() + unknown.data[start:end].tobytes()
+        groups.setdefault(key, []).append(row)
+    for rows in groups.values():
+        start, end = unknown.indptr[rows[0] : rows[0] + 2]
+        causes = np.zeros(unknown.shape[1] + 1, int)  # the last is for the flags
+        causes[unknown.indices[start:end]] = unknown.data[start:end]
+        yield np.array(rows), causes[memory.sources]
 
 
 def _complete(memory: Memory, table: Encoded) -> Encoded:
     """Return all rows with their first draw, then all with their second, and so on."""
     cloud, Z = memory.cloud, memory.cloud.standardize(table.matrix)
     changes = np.zeros((N_DRAWS, *Z.shape))
-    for rows, is_unknown in by_pattern(memory, table):
-        changes[:, rows] = _draw(memory, Z[rows], is_unknown) - Z[rows]
+    for rows, causes in by_pattern(memory, table):
+        changes[:, rows] = _draw(memory, Z[rows], causes) - Z[rows]
     changes = changes.reshape(N_DRAWS * len(Z), -1) * cloud.scale
     repeated = table[np.tile(np.arange(len(Z)), N_DRAWS)]
     rows, own = np.nonzero(changes)
@@ -77,12 +82,15 @@ def _complete(memory: Memory, table: Encoded) -> Encoded:
     return replace(repeated, matrix=matrix, unknown=None)
 
 
-def _draw(memory: Memory, Z: np.ndarray, is_unknown: np.ndarray) -> np.ndarray:
+def _draw(memory: Memory, Z: np.ndarray, causes: np.ndarray) -> np.ndarray:
     """Draw whole labels a column at a time, and then all numbers together."""
     cloud, drawn = memory.cloud, np.tile(Z, (N_DRAWS, 1, 1))
-    flat, is_open = drawn.reshape(N_DRAWS * len(Z), -1), is_unknown.copy()
-    labelled = [each for each in memory.levels.values() if is_unknown[each.own[0]]]
+    flat, is_open = drawn.reshape(N_DRAWS * len(Z), -1), causes > 0
+    labelled = [each for each in memory.levels.values() if is_open[each.own[0]]]
     for turn, levels in enumerate(labelled):
+        if causes[levels.own[0]] == NEW_LABEL and levels.has_rare:
+            # Then a new label is one more rare one, and no likelier a common one.
+            levels = levels._replace(shares=np.ones(len(levels.shares)))
         chances = _weigh_levels(memory, flat, np.flatnonzero(is_open), levels)
         wanted = _CHANCES[:, -1 - turn % _CHANCES.shape[1]].repeat(len(Z))
         chosen = (chances.cumsum(axis=1)[:, :-1] < wanted[:, None]).sum(axis=1)

@@ -89,8 +89,8 @@ def _judge(memory: Memory, table: Encoded) -> np.ndarray:
     if len(cloud.columns):
         Z = cloud.standardize(table.matrix)
         # A later date is no new combination; its range alone judges it.
-        for rows, is_unknown in by_pattern(memory, table):
-            if len(own := np.flatnonzero(is_unknown | memory.is_trend)):
+        for rows, causes in by_pattern(memory, table):
+            if len(own := np.flatnonzero((causes > 0) | memory.is_trend)):
                 Z[np.ix_(rows, own)] = cloud.given_rest(Z[rows], own).mean
         pulls = cloud.pulls(Z)
         # The cell whose change would bring the row nearest.
@@ -104,6 +104,9 @@ def _judge(memory: Memory, table: Encoded) -> np.ndarray:
         is_out = (excess > reach) & varies(*np.sort([values, nearest], axis=0))
         worst = (is_out * (1 + excess * reciprocal(reach))).argmax(axis=1)
         blame(OUT_OF_RANGE, is_out.any(axis=1), sources[measured[worst]])
+    for j, (first, last) in memory.periods.items():
+        is_beyond = (table.days[j] < first) | (table.days[j] > last)
+        blame(OUT_OF_RANGE, is_beyond, np.full(len(table), j))
     if table.unknown is not None:
         is_wild = (table.unknown == WILD).multiply(memory.is_used).tocsr()
         blame(WILD_CELL, is_wild.sum(axis=1) > 0, np.ravel(is_wild.argmax(axis=1)))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri
 
-from .._tables import Encoded, Encoding
+from .._tables import NEW_LABEL, Encoded, Encoding
 from .._utils.numbers import reciprocal, varies
 from .._utils.typing import Matrix
 from ._cloud import Cloud, dense_columns, fit_cloud
@@ -24,6 +24,7 @@ class Levels(NamedTuple):
     own: np.ndarray  # their columns in the cloud
     patterns: np.ndarray  # standardized, with a row for each
     shares: np.ndarray
+    has_rare: bool  # whether some label had one row only
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,7 @@ class Memory:
     ends: np.ndarray  # of each column of the matrix
     reach: np.ndarray  # how far beyond them a value is still familiar
     limit: float  # and the squared distance up to which a row is
+    periods: dict[int, np.ndarray]  # and the days between which a date is
 
 
 def remember(
@@ -64,14 +66,22 @@ def remember(
     limit = max(limit, chdtri(max(len(cloud.variances), 1), _RAREST))
     parts = parts[cloud.columns]
     sources = np.where(parts == "flag", -1, sources[cloud.columns])
+    assert encoding.usual is not None
+    has_rare = encoding.usual.counts[NEW_LABEL] > 0
     levels = {
-        j: _find_levels(cloud, matrix, np.flatnonzero(sources == j), guide)
+        j: _find_levels(cloud, matrix, np.flatnonzero(sources == j), guide, has_rare[j])
         for j in np.unique(sources[parts == "indicator"]).tolist()
     }
     is_trend = parts == "trend"
+    periods = {j: _find_period(days) for j, days in table.days.items() if is_used[j]}
     return Memory(
-        encoding, is_used, cloud, sources, is_trend, levels, ends, reach, limit
+        encoding, is_used, cloud, sources, is_trend, levels, ends, reach, limit, periods
     )
+
+
+def _find_period(days: np.ndarray) -> np.ndarray:
+    ends = np.array([np.nanmin(days), np.nanmax(days)])
+    return ends + _DATE_REACH * (ends - ends[::-1])
 
 
 def _measure_ranges(matrix: Matrix, parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -91,7 +101,7 @@ def _measure_ranges(matrix: Matrix, parts: np.ndarray) -> tuple[np.ndarray, np.n
     ):
         np.maximum.at(excess, rows, is_number * step * reciprocal(rest))
     spans = max(_REACH, _MARGIN * np.quantile(excess, _QUANTILE))
-    reach = np.select([is_number, parts == "trend"], [spans, _DATE_REACH], np.nan)
+    reach = np.where(is_number, spans, np.nan)
     reach *= most - least
     # A constant may change in new rows as often as a column had one odd value.
     is_constant = ~varies(least, most)
@@ -101,7 +111,7 @@ def _measure_ranges(matrix: Matrix, parts: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 def _find_levels(
-    cloud: Cloud, matrix: Matrix, own: np.ndarray, guide: np.ndarray
+    cloud: Cloud, matrix: Matrix, own: np.ndarray, guide: np.ndarray, has_rare: bool
 ) -> Levels:
     values = dense_columns(matrix, cloud.columns[own])
     # Rows of the same sum are taken to be the same: sorting whole rows is slow.
@@ -109,4 +119,4 @@ def _find_levels(
     _, first, codes, counts = np.unique(sums, True, True, True)
     order = np.argsort(np.bincount(codes, guide) / counts, kind="stable")
     patterns = (values[first[order]] - cloud.mean[own]) / cloud.scale[own]
-    return Levels(own, patterns, counts[order] / len(codes))
+    return Levels(own, patterns, counts[order] / len(codes), bool(has_rare))

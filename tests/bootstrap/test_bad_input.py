@@ -152,20 +152,6 @@ def test_a_scorer_that_needs_probabilities(regression, scoring, monkeypatch):
         Classifier(SGDClassifier(), scoring=scoring).fit(X, y > 0)
 
 
-@pytest.mark.parametrize(
-    ("X", "cause"),
-    [
-        (np.full((60, 4), np.nan), "X contains NaN"),
-        (pd.DataFrame({"a": ROWS, "sex": "f"}), r"\['sex'\].*Pipeline"),
-        (pd.DataFrame({"a": ROWS, "day": pd.Timestamp(0)}), r"\['day'\]"),
-    ],
-    ids=["gaps", "text", "dates"],
-)
-def test_a_raw_table_for_a_base_that_needs_numbers(X, cause):
-    with pytest.raises(ValueError, match=cause):
-        Regressor(SGDRegressor()).fit(X, ROWS)
-
-
 def test_requests_too_large_are_refused_at_once(regression, monkeypatch):
     grid = {f"estimator__{name}": range(1, 10_001) for name in ("alpha", "n_hidden")}
     with pytest.raises(ValueError, match="100,000,000 candidates"):

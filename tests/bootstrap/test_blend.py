@@ -24,6 +24,7 @@ from skbootstop import (
     LinearPathRegressor,
 )
 from skbootstop.bootstrap.blend._defaults import REGRESSORS, default_learners
+from skbootstop.exceptions import UnfamiliarRowsWarning
 from skbootstop.inspection import oob_evaluate, oob_permutation_importance
 from skbootstop.plot import BlendDisplay
 from skbootstop.resampling import BlockBootstrap
@@ -104,11 +105,13 @@ def test_a_straight_line_goes_on_beyond_the_data(base):
     doses = np.repeat(2.0 ** np.arange(-1, 7), 5)[:, None]
     y = base + 2 * doses[:, 0] + np.random.RandomState(0).randn(40)
     blend = Regressor(random_state=0).fit(doses, y)
-    assert_allclose(blend.predict([[128]]), base + 256, rtol=0.1)
+    with pytest.warns(UnfamiliarRowsWarning):
+        assert_allclose(blend.predict([[128]]), base + 256, rtol=0.1)
     with pytest.warns(UserWarning, match="wild"):
         blend.predict([[5000]])
     blend.set_params(wild_cells="keep").fit(doses, y)
-    assert_allclose(blend.predict([[5000]]), 10_000, rtol=0.1)
+    with pytest.warns(UnfamiliarRowsWarning):
+        assert_allclose(blend.predict([[5000]]), 10_000, rtol=0.1)
 
 
 def test_own_learners_on_a_raw_frame(regression):
@@ -182,7 +185,9 @@ def test_routed_weights(regression, routing):
         assert "in 30 groups" in blend.summary()
 
 
-@pytest.mark.parametrize("backend", ["loky", "threading"])
+@pytest.mark.parametrize(
+    "backend", [pytest.param("loky", marks=pytest.mark.slow), "threading"]
+)
 def test_one_seed_gives_one_result_for_any_n_jobs(backend):
     X, y = make_friedman1(600, 5, noise=3, random_state=0)
     blend = Regressor(random_state=0)

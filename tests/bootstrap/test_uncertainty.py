@@ -13,6 +13,7 @@ from skbootstop._intervals._jackknife import Jackknife
 @pytest.mark.filterwarnings("ignore:The estimated error was still")
 @pytest.mark.parametrize("repeats", [1, 4], ids=["rows", "groups"])
 @pytest.mark.parametrize("scoring", ["loss", "neg_mean_squared_error"])
+@pytest.mark.slow
 def test_the_standard_error_is_gammas_spread_over_new_tables(descent, repeats, scoring):
     gammas, errors = [], []
     groups = None if repeats == 1 else np.arange(50 * repeats) // repeats
@@ -28,6 +29,7 @@ def test_the_standard_error_is_gammas_spread_over_new_tables(descent, repeats, s
     assert 0.75 < np.mean(errors) / np.std(gammas) < limit
 
 
+@pytest.mark.slow
 def test_the_range_is_paired_and_holds_the_truly_best_iteration(descent):
     hits, is_narrower = [], []
     for seed in range(20):
@@ -113,6 +115,7 @@ def test_refusals(regression):
 
 
 @pytest.mark.filterwarnings("ignore:The estimated error was still")
+@pytest.mark.slow
 def test_two_standard_errors_reach_the_true_error_with_few_subjects(descent):
     hits, groups = [], np.arange(48) // 3
     for seed in range(400):

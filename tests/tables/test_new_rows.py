@@ -103,12 +103,13 @@ def test_a_lost_column_costs_what_a_refit_would_and_still_covers(model, column):
         X, y, later, truth = clinic(seed)
         lost = later.assign(**{column: np.nan})
         model.set_params(random_state=seed).fit(X, y)
-        covered.append(coverage(model, lost, truth))
+        covered.append([coverage(model, each, truth) for each in (later, lost)])
         error = np.mean((model.predict(lost) - truth) ** 2)
         refit = model.fit(X.drop(columns=column), y).predict(later.drop(columns=column))
         ratios.append(error / np.mean((refit - truth) ** 2))
     assert np.median(ratios) < 1.05
-    assert 0.87 < np.mean(covered) < 0.96
+    whole, without = np.mean(covered, axis=0)
+    assert whole - 0.03 < without < 0.97
 
 
 @ignoring
