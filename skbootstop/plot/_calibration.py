@@ -114,7 +114,7 @@ class CalibrationCurveDisplay(Display):
         if name is not None and str(name) not in found.curves:
             raise ValueError(f"name must be one of {list(found.curves)}; got {name!r}.")
         names = list(found.curves)[: len(_COLOURS)] if name is None else [str(name)]
-        ax = get_axes(ax)
+        ax, shade = get_axes(ax), 0.2 if len(names) <= 3 else 0.07
         for each, colour in zip(names, cycle(_COLOURS)):
             curve = found.curves[each]
             if len(names) == 1 or not found.is_chance:
@@ -123,7 +123,7 @@ class CalibrationCurveDisplay(Display):
             if len(curve.grid) == 1:  # a constant prediction
                 ax.vlines(curve.grid, curve.low, curve.high, color=colour)
                 style["marker"] = "o"
-            ax.fill_between(curve.grid, curve.low, curve.high, fc=colour, alpha=0.2)
+            ax.fill_between(curve.grid, curve.low, curve.high, fc=colour, alpha=shade)
             handles += ax.plot(curve.grid, curve.observed, **style)
         quantity = found.quantity
         if len(names) > 1:
@@ -164,6 +164,8 @@ class CalibrationCurveDisplay(Display):
             for name, each in (("Slope", found.slope), ("intercept", found.intercept))
             if np.isfinite(each.score)
         )
+        if text and found.is_chance and len(found.curves) > 1:
+            text += "\nfor the chance of each row's likeliest class"
         if (held := found.coverage) is not None:
             text += (
                 f"\nThe {INTERVAL_LEVEL:.0%} prediction intervals hold "
