@@ -78,12 +78,13 @@ class Dates(Kind):
     def describe(self, column: int) -> tuple[str, str]:
         if self.coding.muted:
             return DATES, "Too few values are known, so only the gaps are used."
+        return DATES, f"It is read {self.phrase(column)}."
+
+    def phrase(self, column: int) -> str:
         if not self.has_trend:
-            return DATES, "It is not used, since the rows show no trend and no cycle."
-        if not self.cycles:
-            return DATES, "It gives a trend; the rows show no cycle."
-        cycles = " and of the ".join(self.cycles)
-        return DATES, f"It gives a trend, and the cycle of the {cycles}."
+            return "as dates that show no effect and are left out"
+        cycles = " and the ".join(self.cycles)
+        return f"as dates with a trend{f' and cycles of the {cycles}' * bool(cycles)}"
 
     def places(self, cells: Cells, column: int) -> np.ndarray:
         days = self._read(cells).days

@@ -18,8 +18,6 @@ from ._kind import WILD, Block, Kind
 from ._reading import Cells, name_columns, read_cells
 from ._stored import clean_numbers, read_as_before, upgrade, warn_as_before
 
-_KINDS = ("numbers", "durations", "dates", "labels", "ordered labels", "ignored")
-
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
@@ -87,7 +85,10 @@ class Encoding:
         return np.array([*(part for each in parts for part in each), *flags])
 
     def kinds(self) -> list[str]:
-        """Name each column's kind, as one of `_KINDS`."""
+        """Name each column's kind.
+
+        It is "numbers", "durations", "dates", "labels", "ordered labels" or "ignored".
+        """
         return [kind.describe(j)[0] for j, kind in enumerate(self._owners())]
 
     def readings(self) -> list[str]:
@@ -101,18 +102,12 @@ class Encoding:
     def describe(self, names: Any = None) -> list[str]:
         """Return a summary's lines; `names` stand in for an old encoding's."""
         names = self.names if names is None else list(names)
-        kinds, clauses = np.array(self.kinds()), []
-        for kind in (kind for kind in _KINDS if kind in kinds):
-            columns = np.flatnonzero(kinds == kind).tolist()
-            which = name_columns(names, columns)
-            if kind == "numbers" and (n := len(columns)) > 1:
-                which = "all columns" if n == len(kinds) else f"{n} columns"
-            elif kind == "dates":
-                owners = self._owners()
-                each = [getattr(owners[j], "cycles", ()) for j in columns]
-                if cycles := dict.fromkeys(name for own in each for name in own):
-                    kind += f" with cycles of the {' and the '.join(cycles)}"
-            clauses.append(f"{which} as {kind}".replace("as ignored", "not at all"))
+        groups: dict[str, list[int]] = {}
+        for j, kind in enumerate(self._owners()):
+            groups.setdefault(kind.phrase(j), []).append(j)
+        clauses = [f"{name_columns(names, js)} {how}" for how, js in groups.items()]
+        if len(groups) == 1:
+            clauses = [f"every column {next(iter(groups))}"]
         lines = [f"It reads {'; '.join(clauses)}."]
         if muted := self.muted():
             lines.append(

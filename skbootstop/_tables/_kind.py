@@ -61,6 +61,11 @@ class Kind:
         """Name a column's kind, and say in a sentence how it is read."""
         raise NotImplementedError
 
+    def phrase(self, column: int) -> str:
+        """Say how a column is read, in a few words that follow its name."""
+        kind, _ = self.describe(column)
+        return "not at all" if kind == "ignored" else f"as {kind}"
+
     def places(self, cells: Cells, column: int) -> np.ndarray:
         """Return numbers that sort a column's cells, with NaN for doubtful ones."""
         raise NotImplementedError

@@ -25,7 +25,7 @@ from ._values import NUMBERS, TEXT, respell
 _MAX_LEVELS = 128  # the rarest of a column's other labels share one indicator
 _MANY_UNSEEN = 0.1  # the share of further training rows whose labels may be new
 _CHEAP_ROWS = 20  # with so many rows for each, idle indicators cost little
-_NO_LEVEL = -1
+NO_LEVEL = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,8 @@ class Labels(Kind):
 
     column: int
     levels: dict[str, int]  # of each known label; a gap is "", if gaps were common
-    fill: np.ndarray  # the indicators of any other label: each level's share
+    fill: np.ndarray  # each level's share, which stands in for an unknown cell
+    rare: int  # the level of the rare labels, if any, which stands in for a new one
 
     @property
     def columns(self) -> Sequence[int]:
@@ -104,7 +105,7 @@ class Labels(Kind):
         return ["indicator"] * (1 if len(self.fill) == 2 else len(self.fill))
 
     def _values(self, labels: list[str]) -> np.ndarray:
-        levels = np.array([self.levels.get(text, _NO_LEVEL) for text in labels])
+        levels = [self.levels.get(t, self.rare if t else NO_LEVEL) for t in labels]
         values = np.vstack([np.eye(len(self.fill)), self.fill])[levels]
         return values[:, 1:] if len(self.fill) == 2 else values
 
@@ -160,13 +161,13 @@ class OrderedLabels(Labels):
         if "indicators" in earned or (is_cheap and not earned):
             if self.is_declared or "order" in earned:
                 return self
-            return Labels(self.column, self.levels, self.fill)
+            return Labels(self.column, self.levels, self.fill, self.rare)
         if not self.is_declared:
             return None
         levels = {text: int(text == "") for text in self.levels}
         gaps = self.fill[self.levels[""]] if "" in levels else None
         fill = np.array([1.0] if gaps is None else [1 - gaps, gaps])
-        return replace(self, levels=levels, fill=fill)
+        return replace(self, levels=levels, fill=fill, rare=NO_LEVEL)
 
     def _ranks(self) -> dict[str, float]:
         return self.order
@@ -193,18 +194,21 @@ def fit_labels(cells: Cells, column: int, weights: np.ndarray) -> Labels:
     levels = dict.fromkeys(by_count, len(own)) | {
         t: i for i, t in enumerate(sorted(own))
     }
-    codes = np.array([levels.get(text, _NO_LEVEL) for text in texts])
+    codes = np.array([levels.get(text, NO_LEVEL) for text in texts])
     shares = np.bincount(codes[codes >= 0], weights[codes >= 0])
-    labels = Labels(column, levels, shares / shares.sum())
+    rare = len(own) if len(own) < len(counts) else NO_LEVEL
+    labels = Labels(column, levels, shares / shares.sum(), rare)
     order = _find_order(cells, labels, rows)
     is_placed = np.array([text in order for text in texts])
     if len({order[text] for text in counts.keys() & order.keys()}) <= 2:
         return labels
     middle = np.average([order[t] for t in texts if t in order], 0, weights[is_placed])
     # A declared label that no row had still has its place in the order.
-    levels = dict.fromkeys(order, _NO_LEVEL) | levels
+    levels = dict.fromkeys(order, NO_LEVEL) | levels
     is_declared = bool(cells.declared.get(column))
-    return OrderedLabels(column, levels, labels.fill, order, float(middle), is_declared)
+    return OrderedLabels(
+        column, levels, labels.fill, rare, order, float(middle), is_declared
+    )
 
 
 def _find_order(cells: Cells, labels: Labels, rows: np.ndarray) -> dict[str, float]:

@@ -9,7 +9,7 @@ from .._utils.typing import Params
 from ._doubts import describe_other_case, describe_wild
 from ._fences import Fences
 from ._kind import WILD, Block, Kind, other_kind, warn_of_cells
-from ._labels import Ignored, Labels
+from ._labels import NO_LEVEL, Ignored, Labels
 from ._numeric import NumberCoding, Numbers
 from ._reading import Cells, read_cells
 from ._values import NUMBERS
@@ -66,9 +66,11 @@ def upgrade(old: Params) -> Params:
         OldNumbers(old["numeric"], old["numbers"], times, empty, spelled | {*mixed}, [])
     ]
     for i, j in enumerate(categories + mixed):
-        kinds.append(
-            (OldMarks if j in mixed else OldLabels)(j, *old["labels"].column(i))
+        kind, (levels, fill) = (
+            OldMarks if j in mixed else OldLabels,
+            old["labels"].column(i),
         )
+        kinds.append(kind(j, levels, fill, NO_LEVEL))
     return {
         "names": range(old["n_columns"]),
         "readers": (*kinds, *map(Ignored, ignored)),

@@ -12,7 +12,6 @@ from sklearn.utils.multiclass import check_classification_targets
 
 def count_rows(table: Any) -> int:
     """Return the length of an array, frame, sparse matrix or list."""
-    refuse_lazy(table)
     return table.shape[0] if hasattr(table, "shape") else len(table)
 
 

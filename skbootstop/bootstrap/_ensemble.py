@@ -19,7 +19,7 @@ from .._tables import Encoded, Encoding, as_given
 from .._tasks import Task
 from .._unknown import Memory, over_draws
 from .._utils.notices import hold_notices
-from .._utils.rows import check_weights, encode_groups, take_rows
+from .._utils.rows import check_weights, encode_groups, refuse_lazy, take_rows
 from .._utils.typing import Params, TableLike
 from ._inputs import check_inputs
 from ._members import Members
@@ -123,6 +123,7 @@ def read_rows(
         raise ValueError(
             f"{type(model).__name__} requires y to be passed, but the target y is None."
         )
+    refuse_lazy(X)
     y = model._read_targets(y)
     encode_groups(groups, len(y))
     weights = check_weights(params.get("sample_weight"), len(y))

@@ -3,9 +3,11 @@ import datetime
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import SGDRegressor
 from sklearn.pipeline import make_pipeline
@@ -14,6 +16,7 @@ from sklearn.preprocessing import OneHotEncoder
 from skbootstop import BootstrapBlendRegressor, FeedForwardRegressor
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
+from skbootstop.datasets import make_lagged
 from skbootstop.inspection import oob_permutation_importance
 
 
@@ -33,8 +36,6 @@ def test_frames_and_series_give_the_arrays_result(classification):
 def test_text_and_nulls_reach_a_pipeline(regression, check_members, output):
     X, y = regression
     frame = pl.DataFrame({"dose": [None, *X[1:, 0]], "site": ["N", "S"] * 30})
-    with pytest.raises(ValueError, match=r"\['site'\]"):
-        Regressor(SGDRegressor()).fit(frame, y)
     encode = make_column_transformer(
         (SimpleImputer(), ["dose"]), (OneHotEncoder(sparse_output=False), ["site"])
     ).set_output(transform=output)
@@ -74,3 +75,78 @@ def test_importance_on_an_arrow_table(regression):
         for table in (frame, frame.to_arrow())
     )
     assert_array_equal(on_arrow, on_polars)
+
+
+def arrow_of(frame):
+    return pa.Table.from_pandas(frame, preserve_index=False)
+
+
+def polars_of(frame):
+    stages = pl.Enum(frame.stage.cat.categories.tolist())
+    site = pl.col("site").cast(pl.String).cast(pl.Categorical)
+    return pl.from_arrow(arrow_of(frame)).with_columns(site).cast({"stage": stages})
+
+
+def in_chunks(frame):
+    return pa.concat_tables([arrow_of(frame[:70]), arrow_of(frame[70:])])
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [
+        arrow_of,
+        in_chunks,
+        polars_of,
+        lambda frame: arrow_of(frame).to_batches()[0],
+        lambda frame: arrow_of(frame).to_pandas(types_mapper=pd.ArrowDtype),
+        lambda frame: frame.convert_dtypes(),
+    ],
+)
+def test_every_container_and_dtype_gives_one_model(hold):
+    rng = np.random.default_rng(0)
+    site, stage = rng.integers(8, size=(2, 150))
+    at = pd.date_range("2021-01-01", periods=150, freq="31h", tz="Europe/Oslo")
+    frame = pd.DataFrame(
+        {
+            "dose": rng.normal(size=150),
+            "site": pd.Categorical(10 + site),
+            "stage": pd.Categorical.from_codes(stage, list("hgfedcba"), ordered=True),
+            "ward": pd.Categorical(rng.choice(["N", "S"], 150)),
+            "at": at,
+            "stay": pd.to_timedelta(rng.integers(100, size=150), unit="h"),
+        }
+    )
+    frame = frame.mask(rng.random(frame.shape) < 0.1)
+    y = 3 * (site % 2) + stage / 2 + 2 * np.cos(at.hour.to_numpy() * np.pi / 12)
+    y += 3 * frame.ward.isna().to_numpy()
+    expected = Regressor(random_state=0).fit(frame, y)
+    assert {"order", "indicator", "cycle", "flag"} < set(expected._encoding.parts())
+    model = Regressor(random_state=0).fit(hold(frame), y)
+    assert_allclose(model.predict(hold(frame)), expected.predict(frame), atol=1e-6)
+    assert_allclose(expected.predict(hold(frame)), expected.predict(frame), atol=1e-6)
+
+
+def test_an_arrow_table_for_a_booster_and_for_lags(regression):
+    X, y = regression
+    X[1:, 3] = np.nan
+    table = pa.table(dict(zip("abcd", X.T, strict=True)))
+    model = Regressor(
+        HistGradientBoostingRegressor(), n_estimators=6, max_iter=5, random_state=0
+    )
+    assert_array_equal(model.fit(table, y).predict(table), model.fit(X, y).predict(X))
+    assert make_lagged(y, 1, exog=table).feature_names[1:3] == ["a_lag1", "b_lag1"]
+
+
+def test_nulls_of_a_dictionary_are_no_labels_or_groups(regression):
+    X, y = regression
+    labels = pa.chunked_array([pa.array(["a", "b", None] * 20).dictionary_encode()])
+    with pytest.raises(ValueError, match="missing label"):
+        Classifier().fit(X, labels)
+    with pytest.raises(ValueError, match="groups has missing"):
+        Regressor().fit(X, y, groups=labels)
+
+
+@pytest.mark.parametrize("base", [None, SGDRegressor()])
+def test_a_lazy_frame_is_refused(regression, base):
+    with pytest.raises(TypeError, match=r"X.collect\(\)"):
+        Regressor(base).fit(pl.DataFrame(regression[0]).lazy(), regression[1])

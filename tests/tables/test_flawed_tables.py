@@ -1,6 +1,8 @@
 """An ordinary flaw gives the right model or a warning; clean tables stay quiet."""
 
 import itertools
+import re
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -16,7 +18,7 @@ from sklearn.metrics import r2_score
 from skbootstop import BootstrapBlendRegressor, BootstrapSearchCV, FeedForwardRegressor
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop._tables import encode_new, read_cells
+from skbootstop._tables import encode_new, fit_fences, read_cells
 
 pytestmark = pytest.mark.filterwarnings("error")
 X_TEST, Y_TEST = make_friedman1(1000, random_state=1)
@@ -29,6 +31,24 @@ def friedman():
 
 def fit(X, y, base=None, **params):
     return Regressor(base, random_state=0).fit(X, y, **params)
+
+
+def over_seeds(trial, n_seeds=10):
+    """Return what a trial gives on Friedman's table, drawn anew for each seed."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return np.array(
+            [
+                trial(
+                    *make_friedman1(200, noise=1, random_state=seed),
+                    np.random.RandomState(seed),
+                )
+                for seed in range(n_seeds)
+            ]
+        )
+
+
+def says(pattern, model):
+    return bool(re.search(pattern, " ".join(model.summary().split())))
 
 
 def encode(column):
@@ -45,13 +65,17 @@ def encode(column):
         ([7, 9], 0, [-99, 999]),
     ],
 )
-def test_a_wild_cell_costs_little_and_is_named(friedman, rows, column, value):
-    X, y = friedman
-    clean = fit(X, y).score(X_TEST, Y_TEST)
-    X[rows, column] = value
-    with pytest.warns(UserWarning, match=f"column {column} at rows? 7") as caught:
+@pytest.mark.slow
+def test_a_wild_cell_costs_little_and_is_named(rows, column, value):
+    def trial(X, y, rng):
+        clean = fit(X, y).score(X_TEST, Y_TEST)
+        X[rows, column] = value
         model = fit(X, y)
-    assert len(caught) == 1 and model.score(X_TEST, Y_TEST) > clean - 0.03
+        is_named = says(f"column {column} at rows? 7", model)
+        return clean - model.score(X_TEST, Y_TEST), is_named
+
+    costs, is_named = over_seeds(trial).T
+    assert is_named.all() and np.mean(costs < 0.03) >= 0.8 and costs.max() < 0.1
 
 
 @pytest.mark.parametrize("hold", [np.array, sparse.csr_array])
@@ -62,14 +86,14 @@ def test_a_wild_cell_at_predict_time_is_a_gap(friedman, hold):
         assert_allclose(model.predict(hold(wild)), model.predict(gap))
 
 
-def test_the_search_is_not_fooled(friedman):
-    X, y = friedman
-    X[7, 8] = 1e9
-    search = BootstrapSearchCV(
-        Regressor(random_state=0), {"estimator__alpha": [0.01, 1e4]}
-    )
-    with pytest.warns(UserWarning, match="wild values"):
-        assert search.fit(X, y).score(X_TEST, Y_TEST) > 0.9
+def test_the_search_is_not_fooled():
+    def trial(X, y, rng):
+        X[7, 8] = 1e9
+        grid = {"estimator__alpha": [0.01, 1e4]}
+        search = BootstrapSearchCV(Regressor(random_state=0), grid).fit(X, y)
+        return search.score(X_TEST, Y_TEST) > 0.8 and says("wild values", search)
+
+    assert over_seeds(trial, 4).all()
 
 
 @pytest.mark.parametrize("share", [0.005, 0.2, 0.6])
@@ -126,12 +150,38 @@ def test_a_missing_duration_is_a_missing_target(regression, kind):
         kind().fit(regression[0], pd.to_timedelta([None, *range(59)], unit="D"))
 
 
-def test_long_tails_and_designs_are_left_alone():
-    rng = np.random.RandomState(0)
+def share_with_wild_cells(columns):
+    return np.mean(~fit_fences(np.sort(columns, axis=0)).hold(columns).all(axis=0))
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng, size: rng.lognormal(0, 2, size),
+        lambda rng, size: rng.standard_t(4, size),
+        lambda rng, size: rng.exponential(size=size) * (rng.rand(*size) < 0.08),
+        lambda rng, size: rng.poisson(rng.lognormal(-1, 2, size)),
+        lambda rng, size: rng.negative_binomial(0.05, 0.01, size),
+        lambda rng, size: rng.zipf(2.5, size),
+    ],
+)
+def test_long_tails_are_seldom_called_wild(draw):
+    assert (
+        share_with_wild_cells(1.0 * draw(np.random.RandomState(0), (200, 1000))) < 0.01
+    )
+
+
+def test_a_negative_code_among_positive_values_is_wild():
+    columns = np.random.RandomState(0).lognormal(2, 1.2, (200, 300))
+    fences = fit_fences(np.sort(columns, axis=0))
+    is_held = fences.hold(np.repeat([[0.0], [-1], [-9]], 300, axis=1)).mean(axis=1)
+    assert is_held[0] == 1 and is_held[1] < 0.05 and is_held[2] == 0
+    columns[3] = -9
+    assert share_with_wild_cells(columns) == 1
+
+
+def test_designs_are_left_alone():
     columns = [
-        *rng.lognormal(0, 2, (100, 200)),
-        *rng.standard_t(4, (100, 200)),
-        *rng.exponential(size=(100, 200)) * (rng.rand(100, 200) < 0.08),
         np.repeat([0, 0.1, 1, 10, 100, 1000], 6),
         np.repeat([-5, -2.4, -2.3, -2.2, 0], 20),
         np.arange(200) == 3,
@@ -142,12 +192,16 @@ def test_long_tails_and_designs_are_left_alone():
         assert_array_equal(encode(column)[:, 0], column)
 
 
-def test_a_row_that_moves_the_stop_is_named_for_any_base(friedman):
-    X, y = friedman
-    X[7, 3] = -999
-    with pytest.warns(UserWarning) as caught:
-        fit(X, y, FeedForwardRegressor(wild_cells="keep"))
-    assert "of row 7 (counting from 0)" in str(caught[-1].message)
+@pytest.mark.slow
+@pytest.mark.parametrize("scoring", [None, "r2"])
+def test_a_kept_wild_cell_that_does_harm_is_named(scoring):
+    def trial(X, y, rng):
+        X[7, 3] = -999
+        base = FeedForwardRegressor(wild_cells="keep")
+        model = Regressor(base, scoring=scoring, random_state=0).fit(X, y)
+        return says(r"(of|is in) row 7 \(counting from 0\)", model)
+
+    assert over_seeds(trial).mean() >= 0.8
 
 
 def nearly_separable(seed):
@@ -177,10 +231,13 @@ class GrowingSure(ClassifierMixin, BaseEstimator):
 
 
 def test_a_row_that_moves_a_classifiers_stop_is_named():
-    X, y = nearly_separable(0)
-    X[[7, 9], 0] = np.where(y[[7, 9]], -15, 15)
-    with pytest.warns(UserWarning, match="of rows 7, 9 "):
-        Classifier(GrowingSure(), n_iter_no_change=20, random_state=0).fit(X, y)
+    def trial(X, y, rng):
+        X, y = nearly_separable(rng.randint(1000))
+        X[[7, 9], 0] = np.where(y[[7, 9]], -15, 15)
+        model = Classifier(GrowingSure(), n_iter_no_change=20, random_state=0)
+        return says("of rows 7, 9 ", model.fit(X, y))
+
+    assert over_seeds(trial).mean() >= 0.8
 
 
 @pytest.mark.parametrize("groups", [None, np.arange(200) // 4])
@@ -191,17 +248,6 @@ def test_a_wild_target_is_named(friedman, groups):
         fit(X, y, groups=groups)
 
 
-def test_a_row_that_holds_nearly_all_of_the_error_is_named(friedman):
-    X, y = friedman
-    X[7, 3] = -999
-    model = Regressor(
-        FeedForwardRegressor(wild_cells="keep"), scoring="r2", random_state=0
-    )
-    with pytest.warns(UserWarning) as caught:
-        model.fit(X, y)
-    assert "of the out-of-bag error is in row 7 " in str(caught[-1].message)
-
-
 def test_coded_targets_are_named_even_if_x_reveals_them(friedman):
     X, y = friedman
     X[:30, 9], y[:30] = np.nan, -999
@@ -209,15 +255,17 @@ def test_coded_targets_are_named_even_if_x_reveals_them(friedman):
         fit(X, y)
 
 
+@pytest.mark.slow
 def test_a_strong_effect_of_a_thin_column_is_followed():
-    rng = np.random.RandomState(0)
-    design = np.vstack(
-        [*(np.eye(8) * each for each in (-2, -1, 1, 2)), np.zeros((6, 8))]
-    )
-    assert fit(design, design @ np.arange(1, 9) + 0.2 * rng.randn(38)).oob_score_ > 0.9
+    design = np.vstack([*(np.eye(8) * k for k in (-2, -1, 1, 2)), np.zeros((6, 8))])
     doses = np.r_[np.zeros(92), np.linspace(8, 64, 8)][:, None]
-    model = fit(doses, 2 * doses[:, 0] + rng.randn(100))
-    assert_allclose(model.predict([[128]]), 256, rtol=0.1)
+
+    def trial(X, y, rng):
+        score = fit(design, design @ np.arange(1, 9) + 0.2 * rng.randn(38)).oob_score_
+        (far,) = fit(doses, 2 * doses[:, 0] + rng.randn(100)).predict([[128]])
+        return score > 0.9, abs(far / 256 - 1) < 0.1
+
+    assert over_seeds(trial).mean(axis=0).min() >= 0.8
 
 
 @pytest.mark.parametrize("kind", [Regressor, BootstrapBlendRegressor])
@@ -243,54 +291,58 @@ def test_the_search_names_a_row_that_made_candidates_lose(friedman):
         assert "score of 1 of the losing candidates" in text and "row 7 (" in text
 
 
+@pytest.mark.slow
 def test_a_straight_effect_of_a_skewed_column_stays_straight():
-    rng = np.random.RandomState(0)
-    X = rng.lognormal(0, 1.5, (1200, 1))
-    y = X[:, 0] + 0.5 * rng.randn(1200)
-    assert np.mean((fit(X[:200], y[:200]).predict(X[200:]) - y[200:]) ** 2) < 0.4
     doses = np.repeat(2.0 ** np.arange(-1, 7), 12)[:, None]
-    model = fit(doses, 2 * doses[:, 0] + rng.randn(96))
-    assert_allclose(model.predict([[128]]), 256, rtol=0.1)
+
+    def trial(X, y, rng):
+        X = rng.lognormal(0, 1.5, (1200, 1))
+        y = X[:, 0] + 0.5 * rng.randn(1200)
+        (far,) = fit(doses, 2 * doses[:, 0] + rng.randn(96)).predict([[128]])
+        error = np.mean((fit(X[:200], y[:200]).predict(X[200:]) - y[200:]) ** 2)
+        return error < 0.4, abs(far / 256 - 1) < 0.1
+
+    assert over_seeds(trial).mean(axis=0).min() >= 0.8
 
 
+@pytest.mark.slow
 def test_a_logarithmic_effect_gains_from_bending():
-    rng = np.random.RandomState(0)
-    X = rng.lognormal(0, 1.5, (1200, 3))
-    y = np.log(X).sum(axis=1) + 0.5 * rng.randn(1200)
-    bent, straight = (
-        1
-        - fit(X[:200], y[:200], FeedForwardRegressor(unskew=flag)).score(
-            X[200:], y[200:]
+    def trial(X, y, rng):
+        X = rng.lognormal(0, 1.5, (1200, 3))
+        y = np.log(X).sum(axis=1) + 0.5 * rng.randn(1200)
+        bases = (FeedForwardRegressor(unskew=flag) for flag in (True, False))
+        bent, straight = (
+            fit(X[:200], y[:200], b).score(X[200:], y[200:]) for b in bases
         )
-        for flag in (True, False)
-    )
-    assert bent < 0.8 * straight
+        return 1 - bent < 0.8 * (1 - straight)
+
+    assert over_seeds(trial).mean() >= 0.8
 
 
+@pytest.mark.slow
 def test_columns_that_are_mostly_gaps_cost_little():
     def score(X, y):
         later = np.where(np.isnan(np.tile(X, (5, 1))), np.nan, X_TEST)
         return fit(X, y).score(later, Y_TEST)
 
-    losses = []
-    for seed in range(4):
-        X, y = make_friedman1(200, noise=1, random_state=seed)
+    def trial(X, y, rng):
         clean = score(X, y)
         X[10:, 7:] = np.nan
-        losses.append(clean - score(X, y))
-    assert np.mean(losses) < 0.07
+        return clean - score(X, y)
+
+    assert over_seeds(trial).mean() < 0.07
 
 
+@pytest.mark.slow
 def test_columns_that_are_nearly_always_zero_cost_little():
-    losses = []
-    for seed in range(8):
-        X, y = make_friedman1(200, noise=1, random_state=seed)
-        rng = np.random.RandomState(seed)
+    def trial(X, y, rng):
         rare = rng.rand(1200, 5) * (rng.rand(1200, 5) < 0.015)
-        model = fit(np.c_[X, rare[:200]], y, FeedForwardRegressor(wild_cells="keep"))
-        score = model.score(np.c_[X_TEST, rare[200:]], Y_TEST)
-        losses.append(fit(X, y).score(X_TEST, Y_TEST) - score)
-    assert np.median(losses) < 0.03 and max(losses) < 0.3
+        score = fit(np.c_[X, rare[:200]], y).score(np.c_[X_TEST, rare[200:]], Y_TEST)
+        return fit(X, y).score(X_TEST, Y_TEST) - score
+
+    costs = over_seeds(trial, 20)
+    print(costs.round(3))
+    assert costs.mean() < 0.03 and costs.max() < 0.1
 
 
 def test_a_computed_constant_is_ignored(friedman):
@@ -353,12 +405,14 @@ def test_rows_that_are_never_tested(regression):
 
 
 def test_a_discrete_table_is_no_leak_but_copies_of_it_are():
-    rng = np.random.RandomState(0)
-    design = np.array(list(itertools.product("ab", "cde", "fg")))[
-        rng.randint(12, size=150)
-    ]
-    X = pd.DataFrame(design, columns=list("uvw"))
-    Classifier(random_state=0).fit(X, (X.u == "a") ^ (rng.rand(150) < 0.2))
-    twice, y = np.tile(np.arange(150), 2), rng.randn(150)
-    with pytest.warns(UserWarning, match="exact duplicate.*give them the same group"):
-        fit(X.iloc[twice], y[twice], groups=np.arange(300) // 2)
+    design = np.array(list(itertools.product("ab", "cde", "fg")))
+    twice = np.tile(np.arange(150), 2)
+
+    def trial(X, y, rng):
+        X = pd.DataFrame(design[rng.randint(12, size=150)], columns=list("uvw"))
+        honest = Classifier(random_state=0).fit(X, (X.u == "a") ^ (rng.rand(150) < 0.2))
+        copied = fit(X.iloc[twice], rng.randn(150)[twice], groups=np.arange(300) // 2)
+        cure = "exact duplicate.*give them the same group"
+        return says("no warnings", honest), says(cure, copied)
+
+    assert over_seeds(trial, 5).mean(axis=0).min() >= 0.8

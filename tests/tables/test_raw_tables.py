@@ -96,7 +96,9 @@ def test_gaps_in_arrays(regression):
     X, y = regression
     X[::5, 0], X[X < -1] = np.nan, 0
     expected = network().fit(X, y).predict(X)
-    for held in (np.ma.array(np.nan_to_num(X), mask=X != X), sparse.csr_array(X)):
+    frames = (pd.DataFrame(X).astype(pd.SparseDtype(float, v)) for v in (0, np.nan))
+    masked = np.ma.array(np.nan_to_num(X), mask=X != X)
+    for held in (masked, sparse.csr_array(X), *frames):
         assert_allclose(network().fit(held, y).predict(held), expected, atol=1e-8)
     assert network().fit(X**3, y).coefs_[0].shape == (4, 8)
 
@@ -132,13 +134,14 @@ def test_what_is_first_seen_at_predict_time(clinic):
     model = Regressor(random_state=0).fit(X, y)
     sites = ["north", "moon", "west"]
     rows = pd.DataFrame({"site": sites, "age": 50, "smokes": [True] * 3})
-    north, unseen, west = model.predict(rows)
+    with pytest.warns(UserWarning, match="such as 'moon'"):
+        north, unseen, west = model.predict(rows)
     assert north < unseen < west
-    assert_array_equal(
-        model.predict(rows.assign(smokes=None)),
-        model.predict(rows.assign(smokes=False)),
-    )
-    assert np.isfinite(model.predict_interval(rows.assign(site=np.nan))).all()
+    with pytest.warns(UserWarning, match="gaps in column 'smokes'"):
+        no, gap, yes = model.predict(rows.assign(site="west", smokes=[0, None, 1]))
+    assert no < gap < yes
+    with pytest.warns(UserWarning, match="gaps in column 'site'"):
+        assert np.isfinite(model.predict_interval(rows.assign(site=np.nan))).all()
 
 
 def test_empty_and_nearly_empty_columns(regression):
@@ -255,6 +258,9 @@ def test_dates_and_durations_are_days(column):
         (["11°C", "4.5°C"] * 6, "numbers"),
         (["12 mg", "5 mg"] * 6, "numbers"),
         (["0.3", "0.5", "<0.1"] * 4, "numbers"),
+        (["1 year old", "3 years old", "40 years old"] * 4, "numbers"),
+        (["USD 3", "USD 4.50", "USD 1,200"] * 4, "numbers"),
+        ([f"{i}W" for i in range(12)], "numbers"),
         ([f"{i:02}.01.2020" for i in range(1, 13)], "dates or times"),
         (["2020/1/5", "2021/11/30"] * 6, "dates or times"),
         (["05JAN2020", "5 March 2021", "3-Feb-19"] * 4, "dates or times"),
@@ -266,6 +272,12 @@ def test_dates_and_durations_are_days(column):
 def test_numbers_typed_as_text_are_named(values, meant):
     with pytest.warns(UserWarning, match=f"{meant} typed as text in column 'level'"):
         matrix_of(level=values, other=range(12))
+
+
+def test_free_text_is_pointed_to_a_pipeline():
+    notes = [f"The pump failed on day {i} in May." for i in range(12)]
+    with pytest.warns(UserWarning, match="free text in column 'note'.*Pipeline"):
+        assert matrix_of(note=notes, other=range(12)).shape == (12, 1)
 
 
 def test_times_of_day_count_from_midnight():

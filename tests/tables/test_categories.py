@@ -1,0 +1,205 @@
+"""Labels are read as they are declared, and as they are spelled."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
+from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
+from skbootstop._tables import (
+    GAP,
+    NEW_LABEL,
+    UNREADABLE,
+    WILD,
+    describe_unknown,
+    encode_new,
+    read_cells,
+)
+
+pytestmark = pytest.mark.filterwarnings(
+    "error::skbootstop.exceptions.DoubtfulCellsWarning"
+)
+
+
+def cells_of(column):
+    return read_cells(pd.DataFrame({"c": column}))
+
+
+def encode(column, y=None):
+    return encode_new(cells_of(column), np.ones(len(column)), True, y=y)
+
+
+def again(encoded, column):
+    return encoded.encoding.apply(cells_of(column))
+
+
+def sites(seed, n_rows=200):
+    rng = np.random.default_rng(seed)
+    site = rng.integers(10, 35, n_rows)
+    return site, rng.normal(size=35)[site], rng.normal(size=n_rows)
+
+
+def test_integer_codes_are_read_as_letters_and_amounts_as_numbers():
+    as_letters, as_numbers = [], []
+    for site, effect, noise in map(sites, range(30)):
+        declared, letters = pd.Categorical(site), [f"s{each}" for each in site]
+        coded, amount = (encode(declared, y + noise) for y in (effect, site / 7))
+        as_letters.append(np.array_equal(coded.matrix, encode(letters).matrix))
+        as_numbers.append(np.array_equal(amount.matrix, site[:, None]))
+        assert "indicator" in coded.encoding.parts()
+    assert np.mean(as_letters) >= 0.8 and np.mean(as_numbers) >= 0.9
+
+
+@pytest.mark.parametrize("asked", [[1], np.array([1]), [False, True], ["site"]])
+def test_columns_are_declared_by_position_mask_or_name(asked):
+    site, effect, noise = sites(0)
+    X, y = pd.DataFrame({"x": noise, "site": site}), effect + noise
+    expected = Regressor(random_state=0).fit(X.astype({"site": "category"}), y)
+    assert expected.oob_score_ > 0.9
+    held = [X] if "site" in list(asked) else [X.to_numpy(), sparse.csr_array(X)]
+    for table in held:
+        encoded = encode_new(read_cells(table), np.ones(200), True, asked, y)
+        assert_array_equal(encoded.encoding.parts(), expected._encoding.parts())
+    model = Regressor(categorical_features=asked, random_state=0).fit(held[0], y)
+    assert_array_equal(model.predict(held[0]), expected.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("asked", "cause"),
+    [
+        ([4], "positions run from 0 to 3"),
+        ([-1], "positions run from 0 to 3"),
+        ([True], "entry for each of the 4 columns"),
+        (["site"], "names need a frame"),
+        ("site", "a list of names"),
+        ([0.5], "a list of names"),
+    ],
+)
+def test_a_wrong_declaration_is_refused(regression, asked, cause):
+    with pytest.raises(ValueError, match=f"categorical_features .*{cause}"):
+        Regressor(categorical_features=asked).fit(*regression)
+
+
+def test_an_order_places_a_label_that_no_row_had():
+    rng, names = np.random.default_rng(0), list("onmlkjihgfedcba")
+    stage = rng.choice([k for k in range(15) if k != 12], 60)
+    declared = pd.Categorical.from_codes(stage, names, ordered=True)
+    encoded = encode(declared, stage / 4 + rng.normal(size=60))
+    assert_array_equal(encoded.matrix, stage[:, None])
+    later = again(encoded, ["c", "z"])
+    assert_allclose(later.matrix[:, 0], [12, stage.mean()])
+    assert_array_equal(later.unknown.toarray()[:, 0], [0, NEW_LABEL])
+
+
+def test_an_ordered_category_keeps_its_indicators_if_they_matter():
+    site, effect, noise = sites(0)
+    parts = encode(pd.Categorical(site, ordered=True), effect + noise).encoding.parts()
+    assert parts.tolist() == ["order"] + ["indicator"] * 25
+
+
+def test_a_new_label_is_filled_as_a_rare_one_and_a_gap_as_the_mean():
+    later = again(encode([*"aaaaaabb", "c", "d"]), ["z", None])
+    assert_allclose(later.matrix, [[0, 0, 1], [0.6, 0.2, 0.2]])
+    assert later.unknown.toarray()[:, 0].tolist() == [NEW_LABEL, GAP]
+
+
+def test_bands_are_the_same_with_and_without_a_gap():
+    def band(ages):
+        return pd.cut(ages, [0, 18, 65, 100])
+
+    for hold in (lambda each: each, lambda each: pd.Series(each).map(str)):
+        encoded = encode(hold(band([5, 40, 80] * 4)))
+        later = again(encoded, hold(band([5, 40, 80, np.nan])))
+        assert_array_equal(later.matrix[:3], encoded.matrix[:3])
+    with pytest.raises(ValueError, match=r"Interval.*y.astype\(str\)"):
+        Classifier().fit(np.eye(12), band([5, 40, 80] * 4))
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        ([b"a", b"b", "\xe9".encode()], ["a", "b", "\xe9"]),
+        (["12", "1_2", "2_1"], [12, "1_2", "2_1"]),
+        (pd.Categorical(["01", "02", "x"]), [1.0, 2, "x"]),
+        (["1.1", "1.10", "a", "b", "c"], [" 1.1", "1.10", "a", "b", "c"]),
+    ],
+)
+def test_a_label_is_known_however_it_is_stored(first, later):
+    encoded = encode(pd.Series(first).repeat(4))
+    assert_array_equal(again(encoded, later).matrix, np.eye(len(first)))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["<=2", ">2"],
+        ["<=2", "3", "4", "5", ">=6"],
+        ["1", "2", "3+"],
+        ["2WD", "4WD"],
+        ["7th", "8th", "9th"],
+        ["1. Yes"],
+        ["2 or fewer", "3 or more"],
+        [f"site {i}" for i in range(12)],
+    ],
+)
+def test_bands_and_types_are_labels_without_a_warning(labels):
+    assert "labels" in encode(labels * 4).encoding.kinds()[0]
+
+
+def test_a_cell_is_unknown_unless_training_showed_its_like():
+    x = np.arange(200.0)
+    rare, common = (np.where(x < n, np.nan, x) for n in (4, 20))
+    assert encode(rare).unknown.sum() == 4 * GAP and encode(common).unknown is None
+    later = [50, None, 1e9, "n/a"]
+    for column, causes, flags in (
+        (rare, [0, GAP, WILD, UNREADABLE], []),
+        (common, [0, 0, 0, UNREADABLE], [[0, 1, 1, 0]]),
+    ):
+        encoded = again(encode(column), later)
+        assert encoded.unknown.toarray()[:, 0].tolist() == causes
+        assert encoded.matrix[:, 1:].T.tolist() == flags
+        assert encoded[np.array([3, 0])].unknown.toarray().tolist() == [[4], [0]]
+        assert encoded[:1].unknown is None
+
+
+LETTERS = list("abcdefghij") * 20
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "said"),
+    [
+        (range(200), [1e9], "wild values.* at row 0"),
+        (range(200), [None] * 10 + [5] * 90, "gaps in column 'c' in 10%.* against 0%"),
+        ([None] * 20 + list(range(180)), [None] * 50, "100%.* against 10%"),
+        (["None", "a"] * 100, [None, "a"] * 20, "'None' was likely read as a gap"),
+        ([None, "a"] * 100, ["NA", "a"] * 20, "If 'NA' was read as a gap in training"),
+        (LETTERS, list("xyz"), "such as 'x'.*groups="),
+        (LETTERS, list("Abc"), "'A' in column 'c'.* had 'a'"),
+        (range(200), [3, "<5"], "text in column 'c', such as '<5'"),
+    ],
+)
+def test_a_real_share_of_doubtful_cells_is_described(first, later, said):
+    (sentence,) = describe_unknown(again(encode(first), later))
+    assert pd.Series([sentence]).str.contains(said).all()
+
+
+def test_ordinary_rows_are_seldom_described():
+    odd = [1e9, None, "n/a", *[5] * 997]
+    assert describe_unknown(again(encode(range(200)), odd)) == []
+    is_described = []
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        labels = np.char.add("n", rng.zipf(1.6, 700).astype(str)).astype(object)
+        labels[rng.random(700) < rng.uniform(0, 0.1)] = None
+        later = again(encode(labels[:200]), labels[200 : 200 + rng.choice([20, 500])])
+        is_described.append(bool(describe_unknown(later)))
+    assert np.mean(is_described) <= 0.05
+
+
+def test_the_summary_says_how_columns_were_read():
+    site, _, noise = sites(0)
+    X = pd.DataFrame({"x": noise, "site": pd.Categorical(site)})
+    summary = Regressor(random_state=0).fit(X, site % 2 + noise).summary()
+    assert "It reads column 'x' as numbers; column 'site' as labels." in summary
