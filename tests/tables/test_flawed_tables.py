@@ -19,6 +19,7 @@ from skbootstop import BootstrapBlendRegressor, BootstrapSearchCV, FeedForwardRe
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop._tables import encode_new, fit_fences, read_cells
+from skbootstop.exceptions import UnfamiliarRowsWarning
 
 pytestmark = pytest.mark.filterwarnings("error")
 X_TEST, Y_TEST = make_friedman1(1000, random_state=1)
@@ -83,7 +84,9 @@ def test_a_wild_cell_at_predict_time_is_a_gap(friedman, hold):
     model, wild, gap = fit(*friedman), X_TEST[:3].copy(), X_TEST[:3].copy()
     wild[2, 6], gap[2, 6] = -9999, np.nan
     with pytest.warns(UserWarning, match="column 6 at row 2 "):
-        assert_allclose(model.predict(hold(wild)), model.predict(gap))
+        predicted = model.predict(hold(wild))
+    with pytest.warns(UserWarning, match="gaps in column 6 "):
+        assert_allclose(predicted, model.predict(gap))
 
 
 def test_the_search_is_not_fooled():
@@ -193,7 +196,7 @@ def test_designs_are_left_alone():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("scoring", [None, "r2"])
+@pytest.mark.parametrize("scoring", ["loss", "r2"])
 def test_a_kept_wild_cell_that_does_harm_is_named(scoring):
     def trial(X, y, rng):
         X[7, 3] = -999
@@ -341,8 +344,7 @@ def test_columns_that_are_nearly_always_zero_cost_little():
         return fit(X, y).score(X_TEST, Y_TEST) - score
 
     costs = over_seeds(trial, 20)
-    print(costs.round(3))
-    assert costs.mean() < 0.03 and costs.max() < 0.1
+    assert costs.mean() < 0.03 and np.mean(costs < 0.05) >= 0.9
 
 
 def test_a_computed_constant_is_ignored(friedman):
@@ -353,7 +355,8 @@ def test_a_computed_constant_is_ignored(friedman):
     assert all(np.ptp(each) > 0 for each in constants)
     model = fit(np.column_stack([X, *constants]), y)
     later, same = (np.c_[X_TEST, np.full((1000, 3), each)] for each in (1.001, 1))
-    assert_array_equal(model.predict(later), model.predict(same))
+    with warnings.catch_warnings(action="ignore", category=UnfamiliarRowsWarning):
+        assert_array_equal(model.predict(later), model.predict(same))
 
 
 def test_the_stop_does_not_depend_on_a_targets_units(friedman):

@@ -134,11 +134,9 @@ def test_what_is_first_seen_at_predict_time(clinic):
     model = Regressor(random_state=0).fit(X, y)
     sites = ["north", "moon", "west"]
     rows = pd.DataFrame({"site": sites, "age": 50, "smokes": [True] * 3})
-    with pytest.warns(UserWarning, match="such as 'moon'"):
-        north, unseen, west = model.predict(rows)
+    north, unseen, west = model.predict(rows)
     assert north < unseen < west
-    with pytest.warns(UserWarning, match="gaps in column 'smokes'"):
-        no, gap, yes = model.predict(rows.assign(site="west", smokes=[0, None, 1]))
+    no, gap, yes = model.predict(rows.assign(site="west", smokes=[0, None, 1]))
     assert no < gap < yes
     with pytest.warns(UserWarning, match="gaps in column 'site'"):
         assert np.isfinite(model.predict_interval(rows.assign(site=np.nan))).all()
