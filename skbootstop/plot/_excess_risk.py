@@ -1,11 +1,13 @@
 """A plot of what the luck of a validation set costs, against its size."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from math import ceil
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from .._utils.docs import borrows_docs
 from ..inspection import HoldoutStoppingLaw
 from ..linear import LinearEarlyStopAnalyzer, StoppingLaw
 from ._checks import check_analyzer, check_holdout_law
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 _Law = StoppingLaw | HoldoutStoppingLaw
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ExcessRiskDisplay(Display):
     """The test error that stopping by validation adds, against validation size.
 
@@ -43,16 +46,9 @@ class ExcessRiskDisplay(Display):
         Their figure.
     """
 
-    def __init__(
-        self,
-        *,
-        n_validation: np.ndarray,
-        excess_risk: np.ndarray,
-        fitted_law: _Law,
-    ) -> None:
-        self.n_validation = n_validation
-        self.excess_risk = excess_risk
-        self.fitted_law = fitted_law
+    n_validation: np.ndarray
+    excess_risk: np.ndarray
+    fitted_law: _Law
 
     @classmethod
     def from_estimator(
@@ -90,6 +86,7 @@ class ExcessRiskDisplay(Display):
         return display.plot(ax, **line_kwargs)
 
     @classmethod
+    @borrows_docs(from_estimator)
     def from_law(
         cls,
         law: HoldoutStoppingLaw,
@@ -106,10 +103,7 @@ class ExcessRiskDisplay(Display):
             What :func:`~skbootstop.inspection.holdout_stopping_law` returned.
         n_validation : iterable of int, default=None
             The validation sizes. None halves from near the largest that is allowed.
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-        **line_kwargs : dict
-            Passed to matplotlib's ``plot``, such as ``label`` and ``color``.
+        %(ax line_kwargs)s
 
         Returns
         -------
@@ -135,15 +129,13 @@ class ExcessRiskDisplay(Display):
         risks = np.array([law_of(size).excess_risk for size in sizes])
         return cls(n_validation=np.array(sizes), excess_risk=risks, fitted_law=fitted)
 
+    @borrows_docs(from_estimator)
     def plot(self, ax: "Axes | None" = None, **line_kwargs: Any) -> Self:
         """Draw the curve, and ring the size that was fitted.
 
         Parameters
         ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-        **line_kwargs : dict
-            Passed to matplotlib's ``plot``, such as ``label`` and ``color``.
+        %(ax line_kwargs)s
 
         Returns
         -------

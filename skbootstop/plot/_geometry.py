@@ -1,5 +1,6 @@
 """The linear analyzer's geometry, in two dimensions."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -30,6 +31,7 @@ _FRAMED_REACH = 3
 _ARROW_SPAN = (0.75, 0.98)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class GeometryDisplay(Display):
     """The path, the surface of all stops, the plane and the stop.
 
@@ -60,26 +62,14 @@ class GeometryDisplay(Display):
         Their figure.
     """
 
-    def __init__(
-        self,
-        *,
-        coef_path: np.ndarray,
-        coef_train: np.ndarray,
-        coef_val: np.ndarray,
-        coef_stop: np.ndarray,
-        coef_best: np.ndarray,
-        surface: StoppingSurface,
-        plane: StoppingPlane,
-        feature_names: np.ndarray,
-    ) -> None:
-        self.coef_path = coef_path
-        self.coef_train = coef_train
-        self.coef_val = coef_val
-        self.coef_stop = coef_stop
-        self.coef_best = coef_best
-        self.surface = surface
-        self.plane = plane
-        self.feature_names = feature_names
+    coef_path: np.ndarray
+    coef_train: np.ndarray
+    coef_val: np.ndarray
+    coef_stop: np.ndarray
+    coef_best: np.ndarray
+    surface: StoppingSurface
+    plane: StoppingPlane
+    feature_names: np.ndarray
 
     @classmethod
     def from_estimator(

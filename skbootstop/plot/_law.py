@@ -1,5 +1,6 @@
 """A plot of a stopping law, derived or measured."""
 
+from dataclasses import dataclass
 from math import ceil
 from typing import TYPE_CHECKING, Self
 
@@ -31,6 +32,7 @@ _CROWDED = 0.01
 _BELOW_LEGEND = 0.75
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class StoppingLawDisplay(Display):
     """Where along the path validation sets stop, with the masses at its ends.
 
@@ -57,13 +59,10 @@ class StoppingLawDisplay(Display):
         Their figure.
     """
 
-    def __init__(
-        self, *, law: _Law, arc_length: np.ndarray, best: float, stop: float | None
-    ) -> None:
-        self.law = law
-        self.arc_length = arc_length
-        self.best = best
-        self.stop = stop
+    law: _Law
+    arc_length: np.ndarray
+    best: float
+    stop: float | None
 
     @classmethod
     def from_estimator(

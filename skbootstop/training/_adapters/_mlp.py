@@ -86,7 +86,7 @@ class MLPTrainer(PartialFitTrainer):
         return side_by_side(runs, [q for group in groups for q in group.positions])
 
     def _form_groups(self, samples: Sequence[MemberData]) -> list["_Group"]:
-        """MLPStack the members, or return nothing if they need the plain path."""
+        """Stack the members, or return nothing if they need plain steps."""
         tables = [X for sample in samples for X in (sample.X, *sample.watched)]
         is_plain = self.estimator.verbose or not _has_valid_sizes(self.estimator)
         if is_plain or any(map(sparse.issparse, tables)):
