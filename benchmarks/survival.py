@@ -37,7 +37,13 @@ from tqdm import tqdm
 
 import skbootstop
 
-PEERS = ("Ridge Cox", "Survival forest", "Componentwise boosting", "Tree boosting")
+PEERS = (
+    "Ridge Cox",
+    "Ridge Cox by likelihood",
+    "Survival forest",
+    "Componentwise boosting",
+    "Tree boosting",
+)
 OURS = {
     "Blend": "BootstrapBlendSurvival",
     "Network": "BootstrapEarlyStoppingSurvival",
@@ -54,12 +60,20 @@ def split(table: Table, seed: int) -> Split:
     )
 
 
+def log_likelihood(model: Any, X: np.ndarray, y: np.ndarray) -> float:
+    """Return Cox's partial likelihood on held-out rows."""
+    risks, at_risk = model.predict(X), y["time"] >= y["time"][:, None]
+    return (risks - np.log(at_risk @ np.exp(risks)))[y["event"]].sum()
+
+
 def make_peer(name: str, y: np.ndarray, seed: int) -> Any:
-    """Return a peer. The penalty of Cox's model is chosen on five folds."""
-    if name == "Ridge Cox":
+    """Return a peer. Five folds choose Cox's penalty, by concordance or likelihood."""
+    if name.startswith("Ridge Cox"):
         folds = StratifiedKFold(5, shuffle=True, random_state=seed).split(y, y["event"])
         grid = {"alpha": np.logspace(-1, 3, 7)}
-        return GridSearchCV(CoxPHSurvivalAnalysis(tol=1e-6), grid, cv=list(folds))
+        cox = CoxPHSurvivalAnalysis(tol=1e-6)
+        scoring = None if name == "Ridge Cox" else log_likelihood
+        return GridSearchCV(cox, grid, scoring=scoring, cv=list(folds))
     if name == "Survival forest":
         return RandomSurvivalForest(min_samples_leaf=5, random_state=seed)
     if name == "Componentwise boosting":

@@ -52,7 +52,7 @@ class RiskSets:
         later = np.roll(self.at_risk(weights), -1, axis=-1)
         later[..., -1] = 0
         exposed = later + self.ending(weights * (1 - event))
-        kept = np.divide(later, exposed, out=np.ones_like(later), where=exposed > 0)
+        kept = np.divide(later, exposed, out=np.ones(later.shape), where=exposed > 0)
         return kept.cumprod(axis=-1)
 
 
@@ -85,10 +85,15 @@ def kaplan_meier(y: np.ndarray, weights: np.ndarray) -> StepFunction:
 def partial_likelihood(
     log_hazard: np.ndarray, event: np.ndarray, weights: np.ndarray, sets: RiskSets
 ) -> tuple[float, np.ndarray]:
-    """Return Cox's log likelihood, with Breslow's ties, and its slope in each row."""
-    log_hazard = np.maximum(log_hazard - log_hazard.max(), -_LARGEST_LOG)
+    """Return Cox's log likelihood, with Breslow's ties, and its slope in each row.
+
+    With a leading axis of several models, the likelihood is their sum.
+    """
+    top = log_hazard.max(axis=-1, keepdims=True)
+    log_hazard = np.maximum(log_hazard - top, -_LARGEST_LOG)
     events, exposed = weights * event, weights * np.exp(log_hazard)
     ending, at_risk = sets.ending(events), sets.at_risk(exposed)
     at_risk[at_risk == 0] = 1  # at such a time no row has weight
-    expected = exposed * (ending / at_risk).cumsum()[sets.positions]
-    return events @ log_hazard - ending @ np.log(at_risk), events - expected
+    expected = exposed * (ending / at_risk).cumsum(axis=-1)[..., sets.positions]
+    value = np.vdot(events, log_hazard) - np.vdot(ending, np.log(at_risk))
+    return float(value), events - expected

@@ -26,6 +26,9 @@ _TIME_OR_STATUS = re.compile("time|durat|status|event|cens|death|dead", re.IGNOR
 
 def read_outcomes(y: Any) -> np.ndarray:
     """Return the fields event and time. Durations are counted in days."""
+    is_read = type(y) is np.ndarray and (y.dtype, y.ndim) == (OUTCOME, 1) and len(y)
+    if is_read and 0 <= y["time"].min() <= y["time"].max() < np.inf:
+        return y.copy()  # a scorer comes here for each member at each iteration
     columns = _columns_of(y)
     if len(columns) != 2:
         raise ValueError(

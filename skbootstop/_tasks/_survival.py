@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 from scipy.stats import rankdata
 from sklearn.metrics import make_scorer
 
@@ -197,26 +197,21 @@ class Survival(Task):
         """Maximize the partial likelihood. The weights need not sum to 1."""
         risks, sets, n_paths = responses[..., 0], RiskSets(y["time"]), len(responses)
 
-        def cost(logs: np.ndarray, count: np.ndarray) -> tuple[float, np.ndarray]:
-            weights = np.exp(logs)
-            total = weights.sum()
-            fit, slopes = partial_likelihood(weights @ risks, y["event"], count, sets)
+        # The fits share nothing, and one search for them all costs about one.
+        def cost(logs: np.ndarray) -> tuple[float, np.ndarray]:
+            weights = np.exp(logs).reshape(len(counts), n_paths)
+            sums = weights.sum(axis=1, keepdims=True)
+            fit, slopes = partial_likelihood(weights @ risks, y["event"], counts, sets)
             # A Dirichlet prior on the shares, and a gamma prior on their sum.
-            pull = _PULL_ON_SHARES * (np.log(total) - logs.mean())
-            pull += _PULL_ON_SUM * (total - np.log(total))
-            rise = _PULL_ON_SUM + (_PULL_ON_SHARES - _PULL_ON_SUM) / total
-            return pull - fit, weights * (
-                rise - risks @ slopes
-            ) - _PULL_ON_SHARES / n_paths
+            pull = -_PULL_ON_SHARES * np.log(weights / sums).mean(axis=1).sum()
+            pull += _PULL_ON_SUM * (sums - np.log(sums)).sum()
+            rise = _PULL_ON_SUM + (_PULL_ON_SHARES - _PULL_ON_SUM) / sums
+            gradient = weights * (rise - slopes @ risks.T) - _PULL_ON_SHARES / n_paths
+            return pull - fit, gradient.ravel()
 
-        start, bounds = np.full(n_paths, -np.log(n_paths)), [(-20, 10)] * n_paths
-        fits = [
-            minimize(
-                cost, start, (count,), "L-BFGS-B", jac=True, bounds=bounds, tol=1e-8
-            )
-            for count in counts
-        ]
-        return np.exp([each.x for each in fits])
+        start = np.full(len(counts) * n_paths, -np.log(n_paths))
+        found = minimize(cost, start, jac=True, bounds=Bounds(-20, 10), tol=1e-9)
+        return np.exp(found.x).reshape(len(counts), n_paths)
 
     def fit_factor(
         self, response: np.ndarray, y: np.ndarray, weights: np.ndarray
@@ -248,7 +243,7 @@ class Survival(Task):
                 f"scoring={scoring!r} does not serve a censored outcome. Use 'loss', "
                 f"a callable, or one of {list(scores)}."
             )
-        return make_scorer(partial(_as_metric, scores[scoring], loss))
+        return make_scorer(_Metric(scoring, scores[scoring], loss))
 
     def summary_scorings(self) -> dict[str, str]:
         return {
@@ -272,9 +267,15 @@ class Survival(Task):
         return y["event"][:, None] - expected, expected
 
 
-def _as_metric(
-    score: QuickScore, loss: Loss, y: Any, risks: np.ndarray, sample_weight: Any = None
-) -> float:
-    targets = loss.encode(read_outcomes(y))
-    weights = check_weights(sample_weight, len(targets))
-    return float(score(risks[:, None], targets, weights[None])[0])
+@dataclass(frozen=True, repr=False)  # scikit-learn takes the repr at every call
+class _Metric:
+    """A quick score, in the form that ``make_scorer`` takes."""
+
+    __name__: str
+    score: QuickScore
+    loss: Loss
+
+    def __call__(self, y: Any, risks: np.ndarray, sample_weight: Any = None) -> float:
+        targets = self.loss.encode(read_outcomes(y))
+        weights = check_weights(sample_weight, len(targets))
+        return float(self.score(risks[:, None], targets, weights[None])[0])

@@ -5,8 +5,9 @@ from functools import partial
 from ..._utils.docs import borrows_docs
 from ...neural import FeedForwardRegressor
 from ...paths import KernelPathRegressor, LinearPathRegressor
+from .._inputs import Source
 from .._survival import BootstrapEarlyStoppingSurvival, EnsembleSurvival
-from ._base import BaseBlend
+from ._base import BaseBlend, Named
 from ._defaults import Family
 from ._estimators import BootstrapBlendClassifier, BootstrapBlendRegressor
 
@@ -62,3 +63,12 @@ class BootstrapBlendSurvival(EnsembleSurvival, BaseBlend):
         partial(KernelPathRegressor, loss="poisson"),
     )
     __init__ = BootstrapBlendClassifier.__init__  # the parameters are the same
+
+    def _default_learners(self, source: Source) -> Named:
+        """Stop the paths as a whole: on noisy times, one member would stop too soon."""
+        wrappers = self._wrap(super()._default_learners(source))
+        for name, wrapper in wrappers.items():
+            wrapper.criterion = "ensemble"
+            # Past its least, the deviance of a hazard only climbs.
+            wrapper.n_iter_no_change = 2 if name == "network" else 1
+        return list(wrappers.items())

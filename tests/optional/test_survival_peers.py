@@ -1,0 +1,145 @@
+"""The survival models against scikit-survival, and with other libraries' boosters."""
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pytest
+from lightgbm import LGBMRegressor
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sksurv import metrics
+from sksurv.linear_model import CoxPHSurvivalAnalysis
+from sksurv.nonparametric import kaplan_meier_estimator, nelson_aalen_estimator
+from sksurv.util import Surv
+from xgboost import XGBRegressor
+
+from skbootstop import (
+    BootstrapBlendRegressor,
+    BootstrapBlendSurvival,
+    BootstrapEarlyStoppingRegressor,
+    BootstrapEarlyStoppingSurvival,
+)
+from skbootstop._tasks._hazards import breslow, kaplan_meier, survival_curves
+from skbootstop.inspection import oob_evaluate
+
+KINDS = [BootstrapEarlyStoppingSurvival, BootstrapBlendSurvival]
+
+
+def study(seed=0, tied=True):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(200, 3))
+    event, end = rng.exponential(np.exp(X[:, 1] - X[:, 0])), rng.exponential(2, 200)
+    time = np.minimum(event, end)
+    return X, Surv.from_arrays(event <= end, np.ceil(4 * time) if tied else time)
+
+
+@pytest.mark.parametrize("tied", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_scores_are_those_of_scikit_survival(kind, tied):
+    X, y = study(tied=tied)
+    model = kind(n_estimators=25, random_state=0).fit(X, y)
+    risks, task = model.oob_prediction_, model._out_of_bag.task
+    times = task.horizons
+    # It takes no time before the first, where a curve is 1 and has no error.
+    early = times < y["time"].min()
+    curves = survival_curves(task.baseline(times[~early]), risks)
+    errors = np.append(
+        0 * times[early], metrics.brier_score(y, y, curves, times[~early])[1]
+    )
+    expected = {
+        "concordance": metrics.concordance_index_censored(y["event"], y["time"], risks)[
+            0
+        ],
+        "uno_concordance": metrics.concordance_index_ipcw(y, y, risks)[0],
+        "neg_integrated_brier_score": -np.trapezoid(errors, times) / times[-1],
+    }
+    found = oob_evaluate(model, X, y, scoring=list(expected))
+    assert {name: each.score for name, each in found.items()} == pytest.approx(expected)
+    X, y = study(1, tied)
+    theirs = metrics.concordance_index_censored(y["event"], y["time"], model.predict(X))
+    assert model.score(X, y) == pytest.approx(theirs[0])
+
+
+def test_the_baselines_with_tied_times():
+    X, y = study()
+    cox, ones = CoxPHSurvivalAnalysis().fit(X, y), np.ones(len(y))
+    theirs = cox.cum_baseline_hazard_
+    np.testing.assert_allclose(breslow(y, ones, cox.predict(X))(theirs.x), theirs.y)
+    for ours, estimator in (
+        (breslow, nelson_aalen_estimator),
+        (kaplan_meier, kaplan_meier_estimator),
+    ):
+        times, values = estimator(y["event"], y["time"])
+        np.testing.assert_allclose(ours(y, ones)(times), values)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_its_scorers_accept_the_models(kind):
+    X, y = study()
+    early = y["time"] <= 8
+    y = Surv.from_arrays(y["event"] & early, np.where(early, y["time"], 9))
+    model, times = make_pipeline(StandardScaler(), kind(random_state=0)), [2, 3.5, 5]
+    for scorer, least in (
+        (metrics.as_integrated_brier_score_scorer(model, times), -0.2),
+        (metrics.as_concordance_index_ipcw_scorer(model, tau=6), 0.7),
+        (metrics.as_cumulative_dynamic_auc_scorer(model, times), 0.7),
+    ):
+        grid = {"estimator__standardscaler__with_mean": [True]}
+        search = GridSearchCV(scorer, grid, cv=2, error_score="raise").fit(X, y)
+        assert search.best_score_ > least
+
+
+@pytest.mark.parametrize("table", [pl.DataFrame, pa.table])
+def test_an_outcome_in_any_frame(table):
+    X, y = study()
+    model = BootstrapEarlyStoppingSurvival(random_state=0)
+    expected = model.fit(X, y).predict_survival(X, [1, 2.5])
+    for time in (y["time"], (86_400_000 * y["time"]).astype("m8[ms]")):
+        held = table({"time": time.copy(), "event": y["event"].copy()})
+        np.testing.assert_allclose(
+            model.fit(X, held).predict_survival(X, [1, 2.5]), expected
+        )
+
+
+@pytest.mark.parametrize(
+    "base",
+    [
+        LGBMRegressor(objective="poisson", max_depth=2),
+        XGBRegressor(objective="count:poisson", max_depth=2),
+    ],
+)
+def test_a_booster_with_a_poisson_loss_learns_the_hazard(base):
+    model = BootstrapEarlyStoppingSurvival(base, random_state=0).fit(*study(tied=False))
+    X, _ = study(1)
+    truth = np.exp(-np.outer(np.exp(X[:, 0] - X[:, 1]), [0.2, 1]))
+    assert np.abs(model.predict_survival(X, [0.2, 1]) - truth).mean() < 0.08
+
+
+@pytest.mark.parametrize(
+    "base", [LGBMRegressor(), XGBRegressor(), XGBRegressor(objective="survival:cox")]
+)
+def test_a_booster_with_another_loss_is_refused(base):
+    with pytest.raises(ValueError, match="objective='count:poisson'"):
+        BootstrapEarlyStoppingSurvival(base).fit(*study())
+
+
+def test_a_regressor_takes_a_survival_objective_only_with_a_scorer():
+    X, y = study(tied=False)
+    signed = np.where(y["event"], y["time"], -y["time"])
+    base = XGBRegressor(objective="survival:cox", max_depth=2)
+    for model in (
+        BootstrapEarlyStoppingRegressor(base),
+        BootstrapEarlyStoppingRegressor(make_pipeline(StandardScaler(), base)),
+        BootstrapBlendRegressor([("cox", base)]),
+    ):
+        with pytest.raises(ValueError, match="BootstrapEarlyStoppingSurvival"):
+            model.fit(X, signed)
+
+    def scorer(member, X, y):
+        return metrics.concordance_index_censored(y > 0, abs(y), member.predict(X))[0]
+
+    model = BootstrapEarlyStoppingRegressor(
+        base, scoring=scorer, n_estimators=6, n_iter_no_change=3, random_state=0
+    )
+    assert model.fit(X, signed).best_gamma_ < -0.7
