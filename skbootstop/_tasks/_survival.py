@@ -267,15 +267,13 @@ class Survival(Task):
         return y["event"][:, None] - expected, expected
 
 
-@dataclass(frozen=True, repr=False)  # scikit-learn takes the repr at every call
 class _Metric:
-    """A quick score, in the form that ``make_scorer`` takes."""
+    """A quick score for ``make_scorer``, which would print a partial at every call."""
 
-    __name__: str
-    score: QuickScore
-    loss: Loss
+    def __init__(self, name: str, score: QuickScore, loss: Loss) -> None:
+        self.__name__, self._score, self._loss = name, score, loss
 
     def __call__(self, y: Any, risks: np.ndarray, sample_weight: Any = None) -> float:
-        targets = self.loss.encode(read_outcomes(y))
+        targets = self._loss.encode(read_outcomes(y))
         weights = check_weights(sample_weight, len(targets))
-        return float(self.score(risks[:, None], targets, weights[None])[0])
+        return float(self._score(risks[:, None], targets, weights[None])[0])

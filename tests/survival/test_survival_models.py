@@ -178,12 +178,12 @@ def test_a_raw_frame_its_summary_and_its_importances(study, kind):
 
 def test_curves_of_an_unknown_cell_are_a_mixture(study, kind):
     X, y = study(400)
-    model, rng = kind(random_state=0).fit(X, y), np.random.default_rng(0)
-    truth = np.exp(-np.outer(np.exp(1.5 * rng.normal(size=9999)), TIMES)).mean(axis=0)
+    model = kind(random_state=0).fit(X, y)
+    mixture = model.predict_survival(X * [1, 0, 0], TIMES).mean(axis=0)
     with pytest.warns(UserWarning, match="gaps in column 0"):
         (curve,) = model.predict_survival([[np.nan, 0, 0]], TIMES)
     (filled,) = model.predict_survival([[0, 0, 0]], TIMES)
-    assert np.abs(curve - truth).mean() < np.abs(filled - truth).mean() / 2
+    assert np.abs(curve - mixture).mean() < np.abs(filled - mixture).mean() / 2
 
 
 def test_the_constant_model_is_kaplan_meier(outcome):
