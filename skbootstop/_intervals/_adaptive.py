@@ -70,6 +70,10 @@ class Adaptive:
                 bounds[rows, target, 1] = np.maximum(high, point)
         return bounds
 
+    def holds(self, level: float) -> np.ndarray:
+        """Tell which of the out-of-bag residuals lie within their intervals."""
+        return np.array([b.ratios <= self._multiple(b, level) for b in self.bands]).T
+
     def floors(self) -> np.ndarray:
         """Return the value that each target never falls below."""
         return np.array([0 if b.is_never_negative else -np.inf for b in self.bands])

@@ -13,13 +13,14 @@ from sklearn.utils import column_or_1d, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._intervals._adaptive import Adaptive, fit_adaptive, read_numbers
-from .._intervals._jackknife import Jackknife
+from .._intervals._jackknife import Jackknife, needed_share
 from .._intervals._pooling import pool_intervals
 from .._intervals._warps import NO_WARP, Warp
 from .._oob._dataset import Dataset
 from .._oob._record import OutOfBag
 from .._tables import Encoded
 from .._tasks import Regression
+from .._utils.numbers import weighted_quantile
 from .._utils.typing import Matrix, Params, TableLike
 from .._utils.validation import check_option, check_real
 from ._ensemble import (
@@ -177,3 +178,19 @@ class EnsembleRegressor(RegressorMixin, BaseEnsemble):
         has_pipeline = any(isinstance(v, Pipeline) for v in self.get_params().values())
         is_table = getattr(X, "ndim", 2) == 2
         return None if has_pipeline or not is_table else read_numbers(X)
+
+
+def held_out_of_bag(
+    model: EnsembleRegressor, level: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return tested rows, and which of their targets lie within their intervals."""
+    if hasattr(model, "estimator_"):
+        raise ValueError("A refit has no intervals.")
+    rows, jackknife = np.flatnonzero(model.oob_counts_), model._jackknife
+    if model.interval == "adaptive" and model._adaptive is not None:
+        is_held = model._adaptive.holds(level)
+        return rows[:: round(len(rows) / len(is_held))], is_held  # as the fit thinned
+    shares, sizes = jackknife.weights / jackknife.weights.sum(), jackknife.residuals
+    return rows, sizes <= weighted_quantile(
+        sizes.T, shares, needed_share(shares, level)
+    )

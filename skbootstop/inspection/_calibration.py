@@ -15,10 +15,12 @@ from .._tasks._calibration import INTERCEPT, SLOPE
 from .._utils.docs import borrows_docs
 from .._utils.notices import hold_notices
 from .._utils.typing import Learner, Seed, TableLike
+from ..bootstrap._predicts_numbers import EnsembleRegressor, held_out_of_bag
 from ._evaluate import check_level, evaluate, oob_evaluate, record_cohort
 from ._training_data import Fitted, find_ensemble, pair_with_data
 
 INTERVAL_LEVEL = 0.9  # that of predict_interval, by default
+Held = tuple[np.ndarray, np.ndarray]  # rows, and a flag for each of their targets
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,7 @@ class Calibration:
         Ideally 0. Above 0 the outcomes lie higher than predicted, on average.
     coverage : Evaluation or None
         The share of targets within their 90% prediction intervals, if there are any.
+        Out of bag it is near 0.9 by design, since those residuals set the widths.
     quantity : str
         What the curves predict, such as "probability".
     is_chance : bool
@@ -91,7 +94,8 @@ def oob_calibration(
     True
     """
     level, fitted = check_level(confidence_level), pair_with_data(model, X, y)
-    return _calibrate(fitted, X, level, time, random_state)
+    held = _held(fitted, fitted.record, None)
+    return _calibrate(fitted.record, held, level, time, random_state)
 
 
 @borrows_docs(evaluate, oob_calibration)
@@ -121,13 +125,12 @@ def calibration(
     """
     level, fitted = check_level(confidence_level), find_ensemble(model)
     record = record_cohort(model, X, y, groups, sample_weight)
-    return _calibrate(replace(fitted, record=record), X, level, time, random_state)
+    return _calibrate(record, _held(fitted, record, X), level, time, random_state)
 
 
 def _calibrate(
-    fitted: Fitted, X: TableLike, level: float, time: float | None, seed: Seed
+    record: Any, held: Held | None, level: float, time: float | None, seed: Seed
 ) -> Calibration:
-    record: Any = fitted.record
     rows, task = np.flatnonzero(record.counts()), record.task
     response, weights = record.mean_response()[rows], record.weights[rows]
     forecasts = task.forecasts(response, record.y[rows], weights, time)
@@ -140,34 +143,23 @@ def _calibrate(
     for name in scores:
         with suppress(ValueError):  # constant predictions have no slope
             scores[name] = evaluate_record(record, name, level, seed)
-    coverage = _coverage(fitted, X, level, seed)
+    coverage = _coverage(record, held, level, seed)
     quantity, is_chance = forecasts.quantity, forecasts.is_chance
     slope, intercept = scores.values()
     return Calibration(curves, slope, intercept, coverage, quantity, is_chance, level)
 
 
 def _coverage(
-    fitted: Fitted, X: TableLike, level: float, seed: Seed
+    record: Any, held: Held | None, level: float, seed: Seed
 ) -> Evaluation | None:
-    """Lay each row's interval around its recorded prediction, and count the hits."""
-    model: Any = fitted.ensemble
-    record: Any = fitted.record
-    if not hasattr(model, "predict_interval"):
+    """A share of hits is a sensitivity, with an entry for each target of each row."""
+    if held is None:
         return None
-    try:
-        with hold_notices():  # any warning about X has been given
-            centres, bounds = model.predict(fitted.transform(X), INTERVAL_LEVEL)
-    except ValueError:  # a refit has no intervals, and nor have very few rows
-        return None
-    rows, response = np.flatnonzero(record.counts()), record.mean_response()
-    moved = record.loss.encode(record.y) + (centres.reshape(response.shape) - response)
-    low, high = np.moveaxis(bounds.reshape(*response.shape, 2), -1, 0)
-    is_held = ((low <= moved) & (moved <= high))[rows].ravel()
-    # A share of hits is a sensitivity, with an entry for each target of each row.
-    task, each = Classification(np.arange(2)), rows.repeat(response.shape[1])
+    (rows, is_held), task = held, Classification(np.arange(2))
+    each = rows.repeat(is_held.shape[1])
     hits = OutOfBag(
         [np.arange(len(each))],
-        [np.eye(2)[is_held.astype(int)]],
+        [np.eye(2)[is_held.ravel().astype(int)]],
         record.weights[each],
         task,
         task.default_loss(),
@@ -175,3 +167,18 @@ def _coverage(
         record.units[each],
     )
     return replace(evaluate_record(hits, "sensitivity", level, seed), n_rows=len(rows))
+
+
+def _held(fitted: Fitted, record: Any, X: TableLike | None) -> Held | None:
+    """Tell which targets lie within their intervals; without X, out of bag."""
+    if not isinstance(model := fitted.ensemble, EnsembleRegressor):
+        return None
+    # A refit has no intervals, and nor have very few rows. X has had its warnings.
+    with suppress(ValueError), hold_notices():
+        if X is None:
+            return held_out_of_bag(model, INTERVAL_LEVEL)
+        (rows,), y = record.rows, record.loss.encode(record.y)
+        bounds = model.predict_interval(fitted.transform(X), INTERVAL_LEVEL)
+        low, high = np.moveaxis(bounds.reshape(*y.shape, 2), -1, 0)
+        return rows, ((low <= y) & (y <= high))[rows]
+    return None

@@ -61,7 +61,9 @@ def test_for_numbers_it_is_the_least_squares_line_and_the_intervals_coverage():
     assert found.slope.high < 1 and found.intercept.low > 0
     own = oob_calibration(model, X, Y)
     assert own.slope == oob_evaluate(model, X, Y, scoring="calibration_slope")
-    assert own.coverage.low < 0.9 < own.coverage.high
+    constant = oob_calibration(linear(interval="constant").fit(X, Y), X, Y)
+    for each in (own.coverage, constant.coverage):
+        assert each.low < 0.9 <= each.score < 0.92 < each.high
     assert oob_calibration(linear(refit=True).fit(X, Y), X, Y).coverage is None
 
 
