@@ -75,9 +75,10 @@ class Cloud:
 
 
 def dense_columns(matrix: Matrix, columns: np.ndarray) -> np.ndarray:
-    """Return a copy of some columns."""
-    part = matrix[:, columns]
-    return part if isinstance(part, np.ndarray) else part.toarray()
+    """Return some columns, which are distinct and in order."""
+    if not isinstance(matrix, np.ndarray):
+        return matrix[:, columns].toarray()
+    return matrix if len(columns) == matrix.shape[1] else matrix.take(columns, 1)
 
 
 def fit_cloud(matrix: Matrix, units: np.ndarray) -> tuple[Cloud, np.ndarray]:

@@ -7,14 +7,13 @@ import numpy as np
 from scipy.special import bdtrc
 
 from .._tables import WILD, Encoded, describe_unknown, listing
-from .._utils.numbers import reciprocal, varies
 from ._cloud import dense_columns
 from ._draws import by_pattern
 from ._memory import Memory
 
 ORDINARY, WILD_CELL, OUT_OF_RANGE, NEW_COMBINATION = range(4)
 _BATCH_CELLS = 2**20
-_SAMPLE = 500  # rows, which are enough to tell a share
+_SAMPLE = 250  # rows, which are enough to tell a share
 # A real share is this large, and unlikely if one ordinary row in a hundred is flagged.
 _REAL_SHARE, _USUAL_SHARE, _CHANCE = 0.05, 0.01, 0.011
 _BLAMED_SHARE = 0.1  # of the unfamiliar rows, for a column to be named
@@ -30,7 +29,8 @@ class Findings(NamedTuple):
 def judge_rows(memory: Memory, table: Encoded) -> Findings:
     """Judge each row by its known cells."""
     size = max(1, _BATCH_CELLS // max(len(memory.cloud.columns), 1))
-    batches = [table[i : i + size] for i in range(0, len(table), size)]
+    starts = range(0, len(table), size)
+    batches = [table] if len(starts) == 1 else (table[i : i + size] for i in starts)
     with np.errstate(over="ignore", invalid="ignore"):
         return Findings(*np.hstack([_judge(memory, each) for each in batches]))
 
@@ -44,6 +44,8 @@ def count_unknown(memory: Memory, table: Encoded) -> np.ndarray:
 
 def describe_cells(memory: Memory, table: Encoded) -> list[str]:
     """Name the used columns that have far more doubtful cells than in training."""
+    if not table.doubts.size:
+        return []
     doubts = table.doubts[:, memory.is_used[table.doubts[1]]]
     return describe_unknown(replace(table, doubts=doubts))
 
@@ -80,34 +82,35 @@ def describe_unfamiliar(memory: Memory, table: Encoded) -> list[str]:
 
 def _judge(memory: Memory, table: Encoded) -> np.ndarray:
     """Return the causes and the columns. A plainer cause replaces a subtler one."""
-    cloud, sources = memory.cloud, memory.encoding.sources()
-    findings = np.zeros((2, len(table)), np.intp)
+    cloud, findings = memory.cloud, np.zeros((2, len(table)), np.intp)
+    Z = cloud.standardize(table.matrix)
+    # A later date is no new combination; its range alone judges it.
+    for rows, causes in by_pattern(memory, table):
+        if len(own := np.flatnonzero((causes > 0) | memory.is_trend)):
+            Z[np.ix_(rows, own)] = cloud.given_rest(Z[rows], own).mean
+    pulls = cloud.pulls(Z)
 
-    def blame(cause: int, is_found: np.ndarray, columns: np.ndarray) -> None:
-        findings[0, is_found], findings[1, is_found] = cause, columns[is_found]
+    def blame(cause: int, rows: np.ndarray, columns: np.ndarray | int) -> None:
+        findings[0, rows], findings[1, rows] = cause, columns
 
-    if len(cloud.columns):
-        Z = cloud.standardize(table.matrix)
-        # A later date is no new combination; its range alone judges it.
-        for rows, causes in by_pattern(memory, table):
-            if len(own := np.flatnonzero((causes > 0) | memory.is_trend)):
-                Z[np.ix_(rows, own)] = cloud.given_rest(Z[rows], own).mean
-        pulls = cloud.pulls(Z)
+    if (is_far := ~(np.einsum("nd,nd->n", Z, pulls) <= memory.limit)).any():
         # The cell whose change would bring the row nearest.
-        surprise = np.square(pulls) / cloud.precisions()
-        is_far = ~(np.einsum("nd,nd->n", Z, pulls) <= memory.limit)
-        blame(NEW_COMBINATION, is_far, sources[cloud.columns][surprise.argmax(axis=1)])
-    if len(measured := np.flatnonzero(np.isfinite(memory.reach))):
-        values, reach = dense_columns(table.matrix, measured), memory.reach[measured]
-        nearest = values.clip(*memory.ends[:, measured])
-        excess = abs(values - nearest)
-        is_out = (excess > reach) & varies(*np.sort([values, nearest], axis=0))
-        worst = (is_out * (1 + excess * reciprocal(reach))).argmax(axis=1)
-        blame(OUT_OF_RANGE, is_out.any(axis=1), sources[measured[worst]])
+        worst = (np.square(pulls[is_far]) / cloud.precisions()).argmax(axis=1)
+        blame(NEW_COMBINATION, is_far, memory.encoding.sources()[cloud.columns[worst]])
+    measured = np.flatnonzero(np.isfinite(memory.bounds[0]))
+    values, (low, high) = (
+        dense_columns(table.matrix, measured),
+        memory.bounds[:, measured],
+    )
+    if (is_out := ((values < low) | (values > high)).any(axis=1)).any():
+        excess = np.maximum(low - values[is_out], values[is_out] - high) / (high - low)
+        worst = measured[excess.argmax(axis=1)]
+        blame(OUT_OF_RANGE, is_out, memory.encoding.sources()[worst])
     for j, (first, last) in memory.periods.items():
         is_beyond = (table.days[j] < first) | (table.days[j] > last)
-        blame(OUT_OF_RANGE, is_beyond, np.full(len(table), j))
+        blame(OUT_OF_RANGE, is_beyond, j)
     if table.unknown is not None:
-        is_wild = (table.unknown == WILD).multiply(memory.is_used).tocsr()
-        blame(WILD_CELL, is_wild.sum(axis=1) > 0, np.ravel(is_wild.argmax(axis=1)))
+        is_wild = (table.unknown == WILD).multiply(memory.is_used)
+        rows, columns = is_wild.nonzero()
+        blame(WILD_CELL, rows, columns)
     return findings

@@ -16,6 +16,7 @@ _MARGIN, _QUANTILE = 2.0, 0.99
 _RAREST = 1e-3  # a distance that Gaussian rows reach more often is ordinary
 # How far a value may lie outside its column, in spans of the column, at the least.
 _REACH, _DATE_REACH = 1.0, 0.5
+_ROUNDING = 1e-6  # by which a constant may differ, as in single precision
 
 
 class Levels(NamedTuple):
@@ -40,7 +41,7 @@ class Memory:
     is_trend: np.ndarray  # for each of the cloud's
     levels: dict[int, Levels]
     ends: np.ndarray  # of each column of the matrix
-    reach: np.ndarray  # how far beyond them a value is still familiar
+    bounds: np.ndarray  # and the values between which it is familiar
     limit: float  # and the squared distance up to which a row is
     periods: dict[int, np.ndarray]  # and the days between which a date is
 
@@ -53,6 +54,8 @@ def remember(
     sources, parts = encoding.sources(), encoding.parts()
     ends, reach = _measure_ranges(matrix, parts)
     reach[~is_used[sources]] = np.inf
+    reach += _ROUNDING * abs(ends).max(axis=0) + np.finfo(float).tiny
+    bounds = ends + np.array([-reach, reach])
     if table.unknown is not None:
         # A plain fill would loosen the tie between a column and its neighbours.
         whole = np.flatnonzero(np.diff(table.unknown.indptr) == 0)
@@ -75,7 +78,16 @@ def remember(
     is_trend = parts == "trend"
     periods = {j: _find_period(days) for j, days in table.days.items() if is_used[j]}
     return Memory(
-        encoding, is_used, cloud, sources, is_trend, levels, ends, reach, limit, periods
+        encoding,
+        is_used,
+        cloud,
+        sources,
+        is_trend,
+        levels,
+        ends,
+        bounds,
+        limit,
+        periods,
     )
 
 

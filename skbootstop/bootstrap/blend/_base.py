@@ -30,13 +30,13 @@ from ...training._trainer import DivergenceError
 from .._ensemble import (
     Ask,
     BaseEnsemble,
+    ask_over_draws,
     check_dependence,
     checked_inputs,
     keep_memory,
     keep_notices,
     out_of_bag_of,
     read_rows,
-    respond,
 )
 from .._inputs import Source, check_inputs, check_same_length
 from .._members import Members
@@ -277,7 +277,9 @@ class BaseBlend(BaseEnsemble):
         if self._leash is None:
             return self._mix(X, Members.respond)
         paths = [self.named_estimators_[name] for name in self._weighted()]
-        responses = np.array([respond(wrapper, X) for wrapper in paths])
+        responses = np.array(
+            [ask_over_draws(w, X, members_of(w).respond) for w in paths]
+        )
         return self._sum(hold_together(responses, self._leash))
 
     def _sum(self, answers: Iterable[np.ndarray]) -> np.ndarray:
