@@ -96,6 +96,7 @@ def test_the_wrong_estimator():
         SearchCurvesDisplay.from_estimator(BootstrapEarlyStoppingRegressor())
 
 
+@pytest.mark.slow
 def test_without_matplotlib_it_fits_and_names_the_extra():
     program = """
 import sys

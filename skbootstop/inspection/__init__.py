@@ -5,6 +5,7 @@ from .._oob._comparison import Comparison
 from .._oob._evaluation import Evaluation
 from ._calibration import Calibration, calibration, oob_calibration
 from ._compare import oob_compare
+from ._effects import ColumnEffect, column_effect
 from ._evaluate import evaluate, oob_evaluate
 from ._holdout_law import HoldoutStoppingLaw, holdout_stopping_law
 from ._importance import oob_permutation_importance
@@ -13,12 +14,14 @@ from ._rows import RowCheck, check_rows
 __all__ = [
     "Calibration",
     "CalibrationCurve",
+    "ColumnEffect",
     "Comparison",
     "Evaluation",
     "HoldoutStoppingLaw",
     "RowCheck",
     "calibration",
     "check_rows",
+    "column_effect",
     "evaluate",
     "holdout_stopping_law",
     "oob_calibration",

@@ -1,5 +1,6 @@
 """Permutation importance on out-of-bag rows, after Breiman (2001)."""
 
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -7,19 +8,26 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Bunch, check_random_state
 
 from .._oob._predictions import Predictions, PredictionScorer
-from .._oob._record import OutOfBag
 from .._oob._scoring import Scoring
+from .._utils.docs import borrows_docs
 from .._utils.notices import hold_notices
-from .._utils.rows import take_rows
+from .._utils.numbers import student_quantile
 from .._utils.typing import Learner, Seed, TableLike
 from .._utils.validation import check_integer
-from ._columns import as_columns, with_column_from
+from ._columns import as_columns, find_columns, names_in
+from ._evaluate import check_level, oob_evaluate
+from ._shuffles import Shuffles, draw_shuffles, quick_responses
 from ._training_data import Fitted, Scorings, for_each_scoring, pair_with_data
 
 # Repeats share a table of up to this many cells, since a call has a fixed cost.
 _TABLE_CELLS = 2**22
+_N_PARTS = 20  # of the sample, which the jackknife leaves out in turn
+# The jackknife holds the members fixed, though the sample moved them too. With this
+# factor, simulated intervals cover at about their level: see benchmarks/importance.py.
+_WIDENING = 1.15
 
 
+@borrows_docs(oob_evaluate)
 def oob_permutation_importance(
     model: Learner,
     X: TableLike,
@@ -27,6 +35,8 @@ def oob_permutation_importance(
     *,
     scoring: Scorings = None,
     n_repeats: int = 5,
+    columns: Mapping[Hashable, Any] | None = None,
+    confidence_level: float = 0.95,
     random_state: Seed = None,
 ) -> Bunch | dict[str, Bunch]:
     """Measure how far the score falls when a column is shuffled, with no test set.
@@ -43,13 +53,16 @@ def oob_permutation_importance(
     X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
         The training inputs, in the order that ``fit`` had them. A column of text or
         dates counts as one, however it is encoded.
-    y : array-like of shape (n_samples,) or (n_samples, n_targets)
-        The training targets.
-    scoring : str, callable, list or dict, default=None
-        A scikit-learn scorer or its name, or several. "loss" is the model's own loss,
-        negated. None is what the model's ``score`` uses, such as R2 or accuracy.
+    %(y)s
+    %(scoring)s
     n_repeats : int, default=5
         How many times to shuffle each column.
+    columns : dict, default=None
+        Names of your choice, each with a list of columns to shuffle together, such as
+        a band of a spectrum. Columns are given by name or position. None shuffles
+        each column alone.
+    confidence_level : float, default=0.95
+        How often the interval should hold the importance on new data.
     random_state : int, RandomState instance or None, default=None
         Seeds the shuffles.
 
@@ -58,7 +71,9 @@ def oob_permutation_importance(
     Bunch or dict of Bunch
         As from scikit-learn's ``permutation_importance``: ``importances`` of shape
         (n_features, n_repeats), and their ``importances_mean`` and
-        ``importances_std``. Several scorers give a dict, by name.
+        ``importances_std``. ``low`` and ``high`` bound each mean, and allow for the
+        sample of rows, groups or blocks. ``names`` says what each entry is; with
+        `columns`, there is one for each name. Several scorers give a dict, by name.
 
     Examples
     --------
@@ -70,78 +85,106 @@ def oob_permutation_importance(
     >>> result = oob_permutation_importance(model, X, y, random_state=0)
     >>> (result.importances_mean > 0.02).tolist()
     [True, True, True, True, True, False, False, False]
+    >>> sets = {"signal": range(5), "noise": [5, 6, 7]}
+    >>> result = oob_permutation_importance(model, X, y, columns=sets, random_state=0)
+    >>> (result.low > 0.1).tolist()
+    [True, False]
     """
     n_repeats = check_integer(n_repeats, "n_repeats", minimum=1)
-    fitted, rng = pair_with_data(model, X, y), check_random_state(random_state)
+    level = check_level(confidence_level)
+    fitted, X = pair_with_data(model, X, y), as_columns(X)
+    rng, (names, sets) = check_random_state(random_state), _read_sets(X, columns)
 
     def compute(scorings: list[Scoring | None]) -> list[Bunch]:
-        task, loss = fitted.record.task, fitted.record.loss
-        scorers = [PredictionScorer(each, task, loss) for each in scorings]
+        falls, errors, n_parts = _measure(fitted, X, sets, scorings, n_repeats, rng)
+        reaches = _WIDENING * errors * student_quantile(n_parts, level)
         return [
             Bunch(
-                importances_mean=falls.mean(axis=1),
-                importances_std=falls.std(axis=1),
-                importances=falls,
+                importances_mean=each.mean(axis=1),
+                importances_std=each.std(axis=1),
+                importances=each,
+                low=each.mean(axis=1) - reach,
+                high=each.mean(axis=1) + reach,
+                names=names,
             )
-            for falls in _falls(fitted, as_columns(X), scorers, n_repeats, rng)
+            for each, reach in zip(falls, reaches, strict=True)
         ]
 
     scoring = fitted.default_scoring if scoring is None else scoring
     return for_each_scoring(scoring, compute)
 
 
-def _falls(
+def _read_sets(X: Any, columns: Any) -> tuple[list[Any], list[list[int]]]:
+    """Return the name of each set of columns, and its positions."""
+    if columns is None:
+        return names_in(X), [[j] for j in range(X.shape[1])]
+    if not isinstance(columns, Mapping) or not columns:
+        raise ValueError(
+            "columns must be None, or a dict that gives each of your names a list of "
+            f"columns, such as {{'band': [0, 1, 2]}}; got {columns!r}."
+        )
+    sets = [find_columns(X, wanted) for wanted in columns.values()]
+    if [] in sets:
+        raise ValueError(f"columns[{list(columns)[sets.index([])]!r}] is empty.")
+    return list(columns), sets
+
+
+def _measure(
     fitted: Fitted,
     X: Any,
-    scorers: list[PredictionScorer],
+    sets: list[list[int]],
+    scorings: list[Scoring | None],
     n_repeats: int,
     rng: np.random.RandomState,
-) -> np.ndarray:
-    """Return the fall in each score, by scorer, column and repeat."""
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Return the falls by scorer, set and repeat, their standard errors and the parts.
+
+    The errors are a jackknife's. A part of the sample is left out both as rows that
+    are scored and as rows that lend their values, since a fall rests on both.
+    """
     record: Any = fitted.record
-    rows = _rows_to_shuffle(record)
-    pooled = np.concatenate(rows)
-    y, weights, n_pairs = record.y[pooled], record.weights[pooled], len(pooled)
-    own = np.split(np.arange(n_pairs), np.cumsum([len(each) for each in rows])[:-1])
-    untouched = Predictions(fitted.ask(X, rows), y, weights, pooled, X)
+    scorers = [PredictionScorer(each, record.task, record.loss) for each in scorings]
+    shuffles = draw_shuffles(record, n_repeats, rng)
+    rows, plain = shuffles.rows, fitted.ask(X, shuffles.by_member)
+    untouched = Predictions(plain, record.y[rows], record.weights[rows], rows, X)
     baseline = np.array([scorer.defined(untouched) for scorer in scorers])
+    parts = np.zeros(len(record.units), np.intp)
+    parts[rows] = np.unique(record.units[rows], return_inverse=True)[1] % _N_PARTS
+    left_out = np.arange(n_parts := int(parts.max()) + 1)[:, None]
 
-    scores = np.empty((len(scorers), X.shape[1], n_repeats))
-    most = max(1, _TABLE_CELLS // (n_pairs * X.shape[1]))
+    falls = np.empty((len(scorers), len(sets), n_repeats))
+    partial = np.zeros((len(scorers), len(sets), n_parts))
+    most = max(1, _TABLE_CELLS // (len(rows) * max(X.shape[1], n_parts)))
     for first in range(0, n_repeats, most):
-        # A row of the table for each pair of a member and a row, in each repeat.
-        n_shared = min(most, n_repeats - first)
-        places = np.arange(n_pairs * n_shared).reshape(n_pairs, n_shared)
-        table = take_rows(X, pooled.repeat(n_shared))
-        asked = [places[pairs].ravel() for pairs in own]
-        donors = np.column_stack([each[_shuffle(own, rng)] for each in places.T])
-        for column in range(X.shape[1]):
-            shuffled = with_column_from(table, column, donors.ravel())
-            # Any warning repeats one about X, but with rows that the user cannot find.
-            with hold_notices():
-                response = fitted.ask(shuffled, asked)
-                for repeat, place in enumerate(places.T, first):
-                    sample = Predictions(response[place], y, weights, place, shuffled)
-                    scores[:, column, repeat] = [scorer(sample) for scorer in scorers]
-    return baseline[:, None, None] - scores
+        some = shuffles.repeats(slice(first, first + most))
+        entries = np.arange(some.donors.size).reshape(some.donors.shape)
+        before = untouched.take(entries.ravel() % len(rows))
+        counts = (parts[before.rows] != left_out) * 1
+        counts *= parts[some.donors.ravel()] != left_out
+        share = len(entries) / n_repeats
+        partial += share * np.array([[s.repeated(before, counts)] for s in scorers])
+        # Any warning repeats one about X, but with rows that the user cannot find.
+        with hold_notices():
+            asked = _ask(fitted, X, sets, some, any(map(callable, scorings)))
+            for j, (response, table) in enumerate(asked):
+                after = Predictions(
+                    response, before.y, before.weights, entries.ravel(), table
+                )
+                for i, scorer in enumerate(scorers):
+                    scores = [scorer(after.take(each)) for each in entries]
+                    falls[i, j, first : first + most] = baseline[i] - scores
+                    partial[i, j] -= share * scorer.repeated(after, counts)
+    errors = np.ma.masked_invalid(partial).std(axis=2) * np.sqrt(n_parts - 1)
+    return falls, errors.filled(np.nan), n_parts
 
 
-def _rows_to_shuffle(record: OutOfBag) -> list[np.ndarray]:
-    """Return each member's test rows, or none if they are all of one unit."""
-    units = np.asarray(record.units)
-    rows = [r if len(np.unique(units[r])) > 1 else r[:0] for r in record.rows]
-    if not any(map(len, rows)):
-        raise ValueError(
-            "No member left out more than one row, group or block, so there is nothing "
-            "to shuffle a column among. Fit with a plan that leaves out more."
-        )
-    return rows
-
-
-def _shuffle(own: list[np.ndarray], rng: np.random.RandomState) -> np.ndarray:
-    """Permute each member's positions in one cycle, so that none keeps its value."""
-    donors = np.concatenate(own)
-    for positions in own:
-        order = rng.permutation(positions)
-        donors[order] = np.roll(order, 1)
-    return donors
+def _ask(
+    fitted: Fitted, X: Any, sets: list[list[int]], shuffles: Shuffles, needs_table: bool
+) -> Iterator[tuple[np.ndarray, TableLike | None]]:
+    """Give the responses with each set shuffled, and the table if it was built."""
+    quick = quick_responses(fitted, X, sets, shuffles)
+    if quick is not None and not needs_table:
+        yield from ((response, None) for response in quick)
+        return
+    for table in shuffles.tables(X, sets):
+        yield (shuffles.ask(fitted, table) if quick is None else next(quick)), table

@@ -3,6 +3,7 @@
 from ._blend import BlendDisplay
 from ._calibration import CalibrationCurveDisplay
 from ._curves import GammaCurveDisplay, SearchCurvesDisplay
+from ._effect import EffectDisplay
 from ._excess_risk import ExcessRiskDisplay
 from ._fractions import ValidationFractionDisplay
 from ._geometry import GeometryDisplay
@@ -13,6 +14,7 @@ from ._survival import SurvivalDisplay
 __all__ = [
     "BlendDisplay",
     "CalibrationCurveDisplay",
+    "EffectDisplay",
     "ExcessRiskDisplay",
     "GammaCurveDisplay",
     "GeometryDisplay",

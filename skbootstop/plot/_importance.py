@@ -1,6 +1,6 @@
 """The plot of out-of-bag permutation importance."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,13 +11,13 @@ from .._utils.typing import Learner, Seed, TableLike
 from .._utils.validation import check_integer
 from ..inspection._importance import oob_permutation_importance
 from ..inspection._training_data import find_ensemble
-from ._style import BLACK, GREY, SKY, Display, finish, get_axes
+from ._style import BLACK, BLUE, GREY, SKY, Display, finish, get_axes, shorten
 
 _SCORE_NAMES = {"r2": "R²", "roc_auc": "AUC"}
 
 
 class ImportanceDisplay(Display):
-    """A bar for each column's importance, and a dot for each of its shuffles.
+    """A bar for each column's importance, with its interval and a dot for each shuffle.
 
     Use :meth:`from_estimator` to make one.
 
@@ -29,6 +29,10 @@ class ImportanceDisplay(Display):
         The columns' names. None numbers them from ``x0``.
     label : str, default="Fall in the score"
         What the horizontal axis measures.
+    interval : tuple of ndarray, default=None
+        The lower and the upper bound of each importance.
+    noun : str, default="column"
+        What is shuffled.
 
     Attributes
     ----------
@@ -44,10 +48,14 @@ class ImportanceDisplay(Display):
         importances: np.ndarray,
         feature_names: Sequence[str] | None = None,
         label: str = "Fall in the score",
+        interval: tuple[np.ndarray, np.ndarray] | None = None,
+        noun: str = "column",
     ) -> None:
         self.importances = importances
         self.feature_names = feature_names
         self.label = label
+        self.interval = interval
+        self.noun = noun
 
     @classmethod
     def from_estimator(
@@ -58,6 +66,8 @@ class ImportanceDisplay(Display):
         *,
         scoring: Scoring | None = None,
         n_repeats: int = 5,
+        columns: Mapping[Hashable, Any] | None = None,
+        confidence_level: float = 0.95,
         random_state: Seed = None,
         feature_names: Sequence[str] | None = None,
         max_features: int | None = 20,
@@ -77,10 +87,15 @@ class ImportanceDisplay(Display):
             One scorer. None is what the estimator's ``score`` uses.
         n_repeats : int, default=5
             How many times to shuffle each column.
+        columns : dict, default=None
+            Names, each with a list of columns to shuffle together. None shuffles each
+            column alone.
+        confidence_level : float, default=0.95
+            How often an interval should hold the importance on new data.
         random_state : int, RandomState instance or None, default=None
             Seeds the shuffles.
         feature_names : sequence of str, default=None
-            The columns' names. None takes those of a frame.
+            The columns' names. None takes those of a frame, or of `columns`.
         max_features : int or None, default=20
             Draw only this many of the most important columns. None draws all.
         ax : matplotlib Axes, default=None
@@ -99,14 +114,16 @@ class ImportanceDisplay(Display):
             y,
             scoring=scoring,
             n_repeats=n_repeats,
+            columns=columns,
+            confidence_level=confidence_level,
             random_state=random_state,
         )
-        if feature_names is None and hasattr(X, "columns"):
-            feature_names = list(X.columns)
         return cls(
             importances=result.importances,
-            feature_names=feature_names,
+            feature_names=result.names if feature_names is None else feature_names,
             label=_describe(estimator, scoring),
+            interval=(result.low, result.high),
+            noun="column" if columns is None else "set",
         ).plot(ax, max_features=max_features)
 
     def plot(self, ax: Any = None, *, max_features: int | None = 20) -> Self:
@@ -141,12 +158,15 @@ class ImportanceDisplay(Display):
         ax.barh(places, shown.mean(axis=1), color=SKY, label="Mean")
         dots = shown.ravel(), places.repeat(n_repeats)
         ax.plot(*dots, ".", color=BLACK, markersize=4, label="One repeat")
+        if self.interval is not None:
+            low, high = (np.asarray(bound)[order] for bound in self.interval)
+            ax.hlines(places, low, high, color=BLUE, linewidth=1.5, label="Interval")
         ax.axvline(0, color=GREY, linewidth=1)
-        ax.set_yticks(places, [names[column] for column in order])
+        ax.set_yticks(places, [shorten(names[column]) for column in order])
         ax.set_ylim(len(order) - 0.4, -0.6)
-        ax.set_xlabel(f"{self.label} when the column is shuffled")
+        ax.set_xlabel(f"{self.label} when the {self.noun} is shuffled")
         if len(order) < n_features:
-            ax.set_ylabel(f"The top {len(order)} of {n_features} columns")
+            ax.set_ylabel(f"The top {len(order)} of {n_features} {self.noun}s")
         ax.legend(fontsize="small", loc="lower right")
         return finish(self, ax)
 

@@ -13,12 +13,18 @@ from sklearn.compose import make_column_transformer
 from sklearn.inspection import permutation_importance
 from sklearn.model_selection import LeaveOneGroupOut
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
+from skbootstop import (
+    BootstrapBlendClassifier,
+    BootstrapBlendRegressor,
+    BootstrapSearchCV,
+    FeedForwardRegressor,
+    LinearPathRegressor,
+)
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop import BootstrapSearchCV, FeedForwardRegressor
-from skbootstop.inspection import _importance, oob_permutation_importance
+from skbootstop.inspection import _importance, _shuffles, oob_permutation_importance
 from skbootstop.plot import ImportanceDisplay
 from skbootstop.resampling import BlockBootstrap
 
@@ -109,6 +115,80 @@ def test_a_text_column_counts_as_one(sites, is_inside):
         model = make_pipeline(encode, model)
     result = oob_permutation_importance(model.fit(*sites), *sites, random_state=0)
     assert result.importances_mean.argsort().tolist() == [0, 2, 1]
+
+
+@pytest.mark.parametrize("kind", [BootstrapBlendRegressor, BootstrapBlendClassifier])
+def test_changing_one_term_equals_encoding_each_shuffled_table(
+    sites, kind, monkeypatch
+):
+    monkeypatch.setattr(_shuffles, "_HELD_RESPONSES", 2000)
+    monkeypatch.setattr(_shuffles, "_ROWS_AT_ONCE", 30)
+    X, y = sites
+    X = X.assign(skewed=np.exp(2 * X["noise"]), gaps=X["$dose$"].where(X.index % 4 > 0))
+    y = np.exp(y / 2) if kind is BootstrapBlendRegressor else np.digitize(y, [-1, 2])
+    model = kind(random_state=0).fit(X, y)
+    sets = {name: [name] for name in X} | {"pair": ["site", "gaps"]}
+    options = {"scoring": "loss", "n_repeats": 2, "columns": sets, "random_state": 0}
+    quick = oob_permutation_importance(model, X, y, **options)
+    piped = make_pipeline(FunctionTransformer().fit(X), model)
+    plain = oob_permutation_importance(piped, X, y, **options)
+    for name in ("importances", "low", "high"):
+        assert_allclose(quick[name], plain[name], atol=1e-4 * plain.high.max())
+
+
+def test_a_set_is_shuffled_as_one(descent):
+    rng = np.random.RandomState(0)
+    X = rng.randn(400, 3)
+    X[:, 1] = X[:, 0] + 0.8 * X[:, 1]
+    X, y = pd.DataFrame(X, columns=list("abc")), X.sum(axis=1)
+    model = Regressor(descent(0.5), n_iter_no_change=1, random_state=0).fit(X, y)
+    sets = {"z": ["a", "b"], "by position": np.arange(2), 3: "c", "all": slice(None)}
+    result = oob_permutation_importance(
+        model, X, y, scoring="loss", columns=sets, random_state=0
+    )
+    pair = (X["a"] + X["b"]).var()
+    expected = 2 * np.array([pair, pair, X["c"].var(), y.var()])
+    assert_allclose(result.importances_mean, expected, rtol=0.1)
+    assert result.names == list(sets)
+    ax = ImportanceDisplay.from_estimator(model, X, y, columns=sets).ax_
+    assert ax.get_yticklabels()[0].get_text() == "all"
+
+
+@pytest.mark.parametrize(
+    ("names", "columns", "message"),
+    [
+        ("abcd", ["a"], "must be None, or a dict"),
+        ("abcd", {"set": []}, "is empty"),
+        ("abcd", {"set": ["a", "e", 4]}, "no single columns 'e', 4"),
+        ([1, 2, 3, 4], {"set": [1, 2]}, "names or positions"),
+    ],
+)
+def test_sets_that_are_unclear_are_refused(
+    descent, regression, names, columns, message
+):
+    X, y = pd.DataFrame(regression[0], columns=list(names)), regression[1]
+    model = Regressor(descent(0.5), random_state=0).fit(X, y)
+    with pytest.raises(ValueError, match=message):
+        oob_permutation_importance(model, X, y, columns=columns)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("size", [1, 5], ids=["rows", "groups"])
+def test_the_interval_reflects_the_sample(size):
+    covered, by_shuffles, groups = [], [], np.arange(150) // size
+    for seed in range(50):
+        rng = np.random.RandomState(seed)
+        X = rng.randn(150, 2)[groups] + 0.1 * rng.randn(150, 2)
+        y = X[:, 0] + 0.3 * rng.randn(150)
+        model = Regressor(LinearPathRegressor(), random_state=seed)
+        found = oob_permutation_importance(
+            model.fit(X, y, groups=groups), X, y, scoring="loss", random_state=seed
+        )
+        truth = 2 * 1.01 * np.diff(model.predict([[0, 0], [1, 0]]))[0]
+        covered.append(found.low[0] <= truth <= found.high[0])
+        miss = abs(found.importances_mean[0] - truth)
+        by_shuffles.append(miss <= 2 * found.importances_std[0])
+    assert np.mean(covered) >= 0.86 and np.mean(by_shuffles) < 0.7
 
 
 def test_several_scorers_share_the_shuffles_of_a_search(classification):
