@@ -161,6 +161,16 @@ def keep_memory(model: BaseEnsemble, memory: Memory | str) -> None:
     model._memory = memory
 
 
+def describe_training(model: BaseEnsemble) -> list[str]:
+    """Return the summary's lines on what was trained, and where it stopped."""
+    return model._describe()
+
+
+def notices_of(model: BaseEnsemble) -> tuple[str, ...] | None:
+    """Return the warnings of a model's fit, if it kept them."""
+    return model._notices
+
+
 def memory_of(model: BaseEnsemble) -> Memory | str:
     """Return what a fitted model knows of its training table, or why it does not."""
     return model._memory
