@@ -1,6 +1,6 @@
 """Remembers a model's training table, and warns of later rows that are unlike it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -34,7 +34,8 @@ def remember_rows(
                 cells = read_cells(_as_table(X))
                 X = encode_new(cells, record.weights, False, categorical_features)
         except (TypeError, ValueError) as error:
-            return f"The training inputs cannot be read as a table: {error}"
+            cause = str(error).splitlines()[0].rstrip(":")
+            return f"The training inputs cannot be read as a table. {cause}"
     assert record.units is not None
     rows, guide = np.flatnonzero(record.weights), record.mean_response()[:, -1]
     guide = np.nan_to_num(guide, nan=np.nanmean(guide))
@@ -78,9 +79,11 @@ def _find_used(member: Learner, names: list[Any]) -> np.ndarray:
         member = member[0]
     if isinstance(member, ColumnTransformer):
         for _, step, columns in member.transformers_:
-            if isinstance(step, str) and step == "drop":
-                dropped = set(np.atleast_1d(columns).tolist())
-                is_name = isinstance(next(iter(dropped), 0), str)
-                keys = names if is_name else range(len(names))
-                is_used &= [key not in dropped for key in keys]
+            if step == "drop" and isinstance(columns, Collection):
+                # Names or positions; a mask or a slice is rare, and keeps its columns.
+                keys = np.ravel(columns)
+                if keys.dtype.kind in "iu":
+                    is_used[keys] = False
+                elif keys.dtype != bool:
+                    is_used &= ~np.isin(np.array(names, object), keys)
     return is_used

@@ -260,6 +260,15 @@ def test_any_base_is_watched_but_keeps_its_own_handling():
     }
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("dropped", [[2], slice(2, 3), [False, False, True]])
+def test_any_way_to_drop_a_column_leaves_the_others_watched(regression, dropped):
+    X, y = regression
+    steps = make_column_transformer(("drop", dropped), (StandardScaler(), [0, 1]))
+    model = Regressor(make_pipeline(steps, LinearPathRegressor()), max_iter=2).fit(X, y)
+    assert set(check_rows(model, X + np.array([50, 0, 0, 99])).column) == {0}
+
+
 def test_a_search_and_a_pipeline_are_checked_through():
     X, y, later, _ = clinic()
     X, later = X.to_numpy()[:, :2].astype(float), later.to_numpy()[:, :2].astype(float)
