@@ -2,7 +2,6 @@
 
 import datetime
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -48,10 +47,6 @@ class Dates(Kind):
     cycles: dict[str, int]  # how many harmonics each has
     kept: np.ndarray  # those of their waves that vary
     fill: np.ndarray  # and the means of these
-
-    @property
-    def columns(self) -> Sequence[int]:
-        return [self.column]
 
     def encode(self, cells: Cells) -> Block:
         moments = self._read(cells)

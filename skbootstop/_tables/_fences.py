@@ -92,9 +92,8 @@ def _outer_fences(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     middle = ordered[lower, columns] / 2 + ordered[upper, columns] / 2
     most_rows = ordered[(_PILE_ROWS * n_known).astype(int), columns]
     low, high = _fences(least, middle, most)
-    is_pile = _is_pile(least, most_rows, most)
     with np.errstate(over="ignore", invalid="ignore"):
-        high = np.where(is_pile, np.maximum(high, _beyond_pile(least, most)), high)
+        low, high = _around_pile(low, high, least, most_rows, most, ranks[-1] + 1)
         # Zero is the natural end of a positive column with a long tail.
         is_positive = (least > 0) & (most - middle > _LONG_TAIL * (middle - least))
         low = np.where(is_positive, np.maximum(low, 0), low)
@@ -126,12 +125,18 @@ def _fences(
         return least - reach(lower, upper), most + reach(upper, lower)
 
 
-def _is_pile(least: np.ndarray, most_rows: np.ndarray, most: np.ndarray) -> np.ndarray:
-    return (least >= 0) & (most_rows - least < _PILE_SPAN * most - _PILE_SPAN * least)
-
-
-def _beyond_pile(least: np.ndarray, most: np.ndarray) -> np.ndarray:
-    return most + _SPANS_OF_A_PILE * (most - least)
+def _around_pile(
+    low: Any, high: Any, least: Any, most_rows: Any, most: Any, n_levels: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """Move the fences out if most rows lie at the low end of the values."""
+    is_pile = (least >= 0) & (most_rows - least < _PILE_SPAN * (most - least))
+    reach = _SPANS_OF_A_PILE * (most - least)
+    # Beside a few levels, such as a floor of detection and its neighbours, 0 is "none".
+    holds_zero = is_pile & (n_levels < _FEW_LEVELS) & (least < reach)
+    return (
+        np.where(holds_zero, np.minimum(low, 0), low),
+        np.where(is_pile, np.maximum(high, most + reach), high),
+    )
 
 
 def _fence_bulk(column: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
@@ -158,9 +163,8 @@ def _fence_bulk(column: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
         low, high = _fences(bulk[0], _middle(bulk), bulk[-1], spans)
         most_rows = bulk[np.searchsorted(rows.cumsum(), _PILE_ROWS * rows.sum())]
         # One far value that recurs is a code, and not the end of a tail.
-        is_code = len(counts[end:]) == 1 and counts[end] > 1
-        if _is_pile(bulk[0], most_rows, bulk[-1]) and not is_code:
-            high = np.maximum(high, _beyond_pile(bulk[0], bulk[-1]))
+        if len(counts[end:]) != 1 or counts[end] == 1:
+            low, high = _around_pile(low, high, bulk[0], most_rows, bulk[-1], len(bulk))
         if (values[:start] < low).all() and (values[end:] > high).all():
             return low, high
     return None

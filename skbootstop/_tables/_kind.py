@@ -44,10 +44,12 @@ class Layout(NamedTuple):
 class Kind:
     """How one or more columns of a table become columns of the matrix."""
 
+    column: int  # of the table, unless the kind reads several
+
     @property
     def columns(self) -> Sequence[int]:
         """Return the columns of the table that this reads."""
-        raise NotImplementedError
+        return [self.column]
 
     def encode(self, cells: Cells) -> Block:
         """Encode the training table or a later one; refuse a column of another kind."""

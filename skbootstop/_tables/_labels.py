@@ -1,7 +1,6 @@
 """Columns of labels, with or without an order, and columns that are ignored."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -34,10 +33,6 @@ class Ignored(Kind):
 
     column: int
 
-    @property
-    def columns(self) -> Sequence[int]:
-        return [self.column]
-
     def encode(self, cells: Cells) -> Block:
         nothing = np.empty((cells.numbers.shape[0], 0))
         return Block(nothing, nothing, np.empty((3, 0), np.intp))
@@ -60,10 +55,6 @@ class Labels(Kind):
     levels: dict[str, int]  # of each known label; a gap is "", if gaps were common
     fill: np.ndarray  # each level's share, which stands in for an unknown cell
     rare: int  # the level of the rare labels, if any, which stands in for a new one
-
-    @property
-    def columns(self) -> Sequence[int]:
-        return [self.column]
 
     def encode(self, cells: Cells) -> Block:
         labels, codes = self._read(cells)

@@ -80,7 +80,7 @@ def _keep_earned(
     }
     if not offers:
         return kinds
-    on_trial = {kind for kind, _ in offers if isinstance(kind, Labels)}
+    on_trial = {kind for kind, _ in offers}
     every = _with_numbers(kinds, cells, weights, fences)
     others = [kind.encode(cells) for kind in every if kind not in on_trial]
     matrix = join(others) if others else np.empty((len(weights), 0))

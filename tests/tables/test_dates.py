@@ -66,6 +66,14 @@ def test_dates_that_go_half_round_a_year_give_only_a_trend():
     assert encode(DAYS[:40], SEASON[:40]).encoding.parts().tolist() == ["trend"]
 
 
+def test_a_straight_trend_is_kept():
+    is_kept = []
+    for X, at, y in map(idle_date, range(20)):
+        y = y + (at - at.min()).days.to_numpy() / 1000  # a tenth of its variance
+        is_kept.append("trend" in encode(at[:120], y[:120], **X[:120]).encoding.parts())
+    assert np.mean(is_kept) >= 0.9
+
+
 def idle_date(seed):
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(rng.normal(size=(600, 3)), columns=list("abc"))

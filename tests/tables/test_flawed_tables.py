@@ -188,6 +188,7 @@ def test_designs_are_left_alone():
         np.repeat([0, 0.1, 1, 10, 100, 1000], 6),
         np.repeat([-5, -2.4, -2.3, -2.2, 0], 20),
         np.arange(200) == 3,
+        np.repeat([0, 4, 4.5], [4, 187, 9]),
         np.repeat([9, 19, 29, 49, 99], 30),
         np.repeat([99, 199, 299, 499, 999], 30),
     ]
