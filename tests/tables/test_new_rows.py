@@ -261,7 +261,7 @@ def test_any_base_is_watched_but_keeps_its_own_handling():
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("dropped", [[2], slice(2, 3), [False, False, True]])
+@pytest.mark.parametrize("dropped", [[2], slice(2, 3), [False, False, True, False]])
 def test_any_way_to_drop_a_column_leaves_the_others_watched(regression, dropped):
     X, y = regression
     steps = make_column_transformer(("drop", dropped), (StandardScaler(), [0, 1]))
