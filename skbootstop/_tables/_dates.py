@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ._earning import curve_through
+from ._earning import Offer, curve_through
 from ._kind import Block, Kind, Layout, is_all_words, other_kind, warn_of_cells
 from ._numeric import NumberCoding, fit_coding, is_nearly_empty
 from ._reading import Cells
@@ -16,7 +16,9 @@ from ._values import DATES, DAY, EPOCH, TEXT, read_value
 _PERIODS = {"year": 365.2425, "week": 7.0, "day": 1.0}  # in days
 _HARMONICS = {"year": 6, "week": 2, "day": 6}  # a week has its weekend, then its days
 _ONCE_ROUND = 0.95  # dates that go less far round a cycle cannot tell it from a trend
-_TREND_DEGREES = (1, 3, 8)  # of the polynomials by which a trend may show itself
+# The chance that an idle part earns its place: a trend, by the degree of the polynomial
+# that shows it, and a first harmonic. Higher ones bring more columns, and get less.
+_TREND_CHANCES, _CYCLE_CHANCE = {1: 0.08, 3: 0.02, 8: 0.01}, 0.01
 _CHEAP_ROWS = 300  # from here on, an idle trend costs little
 _LEAST_SWING = 0.1  # a wave that deviates less is met at nearly one phase only
 _REACH = 3.0  # the trend is carried so many of its spans beyond the training dates
@@ -100,23 +102,30 @@ class Dates(Kind):
         is_thin = is_nearly_empty(self._read(cells).days[rows])
         return set() if is_thin else set(self.muted())
 
-    def offers(self, cells: Cells) -> dict[str, np.ndarray]:
+    def offers(self, cells: Cells) -> dict[str, Offer]:
         if self.coding.muted:
             return {}
         local = self._local(cells)
         is_known = ~np.isnan(local)
         ranks = np.unique(local[is_known], return_inverse=True)[1]
-        curves = {f"trend {k}": curve_through(ranks, k) for k in _TREND_DEGREES}
-        span = (self.reach[1] - self.reach[0]) / (1 + 2 * _REACH)
-        for cycle, period in _PERIODS.items():
-            for k in range(1, 1 + _HARMONICS[cycle] * (span > _ONCE_ROUND * period)):
-                waves = _waves(local[is_known], {cycle: k})
-                curves[f"{cycle} {k}"] = waves[:, waves.std(axis=0) > _LEAST_SWING]
+
+        def offer(curve: np.ndarray, chance: float) -> Offer:
+            values = np.zeros((len(local), curve.shape[1]))
+            values[is_known] = curve - curve.mean(axis=0)
+            return Offer(values, chance)
+
         offers = {
-            name: np.zeros((len(local), c.shape[1])) for name, c in curves.items()
+            f"trend {degree}": offer(curve_through(ranks, degree), chance)
+            for degree, chance in _TREND_CHANCES.items()
         }
-        for name, curve in curves.items():
-            offers[name][is_known] = curve - curve.mean(axis=0)
+        span = np.ptp(local[is_known])
+        for cycle, period in _PERIODS.items():
+            for k in range(
+                1, 1 + _HARMONICS[cycle] * bool(span > _ONCE_ROUND * period)
+            ):
+                waves = _waves(local[is_known], {cycle: k})
+                waves = waves[:, waves.std(axis=0) > _LEAST_SWING]
+                offers[f"{cycle} {k}"] = offer(waves, _CYCLE_CHANCE / k**2)
         return offers
 
     def keeping(self, earned: set[str], cells: Cells, weights: np.ndarray) -> Kind:

@@ -1,11 +1,11 @@
 """Which optional parts of the matrix earn their place, by forward F-tests.
 
-Only a few yes-or-no choices rest on y, each by a strict test, so they tell a member
-next to nothing about the targets of its out-of-bag rows.
+Only a few yes-or-no choices rest on y, so they tell a member next to nothing
+about the targets of its out-of-bag rows.
 """
 
 from collections.abc import Hashable, Mapping
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy.special import fdtrc
@@ -13,7 +13,6 @@ from scipy.special import fdtrc
 from .._utils.numbers import reciprocal
 from .._utils.typing import Matrix
 
-_LEVEL = 0.01
 _MAX_ROWS, _MAX_CLASSES, _MAX_CONTROLS = 5000, 10, 100
 _ROWS_PER_CONTROL = 4
 _ROUNDING = 1e-8
@@ -21,21 +20,28 @@ _ROUNDING = 1e-8
 _Key = TypeVar("_Key", bound=Hashable)
 
 
+class Offer(NamedTuple):
+    """Some optional columns, and the chance at which they are taken if idle."""
+
+    values: np.ndarray
+    level: float
+
+
 def find_earned(
-    offers: Mapping[_Key, np.ndarray], others: Matrix, y: Any, rows: np.ndarray
+    offers: Mapping[_Key, Offer], others: Matrix, y: Any, rows: np.ndarray
 ) -> set[_Key]:
     """Return the offers that explain y beyond the other columns, and each other."""
     if len(rows) > _MAX_ROWS:
         rows = np.random.RandomState(0).choice(rows, _MAX_ROWS, replace=False)
     targets = _standardize(_as_numbers(np.asarray(y)[rows]))
     basis = _span(_standardize(_controls(others[rows], targets)))
-    left = {key: _standardize(offer[rows]) for key, offer in offers.items()}
+    left = {key: _standardize(offer.values[rows]) for key, offer in offers.items()}
     freedom, earned = len(rows) - 1, set[_Key]()
     while True:
         targets = _beyond(basis, targets)
         left = {key: _span(_beyond(basis, offer)) for key, offer in left.items()}
         freedom -= basis.shape[1]
-        merits = {key: _merit(span, targets, freedom) for key, span in left.items()}
+        merits = {k: _merit(left[k], targets, freedom, offers[k].level) for k in left}
         if not any(merits.values()):
             return earned
         best = max(merits, key=merits.__getitem__)
@@ -49,7 +55,7 @@ def curve_through(ranks: np.ndarray, degree: int) -> np.ndarray:
     return np.polynomial.legendre.legvander(places, degree)[:, 1:]
 
 
-def _merit(span: np.ndarray, targets: np.ndarray, freedom: int) -> float:
+def _merit(span: np.ndarray, targets: np.ndarray, freedom: int, level: float) -> float:
     """Return 0 if chance could explain as much, and more for more in fewer columns."""
     if not 0 < (width := span.shape[1]) < freedom:
         return 0.0
@@ -59,7 +65,7 @@ def _merit(span: np.ndarray, targets: np.ndarray, freedom: int) -> float:
     )
     noise = np.maximum(total - gain, _ROUNDING) / (freedom - width)
     chance = fdtrc(width, freedom - width, gain / width / noise).min() * len(gain)
-    return gain.sum() / np.sqrt(width) if chance < _LEVEL else 0.0
+    return gain.sum() / np.sqrt(width) if chance < level else 0.0
 
 
 def _as_numbers(y: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ import numpy as np
 from .._utils.notices import notify
 from .._utils.typing import Matrix
 from ..exceptions import DoubtfulCellsWarning
+from ._earning import Offer
 from ._reading import Cells
 from ._values import TEXT
 
@@ -84,7 +85,7 @@ class Kind:
         """Return the columns in which further training rows hold what this drops."""
         return set()
 
-    def offers(self, cells: Cells) -> dict[str, np.ndarray]:
+    def offers(self, cells: Cells) -> dict[str, Offer]:
         """Return the optional parts, which have to earn their place."""
         return {}
 

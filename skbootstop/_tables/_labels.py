@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ._earning import curve_through
+from ._earning import Offer, curve_through
 from ._kind import (
     GAP,
     LEAST_ROWS,
@@ -24,6 +24,7 @@ from ._values import NUMBERS, TEXT, respell
 _MAX_LEVELS = 128  # the rarest of a column's other labels share one indicator
 _MANY_UNSEEN = 0.1  # the share of further training rows whose labels may be new
 _CHEAP_ROWS = 20  # with so many rows for each, idle indicators cost little
+_CHANCE = 0.02  # that an idle order, or idle indicators, earn their place
 NO_LEVEL = -1
 
 
@@ -139,11 +140,14 @@ class OrderedLabels(Labels):
             used = "their order is used beside an indicator for each"
         return "ordered labels", f"It has {len(self.order)} labels, and {used}."
 
-    def offers(self, cells: Cells) -> dict[str, np.ndarray]:
+    def offers(self, cells: Cells) -> dict[str, Offer]:
         order, indicators = np.hsplit(self.encode(cells).values, [1])
         ranks = np.unique(order, return_inverse=True)[1].ravel()
         degree = np.clip(ranks.max() // 3, 1, 3)
-        return {"order": curve_through(ranks, degree), "indicators": indicators}
+        return {
+            "order": Offer(curve_through(ranks, degree), _CHANCE),
+            "indicators": Offer(indicators, _CHANCE),
+        }
 
     def keeping(
         self, earned: set[str], cells: Cells, weights: np.ndarray

@@ -86,7 +86,7 @@ def test_an_idle_date_seldom_gets_a_column():
         encode(at[:100], y[:100], **X[:100]).matrix.shape[1] - 3
         for X, at, y in map(idle_date, range(60))
     ]
-    assert np.mean(np.array(widths) > 0) < 0.2
+    assert np.mean(np.array(widths) > 0) < 0.25 and np.mean(widths) < 0.5
 
 
 @pytest.mark.slow
