@@ -77,12 +77,12 @@ def read_times(times: Any, takes_durations: bool) -> np.ndarray:
 
 
 def refuse_outcomes(y: Any) -> None:
-    """Refuse a structured array as a regressor's targets."""
+    """Refuse a structured array as another task's targets."""
     if _fields_of(y):
         raise ValueError(
-            "y is a structured array, as a censored outcome is, and a regressor would "
-            f"take each censored time for a true one. {USE_SURVIVAL} For several "
-            "targets, pass a plain array."
+            "y is a structured array, as a censored outcome is, and this model knows "
+            f"nothing of censoring. {USE_SURVIVAL} For other targets, pass a plain "
+            "array."
         )
 
 

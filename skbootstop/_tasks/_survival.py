@@ -40,7 +40,7 @@ _FEW_EVENTS = 10
 # The Brier score runs from 0 to this quantile of follow-up. Later, few rows are left.
 _LAST_HORIZON, _N_HORIZONS = 0.9, 50
 # The pull of the paths' shares towards equal, and of their sum towards 1, in events.
-_PULL_ON_SHARES, _PULL_ON_SUM = 4.0, 1.0
+_PULL_ON_SHARES, _PULL_ON_SUM = 8.0, 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,7 +211,10 @@ class Survival(Task):
 
         start = np.full(len(counts) * n_paths, -np.log(n_paths))
         found = minimize(cost, start, jac=True, bounds=Bounds(-20, 10), tol=1e-9)
-        return np.exp(found.x).reshape(len(counts), n_paths)
+        weights = np.exp(found.x).reshape(len(counts), n_paths)
+        # One sum for all fits: rows that they scaled differently would rank badly.
+        sums = weights.sum(axis=1, keepdims=True)
+        return weights * sums.mean() / sums
 
     def fit_factor(
         self, response: np.ndarray, y: np.ndarray, weights: np.ndarray

@@ -39,6 +39,7 @@ class EnsembleSurvival(BaseEnsemble):
 
     _task_kind = Survival
     _task: Survival
+    _has_durations = False  # a path of a blend is handed its times in days
 
     def predict(self, X: TableLike) -> np.ndarray:
         """Predict the log of the relative hazard. Higher means a sooner event.
@@ -55,13 +56,13 @@ class EnsembleSurvival(BaseEnsemble):
         """
         return respond(self, rows_to_predict(self, X))[:, 0]
 
+    @borrows_docs(predict)
     def predict_survival(self, X: TableLike, times: ArrayLike) -> np.ndarray:
         """Predict the chance of no event up to and including each time.
 
         Parameters
         ----------
-        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
-            The inputs.
+        %(X)s
         times : array-like of shape (n_times,)
             In y's unit; if y held durations, in days or as durations. Past the last
             follow-up nothing is known: a curve stays level there, with a warning.
@@ -80,6 +81,7 @@ class EnsembleSurvival(BaseEnsemble):
             self, X, lambda rows: survival_curves(baseline, respond(self, rows)[:, 0])
         )
 
+    @borrows_docs(predict)
     def predict_survival_function(
         self, X: TableLike, return_array: bool = False
     ) -> np.ndarray:
@@ -87,8 +89,7 @@ class EnsembleSurvival(BaseEnsemble):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
-            The inputs.
+        %(X)s
         return_array : bool, default=False
             Whether to return the chances at ``unique_times_``, and not callables.
 
@@ -102,6 +103,7 @@ class EnsembleSurvival(BaseEnsemble):
             return chances
         return np.array([SurvivalCurve(self.unique_times_, y, 1.0) for y in chances])
 
+    @borrows_docs(predict)
     def score(
         self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
@@ -109,8 +111,7 @@ class EnsembleSurvival(BaseEnsemble):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
-            The inputs.
+        %(X)s
         y : structured array or frame of shape (n_samples,) or (n_samples, 2)
             The event flags and the times.
         sample_weight : array-like of shape (n_samples,), default=None

@@ -8,24 +8,16 @@ import numpy as np
 
 from .._tasks import Survival
 from .._tasks._hazards import kaplan_meier, survival_curves
+from .._utils.docs import borrows_docs
 from .._utils.validation import check_integer
 from ..inspection._training_data import find_ensemble
-from ._style import (
-    BLUE,
-    GREEN,
-    GREY,
-    ORANGE,
-    PURPLE,
-    SKY,
-    VERMILLION,
-    Display,
-    finish,
-    get_axes,
-)
+from ._curves import COLOURS, GammaCurveDisplay
+from ._style import GREY, Display, finish, get_axes
 
 _N_TIMES = 300  # the most steps to draw
 
 
+@borrows_docs(GammaCurveDisplay)
 class SurvivalDisplay(Display):
     """Each risk group's mean predicted curve, beside its Kaplan-Meier curve.
 
@@ -44,10 +36,7 @@ class SurvivalDisplay(Display):
 
     Attributes
     ----------
-    ax_ : matplotlib Axes
-        The axes drawn on.
-    figure_ : matplotlib Figure
-        Their figure.
+    %(ax_ figure_)s
     """
 
     def __init__(
@@ -64,6 +53,7 @@ class SurvivalDisplay(Display):
         self.names = names
 
     @classmethod
+    @borrows_docs(GammaCurveDisplay.plot)
     def from_estimator(
         cls, estimator: Any, *, n_groups: int = 3, ax: Any = None
     ) -> Self:
@@ -76,8 +66,7 @@ class SurvivalDisplay(Display):
         n_groups : int, default=3
             The number of groups, of equal weight. Rows of equal risk stay together,
             which can leave fewer.
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
+        %(ax)s
 
         Returns
         -------
@@ -116,13 +105,13 @@ class SurvivalDisplay(Display):
             names=names,
         ).plot(ax)
 
+    @borrows_docs(GammaCurveDisplay.plot)
     def plot(self, ax: Any = None) -> Self:
         """Draw the curves.
 
         Parameters
         ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
+        %(ax)s
 
         Returns
         -------
@@ -130,9 +119,8 @@ class SurvivalDisplay(Display):
             This display.
         """
         ax = get_axes(ax)
-        colours = cycle([BLUE, ORANGE, VERMILLION, GREEN, PURPLE, SKY])
         for predicted, observed, name, colour in zip(
-            self.predicted, self.observed, self.names, colours, strict=False
+            self.predicted, self.observed, self.names, cycle(COLOURS)
         ):
             ax.step(self.times, observed, where="post", color=colour, label=name)
             ax.step(self.times, predicted, "--", where="post", color=colour)

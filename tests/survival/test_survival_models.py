@@ -28,7 +28,11 @@ from skbootstop import (
 )
 from skbootstop import BootstrapEarlyStoppingSurvival as Wrapper
 from skbootstop._tasks._hazards import kaplan_meier
-from skbootstop.inspection import oob_evaluate, oob_permutation_importance
+from skbootstop.inspection import (
+    holdout_stopping_law,
+    oob_evaluate,
+    oob_permutation_importance,
+)
 from skbootstop.plot import BlendDisplay, GammaCurveDisplay, SurvivalDisplay
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -296,3 +300,22 @@ def test_the_display_sets_risk_groups_against_their_own_outcomes(study):
         SurvivalDisplay.from_estimator(
             BootstrapEarlyStoppingRegressor().fit(X, X[:, 0])
         )
+
+
+def test_a_booster_takes_a_raw_frame(study):
+    X, y = study(150)
+    table = pd.DataFrame({"arm": np.where(X[:, 0] > 0, "a", "b"), "dose": X[:, 1]})
+    base = HistGradientBoostingRegressor(loss="poisson", learning_rate=0.3)
+    wrapper = Wrapper(base, n_iter_no_change=2)
+    blend = Blend(
+        [("trees", wrapper), ("line", linear())], n_estimators=7, random_state=0
+    )
+    assert blend.fit(table, y).oob_score_ > 0.7 and not blend.oob_counts_.all()
+    mean = blend.named_estimators_.trees.predict_survival(table, TIMES).mean(axis=0)
+    np.testing.assert_allclose(mean, kaplan_meier(y, np.ones(150))(TIMES), atol=0.06)
+
+
+def test_the_holdout_law_follows_the_same_curve(study):
+    model = Wrapper(random_state=0).fit(*study())
+    law = holdout_stopping_law(model, *study(), n_validation=20, random_state=0)
+    assert law.best_iter == model.best_iter_
