@@ -14,11 +14,11 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from scipy.special import expit
-from sklearn.calibration import CalibrationDisplay
+from sklearn.linear_model import LogisticRegression
 
 from skbootstop import BootstrapEarlyStoppingClassifier
-from skbootstop.inspection import oob_evaluate
-from skbootstop.plot import ImportanceDisplay
+from skbootstop.inspection import oob_compare, oob_evaluate
+from skbootstop.plot import CalibrationCurveDisplay, ImportanceDisplay
 
 
 def make_patients(n, rng):
@@ -54,17 +54,18 @@ newcomer, _ = make_patients(1, np.random.default_rng(1))
 print(f"A new patient's risk is {model.predict_proba(newcomer)[0, 1]:.0%}")
 
 # %%
-# The risks are calibrated if each fifth of the patients has as many complications as
-# was predicted for it. A patient whom no member left out has no such prediction.
+# Is it better than logistic regression? The rival is trained on the same resamples,
+# and gets the table encoded. The model is clearly better if the interval is above zero.
+
+gain = oob_compare(model, LogisticRegression(), X, y, scoring="roc_auc")
+print(f"The AUC differs by {gain.score:.3f} ({gain.low:.3f} to {gain.high:.3f})")
+
+# %%
+# The risks are calibrated where the band holds the diagonal.
 
 _, (left, right) = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
-tested = model.oob_counts_ > 0
-risk = model.oob_decision_function_[tested, 1]
-CalibrationDisplay.from_predictions(
-    y[tested], risk, strategy="quantile", name="Out of bag", ax=left
-)
+CalibrationCurveDisplay.from_estimator(model, X, y, ax=left)
 left.set(xlabel="Predicted risk", ylabel="Share with a complication")
-left.set(xlim=(0, 0.7), ylim=(0, 0.7))
 ImportanceDisplay.from_estimator(
     model, X, y, scoring="roc_auc", random_state=0, ax=right
 )
