@@ -32,7 +32,7 @@ from skbootstop.inspection import (
 )
 from skbootstop.inspection._evaluate import record_cohort
 
-FIRST_SEED = 1000  # the method was chosen on other seeds
+FIRST_SEED = 2000  # the method was chosen on other seeds
 TRUE_ROWS = 20  # new rows for each training row; their score is taken as the true one
 N_NEAR = 100  # those of them that give the true outcome at one prediction
 THRESHOLD = 0.3

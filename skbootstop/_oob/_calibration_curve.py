@@ -13,7 +13,7 @@ from ._evaluation import share_interval
 # The curve spans all but the outer predictions, of which too little is known.
 _QUANTILES = np.linspace(0.01, 0.99, 60)
 # The kernel's width, as a share of the ranks, over the fifth root of the units.
-_WIDTH = 0.45
+_WIDTH = 0.36
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,9 @@ from ._scoring import Scoring
 _FEW_DRAWS = 100
 # The standard error of the allowance for a rival's fewer rows, as a share of it.
 _DOUBT = 0.5
+# A row is tested, and also helps to train the fits that predict the others. Members
+# show too little of this in a difference, so its resamples are spread by this factor.
+_WIDENING = 1.25
 
 
 @dataclass(frozen=True)
@@ -69,9 +72,10 @@ def compare_records(
             counts = counts[:_FEW_DRAWS]
         against = _as_one_fit(theirs, rival, counts)
     own = ours.estimate(counts)
+    gap = own.score - against.score
     difference = Estimate(
-        own.score - against.score,
-        own.draws - against.draws,
+        gap,
+        gap + _WIDENING * (own.draws - against.draws - gap),
         own.gains - against.gains,
         max(own.shortfall - against.shortfall, 0),
         against.doubt,
@@ -86,7 +90,7 @@ def compare_records(
     if low == high and not np.array_equal(ours.sample.response, theirs.sample.response):
         # That two models never differed on these rows does not prove them equal.
         low, high = model.low - other.score, model.score - other.low
-    return Comparison(difference.score, low, high, model, other, model.n_rows)
+    return Comparison(gap, low, high, model, other, model.n_rows)
 
 
 def _as_one_fit(scored: Scored, rival: Rival, counts: np.ndarray) -> Estimate:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from .._oob._comparison import Comparison, Rival, compare_records
@@ -65,7 +66,7 @@ def oob_compare(
     fitted = replace(fitted, record=at_threshold(fitted.record, threshold))
     record, rng = fitted.record, fixed_unless_given(random_state)
     seed = random_state or 0  # as a number, it gives the model oob_evaluate's interval
-    seed = seed if isinstance(seed, int) else rng.randint(SEED_LIMIT)
+    seed = seed if isinstance(seed, int | np.integer) else rng.randint(SEED_LIMIT)
 
     def compute(scorings: list[Scoring | None]) -> list[Comparison]:
         each = [Scored(record, scoring, X) for scoring in scorings]

@@ -1,6 +1,5 @@
 """The plot of outcomes against predictions."""
 
-from itertools import cycle
 from typing import Any, Self
 
 import numpy as np
@@ -115,7 +114,7 @@ class CalibrationCurveDisplay(Display):
             raise ValueError(f"name must be one of {list(found.curves)}; got {name!r}.")
         names = list(found.curves)[: len(_COLOURS)] if name is None else [str(name)]
         ax, shade = get_axes(ax), 0.2 if len(names) <= 3 else 0.07
-        for each, colour in zip(names, cycle(_COLOURS)):
+        for each, colour in zip(names, _COLOURS, strict=False):
             curve = found.curves[each]
             if len(names) == 1 or not found.is_chance:
                 self._draw_rows(ax, curve, GREY if len(names) == 1 else colour)
