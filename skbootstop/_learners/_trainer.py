@@ -6,7 +6,7 @@ state. The steps are those of ``partial_fit`` on the repeats.
 
 import copy
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -33,7 +33,7 @@ from ._base import (
     method_of,
     read_table,
 )
-from ._method import Bag, Stack, State, make_bag
+from ._method import Bag, Method, Stack, State, make_bag
 from ._targets import Targets, stack_targets
 
 _FEW_ROWS = 3  # so many may well be wild in the user's own table
@@ -42,12 +42,16 @@ _FEW_ROWS = 3  # so many may well be wild in the user's own table
 class _AsksTheLearner(Trainer):
     """Answers from the learner's own parameters."""
 
+    @cached_property
+    def _method(self) -> Method:
+        return method_of(self.estimator)
+
     def check(self, param_names: Collection[str]) -> None:
         method_of(self.estimator)
         self.loss()
 
     def patience(self) -> int:
-        return method_of(self.estimator).patience()
+        return self._method.patience()
 
     def loss(self) -> Loss:
         return loss_of(self.estimator, self.task)
@@ -109,16 +113,17 @@ class StackTrainer(_AsksTheLearner):
         # Behind a Pipeline this is a guess, and `_prepare` may cut a batch further.
         shape = getattr(X.matrix if isinstance(X, Encoded) else X, "shape", ())
         shape = shape if len(shape) == 2 else (count_rows(X), 1)
-        return method_of(self.estimator).batch_size(shape, self.loss())
+        return self._method.batch_size(shape, self.loss())
 
     def start(self, seeds: Sequence[int]) -> Trainer:
         batch = StackTrainer(self.estimator, self.task)
+        batch._method = self._method
         batch._seeds, batch._learners, batch._states = seeds, [], {}
         return batch
 
     def run(self, samples: Sequence[MemberData], n_steps: int) -> Iterator[Step]:
         stacks = self._stacks or self._prepare(samples)
-        room = method_of(self.estimator).kept_bytes * len(samples)
+        room = self._method.kept_bytes * len(samples)
         if sum(stack.n_bytes for _, stack, _ in stacks) <= room:
             self._stacks = stacks
         self.snapshot_bytes = max(stack.snapshot_bytes for _, stack, _ in stacks)
@@ -140,7 +145,7 @@ class StackTrainer(_AsksTheLearner):
     def _prepare(
         self, samples: Sequence[MemberData]
     ) -> list[tuple[range, Stack, Targets]]:
-        method, loss = method_of(self.estimator), self.loss()
+        method, loss = self._method, self.loss()
         bags, stacks = self._fill_bags(samples, loss), []
         size = self.batch_size(bags[0].table) if method.can_stack(bags) else 1
         for start in range(0, len(bags), size):

@@ -16,7 +16,8 @@ from .._learners._inputs import row_slices, take_rows_of_each
 from .._tasks._losses import Curvature
 from ._network import Jacobian, Network, join_layers
 
-_RESIDUAL_SHARE = 0.02  # conjugate gradients end here; at 0.1 accuracy suffers
+# Conjugate gradients end here; sooner if the matrix is only that of a sample.
+_RESIDUAL_SHARE, _SAMPLED_RESIDUAL_SHARE = 0.02, 0.1
 # They take about so many products, times this power of the damping.
 _FIRST_PRODUCTS, _GROWTH = 6, -0.2
 # On so few rows a fit is quick anyway, and an exact step is worth so many products.
@@ -193,6 +194,8 @@ class MatrixFreeSystem(System):
         ]
         dtype = self._jacobian.hidden.dtype
         scale = ridge**-0.5  # in these units the ridge is 1
+        is_sampled = self._jacobian.inputs.n_rows < self.inputs.n_rows
+        share = _SAMPLED_RESIDUAL_SHARE if is_sampled else _RESIDUAL_SHARE
 
         def times(direction: np.ndarray) -> np.ndarray:
             rough = (direction * scale).astype(dtype, copy=False)
@@ -202,7 +205,7 @@ class MatrixFreeSystem(System):
             )
             return direction + scale * sum(others, first)
 
-        return scale * solve_roughly(times, scale * self.gradient(), _RESIDUAL_SHARE)
+        return scale * solve_roughly(times, scale * self.gradient(), share)
 
 
 def _solve_positive(

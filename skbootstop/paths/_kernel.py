@@ -27,9 +27,9 @@ from ._kernels import (
     standardize,
 )
 from ._newton import (
-    MOST_UNKNOWNS,
     RoughEquations,
     RowEquations,
+    is_better_rough,
     times_each,
     times_grams,
 )
@@ -263,7 +263,7 @@ def _pad(matrices: list[np.ndarray]) -> np.ndarray:
 class _KernelSpan(Span):
     """One matrix for all members, or one for each, padded with zeros."""
 
-    _equations: RowEquations | RoughEquations | None = None
+    _equations: RowEquations | None = None
 
     def __init__(
         self,
@@ -273,10 +273,11 @@ class _KernelSpan(Span):
         watched: list[np.ndarray],
     ) -> None:
         self._on_rows = on_all = _pad([matrix for matrix, _ in grams])
-        self._n_rows = min(len(basis.own) for basis in bases)
+        n_rows = min(len(basis.own) for basis in bases)
         pairs = list(zip(bases, grams, strict=True))
-        if self._n_rows < len(rows):
+        if n_rows < len(rows):
             self._on_rows = _pad([m.take(basis.own, 1) for basis, (m, _) in pairs])
+        self._rough = RoughEquations(self._on_rows, n_rows)
         self._watched = [
             on_all
             if X is rows
@@ -310,13 +311,10 @@ class _KernelSpan(Span):
         self, gradient: np.ndarray, curvature: Curvature, penalty: np.ndarray
     ) -> np.ndarray:
         curvatures = curvature.per_row()
+        if is_better_rough(curvatures, penalty):
+            return self._rough.solve(gradient, curvatures, penalty)
         if self._equations is None:
-            if np.count_nonzero(curvatures, axis=1).max() > MOST_UNKNOWNS:
-                self._equations = RoughEquations(self._on_rows, self._n_rows)
-            else:
-                self._equations = RowEquations(cycle(self._on_rows), curvatures > 0)
-        if isinstance(self._equations, RoughEquations):
-            return self._equations.solve(gradient, curvatures, penalty)
+            self._equations = RowEquations(cycle(self._on_rows), curvatures > 0)
         inverses = reciprocal(curvatures)
         return self._equations.solve(
             penalty[:, 0] * inverses, gradient * inverses[:, None]

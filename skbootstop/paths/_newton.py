@@ -11,12 +11,13 @@ from scipy.linalg.lapack import dposv, dpotrf, dpotrs, dtrtri
 from .._learners._conjugate import Operator, solve_roughly
 from .._utils.numbers import reciprocal
 
-# The most unknowns. Beyond them, plain conjugate gradients are faster.
-MOST_UNKNOWNS = 400
-RESIDUAL_SHARE = 0.1  # and they end here, since the next iteration corrects the rest
+# Beyond so many unknowns, conjugate gradients are faster than a factor. Up to this
+# strength, they are also faster than the factors of many members.
+MOST_UNKNOWNS, _EASY_STRENGTH = 400, 2000
+RESIDUAL_SHARE = 0.1  # they end here, since the next iteration corrects the rest
 _JITTER = 1e-13  # as a share of the trace: it outweighs the matrix's rounding
 # A sketch has up to so many landmarks for the root of the rows. Of those, a step takes
-# so many for the root of the summed curvature over the penalty.
+# so many for the root of its strength.
 _LANDMARKS, _LANDMARKS_USED = 3, 3
 _THIN_PRODUCT, _BAND = 20, 8  # so few vectors meet so many rows of a matrix at a time
 _SKETCH_JITTER = 1e-3  # on a matrix whose diagonal is about 2
@@ -67,6 +68,20 @@ class RowEquations:
         return solutions
 
 
+def is_better_rough(curvatures: np.ndarray, penalty: np.ndarray) -> bool:
+    """Tell whether conjugate gradients beat a factor for each member, on its rows."""
+    sizes = np.count_nonzero(curvatures, axis=1)
+    if sizes.max() > MOST_UNKNOWNS:
+        return True
+    is_many = sizes @ sizes > MOST_UNKNOWNS**2
+    return bool(is_many and _strength(curvatures, penalty) < _EASY_STRENGTH)
+
+
+def _strength(curvatures: np.ndarray, penalty: np.ndarray) -> float:
+    """Bound the equations' condition number: the summed curvature over the penalty."""
+    return (curvatures.sum(axis=1) / penalty.ravel()).max()
+
+
 class RoughEquations:
     """Roughly inverts ``curvature @ gram + penalty``, by conjugate gradients.
 
@@ -74,33 +89,33 @@ class RoughEquations:
     """
 
     def __init__(self, grams: np.ndarray, n_rows: int) -> None:
-        self._grams = grams
-        self._landmarks = np.random.default_rng(0).permutation(n_rows)
-        self._landmarks = self._landmarks[: int(_LANDMARKS * n_rows**0.5)]
+        self._grams, self._n_rows = grams, n_rows
 
     def solve(
         self, gradient: np.ndarray, curvatures: np.ndarray, penalty: np.ndarray
     ) -> np.ndarray:
         """Solve the symmetric system that the curvatures' roots on both sides give."""
-        roots = np.sqrt(curvatures)[:, None]
+        roots, is_large = np.sqrt(curvatures)[:, None], self._n_rows > MOST_UNKNOWNS
         return roots * solve_roughly(
             lambda v: roots * times_grams(roots * v, self._grams) + penalty * v,
             gradient * reciprocal(roots),
-            RESIDUAL_SHARE,
-            self._invert_sketch(curvatures[:, None], penalty),
+            RESIDUAL_SHARE if is_large else RESIDUAL_SHARE / 3,
+            self._invert_sketch(curvatures, penalty) if is_large else None,
         )
 
     @cached_property
     def _sketches(self) -> np.ndarray:
         """Nystrom's F, with ``F'F`` near the matrix. Its first rows will do too."""
-        rows = self._grams[:, self._landmarks].astype(float)
-        jitter = _SKETCH_JITTER * np.eye(len(self._landmarks))
-        roots = [dpotrf(each[:, self._landmarks] + jitter, 1)[0] for each in rows]
+        landmarks = np.random.default_rng(0).permutation(self._n_rows)
+        landmarks = landmarks[: int(_LANDMARKS * self._n_rows**0.5)]
+        rows = self._grams[:, landmarks].astype(float)
+        jitter = _SKETCH_JITTER * np.eye(len(landmarks))
+        roots = [dpotrf(each[:, landmarks] + jitter, 1)[0] for each in rows]
         return np.array([dtrtri(root, 1)[0] for root in roots]) @ rows
 
     def _invert_sketch(self, curvatures: np.ndarray, penalty: np.ndarray) -> Operator:
         """Invert the system with a sketch for its matrix, by Woodbury's identity."""
-        strength = (curvatures.sum(axis=2, keepdims=True) / penalty).max()
+        strength, curvatures = _strength(curvatures, penalty), curvatures[:, None]
         sketches = self._sketches[:, : 1 + int(_LANDMARKS_USED * strength**0.5)]
         missed = np.einsum("qnn->qn", self._grams) - np.square(sketches).sum(axis=1)
         rest = penalty + np.maximum(missed, 0)[:, None] * curvatures

@@ -24,7 +24,7 @@ from skbootstop import (
 )
 from skbootstop._learners import _conjugate
 from skbootstop.exceptions import DoubtfulCellsWarning
-from skbootstop.paths import _kernel, _linear, _newton
+from skbootstop.paths import _linear, _newton
 
 PENALTY = 60 * 0.25**5  # at the fifth iteration, on 60 rows
 REGRESSORS = [
@@ -39,9 +39,8 @@ def exact(request, monkeypatch):
     if request.param != "Newton":
         for module in (_newton, _linear):
             monkeypatch.setattr(module, "RESIDUAL_SHARE", 1e-9)
-        monkeypatch.setattr(_conjugate, "MAX_PRODUCTS", 200)
-        for module in (_kernel, _linear):
             monkeypatch.setattr(module, "MOST_UNKNOWNS", 0)
+        monkeypatch.setattr(_conjugate, "MAX_PRODUCTS", 200)
 
 
 @pytest.mark.parametrize("width", [4, 90])

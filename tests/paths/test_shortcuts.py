@@ -22,7 +22,7 @@ from skbootstop import (
 )
 from skbootstop._learners import _conjugate, state_of
 from skbootstop.bootstrap._ensemble import ask_all_members, checked_inputs
-from skbootstop.paths import _kernel, _kernels
+from skbootstop.paths import _kernel, _kernels, _newton
 
 REGRESSORS = [
     FeedForwardRegressor(random_state=0),
@@ -87,7 +87,7 @@ def test_rough_steps_in_single_precision_follow_exact_ones(learner, monkeypatch)
         return state.respond(X[750:])
 
     rough = respond()
-    monkeypatch.setattr(_kernel, "MOST_UNKNOWNS", 750)
+    monkeypatch.setattr(_newton, "MOST_UNKNOWNS", 750)
     monkeypatch.setattr(_kernels, "_EXACT_ROWS", 750)
     exact = respond()
     # A rough step leaves a tenth of the residuals, and the kernel smooths those.

@@ -23,11 +23,13 @@ from .._estimators import (
 )
 
 # The network hurries, since what it would find after a plateau, a kernel has found.
-_NETWORK_PATIENCE, _DAMPING_DECAY = 4, 0.5
+_NETWORK_PATIENCE, _DAMPING_DECAY = 3, 0.4
 _PENALTY_DECAY = 0.125  # the mixing makes up for paths of few points
+_LINEAR_PATIENCE = 2  # collinear columns leave a plateau
 _KERNEL_PATIENCE = 1  # its curve is smooth, and has one minimum
 # A kernel's matrix grows as the rows squared. With relevance, each member has its own.
 _KERNEL_ROWS, _RELEVANCE_ROWS = 5000, 1200
+_TWO_KERNEL_ROWS = 2500  # beyond, the second gains less than 1%
 _KERNEL_CELLS = 2**21  # of the table, which a kernel holds dense
 _SKEWED = 0.5
 # On more rows or groups than this, members agree so well that so many are enough.
@@ -65,9 +67,10 @@ def default_learners(
     """Return those that suit an encoded table of this shape, and its targets."""
     wrapper, network, linear, kernel, skewed_kernel = family
     hurried = network(damping_decay=_DAMPING_DECAY, wild_cells=wild_cells)
+    straight = linear(penalty_decay=_PENALTY_DECAY, wild_cells=wild_cells)
     learners = {
         "network": wrapper(hurried, n_iter_no_change=_NETWORK_PATIENCE),
-        "linear": linear(penalty_decay=_PENALTY_DECAY, wild_cells=wild_cells),
+        "linear": wrapper(straight, n_iter_no_change=_LINEAR_PATIENCE, refit=True),
     }
     kernels = {}
     if shape[0] <= _KERNEL_ROWS and shape[0] * shape[1] <= _KERNEL_CELLS:
@@ -76,6 +79,8 @@ def default_learners(
             kernels["matern"] = kernel(kernel="matern", relevance=True)
         if skewed_kernel and _is_skewed_and_positive(y):
             kernels["poisson"] = skewed_kernel()
+            if shape[0] > _TWO_KERNEL_ROWS:
+                del kernels["laplace"]
     for name, each in kernels.items():
         each.penalty_decay, each.wild_cells = _PENALTY_DECAY, wild_cells
         learners[name] = wrapper(each, n_iter_no_change=_KERNEL_PATIENCE, refit=True)
