@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .._utils.numbers import reciprocal
+
 MAX_PRODUCTS = 30  # a step that is damped, or that the next corrects, may be rough
 _MOST_REMEMBERED = 5000  # unknowns; with more, earlier residuals cost too much room
 _TINY = np.finfo(float).tiny  # so that a member that has finished divides 0 by it
@@ -23,15 +25,20 @@ def solve_roughly(
     are symmetric and positive, and `precondition` is near the inverse.
     """
     shape, n_members = target.shape, len(target)
-    residual = target.reshape(n_members, 1, -1).copy()
+    residual = target.reshape(n_members, -1).copy()
     solution, direction = np.zeros_like(residual), np.zeros_like(residual)
     size = _dot(residual, residual)
     small_enough, slope = share**2 * size, np.ones_like(size)
-    remembers = precondition is None and residual.shape[2] <= _MOST_REMEMBERED
-    earlier = np.empty((n_members, MAX_PRODUCTS * remembers, residual.shape[2]))
+    remembers = precondition is None and residual.shape[1] <= _MOST_REMEMBERED
+    earlier = np.empty((MAX_PRODUCTS * remembers, *residual.shape)).swapaxes(0, 1)
     for n_done in range(MAX_PRODUCTS):
         if not (is_moving := size > small_enough).any():
             break
+        if remembers:
+            if n_done > 1:  # rounding brings them back, and would soon decide it all
+                seen = earlier[:, :n_done]
+                residual -= ((seen @ residual[..., None]).swapaxes(1, 2) @ seen)[:, 0]
+            np.multiply(residual, reciprocal(np.sqrt(size)), out=earlier[:, n_done])
         downhill, last_slope, slope = residual, slope, size
         if precondition is not None:
             downhill = precondition(residual.reshape(shape)).reshape(residual.shape)
@@ -43,15 +50,10 @@ def solve_roughly(
         image = times(direction.reshape(shape)).reshape(residual.shape)
         length = slope / (_dot(direction, image) + _TINY)
         solution += length * direction
-        if remembers:
-            seen = earlier[:, : n_done + 1]
-            np.divide(residual, np.sqrt(size) + _TINY, out=seen[:, -1:])
         residual -= length * image
-        if remembers:  # rounding brings them back, and would soon decide the solution
-            residual -= is_moving * _dot(residual, seen) @ seen
-        size = _dot(residual, residual)
+        size = _dot(residual, residual) * is_moving
     return solution.reshape(shape)
 
 
 def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return first @ second.swapaxes(1, 2)
+    return np.einsum("qn,qn->q", first, second)[:, None]

@@ -194,13 +194,13 @@ class Method:
 
 
 def pad_bags(
-    states: Sequence[State], bags: Sequence[Bag]
+    targets: Sequence[Targets], bags: Sequence[Bag]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Stack the members' rows, goals and counts; short bags end in rows of count 0."""
-    shape = len(bags), states[0].targets.n_outputs, max(len(bag.rows) for bag in bags)
+    shape = len(bags), targets[0].n_outputs, max(len(bag.rows) for bag in bags)
     rows = np.array([np.resize(bag.rows, shape[2]) for bag in bags])
     goals, counts = np.zeros(shape), np.zeros((shape[0], 1, shape[2]))
-    for q, (state, bag) in enumerate(zip(states, bags, strict=True)):
-        goals[q, :, : len(bag.y)] = state.targets.goals(bag.y)
+    for q, (own, bag) in enumerate(zip(targets, bags, strict=True)):
+        goals[q, :, : len(bag.y)] = own.goals(bag.y)
         counts[q, 0, : len(bag.y)] = bag.counts
     return rows, goals, counts

@@ -1,4 +1,8 @@
-"""The map from a user's units to the network's, fitted with row weights."""
+"""The map from a user's units to a learner's, fitted with row weights.
+
+The standard map can be fitted to a dense stack of members' tables at once. The weights
+then have the shape (members, 1, rows), and the map's arrays (members, 1, columns).
+"""
 
 import functools
 from collections.abc import Sequence
@@ -8,11 +12,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._utils.numbers import reciprocal, varies, weighted_quantile
+from .._utils.numbers import reciprocal, varies
 from .._utils.typing import Matrix
 from ._inputs import DenseInputs, Inputs, SparseInputs, row_slices
 
-ALL = slice(None)
+ALL: Any = slice(None)
 # A column is thin if fewer rows than this, and a smaller share, leave one common value.
 _THIN_ROWS, _THIN_SHARE = 10, 0.2
 # So few do not show its range. Their slope is carried only so many ranges beyond it.
@@ -44,6 +48,14 @@ class ColumnMap:
         mapped -= self.mean[columns]
         mapped *= self.factor[columns]
         return mapped
+
+    def of_member(self, q: int) -> "ColumnMap":
+        """Return one member's part of a map that was fitted to a stack."""
+        arrays = (
+            each[q, 0] for each in (self.origin, self.slope, self.mean, self.factor)
+        )
+        limits = None if self.limits is None else self.limits[:, q, 0]
+        return ColumnMap(*arrays, bends=self.bends, limits=limits)  # type: ignore[misc]
 
 
 def stack_inputs(
@@ -80,14 +92,14 @@ def woken_columns(columns: ColumnMap, X: Matrix) -> np.ndarray:
 
 def fit_column_map(X: Matrix, weights: np.ndarray, scaling: str | None) -> ColumnMap:
     """Fit a straight map to rows of positive weight."""
-    zeros, ones = np.zeros(X.shape[1]), np.ones(X.shape[1])
+    zeros, ones = np.zeros(X.shape[-1]), np.ones(X.shape[-1])
     if scaling is None:
         return ColumnMap(zeros, ones, zeros, ones)
     low, high = _extremes(X)
     span = (high - low) * varies(low, high)
     # Moments are taken within [0, 1], where no power overflows.
     unit = ColumnMap(low, reciprocal(span), zeros, ones)
-    mean, deviation = mean_and_deviation(X, weights / weights.sum(), unit)
+    mean, deviation = mean_and_deviation(X, as_shares(weights), unit)
     if scaling == "standard":
         standard = ColumnMap(low, unit.slope, mean, reciprocal(deviation))
         if not (is_thin := _is_thin(X, weights, deviation)).any():
@@ -112,6 +124,11 @@ def fit_step_map(X: Matrix, weights: np.ndarray) -> tuple[ColumnMap, np.ndarray]
     )
 
 
+def as_shares(weights: np.ndarray) -> np.ndarray:
+    """Scale each member's weights to a sum of 1."""
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
 def is_two_valued(standard: ColumnMap) -> np.ndarray:
     """Only a column of two values has all the variance that its mean allows."""
     return standard.mean * (1 - standard.mean) * standard.factor**2 < 1 + 1e-9
@@ -119,8 +136,8 @@ def is_two_valued(standard: ColumnMap) -> np.ndarray:
 
 def _is_thin(X: Matrix, weights: np.ndarray, deviation: np.ndarray) -> np.ndarray:
     """`deviation` is in units of each column's range."""
-    total = weights.sum()
-    most = min(_THIN_ROWS, _THIN_SHARE * total)
+    total = weights.sum(axis=-1, keepdims=True)
+    most = np.minimum(_THIN_ROWS, _THIN_SHARE * total)
     # Its square is at most the share of the rows that leave any one value.
     may_be = (deviation > 0) & (deviation**2 < most / total)
     if not may_be.any():
@@ -128,25 +145,33 @@ def _is_thin(X: Matrix, weights: np.ndarray, deviation: np.ndarray) -> np.ndarra
     off_zero = weights @ (X != 0)
     is_thin = may_be & (off_zero < most)
     # Any other common value fills its column, so a sparse table has few such.
-    if len(full := np.flatnonzero(may_be & (off_zero > total - most))):
-        values = X[:, full] if isinstance(X, np.ndarray) else X[:, full].toarray()
-        common = weighted_quantile(values.T, weights / total, 0.5)
-        is_thin[full] = weights @ (values != common) < most
+    if (is_full := may_be & (off_zero > total - most)).any():
+        full = np.flatnonzero(is_full.reshape(-1, X.shape[-1]).any(axis=0))
+        values = X[..., full] if isinstance(X, np.ndarray) else X[:, full].toarray()
+        # Such a value is the median, since most of the rows have it.
+        order = values.argsort(axis=-2)
+        below = np.take_along_axis(np.atleast_2d(weights).swapaxes(-1, -2), order, -2)
+        middle = (below.cumsum(axis=-2) < total / 2).sum(axis=-2, keepdims=True)
+        common = np.take_along_axis(values, np.take_along_axis(order, middle, -2), -2)
+        is_thin[..., full] = may_be[..., full] & (weights @ (values != common) < most)
     return is_thin
 
 
 def _extremes(X: Matrix) -> tuple[np.ndarray, np.ndarray]:
-    low, high = X.min(axis=0), X.max(axis=0)
-    if not isinstance(X, np.ndarray):
-        low, high = low.toarray().ravel(), high.toarray().ravel()
-    return low, high
+    if isinstance(X, np.ndarray):
+        return X.min(-2, keepdims=X.ndim > 2), X.max(-2, keepdims=X.ndim > 2)
+    return X.min(axis=0).toarray().ravel(), X.max(axis=0).toarray().ravel()
+
+
+def _cached_rows(X: np.ndarray) -> list[slice]:
+    return row_slices(X.shape[-2], 3 * X.size // X.shape[-2])
 
 
 def mean_and_deviation(
     X: Matrix, shares: np.ndarray, columns: ColumnMap
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the weighted mean and deviation of each mapped column."""
-    if isinstance(X, np.ndarray) and len(row_slices(len(X), 3 * X.shape[1])) == 1:
+    if isinstance(X, np.ndarray) and len(_cached_rows(X)) == 1:
         mapped = columns.apply(X)
         mean = shares @ mapped
         return mean, np.sqrt(shares @ np.square(mapped - mean))
@@ -156,13 +181,14 @@ def mean_and_deviation(
 
 def moment(X: Matrix, shares: np.ndarray, columns: ColumnMap, power: int) -> np.ndarray:
     """Return the weighted mean of a power of each mapped column."""
-    n_rows, n_columns = X.shape
     if isinstance(X, np.ndarray):
-        total = np.zeros(n_columns)
-        for rows in row_slices(n_rows, 3 * n_columns):
-            mapped = columns.apply(X[rows])
-            total += shares[rows] @ functools.reduce(np.multiply, [mapped] * power)
+        total = np.zeros(())
+        for rows in _cached_rows(X):
+            mapped = columns.apply(X[..., rows, :])
+            powers = functools.reduce(np.multiply, [mapped] * power)
+            total = total + shares[..., rows] @ powers
         return total
+    n_rows, n_columns = X.shape
     stored_shares = np.repeat(shares, np.diff(X.indptr))
     stored = stored_shares * columns.apply(X.data, X.indices) ** power
     zero_share = np.maximum(1 - np.bincount(X.indices, stored_shares, n_columns), 0)

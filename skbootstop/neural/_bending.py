@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from .._learners._scaling import (
+    ALL,
     ColumnMap,
+    as_shares,
     fit_column_map,
     is_two_valued,
     mean_and_deviation,
@@ -31,8 +33,11 @@ _EVIDENCE = 20.0
 
 
 def fit_bent_map(X: Matrix, weights: np.ndarray, goals: np.ndarray) -> ColumnMap:
-    """Standardize each column, after bending it if that serves the goals."""
-    straight, shares = fit_column_map(X, weights, "standard"), weights / weights.sum()
+    """Standardize each column, after bending it if that serves the goals.
+
+    X may be a stack of tables, if `count_judged` covers all of their columns.
+    """
+    straight, shares = fit_column_map(X, weights, "standard"), as_shares(weights)
     skewness = moment(X, shares, straight, 3)
     is_indicator = is_two_valued(straight)
     bends = (abs(skewness) > _SKEWED) & ~is_indicator
@@ -45,13 +50,18 @@ def fit_bent_map(X: Matrix, weights: np.ndarray, goals: np.ndarray) -> ColumnMap
     # Straight at the short tail's end, and logarithmic far into the long tail.
     origin = straight.origin + (skewness < 0) * reciprocal(straight.slope)
     slope = np.minimum(abs(skewness) / 2, _MOST_BEND) * straight.slope * straight.factor
-    bent = ColumnMap(origin, slope, np.zeros(len(slope)), np.ones(len(slope)), True)
+    bent = ColumnMap(origin, slope, np.zeros_like(slope), np.ones_like(slope), True)
     mean, deviation = mean_and_deviation(X, shares, bent)
     bent = ColumnMap(origin, slope, mean, reciprocal(deviation), True)
     bends &= ~_is_better_straight(
         X, weights, goals, straight, _mix(bends, bent, straight)
     )
     return _narrowed(_mix(bends, bent, straight) if bends.any() else straight, ends)
+
+
+def count_judged(weights: np.ndarray) -> int:
+    """Return how many columns the linear fit that judges the bends may have."""
+    return min(_MOST_JUDGED, int(weights.sum(axis=-1).min() / _ROWS_PER_JUDGED))
 
 
 def _narrowed(columns: ColumnMap, ends: np.ndarray) -> ColumnMap:
@@ -81,23 +91,23 @@ def _is_better_straight(
     bent: ColumnMap,
 ) -> np.ndarray:
     """Fit a linear model on the bent columns, and try straightening each in turn."""
-    total, judged = weights.sum(), np.arange(X.shape[1])
-    shares = weights / total
-    goals = goals.T - goals @ shares
-    if len(judged) > (n_judged := min(_MOST_JUDGED, int(total / _ROWS_PER_JUDGED))):
+    shares, judged = as_shares(weights), ALL
+    goals = (goals - (goals * shares).sum(axis=-1, keepdims=True)).swapaxes(-1, -2)
+    if X.shape[-1] > (n := count_judged(weights)):
         covariances = X.T @ (shares[:, None] * goals)
         scores = np.square(covariances * (straight.slope * straight.factor)[:, None])
-        judged = np.argsort(-scores.sum(axis=1), kind="stable")[:n_judged]
-    values = X[:, judged] if isinstance(X, np.ndarray) else X[:, judged].toarray()
-    design = bent.apply(values, judged)
-    targets = np.hstack((straight.apply(values, judged) - design, goals))
-    weighted, n = design.T * shares, len(judged)
+        judged = np.argsort(-scores.sum(axis=1), kind="stable")[:n]
+    values = X[..., judged] if isinstance(X, np.ndarray) else X[:, judged].toarray()
+    design, n = bent.apply(values, judged), values.shape[-1]
+    targets = np.concatenate((straight.apply(values, judged) - design, goals), axis=-1)
+    weighted = design.swapaxes(-1, -2) * shares
     fitted = np.linalg.solve(weighted @ design + _RIDGE * np.eye(n), weighted @ targets)
     left = targets - design @ fitted
-    products, slopes = (left.T * shares) @ left, fitted[:, n:]
-    gains = slopes * (2 * products[:n, n:] - slopes * products.diagonal()[:n, None])
-    is_better = np.zeros(X.shape[1], bool)
-    is_better[judged] = total * gains.sum(axis=1) > _EVIDENCE * np.trace(
-        products[n:, n:]
-    )
+    products, slopes = (left.swapaxes(-1, -2) * shares) @ left, fitted[..., n:]
+    squares = np.einsum("...ii->...i", products)[..., None]
+    gains = slopes * (2 * products[..., :n, n:] - slopes * squares[..., :n, :])
+    needed = _EVIDENCE * squares[..., n:, :].sum(axis=-2, keepdims=True)
+    evidence = weights.sum(axis=-1, keepdims=True) * gains.sum(axis=-1, keepdims=True)
+    is_better = np.zeros(straight.mean.shape, bool)
+    is_better[..., judged] = (evidence > needed).swapaxes(-1, -2)
     return is_better

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_random_state
 
-from .._learners import Bag, Method, Stack, State, fit_targets, pad_bags
+from .._learners import Bag, Method, Stack, State, Targets, fit_targets, pad_bags
 from .._learners._scaling import ColumnMap, fit_column_map, stack_inputs, woken_columns
 from .._tasks._losses import Loss
 from .._utils.typing import Matrix, Seed
@@ -20,7 +20,7 @@ from .._utils.validation import (
     check_option,
     check_real,
 )
-from ._bending import fit_bent_map
+from ._bending import count_judged, fit_bent_map
 from ._descent import SOLVERS, Descent, Problem
 from ._network import ACTIVATIONS, Network
 
@@ -109,13 +109,10 @@ class NetworkMethod(Method):
         states = []
         # One size for all, since they train as one array.
         n_drawn = max(bag.n_drawn for bag in bags)
-        for bag, seed in zip(bags, seeds, strict=True):
-            targets = fit_targets(loss, bag.y, bag.counts)
+        each = [fit_targets(loss, bag.y, bag.counts) for bag in bags]
+        maps = self._fit_maps(each, bags)
+        for bag, seed, targets, columns in zip(bags, seeds, each, maps, strict=True):
             is_one_number = not loss.gives_chances and targets.n_outputs == 1
-            if self.unskew and self.scaling == "standard":
-                columns = fit_bent_map(bag.X, bag.counts, targets.goals(bag.y))
-            else:
-                columns = fit_column_map(bag.X, bag.counts, self.scaling)
             network = Network(
                 bag.table.shape[1],
                 self._count_units(n_drawn, is_one_number),
@@ -154,6 +151,18 @@ class NetworkMethod(Method):
             )
         return woken_columns(state.columns, X)
 
+    def _fit_maps(self, each: list[Targets], bags: Sequence[Bag]) -> list[ColumnMap]:
+        if not (self.unskew and self.scaling == "standard"):
+            return [fit_column_map(bag.X, bag.counts, self.scaling) for bag in bags]
+        rows, goals, counts = pad_bags(each, bags)
+        if len(bags) == 1 or bags[0].table.shape[1] > count_judged(counts):
+            return [
+                fit_bent_map(bag.X, bag.counts, own[:, : len(bag.y)])
+                for bag, own in zip(bags, goals, strict=True)
+            ]
+        X = np.array([bag.table[own] for bag, own in zip(bags, rows, strict=True)])
+        return list(map(fit_bent_map(X, counts, goals).of_member, range(len(bags))))
+
     def _count_units(self, n_rows: int, is_one_number: bool) -> int:
         if self.n_hidden != "auto":
             return int(self.n_hidden)
@@ -175,7 +184,7 @@ class _NetworkStack(Stack):
     ) -> None:
         self._method, self._first = method, states
         maps, network = [state.columns for state in states], states[0].network
-        rows, goals, counts = pad_bags(states, bags)
+        rows, goals, counts = pad_bags([state.targets for state in states], bags)
         watched = zip(*(bag.watched for bag in bags), strict=True)
         self._watched = [stack_inputs(maps, tables) for tables in watched]
         problem = Problem(

@@ -9,7 +9,7 @@ from .._learners._inputs import Inputs
 from .._tasks._losses import Loss
 from ..training._trainer import DivergenceError
 from ._network import Jacobian, Network
-from ._systems import System, choose_system
+from ._systems import MatrixFreeSystem, System, choose_system
 
 SOLVERS = ("gauss-newton", "pseudo-newton")
 
@@ -82,7 +82,12 @@ class Descent:
             first, _ = problem.network.layers(ridge)
             first[..., :-1] /= _relevance(sensitivity)[:, None]
 
+        if form is MatrixFreeSystem:  # a second solve would cost as much as the first
+            steps = system.solve(problem.alpha + ridge)
+
         def propose(part: System, members: np.ndarray, n_failures: int) -> np.ndarray:
+            if form is MatrixFreeSystem:
+                return steps[members] / _DAMPING_RISE**n_failures
             return part.solve(
                 problem.alpha + _DAMPING_RISE**n_failures * ridge[members]
             )

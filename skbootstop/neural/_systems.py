@@ -19,16 +19,17 @@ from ._network import Jacobian, Network, join_layers
 # Conjugate gradients end here; sooner if the matrix is only that of a sample.
 _RESIDUAL_SHARE, _SAMPLED_RESIDUAL_SHARE = 0.02, 0.1
 # They take about so many products, times this power of the damping.
-_FIRST_PRODUCTS, _GROWTH = 6, -0.2
+_FIRST_PRODUCTS, _GROWTH = 3, -0.35
 # On so few rows a fit is quick anyway, and an exact step is worth so many products.
 _FEW_ROWS, _WORTH_OF_EXACT = 100, 100
 # Measured costs, in flops of a large matrix product: one flop of a thin product, one
 # entry of an elementwise pass, one of a matrix to be factored, and a member's part of
 # NumPy's calls for one product.
-_THIN_FLOP, _ENTRY, _MATRIX_ENTRY, _CALLS = 8, 50, 150, 100_000
+_THIN_FLOP, _ENTRY, _MATRIX_ENTRY, _CALLS = 8, 50, 400, 400_000
 # On many rows the matrix is taken from a sample: this many rows, or so many a weight.
 # The gradient stays exact, and the cost on all rows judges every step.
 _SAMPLED_ROWS, _SAMPLED_PER_WEIGHT = 1000, 2
+_DISTINCT_SHARE = 0.632  # of the rows of a bootstrap resample
 _GOLDEN_RATIO = 0.6180339887498949  # its multiples spread most evenly over [0, 1)
 
 
@@ -225,14 +226,14 @@ def choose_system(
     Whether to be exact rests on `n_drawn` alone, so that a resample takes the same
     steps with its repeats as with counts in their place.
     """
-    n_units = network.n_hidden
-    products = network.n_weights * n_drawn
-    elementwise = (n_units + 4 * network.n_outputs) * n_drawn
+    n_rows = round(_DISTINCT_SHARE * n_drawn)
+    products = network.n_weights * n_rows
+    elementwise = (network.n_hidden + 4 * network.n_outputs) * n_rows
     n_products = min(_FIRST_PRODUCTS * damping**_GROWTH, MAX_PRODUCTS)
     if n_drawn <= _FEW_ROWS:
         n_products = _WORTH_OF_EXACT
     matrix_free = n_products * (_THIN_FLOP * products + _ENTRY * elementwise + _CALLS)
-    if min(_exact_costs(network, n_drawn)) > matrix_free:
+    if min(_exact_costs(network, n_rows)) > matrix_free:
         return MatrixFreeSystem
     by_rows, by_weights = _exact_costs(network, n_distinct)
     return RowSystem if by_rows <= by_weights else WeightSystem

@@ -151,3 +151,17 @@ def test_a_given_number_or_few_groups_keep_their_resamples():
     model = BootstrapBlendRegressor(random_state=0)
     assert len(model.fit(X, y, groups=np.arange(520) // 20).estimators_samples_) == 15
     assert len(model.set_params(n_estimators=7).fit(X, y).estimators_samples_) == 7
+
+
+def test_members_scaled_as_a_stack_are_scaled_as_they_are_alone():
+    rng = np.random.RandomState(0)
+    thin = rng.rand(150, 2) * (rng.rand(150, 2) < 0.05) + [0, 7]
+    X = np.c_[rng.lognormal(size=(150, 2)), thin, rng.rand(150) < 0.06, rng.rand(150)]
+    y = X[:, 0] + np.log(X[:, 1]) + 0.3 * rng.randn(150)
+    model = BootstrapEarlyStoppingRegressor(random_state=0).fit(X, y)
+    for member, rows in zip(model.estimators_, model.estimators_samples_, strict=True):
+        alone = FeedForwardRegressor(max_iter=1, wild_cells="keep").fit(
+            X[rows], y[rows]
+        )
+        found, expected = (state_of(each).columns for each in (member, alone))
+        assert_allclose(found.apply(9 * X - 3), expected.apply(9 * X - 3), atol=1e-6)
