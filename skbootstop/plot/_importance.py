@@ -121,7 +121,7 @@ class ImportanceDisplay(Display):
         return cls(
             importances=result.importances,
             feature_names=result.names if feature_names is None else feature_names,
-            label=_describe(estimator, scoring),
+            label=describe_fall(estimator, scoring),
             interval=(result.low, result.high),
             noun="column" if columns is None else "set",
         ).plot(ax, max_features=max_features)
@@ -171,7 +171,8 @@ class ImportanceDisplay(Display):
         return finish(self, ax)
 
 
-def _describe(estimator: Learner, scoring: Scoring | None) -> str:
+def describe_fall(estimator: Learner, scoring: Scoring | None) -> str:
+    """Say what a shuffle does to a score."""
     fitted = find_ensemble(estimator)
     scoring = scoring or fitted.default_scoring or fitted.record.task.default_scoring
     if not isinstance(scoring, str):

@@ -1,0 +1,116 @@
+"""The sections on the columns: how each was read, its importance and its effect."""
+
+from collections import defaultdict
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._tables import Encoded
+from ..bootstrap._ensemble import checked_inputs
+from ..inspection._columns import as_columns, names_in
+from ..inspection._effects import measure_effect
+from ..plot import EffectDisplay, ImportanceDisplay
+from ..plot._importance import describe_fall
+from ._html import SIZE, Html, beside, figures, note, picture, table, tag
+from ._study import Study
+
+_MOST_NAMES, _MOST_BARS, _MOST_EFFECTS = 200, 12, 6
+_EFFECT_ROWS = 100  # to average over
+
+
+def columns(study: Study) -> list[Html]:
+    """Say how the columns were read, with those that were read alike together."""
+    fitted, names = study.fitted, names_in(as_columns(study.X))
+    parts = [tag("p", _describe_targets(fitted.record))]
+    checked = None if fitted.steps else checked_inputs(fitted.ensemble, study.X)
+    if not isinstance(checked, Encoded):
+        text = "These columns go as they are to your own Pipeline or learner: "
+        return [*parts, tag("p", text, _join(names), ".")]
+    encoding, (rows, positions, _) = checked.encoding, checked.doubts
+    n_doubts = np.bincount(positions, fitted.record.weights[rows] > 0, len(names))
+    alike = defaultdict(list)
+    for name, n, *reading in zip(
+        names, n_doubts, encoding.kinds(), encoding.readings(), strict=True
+    ):
+        alike[tuple(reading)].append(f"{name} ({n:,.0f} missing)" if n else name)
+    lines = [(_join(own), *reading) for reading, own in alike.items()]
+    parts.append(table(["Columns", "Kind", "How each is read"], lines))
+    if n_doubts.any():
+        parts.append(note("Wild values and unreadable text count as missing."))
+    return parts
+
+
+def importance(study: Study) -> list[Html]:
+    """Draw the most important columns."""
+    found = study.importance
+    display = ImportanceDisplay(
+        importances=found.importances,
+        feature_names=found.names,
+        label=describe_fall(study.model, study.lead.scoring if study.lead else None),
+        interval=(found.low, found.high),
+    )
+    size = SIZE[0], 1.2 + 0.22 * min(len(found.names), _MOST_BARS)
+    draw = partial(display.plot, max_features=_MOST_BARS)
+    clear = [found.names[j] for j in _ranking(study) if found.low[j] > 0]
+    said = (
+        f"The interval lies above zero for {_join(clear, _MOST_BARS) or 'no column'}."
+    )
+    how = note(
+        "Each column is shuffled among the rows that a member has not seen, and the "
+        "bar is what the score loses. Lines are 95% intervals. Columns that are nearly "
+        "copies share their importance."
+    )
+    return [beside(picture(draw, "Importance", size), tag("p", said), how)]
+
+
+def effects(study: Study) -> list[Html]:
+    """Draw the effects of the most important columns."""
+    X, pictures = as_columns(study.X), []
+    used = [j for j in _ranking(study) if study.importance.importances[j].any()]
+    n_clear = np.count_nonzero(study.importance.low > 0)
+    for j in used[: np.clip(n_clear, _MOST_EFFECTS // 2, _MOST_EFFECTS)]:
+        found = measure_effect(study.fitted, X, j, 0.95, study.seed, True, _EFFECT_ROWS)
+        title = f"The effect of {found.column}"
+        pictures.append(picture(EffectDisplay(found).plot, title, (3.05, 2.6)))
+    if not pictures:
+        return [tag("p", "No column changes the score.")]
+    return [
+        tag(
+            "p",
+            "Each plot sets one of the most important columns to a value in every row, "
+            "and shows how far the mean prediction moves. That describes the model, "
+            "and is no proof of a cause.",
+        ),
+        tag("div", *pictures, kind="plots"),
+        note(
+            "Bands hold the true effect at any one value about 95 times in 100. Where "
+            "a band lies to one side of its curve, the model has smoothed over what "
+            "the rows show. Marks along the bottom show where the rows lie. Each plot "
+            "has its own scale."
+        ),
+    ]
+
+
+def _describe_targets(record: Any) -> str:
+    """Count the classes or the events, on which the width of the intervals rests."""
+    y, labels = record.y[record.weights > 0], record.task.labels()
+    if labels is not None:
+        counts = [f"{label} ({np.count_nonzero(y == label):,})" for label in labels]
+        return f"The {len(y):,} rows fall into the classes {_join(counts)}."
+    if y.dtype.names:
+        return f"Of the {len(y):,} rows, {y['event'].sum():,} have an event."
+    spreads = zip(*np.atleast_1d(y.mean(axis=0), y.std(axis=0)), strict=True)
+    each = _join(
+        ["{} (standard deviation {})".format(*figures(*each)) for each in spreads]
+    )
+    return f"Over the {len(y):,} rows, y has a mean of {each}."
+
+
+def _ranking(study: Study) -> list[int]:
+    return np.argsort(-study.importance.importances_mean, kind="stable").tolist()
+
+
+def _join(names: list[str], most: int = _MOST_NAMES) -> str:
+    rest = len(names) - most
+    return ", ".join(names[:most]) + f" and {rest:,} more" * (rest > 0)

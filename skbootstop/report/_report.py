@@ -1,0 +1,147 @@
+"""The report, and the order of its sections."""
+
+from collections.abc import Callable
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+
+from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
+from tqdm import tqdm
+
+from .._utils.docs import borrows_docs
+from .._utils.notices import hold_notices
+from .._utils.numbers import SEED_LIMIT
+from .._utils.threads import one_blas_thread
+from .._utils.typing import Learner, Seed, TableLike
+from ..bootstrap._summary import describe_rows
+from ..inspection import oob_evaluate
+from ..inspection._training_data import pair_with_data
+from ..plot._style import require_matplotlib
+from . import _inputs, _scores, _training
+from ._html import Html, document, fragment, note, tag
+from ._study import Study
+
+_TITLE = "Model report"
+_PATIENCE = 2  # the seconds before a progress bar shows
+
+
+class Report:
+    """A page that :func:`make_report` has written. A notebook shows it as it is.
+
+    Parameters
+    ----------
+    body : str
+        The page's content, as HTML.
+    """
+
+    def __init__(self, body: str) -> None:
+        self._body = body
+
+    def to_html(self) -> str:
+        """Return the whole page.
+
+        Returns
+        -------
+        str
+            An HTML document with its styles and plots inside, and no script.
+        """
+        return document(_TITLE, self._body)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the page to a file.
+
+        Parameters
+        ----------
+        path : str or path
+            The file, such as "report.html". One that exists is replaced.
+        """
+        Path(path).write_text(self.to_html(), "utf-8", "xmlcharrefreplace")
+
+    def _repr_html_(self) -> str:
+        return self._body
+
+    def __repr__(self) -> str:
+        return "<Report: write it with .save('report.html'), and open it in a browser>"
+
+
+@borrows_docs(oob_evaluate)
+def make_report(
+    model: Learner,
+    X: TableLike,
+    y: ArrayLike,
+    *,
+    X_test: TableLike | None = None,
+    y_test: ArrayLike | None = None,
+    random_state: Seed = None,
+) -> Report:
+    """Write one self-contained page on a fitted model, for a reader or a reviewer.
+
+    It leads with the score, its interval, and whether the model beats a constant and a
+    penalized linear model. Then come the columns, the stopping curves, calibration,
+    importance, the main effects, the test cohort, the warnings and the methods. All
+    follow the fit's groups, blocks and weights. It needs the ``plot`` extra. See
+    :ref:`report`.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted wrapper, blend or search, or a ``Pipeline`` that ends in one.
+    %(X y)s
+    X_test, y_test : array-like, default=None
+        A cohort that the model has never seen. Its rows count as independent.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the shuffles and the intervals. None is a fixed seed.
+
+    Returns
+    -------
+    Report
+        It has ``to_html()`` and ``save(path)``, and shows itself in a notebook.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skbootstop import BootstrapBlendRegressor
+    >>> from skbootstop.report import make_report
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = BootstrapBlendRegressor(random_state=0).fit(X, y)
+    >>> "It beats a constant" in make_report(model, X, y).to_html()
+    True
+    """
+    require_matplotlib("A report needs")
+    if (X_test is None) != (y_test is None):
+        raise ValueError("X_test and y_test must be given together.")
+    seed = 0 if random_state is None else random_state
+    if not isinstance(seed, Integral | int):
+        seed = check_random_state(seed).randint(SEED_LIMIT)
+    with hold_notices() as notices, one_blas_thread():
+        fitted = pair_with_data(model, X, y)
+        study = Study(model, fitted, X, y, X_test, y_test, int(seed), notices)
+        sections: dict[str, Callable[[Study], list[Html]]] = {
+            "Scores": _scores.scores,
+            "Data": _inputs.columns,
+            "Stopping": _training.stopping,
+            "Calibration": _scores.out_of_bag_calibration,
+            "Importance": _inputs.importance,
+            "Main effects": _inputs.effects,
+            "Test cohort": _scores.cohort,
+            "Warnings": _training.warnings,
+            "Methods": _training.methods,
+        }
+        study.test_scores  # noqa: B018 (a flawed cohort is an error, and comes at once)
+        bar = tqdm(sections.items(), "Report", delay=_PATIENCE, leave=False)
+        parts = [_section(title, write, study) for title, write in bar]
+        verdict = _scores.verdict(study)
+    ensemble = fitted.ensemble
+    rows = describe_rows(fitted.record, getattr(ensemble, "n_features_in_", None))
+    subject = note(f"{type(ensemble).__name__}, fitted on {rows}.")
+    return Report(fragment(tag("h1", _TITLE), subject, verdict, *parts))
+
+
+def _section(title: str, write: Callable[[Study], list[Html]], study: Study) -> Html:
+    """Say so if a model or a plan cannot serve a section, and keep the others."""
+    try:
+        parts = write(study)
+    except ValueError as error:
+        parts = [tag("p", f"This could not be measured. {error}")]
+    return tag("section", tag("h2", title), *parts) if parts else Html()
