@@ -19,6 +19,7 @@ from ._calibration import (
 from ._class_losses import ErrorRate, LogLoss
 from ._losses import Loss
 from ._mixing import likeliest_weights
+from ._outcomes import refuse_outcomes
 from ._scores import QuickScore, Share, negated_mean, roc_auc, roc_auc_ovr
 from ._task import Misses, Task
 
@@ -39,6 +40,7 @@ class Classification(Task):
 
     @staticmethod
     def read_targets(y: Any) -> np.ndarray:
+        refuse_outcomes(y)
         return check_labels(y)
 
     @classmethod

@@ -98,6 +98,7 @@ def test_warnings_and_refusals():
     for fitted, y, options, message in [
         (model, Y_NEW[:9], {}, "inconsistent numbers"),
         (model, np.c_[Y_NEW, Y_NEW], {}, "as many targets"),
+        (logistic(Y > 0), np.rec.fromarrays([Y > 0, abs(Y)]), {}, "Survival"),
         (model, Y_NEW, {"threshold": 0.5}, "two classes"),
         (model, Y_NEW, {"scoring": "sensitivity"}, "only a classifier of two"),
         (logistic(Y > 0), Y_NEW > 0, {"threshold": 30}, "threshold must"),
