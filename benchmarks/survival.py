@@ -1,7 +1,7 @@
 """The survival models beside scikit-survival's, at up to 200 training rows.
 
 Every model is scored by scikit-survival's own metrics. The peers' results are kept in
-the output folder, so a second run fits only the package's models.
+the output folder, so a second run fits only the forest and the package's models.
 """
 
 import time
@@ -127,13 +127,15 @@ def run_ours(name: str, rows: Split, seed: int) -> dict[str, float]:
     return score(model, X_test, y, y_test) | found | {"oob": model.oob_score_}
 
 
-def run(tables: dict[str, Table], n_splits: int, ours: Any = OURS) -> pd.DataFrame:
+def run(tables: dict[str, Table], n_splits: int) -> pd.DataFrame:
     """Return each model's mean results on each table."""
     cached, results = Memory(OUTPUT / "cache", verbose=0).cache(run_peer), []
     for table, seed in tqdm([(t, seed) for t in tables for seed in range(n_splits)]):
         rows = split(tables[table], seed)
-        for name in (*PEERS, *ours):
-            found = (cached if name in PEERS else run_ours)(name, rows, seed)
+        for name in (*PEERS, *OURS):
+            # The forest is the yardstick of time, so it runs beside our models.
+            peer = run_peer if name == "Survival forest" else cached
+            found = (peer if name in PEERS else run_ours)(name, rows, seed)
             results.append({"table": table, "model": name} | found)
     return pd.DataFrame(results).groupby(["model", "table"], sort=False).mean()
 
