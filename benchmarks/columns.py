@@ -24,8 +24,6 @@ DATED = {
         "ggplot2::economics": ("unemploy", "date", "psavert", "uempmed"),
         "HistData::Prostitutes": ("count", "date"),
         "modeldata::drinks": ("S4248SM144NCEN", "date"),
-    },
-    "set-aside": {
         "modeldata::Chicago": ("ridership", "date", "temp", "Cubs_Home"),
         "modeldata::hotel_rates": (
             "avg_price_per_room",
@@ -42,6 +40,22 @@ DATED = {
         "stevedata::coffee_price": ("arabica", "date", "robustas"),
         "vcd::Bundesliga": ("HomeGoals", "Date", "AwayGoals"),
         "vcdExtra::CyclingDeaths": ("deaths", "date"),
+    },
+    "set-aside": {
+        "mosaicData::BirthsCDC": ("births", "date"),
+        "mosaicData::Births2015": ("births", "date"),
+        "mosaicData::Gestation": ("wt", "date", "gestation", "smoke", "ht"),
+        "HistData::CholeraDeaths1849": ("deaths", "date", "cause_of_death"),
+        "dslabs::polls_us_election_2016": (
+            "rawpoll_trump",
+            "enddate",
+            "rawpoll_clinton",
+        ),
+        "dslabs::trump_tweets": ("retweet_count", "created_at", "source"),
+        "stevedata::turnips": ("price", "date", "time"),
+        "stevedata::sugar_price": ("value", "date", "category"),
+        "vcdExtra::AirCrash": ("Fatalities", "date", "Phase"),
+        "openintro::london_murders": ("age", "date", "borough"),
     },
 }
 

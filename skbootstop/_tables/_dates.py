@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ._earning import Offer, curve_through
+from ._fences import Fences
 from ._kind import Block, Kind, Layout, is_all_words, other_kind, warn_of_cells
 from ._numeric import NumberCoding, fit_coding, is_nearly_empty
 from ._reading import Cells
@@ -15,11 +16,14 @@ from ._values import DATES, DAY, EPOCH, TEXT, read_value
 
 _PERIODS = {"year": 365.2425, "week": 7.0, "day": 1.0}  # in days
 _HARMONICS = {"year": 6, "week": 2, "day": 6}  # a week has its weekend, then its days
-_ONCE_ROUND = 0.95  # dates that go less far round a cycle cannot tell it from a trend
+# Dates that do not go round a cycle cannot tell it from a trend. Seasons are so common
+# that most of a year will do, for so many harmonics.
+_MOST_OF_A_YEAR, _HARMONICS_OF_A_PART = 256, 2
 # The chance that an idle part earns its place: a trend, by the degree of the polynomial
 # that shows it, and a first harmonic. Higher ones bring more columns, and get less.
 _TREND_CHANCES, _CYCLE_CHANCE = {1: 0.08, 3: 0.02, 8: 0.01}, 0.01
-_CHEAP_ROWS = 300  # from here on, an idle trend costs little
+# With more rows an idle part costs less: a trend is free, and a cycle's chance is this.
+_CHEAP_ROWS, _CHEAP_CYCLE_CHANCE = 150, 0.1
 _LEAST_SWING = 0.1  # a wave that deviates less is met at nearly one phase only
 _REACH = 3.0  # the trend is carried so many of its spans beyond the training dates
 _FURTHEST = 20 * _PERIODS["year"]  # no date this near to the training dates is wild
@@ -58,12 +62,10 @@ class Dates(Kind):
         doubts[1] = self.column
         waves = _waves(moments.days + moments.offsets, self.cycles)[:, self.kept]
         waves[doubts[0]] = self.fill
-        values = (
-            np.hstack([trend.clip(*self.reach), waves]) if self.has_trend else waves
-        )
+        values = np.hstack([trend.clip(*self.reach)] * self.has_trend + [waves])
         days = moments.days.copy()
         days[doubts[0]] = np.nan
-        if not self.has_trend:
+        if not self.has_trend:  # then there is nothing to infer
             doubts[2] = -abs(doubts[2])
         return Block(values, flags, doubts, {self.column: days})
 
@@ -91,6 +93,8 @@ class Dates(Kind):
         return [self.column] * len(self.coding.muted)
 
     def widened(self, cells: Cells, weights: np.ndarray) -> Self:
+        if not self.has_trend:
+            return self
         days = self._read(cells).days
         coding = self.coding.widened(days[:, None], weights)
         seen = days[coding.fences.hold(days, 0) & (weights > 0)]
@@ -99,8 +103,12 @@ class Dates(Kind):
         return replace(self, coding=coding, reach=reach)
 
     def unlearned(self, cells: Cells, rows: np.ndarray) -> set[int]:
-        is_thin = is_nearly_empty(self._read(cells).days[rows])
-        return set() if is_thin else set(self.muted())
+        days = self._read(cells).days[rows]
+        is_beyond = (
+            not self.has_trend and (abs(days - days.clip(*self.reach)) > 0).any()
+        )
+        is_filled = self.coding.muted and not is_nearly_empty(days)
+        return {self.column} if is_beyond or is_filled else set()
 
     def offers(self, cells: Cells) -> dict[str, Offer]:
         if self.coding.muted:
@@ -119,23 +127,21 @@ class Dates(Kind):
             for degree, chance in _TREND_CHANCES.items()
         }
         span = np.ptp(local[is_known])
-        for cycle, period in _PERIODS.items():
-            for k in range(
-                1, 1 + _HARMONICS[cycle] * bool(span > _ONCE_ROUND * period)
-            ):
+        counts = {c: _HARMONICS[c] for c, days in _PERIODS.items() if span > days}
+        if span > _MOST_OF_A_YEAR:
+            counts.setdefault("year", _HARMONICS_OF_A_PART)
+        chance = _CHEAP_CYCLE_CHANCE if len(ranks) >= _CHEAP_ROWS else _CYCLE_CHANCE
+        for cycle, count in counts.items():
+            for k in range(1, 1 + count):
                 waves = _waves(local[is_known], {cycle: k})
                 waves = waves[:, waves.std(axis=0) > _LEAST_SWING]
-                offers[f"{cycle} {k}"] = offer(waves, _CYCLE_CHANCE / k**2)
+                offers[f"{cycle} {k}"] = offer(waves, chance / k**3)
         return offers
 
     def keeping(self, earned: set[str], cells: Cells, weights: np.ndarray) -> Kind:
         if not earned:
             is_cheap = np.count_nonzero(weights) >= _CHEAP_ROWS
-            return (
-                self
-                if is_cheap or self.coding.muted
-                else replace(self, has_trend=False)
-            )
+            return replace(self, has_trend=bool(is_cheap or self.coding.muted))
         cycles = {name: int(k) for name, k in map(str.split, sorted(earned))}
         cycles = {name: cycles[name] for name in _PERIODS if name in cycles}
         local = self._local(cells)
@@ -163,10 +169,8 @@ class Dates(Kind):
                 f"had {was}. Both are taken to show the same local clock. To be sure, "
                 "give both a zone, as with Series.dt.tz_localize."
             )
-            days, offsets = (
-                days + offsets - self.offset,
-                np.full(len(days), self.offset),
-            )
+            days = days + offsets - self.offset
+            offsets = np.full(len(days), self.offset)
         elif len(self.zones) == 1 and zones.keys() != self.zones.keys():
             (home,) = self.zones.values()
             offsets = np.array([_offset_in(home, day) for day in days])
@@ -185,11 +189,9 @@ def fit_dates(cells: Cells, column: int, weights: np.ndarray, fences: bool) -> D
     if is_seen.sum() == np.count_nonzero(weights[~np.isnan(days)]):
         low = np.minimum(low, seen.min() - _FURTHEST)
         high = np.maximum(high, seen.max() + _FURTHEST)
-    coding = replace(coding, fences=type(coding.fences)(low, high, low, high))
-    nothing = np.empty(0, np.intp)
-    return Dates(
-        column, coding, _reach(seen), zones, offset, True, {}, nothing, nothing
-    )
+    coding = replace(coding, fences=Fences(low, high, low, high))
+    no_cycles: Any = {}, np.empty(0, np.intp), np.empty(0)
+    return Dates(column, coding, _reach(seen), zones, offset, True, *no_cycles)
 
 
 def read_moments(cells: Cells, column: int) -> Moments:

@@ -19,7 +19,7 @@ from ._kind import (
     other_kind,
 )
 from ._reading import Cells
-from ._values import NUMBERS, TEXT, respell
+from ._values import NUMBERS, TEXT, read_value, respell
 
 _MAX_LEVELS = 128  # the rarest of a column's other labels share one indicator
 _MANY_UNSEEN = 0.1  # the share of further training rows whose labels may be new
@@ -59,12 +59,8 @@ class Labels(Kind):
 
     def encode(self, cells: Cells) -> Block:
         labels, codes = self._read(cells)
-        causes = [
-            (-GAP if text in self.levels else GAP)
-            if text == ""
-            else NEW_LABEL * (text not in self.levels)
-            for text in labels
-        ]
+        gap = -GAP if "" in self.levels else GAP
+        causes = [NEW_LABEL * (t not in self.levels) if t else gap for t in labels]
         doubts = doubts_in(self.column, np.array(causes)[codes])
         return Block(self._values(labels)[codes], np.empty((len(codes), 0)), doubts)
 
@@ -90,7 +86,8 @@ class Labels(Kind):
         return {self.column} if is_new.mean() > _MANY_UNSEEN else set()
 
     def _ranks(self) -> dict[str, float]:
-        return {text: i for i, text in enumerate(sorted(self.levels)) if text}
+        labels = sorted(self.levels, key=lambda t: (t.isdigit() and len(t), t))
+        return {text: i for i, text in enumerate(labels) if text}
 
     def _parts(self) -> list[str]:
         # Of two levels, one indicator says all.
@@ -106,11 +103,10 @@ class Labels(Kind):
         texts = cells.text(self.column).tolist()
         codes = {text: i for i, text in enumerate(dict.fromkeys(texts))}
         labels = [text if text in self.levels else self._find(text) for text in codes]
-        if cells.kind(self.column) != TEXT and (found := set(labels) - {""}):
-            # Numbers may be labels, but if none of them is, they are codes for labels.
-            has_numbers = any(t.lstrip("-").isdigit() for t in self._spellings)
-            is_number = has_numbers and cells.kind(self.column) == NUMBERS
-            if not (is_number or found & self.levels.keys()):
+        # Numbers may be labels, but where no label was one, they are codes for labels.
+        if (kind := cells.kind(self.column)) != TEXT and any(labels):
+            are_numbers = (read_value(t)[1] == NUMBERS for t in self.levels if t)
+            if not (any if kind == NUMBERS else all)(are_numbers):
                 raise other_kind(cells, self.column, TEXT)
         return labels, np.fromiter(map(codes.get, texts), np.intp, len(texts))
 
@@ -172,9 +168,8 @@ class OrderedLabels(Labels):
 
     def _values(self, labels: list[str]) -> np.ndarray:
         order = [self.order.get(text, self.middle) for text in labels]
-        return np.column_stack([order, super()._values(labels)])[
-            :, : len(self._parts())
-        ]
+        values = np.column_stack([order, super()._values(labels)])
+        return values[:, : len(self._parts())]
 
 
 def fit_labels(cells: Cells, column: int, weights: np.ndarray) -> Labels:
@@ -186,9 +181,8 @@ def fit_labels(cells: Cells, column: int, weights: np.ndarray) -> Labels:
         del counts[""]
     by_count = sorted(counts, key=lambda text: (counts[text], text))
     own = [text for text in by_count[1 - _MAX_LEVELS :] if counts[text] >= LEAST_ROWS]
-    levels = dict.fromkeys(by_count, len(own)) | {
-        t: i for i, t in enumerate(sorted(own))
-    }
+    levels = dict.fromkeys(by_count, len(own))
+    levels |= {text: level for level, text in enumerate(sorted(own))}
     codes = np.array([levels.get(text, NO_LEVEL) for text in texts])
     shares = np.bincount(codes[codes >= 0], weights[codes >= 0])
     rare = len(own) if len(own) < len(counts) else NO_LEVEL
@@ -212,10 +206,7 @@ def _find_order(cells: Cells, labels: Labels, rows: np.ndarray) -> dict[str, flo
         return {labels._find(text): rank for rank, text in enumerate(declared) if text}
     numbers = cells.column(labels.column)[rows]
     is_number = ~np.isnan(numbers)
-    if (
-        not is_number.any()
-        or is_number.sum() <= cells.is_word(labels.column)[rows].sum()
-    ):
+    if is_number.sum() <= cells.is_word(labels.column)[rows].sum():
         return {}
     texts = cells.text(labels.column)[rows]
     return dict(zip(texts[is_number], numbers[is_number].tolist(), strict=True))

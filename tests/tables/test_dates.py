@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skbootstop import BootstrapBlendRegressor
+from skbootstop import BootstrapBlendRegressor, LinearPathRegressor
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop._tables import UNREADABLE, WILD, encode_new, read_cells
@@ -164,6 +164,13 @@ def test_a_placeholder_among_iso_dates_is_named():
     texts = DAYS.astype(str).mask(DAYS.index % 9 == 0, "unknown")
     with pytest.warns(DoubtfulCellsWarning, match="such as 'unknown'.* ISO 8601"):
         assert cycles(texts, SEASON) == ["year"]
+
+
+def test_partial_fit_names_dates_that_its_first_call_left_out():
+    X = pd.DataFrame({"day": DAYS[0], "x": NOISE[:270]})
+    model = LinearPathRegressor().partial_fit(X, SEASON).partial_fit(X, SEASON)
+    with pytest.warns(DoubtfulCellsWarning, match=r"Columns \['day'\]"):
+        model.partial_fit(X.assign(day=DAYS), SEASON)
 
 
 @pytest.mark.parametrize("unit", ["s", "us"])
