@@ -112,6 +112,14 @@ def core_cases():
     )
     yield "known-truth", clone(analyzer).set_params(**known), X, y, {}
 
+    outcomes = np.rec.fromarrays([y > 0.5, np.exp(-y / 4)], names="event,time")
+    coded = np.column_stack([labels, X[:, 0]])
+    yield None, skbootstop.BootstrapEarlyStoppingSurvival(**SMALL), raw, outcomes, {}
+    yield None, skbootstop.BootstrapBlendSurvival(**brief), X, outcomes, {}
+    yield "encoded-base", Regressor(booster, **SMALL), raw, y, {}
+    yield "declared", Regressor(categorical_features=[0], **SMALL), coded, y, {}
+    yield "zeros", Regressor(**SMALL), X, np.maximum(y - 1, 0), {}
+
 
 def every_column():
     """Return a table with a column for each rule of the encoding."""
@@ -173,6 +181,8 @@ def write(cases, folder):
         tables = [inputs[:4]] + [later_rows(inputs)] * (name != "pipeline")
         methods = [each for each in methods if hasattr(estimator, each)]
         asked = [(each, (table,)) for each in methods for table in tables]
+        if hasattr(estimator, "predict_survival"):
+            asked += [("predict_survival", (each, [0.4, 0.8])) for each in tables]
         asked.append(("score", (inputs, target)))
         calls = [(each, args, getattr(estimator, each)(*args)) for each, args in asked]
         attributes = [each for each in vars(estimator) if not each.startswith("_")]
