@@ -81,7 +81,7 @@ def _find_used(member: Learner, names: list[Any]) -> np.ndarray:
         for _, step, columns in member.transformers_:
             if step == "drop" and isinstance(columns, Collection):
                 # Names or positions; a mask or a slice is rare, and keeps its columns.
-                keys = np.ravel(columns)
+                keys = np.ravel(np.array(columns))
                 if keys.dtype.kind in "iu":
                     is_used[keys] = False
                 elif keys.dtype != bool:

@@ -3,6 +3,7 @@
 from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
     MethodMapping,
@@ -35,6 +36,18 @@ def route_to_base(
     if not params:
         return {}
     return dict(process_routing(wrapper, "fit", **params)["estimator"][callee])
+
+
+def check_routes_weights(base: Learner) -> None:
+    """Refuse a Pipeline that would keep a task's own weights from its learner."""
+    if not (get_config()["enable_metadata_routing"] and isinstance(base, Pipeline)):
+        return
+    request = get_routing_for_object(share_requests(clone(base[-1])))
+    if not request.consumes("fit", ["sample_weight"]):
+        raise ValueError(
+            "The Pipeline's last step must take each row's exposure as its weight. "
+            "Call set_fit_request(sample_weight=True) on it."
+        )
 
 
 def _callee(base: Learner) -> str:

@@ -39,7 +39,7 @@ from ._ensemble import (
 from ._inputs import Source, check_inputs, check_same_length, for_members, learn_inputs
 from ._members import Members
 from ._new_rows import remember_rows
-from ._routing import make_router, route_to_base
+from ._routing import check_routes_weights, make_router, route_to_base
 
 
 class Job(NamedTuple):
@@ -292,6 +292,8 @@ def make_job(
     settings, base, given = wrapper._check_params(), base_of(wrapper), source.given
     routed = route_to_base(wrapper, base, params, given.groups)
     trainer = wrapper._check_base(task.taught, routed)
+    if task.taught is not task:
+        check_routes_weights(base)
     for name, value in routed.items():
         if value is params.get("sample_weight"):
             routed[name] = given.weights

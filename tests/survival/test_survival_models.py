@@ -243,6 +243,12 @@ def test_a_pipeline_as_the_base_passes_on_the_exposure(study, routing):
     np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
+def test_a_pipeline_that_declines_the_exposure_is_refused(study, routing):
+    base = make_pipeline(linear().set_fit_request(sample_weight=False))
+    with pytest.raises(ValueError, match="exposure as its weight"):
+        Wrapper(base).fit(*study())
+
+
 def test_scikit_learn_cross_validates_and_searches(study):
     X, y = study()
     folds = list(StratifiedKFold(2).split(X, y["event"]))
