@@ -1,5 +1,14 @@
 """The map from a user's units to a learner's, fitted with row weights.
 
+Cells come here with their unknown values filled. Far and rare values then meet these
+rules, in order; ``benchmarks/rules.py`` measures what each is worth.
+
+1. Every learner holds a thin column's values within its reach (here).
+2. The network bends a skewed column, unless its effect is clearly straight, and then
+   narrows any column that is still too wide (``neural/_bending.py``).
+3. A kernel draws values in to a soft limit, and carries a clear trend on beyond the
+   training rows (``paths/_kernels.py``, ``paths/_trend.py``).
+
 The standard map can be fitted to a dense stack of members' tables at once. The weights
 then have the shape (members, 1, rows), and the map's arrays (members, 1, columns).
 """
@@ -19,8 +28,9 @@ from ._inputs import DenseInputs, Inputs, SparseInputs, row_slices
 ALL: Any = slice(None)
 # A column is thin if fewer rows than this, and a smaller share, leave one common value.
 _THIN_ROWS, _THIN_SHARE = 10, 0.2
-# So few do not show its range. Their slope is carried only so many ranges beyond it.
-_THIN_REACH = 3.0
+# So few do not show its range. Their slope is carried only so many ranges beyond it,
+# and not at all if they are fewer than this.
+_THIN_REACH, _ROWS_FOR_REACH = 3.0, 3
 
 
 @dataclass(frozen=True)
@@ -102,9 +112,10 @@ def fit_column_map(X: Matrix, weights: np.ndarray, scaling: str | None) -> Colum
     mean, deviation = mean_and_deviation(X, as_shares(weights), unit)
     if scaling == "standard":
         standard = ColumnMap(low, unit.slope, mean, reciprocal(deviation))
-        if not (is_thin := _is_thin(X, weights, deviation)).any():
+        if not np.isfinite(n_off := _count_if_thin(X, weights, deviation)).any():
             return standard
-        reach = np.where(is_thin, _THIN_REACH * span, np.inf)
+        reach = _THIN_REACH * span * (n_off >= _ROWS_FOR_REACH)
+        reach[np.isinf(n_off)] = np.inf
         return replace(standard, limits=np.array([low - reach, high + reach]))
     relative = span / (span.max() or 1.0)
     typical = np.sqrt(np.mean((relative * deviation) ** 2))
@@ -134,18 +145,20 @@ def is_two_valued(standard: ColumnMap) -> np.ndarray:
     return standard.mean * (1 - standard.mean) * standard.factor**2 < 1 + 1e-9
 
 
-def _is_thin(X: Matrix, weights: np.ndarray, deviation: np.ndarray) -> np.ndarray:
-    """`deviation` is in units of each column's range."""
+def _count_if_thin(X: Matrix, weights: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    """Count the rows that leave a thin column's common value; others get infinity.
+
+    `deviation` is in units of each column's range.
+    """
     total = weights.sum(axis=-1, keepdims=True)
     most = np.minimum(_THIN_ROWS, _THIN_SHARE * total)
     # Its square is at most the share of the rows that leave any one value.
     may_be = (deviation > 0) & (deviation**2 < most / total)
     if not may_be.any():
-        return may_be
-    off_zero = weights @ (X != 0)
-    is_thin = may_be & (off_zero < most)
+        return np.full(may_be.shape, np.inf)
+    n_off = weights @ (X != 0)
     # Any other common value fills its column, so a sparse table has few such.
-    if (is_full := may_be & (off_zero > total - most)).any():
+    if (is_full := may_be & (n_off > total - most)).any():
         full = np.flatnonzero(is_full.reshape(-1, X.shape[-1]).any(axis=0))
         values = X[..., full] if isinstance(X, np.ndarray) else X[:, full].toarray()
         # Such a value is the median, since most of the rows have it.
@@ -153,8 +166,8 @@ def _is_thin(X: Matrix, weights: np.ndarray, deviation: np.ndarray) -> np.ndarra
         below = np.take_along_axis(np.atleast_2d(weights).swapaxes(-1, -2), order, -2)
         middle = (below.cumsum(axis=-2) < total / 2).sum(axis=-2, keepdims=True)
         common = np.take_along_axis(values, np.take_along_axis(order, middle, -2), -2)
-        is_thin[..., full] = may_be[..., full] & (weights @ (values != common) < most)
-    return is_thin
+        n_off[..., full] = weights @ (values != common)
+    return np.where(may_be & (n_off < most), n_off, np.inf)
 
 
 def _extremes(X: Matrix) -> tuple[np.ndarray, np.ndarray]:

@@ -19,9 +19,8 @@ from .._utils.typing import Matrix
 # A column is skewed beyond the first. It bends by half its skewness, up to the second.
 _SKEWED, _MOST_BEND = 0.5, 3.0
 _STRAIGHT = 1e-9  # a bend that leaves a column as it is, to rounding
-_TALLEST_STEP = 4.0  # of an indicator: standardizing gives this to a share of 7%
 # In the network's units. A Gaussian column is about this wide, but one that rests on a
-# single value, as when its gaps are filled, would be scaled up without bound.
+# single value, as a rare indicator does, would be scaled up without bound.
 _WIDEST_RANGE = 6.0
 _WIDEST_THIN_RANGE = 3.0  # or the network fits the noise of its few rows first
 # The linear fit that judges the bends has at most this many columns, and rows to spare.
@@ -39,11 +38,7 @@ def fit_bent_map(X: Matrix, weights: np.ndarray, goals: np.ndarray) -> ColumnMap
     """
     straight, shares = fit_column_map(X, weights, "standard"), as_shares(weights)
     skewness = moment(X, shares, straight, 3)
-    is_indicator = is_two_valued(straight)
-    bends = (abs(skewness) > _SKEWED) & ~is_indicator
-    # A rare indicator is no outlier, and is not scaled up without bound.
-    tallest = np.where(is_indicator, _TALLEST_STEP, np.inf)
-    straight = replace(straight, factor=np.minimum(straight.factor, tallest))
+    bends = (abs(skewness) > _SKEWED) & ~is_two_valued(straight)
     ends = np.array([straight.origin, straight.origin + reciprocal(straight.slope)])
     if not bends.any():
         return _narrowed(straight, ends)

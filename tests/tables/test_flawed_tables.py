@@ -345,7 +345,7 @@ def test_columns_that_are_nearly_always_zero_cost_little():
         return fit(X, y).score(X_TEST, Y_TEST) - score
 
     costs = over_seeds(trial, 20)
-    assert costs.mean() < 0.03 and np.mean(costs < 0.05) >= 0.9
+    assert costs.mean() < 0.03 and costs.max() < 0.1
 
 
 def test_a_computed_constant_is_ignored(friedman):
