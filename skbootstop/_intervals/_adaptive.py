@@ -8,7 +8,7 @@ import numpy as np
 from .._oob._record import OutOfBag
 from .._tables import Encoded, read_cells
 from .._utils.numbers import weighted_quantile
-from .._utils.rows import take_rows
+from .._utils.rows import count_rows, take_rows
 from .._utils.threads import one_blas_thread
 from .._utils.typing import Matrix, TableLike
 from ._jackknife import BATCH_ROWS, needed_share
@@ -38,24 +38,26 @@ class Adaptive:
     shares: np.ndarray  # of the tested rows' weight
     freedom: float  # of a tested row's variance among members, on average
 
-    def bounds(
+    def predict(
         self,
         X: TableLike,
-        prediction: np.ndarray,
-        predict_members: Callable[[TableLike], np.ndarray],
+        ask: Callable[[TableLike], tuple[np.ndarray, np.ndarray]],
         level: float,
     ) -> np.ndarray:
-        """Return bounds of shape (n_rows, n_targets, 2) that hold the prediction."""
+        """Return for each row and target the prediction, and two bounds that hold it.
+
+        `ask` gives the model's responses and its members'.
+        """
         multiples = [self._multiple(band, level) for band in self.bands]
-        bounds = np.empty((*prediction.shape, 2))
-        for first in range(0, len(prediction), BATCH_ROWS):
-            rows = np.arange(first, min(first + BATCH_ROWS, len(prediction)))
-            batch = take_rows(X, rows)
-            members, inputs = predict_members(batch), np.empty((len(rows), 0))
+        found = np.empty((count_rows(X), len(self.bands), 3))
+        for first in range(0, len(found), BATCH_ROWS):
+            rows = np.arange(first, min(first + BATCH_ROWS, len(found)))
+            batch = X if len(rows) == len(found) else take_rows(X, rows)
+            (prediction, members), inputs = ask(batch), np.empty((len(rows), 0))
             if self.inputs is not None:
                 inputs = self.inputs.apply(read_numbers(batch))
             for target, band in enumerate(self.bands):
-                point = prediction[rows, target]
+                point = prediction[:, target]
                 centre = band.warp.forward(point)
                 variance = band.warp.forward(members[..., target]).var(axis=0)
                 variance *= len(members) / max(len(members) - 1, 1)
@@ -66,9 +68,9 @@ class Adaptive:
                 low, high = band.warp.backward(centre[:, None] + reach).T
                 if band.is_never_negative:
                     low, high = np.maximum(low, 0), np.maximum(high, 0)
-                bounds[rows, target, 0] = np.minimum(low, point)
-                bounds[rows, target, 1] = np.maximum(high, point)
-        return bounds
+                low, high = np.minimum(low, point), np.maximum(high, point)
+                found[rows, target] = np.column_stack((point, low, high))
+        return found
 
     def holds(self, level: float) -> np.ndarray:
         """Tell which of the out-of-bag residuals lie within their intervals."""

@@ -92,9 +92,12 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
         """Put a question to each path's members, and weigh the answers."""
         raise NotImplementedError
 
-    def _respond(self, X: TableLike) -> np.ndarray:
-        """Return the response to checked inputs, with their cells as they stand."""
-        return self._mix(X, Members.respond)
+    def _respond(self, X: TableLike, ask: Ask = Members.respond) -> np.ndarray:
+        """Return the response to checked inputs, with their cells as they stand.
+
+        With `Members.ask_both`, the members' responses follow it in each row.
+        """
+        return self._mix(X, ask)
 
     def _upgrade(self, state: Params, written: int) -> None:
         super()._upgrade(state, written)

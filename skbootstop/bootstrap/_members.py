@@ -32,6 +32,17 @@ class Members(NamedTuple):
         with hold_notices(passing_on=True):
             return np.stack(list(self._ask(self.each, X)))
 
+    def ask_both(self, X: TableLike, n_members: int | None) -> np.ndarray:
+        """Return for each row the path's response, and then the first members'."""
+        asked = (
+            self.each if self.refit is None else [self.refit, *self.each[:n_members]]
+        )
+        with hold_notices(passing_on=True):
+            found = list(self._ask(asked, X))
+        if self.refit is None:
+            found = [np.asarray(sum(found)) / len(found), *found[:n_members]]
+        return np.stack(found, axis=1)
+
     def ask_one(self, X: TableLike, position: int) -> np.ndarray:
         """Return one member's response."""
         (response,) = self._ask([self.each[position]], X)

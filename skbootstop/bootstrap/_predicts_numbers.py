@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils import column_or_1d, get_tags
 from sklearn.utils.validation import check_is_fitted
@@ -30,6 +29,7 @@ from ._ensemble import (
     respond,
     rows_to_predict,
 )
+from ._members import Members
 
 _INTERVALS = ("adaptive", "constant")
 
@@ -40,6 +40,7 @@ class EnsembleRegressor(RegressorMixin, BaseEnsemble):
     __metadata_request__predict: ClassVar[dict[str, bool]] = {"confidence_level": True}
     _task_kind = Regression
     _adaptive: Adaptive | None = None
+    _n_for_spread: int | None = None  # how many members an adaptive interval asks
     interval = "adaptive"  # for a subclass whose constructor does not set it
 
     def predict(self, X: TableLike, confidence_level: float | None = None) -> Any:
@@ -107,15 +108,17 @@ class EnsembleRegressor(RegressorMixin, BaseEnsemble):
                 "This model was fitted with interval='constant', and did not learn "
                 "its noise. Fit it again to get adaptive intervals."
             )
-        ask_members = partial(ask_all_members, self)
+
+        def ask_both(rows: TableLike) -> tuple[np.ndarray, np.ndarray]:
+            ask = partial(Members.ask_both, n_members=self._n_for_spread)
+            both = self._respond(rows, ask).swapaxes(0, 1)
+            return self._task.bound(both[0]), both[1:]
 
         def ask(rows: TableLike) -> np.ndarray:
-            point = respond(self, rows)
-            if adaptive is None:
-                bounds = self._jackknife.bounds(rows, ask_members, level)
-            else:
-                bounds = adaptive.bounds(rows, point, ask_members, level)
-            return np.dstack((point, bounds))
+            if adaptive is not None:
+                return adaptive.predict(rows, ask_both, level)
+            bounds = self._jackknife.bounds(rows, partial(ask_all_members, self), level)
+            return np.dstack((respond(self, rows), bounds))
 
         floors = -np.inf if adaptive is None else adaptive.floors()
         pool = partial(pool_intervals, level=level, floors=floors)
@@ -146,7 +149,7 @@ class EnsembleRegressor(RegressorMixin, BaseEnsemble):
             self._adaptive = fit_adaptive(record, targets, numbers, warps)
         self.oob_score_ = np.nan
         if len(rows) > 1:
-            self.oob_score_ = float(r2_score(y, predicted, sample_weight=weights))
+            self.oob_score_ = _r2_score(y, predicted, weights)
 
     def _upgrade(self, state: Params, written: int) -> None:
         super()._upgrade(state, written)
@@ -194,3 +197,11 @@ def held_out_of_bag(
     return rows, sizes <= weighted_quantile(
         sizes.T, shares, needed_share(shares, level)
     )
+
+
+def _r2_score(y: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float:
+    """Give scikit-learn's value without its checks, which slow a small blend by 4%."""
+    errors = weights @ np.square(y - predicted)
+    spreads = weights @ np.square(y - np.average(y, 0, weights))
+    shares = np.divide(errors, spreads, out=1.0 * (errors > 0), where=spreads > 0)
+    return float(1 - shares.mean())

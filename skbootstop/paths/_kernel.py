@@ -1,7 +1,8 @@
 """The kernel path."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import cycle, groupby
 from typing import Any, Self
 
@@ -69,15 +70,16 @@ class KernelState(RelaxationState):
         """Compute the similarities once for neighbours that share a basis."""
         found = []
         for centres, same in groupby(states, lambda state: state.centres):
-            standard, sharing = standardize(centres.columns, X), list(same)
-            placed = soften(standard)
-            for basis, run in groupby(sharing, lambda state: state.basis):
-                coefs = np.vstack([state._plain[0] for state in run])
-                found.append(basis.kernel.times(coefs, centres.rows[basis.own], placed))
-        values = np.vstack(found).reshape(len(states), -1, X.shape[0])
-        for state, own in zip(states, values, strict=True):
-            own[:] = state.extend(own + state._plain[1], X)
-        return values
+            placed, excess = centres.place(X), cache(partial(centres.excess, X))
+            for basis, run in groupby(same, lambda state: state.basis):
+                sharing = list(run)
+                coefs, constants = zip(*(s._plain for s in sharing), strict=True)
+                own = centres.rows[basis.own]
+                values = basis.kernel.times(np.vstack(coefs), own, placed)
+                values = values.reshape(len(sharing), -1, len(placed)) + constants
+                for state, each in zip(sharing, values, strict=True):
+                    found.append(state.extend(each, excess))
+        return np.array(found)
 
     def sums(self, values: np.ndarray, columns: Any) -> list[np.ndarray]:
         kernel, centres = self.basis.kernel, self.centres
@@ -96,12 +98,13 @@ class KernelState(RelaxationState):
             outputs if self.trend is None else add_rise(outputs, sums[1], self.targets)
         )
 
-    def extend(self, outputs: np.ndarray, X: Matrix) -> np.ndarray:
-        """Add the trend, if there is one, to the outputs on X."""
+    def extend(
+        self, outputs: np.ndarray, excess: Callable[[], np.ndarray]
+    ) -> np.ndarray:
+        """Add the trend, if there is one, over the rows' excess beyond the ranges."""
         if self.trend is None:
             return outputs
-        rise = self.trend.slopes @ self.centres.excess(X).T
-        return add_rise(outputs, rise, self.targets)
+        return add_rise(outputs, self.trend.slopes @ excess().T, self.targets)
 
     @property
     def _plain(self) -> tuple[np.ndarray, np.ndarray]:
@@ -206,14 +209,13 @@ class _KernelStack(RelaxationStack):
         self._states, self._bag = states, bags[0]
 
     def outputs(self) -> list[np.ndarray]:
-        return [
-            each
-            if X is self._bag.table  # which lies within its own range
-            else np.array(
-                [s.extend(own, X) for s, own in zip(self._states, each, strict=True)]
-            )
-            for X, each in zip(self._bag.watched, super().outputs(), strict=True)
-        ]
+        found = super().outputs()
+        for X, each in zip(self._bag.watched, found, strict=True):
+            if X is not self._bag.table:  # which lies within its own range
+                excess = cache(partial(self._states[0].centres.excess, X))
+                for state, own in zip(self._states, each, strict=True):
+                    own[:] = state.extend(own, excess)
+        return found
 
 
 def _with_new_rows(state: KernelState, bag: Bag) -> tuple[KernelState, Bag]:

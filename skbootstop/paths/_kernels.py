@@ -102,7 +102,7 @@ class Kernel:
         product = np.zeros((len(coefs), len(second)))
         for start in range(0, len(first), _BLOCK):
             own = slice(start, start + _BLOCK)
-            for rows in row_slices(len(second), _BLOCK):
+            for rows in row_slices(len(second), 3 * len(first[own])):
                 block = self.decay(self.sums(first[own], second[rows]))
                 product[:, rows] += coefs[:, own] @ block
         return product
@@ -125,10 +125,12 @@ class Kernel:
         if self.kind == "laplace":
             return _sum_differences(first, second, dtype)
         # As one product, several times faster. The kernel is flat where this rounds.
-        sizes = [np.einsum("nd,nd->n", rows, rows) for rows in (first, second)]
-        left = np.column_stack((-2 * first, sizes[0], np.ones(len(first))))
-        right = np.column_stack((second, np.ones(len(second)), sizes[1]))
-        return np.matmul(left, right.T, dtype=dtype)
+        left, right = (
+            np.ones((len(X), X.shape[1] + 2), dtype) for X in (first, second)
+        )
+        left[:, :-2], left[:, -2] = -2 * first, np.einsum("nd,nd->n", first, first)
+        right[:, :-2], right[:, -1] = second, np.einsum("nd,nd->n", second, second)
+        return left @ right.T
 
 
 def _sum_differences(

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_friedman1
+from sklearn.metrics import r2_score
 
 from skbootstop import (
     BootstrapBlendClassifier,
@@ -146,10 +147,11 @@ def test_a_long_table_gets_few_resamples_that_test_every_row(kind):
         assert (drawn[:, ::2] == drawn[:, 1::2]).all()
 
 
-def test_a_given_number_or_few_groups_keep_their_resamples():
+def test_a_given_number_or_few_effective_units_keep_their_resamples():
     X, y = make_friedman1(520, 5, noise=9, random_state=0)
     model = BootstrapBlendRegressor(random_state=0)
     assert len(model.fit(X, y, groups=np.arange(520) // 20).estimators_samples_) == 15
+    assert len(model.fit(X, y, sample_weight=X[:, 0]).estimators_samples_) == 15
     assert len(model.set_params(n_estimators=7).fit(X, y).estimators_samples_) == 7
 
 
@@ -165,3 +167,20 @@ def test_members_scaled_as_a_stack_are_scaled_as_they_are_alone():
         )
         found, expected = (state_of(each).columns for each in (member, alone))
         assert_allclose(found.apply(9 * X - 3), expected.apply(9 * X - 3), atol=1e-6)
+
+
+def test_an_interval_comes_with_the_prediction_that_predict_gives():
+    X, y = nearly_straight(80)
+    model = BootstrapBlendRegressor(random_state=0).fit(X, y)
+    far = np.vstack([X, 4 * X[:1]])  # on which the paths are held together
+    assert_allclose(model.predict(far, confidence_level=0.9)[0], model.predict(far))
+
+
+@pytest.mark.parametrize("constant", [False, True])
+def test_the_out_of_bag_score_is_scikit_learns(constant):
+    X, y = nearly_straight(80)
+    y, weights = np.c_[y, 0 * y + 3 if constant else X[:, 3]], 1 + X[:, 2]
+    model = BootstrapEarlyStoppingRegressor(n_estimators=30, random_state=0)
+    model.fit(X, y, sample_weight=weights)
+    expected = r2_score(y, model.oob_prediction_, sample_weight=weights)
+    assert_allclose(model.oob_score_, expected)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -48,6 +49,7 @@ from ._weights import blend_records, fit_leash, hold_together
 
 Named = Sequence[tuple[str, Learner | str]]
 
+_FEW_MEMBERS = 4
 _SHARED_PARAMS = "n_estimators", "resampling", "n_jobs", "random_state", "verbose"
 
 
@@ -264,6 +266,9 @@ class BaseBlend(BaseEnsemble):
         self.weights_.update(zip(sound, weights.tolist(), strict=True))
         self._leash = fit_leash([out_of_bag_of(wrappers[n]) for n in self._weighted()])
         self._keep_out_of_bag(record, given)
+        # As many as leave a row out, from whose spread the noise was learned. Each
+        # costs a kernel of its own.
+        self._n_for_spread = max(_FEW_MEMBERS, round(record.counts().mean()))
         warn_of_dominant_rows(record)
 
     def _weighted(self) -> dict[str, float]:
@@ -273,14 +278,16 @@ class BaseBlend(BaseEnsemble):
         paths = [self.named_estimators_[name] for name in self._weighted()]
         return self._sum(ask(members_of(w), checked_inputs(w, X)) for w in paths)
 
-    def _respond(self, X: TableLike) -> np.ndarray:
+    def _respond(self, X: TableLike, ask: Ask = Members.respond) -> np.ndarray:
         if self._leash is None:
-            return self._mix(X, Members.respond)
+            return self._mix(X, ask)
         paths = [self.named_estimators_[name] for name in self._weighted()]
-        responses = np.array(
-            [ask_over_draws(w, X, members_of(w).respond) for w in paths]
+        found = np.array(
+            [ask_over_draws(w, X, partial(ask, members_of(w))) for w in paths]
         )
-        return self._sum(hold_together(responses, self._leash))
+        responses = found if ask is Members.respond else found[:, :, 0]
+        responses[:] = hold_together(responses, self._leash)
+        return self._sum(found)
 
     def _sum(self, answers: Iterable[np.ndarray]) -> np.ndarray:
         pairs = zip(self._weighted().values(), answers, strict=True)

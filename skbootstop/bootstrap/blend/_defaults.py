@@ -90,8 +90,10 @@ def default_learners(
 def default_resampling(given: Dataset, task: Task) -> BasePlan | None:
     """Return a few even resamples for a long table, or None for the usual ones."""
     rows = given.take(np.flatnonzero(given.weights))
-    groups = rows.group_codes()
-    if (rows.n_rows if groups is None else len(np.unique(groups))) <= _FEW_UNITS:
+    groups, weights = rows.group_codes(), rows.weights / rows.weights.max()
+    weights = weights if groups is None else np.bincount(groups, weights)
+    # Unequal weights, or groups of unequal size, count as fewer.
+    if weights.sum() ** 2 <= _FEW_UNITS * (weights @ weights):
         return None
     kind = task.default_plan if groups is None else GroupBootstrap
     return even_plan(kind, _FEW_RESAMPLES)
