@@ -310,12 +310,14 @@ def test_a_name_is_no_gap():
     assert matrix_of(name=["Nan", "Ann", "nan", "NaN", None] * 3).shape == (15, 3)
 
 
-def test_a_new_label_among_digits_is_a_gap(clinic):
+def test_a_new_label_among_digits_is_unknown(clinic):
     X, y = clinic
     model = network().fit(X.assign(age=X.age.map(str)), y)
     with pytest.warns(UserWarning, match="column 'age', such as 'other'"):
         predicted = model.predict(X.assign(age="other"))
-    assert_array_equal(predicted, model.predict(X.assign(age=None)))
+    # Gaps were learned and have their flag, so the text is filled as the median.
+    median = np.nanquantile(X.age, 0.5, method="inverted_cdf")
+    assert_array_equal(predicted, model.predict(X.assign(age=median)))
 
 
 def test_a_known_label_in_other_letters_is_named(clinic):
