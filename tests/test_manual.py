@@ -10,8 +10,9 @@ from skbootstop.training import _registry
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"code-block:: python\n\n((?: {3}.*\n|\n)+)")
+FIRST_PAGES = ("README", "getting_started")
 PAGES = [
-    page
+    pytest.param(page, marks=() if page.stem in FIRST_PAGES else pytest.mark.slow)
     for page in [ROOT / "README.rst", *sorted(ROOT.glob("docs/*.rst"))]
     if BLOCK.search(page.read_text()) and page.stem != "dask"
 ]

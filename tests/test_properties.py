@@ -83,7 +83,10 @@ def draw_case(seed):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize(
+    "seed",
+    [*range(40), *(pytest.param(n, marks=pytest.mark.slow) for n in range(40, 120))],
+)
 def test_a_finite_result_or_a_clear_error(seed):
     model, X, y, metadata = draw_case(seed)
     before = pickle.dumps((X, y, metadata))

@@ -27,6 +27,9 @@ from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 BRIEF = {"n_estimators": 3, "max_iter": 10}
 GRID = {"estimator__alpha": [0.1, 1e4]}
 COSTLY = [
+    KernelPathClassifier(),
+    LinearPathClassifier(),
+    FeedForwardClassifier(),
     BootstrapBlendRegressor(),
     BootstrapBlendClassifier(),
     Regressor(),
@@ -44,11 +47,8 @@ COSTLY = [
     "estimator",
     [
         FeedForwardRegressor(),
-        FeedForwardClassifier(),
         LinearPathRegressor(),
-        LinearPathClassifier(),
         KernelPathRegressor(kernel="matern", relevance=True),
-        KernelPathClassifier(),
         Regressor(**BRIEF),
         Classifier(**BRIEF),
         *(pytest.param(each, marks=pytest.mark.slow) for each in COSTLY),

@@ -220,7 +220,9 @@ def unscaled(seed):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("scoring", ["loss", "neg_mean_squared_error"])
+@pytest.mark.parametrize(
+    "scoring", ["loss", pytest.param("neg_mean_squared_error", marks=pytest.mark.slow)]
+)
 def test_the_range_holds_no_terrible_iteration_when_members_scatter(scoring):
     for seed in range(3):
         base = MLPRegressor(hidden_layer_sizes=10, learning_rate_init=0.01)
