@@ -20,6 +20,7 @@ _STYLE = """
 .skbootstop h2 { font-size: 1.25em; margin: 2em 0 .5em; padding-top: .8em;
   border-top: 1px solid #d8dee4 }
 .skbootstop p, .skbootstop ul { margin: .6em 0; max-width: 52em }
+.skbootstop ul { padding-left: 1.2em }
 .skbootstop .note { color: #55616d; font-size: .9em }
 .skbootstop .verdict { margin: 1.2em 0; padding: .6em 1.1em; background: #eef5fa;
   border-left: 5px solid #0072b2 }
@@ -30,11 +31,12 @@ _STYLE = """
 .skbootstop th, .skbootstop td { text-align: left; vertical-align: top;
   padding: .35em .8em .35em 0; border-bottom: 1px solid #e6eaee; max-width: 30em }
 .skbootstop th { color: #55616d; font-weight: 600 }
-.skbootstop td .note { display: inline-block; font-size: 1em }
+.skbootstop span.note { display: inline-block; font-size: 1em }
 .skbootstop .plots { display: flex; flex-wrap: wrap; gap: .5em 1em }
 .skbootstop .beside { display: flex; flex-wrap: wrap; gap: 0 1.5em }
 .skbootstop .beside > div { flex: 1 1 17em; min-width: 0 }
 .skbootstop img { max-width: 100%; height: auto; align-self: start }
+@media (max-width: 30em) { .skbootstop table { font-size: .8em } }
 @media print { .skbootstop h2 { break-after: avoid } }
 """
 # Text is left to the browser, which has more fonts. The salt makes a page repeatable.
@@ -55,9 +57,9 @@ def tag(name: str, *children: Any, kind: str = "") -> Html:
 
 
 def figures(*values: float, form: str = "") -> list[str]:
-    """Write numbers alike, with three figures of the largest."""
+    """Write numbers alike, with three figures of the largest; a gain has two."""
     size = max((abs(value) for value in values if np.isfinite(value)), default=0) or 100
-    places = 2 - int(np.floor(np.log10(size)))
+    places = 2 - bool(form) - int(np.floor(np.log10(size)))
     form += f",.{max(places, 0)}f" if -7 < places < 7 else ".3g"
     return [
         format(value + 0.0, form) if np.isfinite(value) else "-" for value in values
@@ -89,7 +91,8 @@ def picture(draw: Callable[[Any], Any], title: str, size: tuple[float, float]) -
 
     # Matplotlib would warn of glyphs that only the browser has to have.
     with rc_context(_SVG), silenced():
-        figure, text = Figure(size, layout="none"), io.StringIO()
+        figure, text = Figure(size), io.StringIO()
+        figure.set_layout_engine("none")
         ax = figure.add_subplot()
         ax.spines[["top", "right"]].set_visible(False)
         draw(ax)

@@ -30,12 +30,13 @@ def columns(study: Study) -> list[Html]:
     encoding, (rows, positions, _) = checked.encoding, checked.doubts
     n_doubts = np.bincount(positions, fitted.record.weights[rows] > 0, len(names))
     alike = defaultdict(list)
-    for name, n, *reading in zip(
+    for name, n, kind, reading in zip(
         names, n_doubts, encoding.kinds(), encoding.readings(), strict=True
     ):
-        alike[tuple(reading)].append(f"{name} ({n:,.0f} missing)" if n else name)
-    lines = [(_join(own), *reading) for reading, own in alike.items()]
-    parts.append(table(["Columns", "Kind", "How each is read"], lines))
+        named = f"{name} ({n:,.0f} missing)" if n else name
+        alike[f"{kind.capitalize()}. {reading}"].append(named)
+    lines = [(_join(own), reading) for reading, own in alike.items()]
+    parts.append(table(["Columns", "How each is read"], lines))
     if n_doubts.any():
         parts.append(note("Wild values and unreadable text count as missing."))
     return parts
