@@ -61,7 +61,7 @@ def outcome(name: str, rng: np.random.RandomState, X: Any, noise: Any) -> Any:
 
 def simulate(name: str, dependence: str | None, n_rows: int, seed: int) -> list[float]:
     """Return the share of each column's grid that its band covers, and at the kink."""
-    rng, model = np.random.RandomState(seed), getattr(skbootstop, name)()
+    rng, model = np.random.RandomState(100 + seed), getattr(skbootstop, name)()
     X, noise = draw(rng, n_rows, dependence)
     y, link = outcome(name, rng, X, noise)
     plan = BlockBootstrap() if dependence == "blocks" else None
@@ -84,7 +84,7 @@ def main() -> None:
     """Print the coverage of each shape in each case."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=150)
-    parser.add_argument("--simulations", type=int, default=50)
+    parser.add_argument("--simulations", type=int, default=40)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     args, rows = parser.parse_args(), []
     prepare()

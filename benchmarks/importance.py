@@ -38,7 +38,7 @@ def draw(rng: np.random.RandomState, n_rows: int, size: int, scoring: str) -> An
 
 def covers(kind: Any, scoring: str, size: int, seed: int) -> np.ndarray:
     """Tell whether each interval holds the fitted model's importance on new rows."""
-    rng, scorer = np.random.RandomState(seed), get_scorer(scoring)
+    rng, scorer = np.random.RandomState(100 + seed), get_scorer(scoring)
     X, y, groups = draw(rng, N_ROWS, size, scoring)
     model = kind(random_state=seed).fit(X, y, groups=groups)
     found = oob_permutation_importance(

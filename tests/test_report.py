@@ -91,6 +91,7 @@ def test_a_page_for_each_task(kind, outcome, scoring, tmp_path):
     for part in ("random_state=3", sklearn.__version__, skbootstop.__version__):
         assert part in page.text
     assert "could not" not in page.text
+    assert ("only the curve's shape" in page.text) == (kind is BootstrapBlendSurvival)
 
 
 @pytest.mark.slow

@@ -148,6 +148,10 @@ class Classification(Task):
             "specificity": Share(self._decide, 0),
         }
 
+    def describe_targets(self, y: np.ndarray) -> str:
+        each = (f"{label} ({np.sum(y == label):,})" for label in self.classes)
+        return f"The {len(y):,} rows fall into the classes {', '.join(each)}."
+
     def summary_scorings(self) -> dict[str, str]:
         auc = "roc_auc" if len(self.classes) == 2 else "roc_auc_ovr"
         return {"AUC": auc, "Log loss": "neg_log_loss", "Accuracy": "accuracy"}

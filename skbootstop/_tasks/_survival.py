@@ -91,6 +91,7 @@ class Survival(Task):
     estimator_type, default_scoring = "regressor", "concordance"
     default_plan = StratifiedBootstrap
     response_name = "Log hazard"
+    sets_own_calibration = True
     ordinary_loss = np.inf  # an event that comes early or late is no wrong value
     baseline: StepFunction  # Nelson and Aalen's to train by, and then Breslow's
     horizons: np.ndarray  # the times of the Brier score
@@ -247,6 +248,9 @@ class Survival(Task):
                 f"a callable, or one of {list(scores)}."
             )
         return make_scorer(_Metric(scoring, scores[scoring], loss))
+
+    def describe_targets(self, y: np.ndarray) -> str:
+        return f"Of the {len(y):,} rows, {y['event'].sum():,} have an event."
 
     def summary_scorings(self) -> dict[str, str]:
         return {

@@ -35,6 +35,8 @@ class Task:
     response_name: ClassVar[str] = "Prediction"
     # Whether an error has a size: then it is never zero, and a few can dwarf the rest.
     has_residuals: ClassVar[bool] = False
+    # Whether the fit sets the out-of-bag calibration slope and intercept.
+    sets_own_calibration: ClassVar[bool] = False
     ordinary_loss: ClassVar[float] = 0.0  # up to this, a row's loss is a plain mistake
 
     # Reading y
@@ -168,6 +170,12 @@ class Task:
     def get_scorer(self, scoring: Any) -> Any:
         """Return the scorer of this name; a callable is its own."""
         return get_scorer(scoring)
+
+    def describe_targets(self, y: np.ndarray) -> str:
+        """Say in a sentence what the rows' targets are like."""
+        spreads = zip(*np.atleast_1d(y.mean(axis=0), y.std(axis=0)), strict=True)
+        each = (f"{mean:,.5g} (standard deviation {s:,.5g})" for mean, s in spreads)
+        return f"Over the {len(y):,} rows, y has a mean of {', '.join(each)}."
 
     def summary_scorings(self) -> dict[str, str]:
         """Return the usual scores: each one's name for people, and as a scorer."""

@@ -9,7 +9,7 @@ import numpy as np
 from .._oob._evaluation import fixed_unless_given
 from .._oob._record import OutOfBag
 from .._tables import Encoded, encode_new, read_cells
-from .._utils.notices import hold_notices
+from .._utils.notices import hold_notices, warn
 from .._utils.numbers import reciprocal, student_quantile
 from .._utils.rows import take_rows
 from .._utils.typing import Learner, Seed, TableLike
@@ -25,7 +25,7 @@ _MOST_ROWS, _MEMBER_ROWS = 1000, 20
 _TABLE_CELLS = 2**22
 # What the members' deviation counts for, beside the residuals and without them. With
 # these, simulated bands cover at about their level: see benchmarks/effects.py.
-_BESIDE_RESIDUALS, _ALONE = 0.5, 1.5
+_BESIDE_RESIDUALS, _ALONE = 0.35, 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,9 +83,9 @@ def column_effect(
     model : estimator
         A fitted wrapper, blend or search, or a ``Pipeline`` that ends in one.
     X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
-        Best the training inputs, in their order. The fit's weights then apply, and
+        The training inputs, in their order. The fit's weights then apply, and
         the band allows for what the model has smoothed away. With other rows it
-        rests on the members' spread alone, and is too narrow at a sharp bend.
+        rests on the members' spread alone, and a warning says so.
     column : str or int
         The column's name or position.
     confidence_level : float, default=0.95
@@ -115,7 +115,14 @@ def column_effect(
     (position,) = find_columns(X, [column])
     with hold_notices():  # they would repeat the fit's, or name rows of a made-up table
         is_training = is_training_table(fitted, X)
-        return measure_effect(fitted, X, position, level, random_state, is_training)
+        found = measure_effect(fitted, X, position, level, random_state, is_training)
+    if not is_training:
+        warn(
+            "X is not known as the model's training table, so the band rests on the "
+            "members' spread alone, and is too narrow where the effect bends. Pass the "
+            "X that fit was given, in the same order."
+        )
+    return found
 
 
 def measure_effect(

@@ -15,9 +15,9 @@ from ._columns import values_in
 _MOST_POINTS = {"numbers": 25, "durations": 25, "dates": 100}
 _MOST_LABELS, _RUG_TICKS = 100, 100
 _MILLISECONDS = 86_400_000  # of a day
-# The width of a neighbourhood in normal scores, times the fifth root of the rows. It is
-# narrow enough to show a kink: see benchmarks/effects.py.
-_WIDTH = 0.55
+# The width of a neighbourhood in normal scores, times the cube root of the rows. What
+# it blurs of a kink then shrinks as its error does: see benchmarks/effects.py.
+_WIDTH = 1.07
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,7 @@ def _along(
         wanted = np.searchsorted(mixed, np.linspace(0, mixed[-1], most))
         chosen = chosen[np.unique(wanted)]
     hats = (np.interp(places, places[chosen], each) for each in np.eye(len(chosen)))
-    distances = (scores - scores[chosen, None]) * len(places) ** 0.2 / _WIDTH
+    distances = (scores - scores[chosen, None]) * np.cbrt(len(places)) / _WIDTH
     shares = np.array([weights @ hat for hat in hats])
     return chosen, shares, np.exp(-0.5 * distances**2)
 

@@ -73,7 +73,7 @@ class EffectDisplay(Display):
         return cls(column_effect(estimator, X, column, **options)).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
-        """Draw the effect, in a colour for each class or target.
+        """Draw the effect, for the six classes or targets that it moves most.
 
         Parameters
         ----------
@@ -88,25 +88,29 @@ class EffectDisplay(Display):
         ax, found = get_axes(ax), self.effect
         values = np.array([found.effect, found.low, found.high])
         values = values.reshape(3, len(found.grid), -1).T  # by output and grid value
+        sizes = np.square(values[..., 0]) @ found.shares
+        shown = np.sort(np.argsort(-sizes, kind="stable")[: len(COLOURS)])
         ax.axhline(0, color=GREY, linewidth=0.8)
         ax.set(xlabel=found.column, ylabel=f"Effect on the {found.scale.lower()}")
         is_curve = found.rug is not None and len(np.unique(found.rug)) > 2
-        lines = (_draw_curves if is_curve else _draw_labels)(ax, found, values)
-        for line, name in zip(lines, found.outputs, strict=True):
-            line.set_label(shorten(name))
+        lines = (_draw_curves if is_curve else _draw_labels)(ax, found, values[shown])
+        for line, output in zip(lines, shown, strict=True):
+            line.set_label(shorten(found.outputs[output], 16))
         if any(found.outputs):
-            add_legend(ax, lines, ncols=1 + len(lines) // 6)
+            above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
+            add_legend(ax, lines, ncols=3, frameon=False, columnspacing=1, **above)
         return finish(self, ax)
 
 
 def _draw_curves(ax: Any, found: ColumnEffect, values: np.ndarray) -> list[Any]:
-    from matplotlib.dates import ConciseDateFormatter, date2num
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 
     grid, rug = found.grid, np.asarray(found.rug)
     if grid.dtype.kind == "M":
         grid, rug = date2num(grid), date2num(rug)
         ax.xaxis_date()
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+        ax.xaxis.set_major_locator(ticks := AutoDateLocator(minticks=2, maxticks=6))
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ticks))
     elif grid.dtype.kind == "m":
         grid, rug = grid / np.timedelta64(1, "D"), rug / np.timedelta64(1, "D")
         ax.set_xlabel(f"{found.column} (days)")

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._oob._scoring import Scoring
+from .._utils.docs import borrows_docs
 from .._utils.typing import Learner, Seed, TableLike
 from .._utils.validation import check_integer
 from ..inspection._importance import oob_permutation_importance
@@ -58,6 +59,7 @@ class ImportanceDisplay(Display):
         self.noun = noun
 
     @classmethod
+    @borrows_docs(oob_permutation_importance)
     def from_estimator(
         cls,
         estimator: Learner,
@@ -79,21 +81,10 @@ class ImportanceDisplay(Display):
         ----------
         estimator : estimator
             A fitted wrapper, blend or search, or a ``Pipeline`` that ends in one.
-        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
-            The training inputs.
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The training targets.
+        %(X y)s
         scoring : str or callable, default=None
             One scorer. None is what the estimator's ``score`` uses.
-        n_repeats : int, default=5
-            How many times to shuffle each column.
-        columns : dict, default=None
-            Names, each with a list of columns to shuffle together. None shuffles each
-            column alone.
-        confidence_level : float, default=0.95
-            How often an interval should hold the importance on new data.
-        random_state : int, RandomState instance or None, default=None
-            Seeds the shuffles.
+        %(n_repeats columns confidence_level random_state)s
         feature_names : sequence of str, default=None
             The columns' names. None takes those of a frame, or of `columns`.
         max_features : int or None, default=20

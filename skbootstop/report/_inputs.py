@@ -12,7 +12,7 @@ from ..inspection._columns import as_columns, names_in
 from ..inspection._effects import measure_effect
 from ..plot import EffectDisplay, ImportanceDisplay
 from ..plot._importance import describe_fall
-from ._html import SIZE, Html, beside, figures, note, picture, table, tag
+from ._html import SIZE, Html, beside, note, picture, table, tag
 from ._study import Study
 
 _MOST_NAMES, _MOST_BARS, _MOST_EFFECTS = 200, 12, 6
@@ -21,14 +21,19 @@ _EFFECT_ROWS = 100  # to average over
 
 def columns(study: Study) -> list[Html]:
     """Say how the columns were read, with those that were read alike together."""
-    fitted, names = study.fitted, names_in(as_columns(study.X))
-    parts = [tag("p", _describe_targets(fitted.record))]
+    fitted: Any = study.fitted
+    is_kept = fitted.record.weights > 0
+    parts = [tag("p", fitted.record.task.describe_targets(fitted.record.y[is_kept]))]
+    try:
+        names = names_in(as_columns(study.X))
+    except ValueError:  # such as documents
+        return parts
     checked = None if fitted.steps else checked_inputs(fitted.ensemble, study.X)
     if not isinstance(checked, Encoded):
         text = "These columns go as they are to your own Pipeline or learner: "
         return [*parts, tag("p", text, _join(names), ".")]
     encoding, (rows, positions, _) = checked.encoding, checked.doubts
-    n_doubts = np.bincount(positions, fitted.record.weights[rows] > 0, len(names))
+    n_doubts = np.bincount(positions, is_kept[rows], len(names))
     alike = defaultdict(list)
     for name, n, kind, reading in zip(
         names, n_doubts, encoding.kinds(), encoding.readings(), strict=True
@@ -54,9 +59,9 @@ def importance(study: Study) -> list[Html]:
     size = SIZE[0], 1.2 + 0.22 * min(len(found.names), _MOST_BARS)
     draw = partial(display.plot, max_features=_MOST_BARS)
     clear = [found.names[j] for j in _ranking(study) if found.low[j] > 0]
-    said = (
-        f"The interval lies above zero for {_join(clear, _MOST_BARS) or 'no column'}."
-    )
+    said = "No column's interval lies wholly above zero."
+    if clear:
+        said = f"The interval lies above zero for {_join(clear, _MOST_BARS)}."
     how = note(
         "Each column is shuffled among the rows that a member has not seen, and the "
         "bar is what the score loses. Lines are 95% intervals. Columns that are nearly "
@@ -73,7 +78,8 @@ def effects(study: Study) -> list[Html]:
     for j in used[: np.clip(n_clear, _MOST_EFFECTS // 2, _MOST_EFFECTS)]:
         found = measure_effect(study.fitted, X, j, 0.95, study.seed, True, _EFFECT_ROWS)
         title = f"The effect of {found.column}"
-        pictures.append(picture(EffectDisplay(found).plot, title, (3.05, 2.6)))
+        size = (4.5, 3.6) if found.effect.ndim > 1 else (3.05, 2.6)
+        pictures.append(picture(EffectDisplay(found).plot, title, size))
     if not pictures:
         return [tag("p", "No column changes the score.")]
     return [
@@ -91,21 +97,6 @@ def effects(study: Study) -> list[Html]:
             "has its own scale."
         ),
     ]
-
-
-def _describe_targets(record: Any) -> str:
-    """Count the classes or the events, on which the width of the intervals rests."""
-    y, labels = record.y[record.weights > 0], record.task.labels()
-    if labels is not None:
-        counts = [f"{label} ({np.count_nonzero(y == label):,})" for label in labels]
-        return f"The {len(y):,} rows fall into the classes {_join(counts)}."
-    if y.dtype.names:
-        return f"Of the {len(y):,} rows, {y['event'].sum():,} have an event."
-    spreads = zip(*np.atleast_1d(y.mean(axis=0), y.std(axis=0)), strict=True)
-    each = _join(
-        ["{} (standard deviation {})".format(*figures(*each)) for each in spreads]
-    )
-    return f"Over the {len(y):,} rows, y has a mean of {each}."
 
 
 def _ranking(study: Study) -> list[int]:

@@ -36,11 +36,11 @@ def verdict(study: Study) -> Html:
         gain, low, high = figures(linear.score, linear.low, linear.high, form="+")
         lines.append(
             f"{_beats(linear.low, linear.high)} a penalized linear model: the gain is "
-            f"{gain}{_bounds(low, high)}."
+            f"{gain} {_bounds(low, high)}."
         )
     if study.test_scores:
         score, low, high = figures(*lead.show(study.test_scores[lead.name]))
-        lines.append(f"On the test cohort it has {score}{_bounds(low, high)}.")
+        lines.append(f"On the test cohort it has {score} {_bounds(low, high)}.")
     if n := len(study.warnings()):
         lines.append(
             f"Read the {n} warnings below." if n > 1 else "Read the warning below."
@@ -48,7 +48,8 @@ def verdict(study: Study) -> Html:
     score, low, high = figures(*lead.show(found))
     headline = (
         tag("strong", f"{lead.name}: {score}"),
-        _bounds(low, high, "95% interval "),
+        " ",
+        tag("span", _bounds(low, high, "95% interval "), kind="note"),
     )
     parts = (tag("p", line) for line in lines)
     return tag("div", tag("p", *headline), *parts, kind="verdict")
@@ -75,11 +76,13 @@ def scores(study: Study) -> list[Html]:
 def out_of_bag_calibration(study: Study) -> list[Html]:
     """Draw outcomes against the out-of-bag predictions."""
     found = oob_calibration(study.model, study.X, study.y, random_state=study.seed)
-    how = note(
-        "A calibrated model follows the diagonal, with a slope of 1 and an intercept "
-        "of 0. Out of bag the slope tends to read a little high."
-    )
-    return [_calibration(found, "Calibration out of bag", how)]
+    said = _judge(found) + " Out of bag the slope tends to read a little high."
+    if study.fitted.record.task.sets_own_calibration:
+        said = (
+            "Here only the curve's shape is evidence. The fit set the slope and the "
+            "intercept on these same rows, so it takes a test cohort to check them."
+        )
+    return [_draw(found, "Calibration out of bag", said)]
 
 
 def cohort(study: Study) -> list[Html]:
@@ -100,24 +103,30 @@ def cohort(study: Study) -> list[Html]:
     return [
         tag("p", f"The cohort has {found.slope.n_rows:,} rows. ", _unfamiliar(study)),
         table(["Score", "Test cohort", "Out of bag"], rows),
-        _calibration(found, "Calibration on the test cohort"),
+        _draw(found, "Calibration on the test cohort", _judge(found)),
     ]
 
 
-def _calibration(found: Calibration, title: str, *more: Html) -> Html:
+def _draw(found: Calibration, title: str, said: str) -> Html:
+    image = picture(CalibrationCurveDisplay(found).plot, title, SIZE)
+    how = (
+        "A calibrated model follows the diagonal: its slope is 1, and its intercept 0."
+    )
+    return beside(image, tag("p", said), note(how))
+
+
+def _judge(found: Calibration) -> str:
     faults = [
         (found.slope.high < 1, "too extreme"),
         (found.slope.low > 1, "too timid"),
         (found.intercept.low > 0, "too low on average"),
         (found.intercept.high < 0, "too high on average"),
     ]
-    text = "The calibration slope and intercept show no clear fault."
     if clear := [fault for is_clear, fault in faults if is_clear]:
-        text = f"The predictions are {' and '.join(clear)}."
-    elif np.isnan(found.slope.low):
-        text = "These rows cannot measure the slope."
-    image = picture(CalibrationCurveDisplay(found).plot, title, SIZE)
-    return beside(image, tag("p", text), *more)
+        return f"The predictions are {' and '.join(clear)}."
+    if np.isnan(found.slope.low):
+        return "These rows cannot measure the calibration slope."
+    return "The calibration slope and intercept show no clear fault."
 
 
 def _unfamiliar(study: Study) -> str:
@@ -156,4 +165,4 @@ def _cell(headline: Headline, found: Evaluation | None) -> Html:
 
 
 def _bounds(low: str, high: str, name: str = "") -> str:
-    return "" if low == "-" else f" ({name}{low} to {high})"
+    return "(no interval)" if low == "-" else f"({name}{low} to {high})"

@@ -116,6 +116,15 @@ def test_other_containers_and_a_pipeline(clinic):
         assert_allclose([found.low, found.high], [expected.low, expected.high])
 
 
+def test_other_rows_are_averaged_over_with_a_warning(clinic):
+    X, model = clinic[0][:50], clinic[2]
+    with pytest.warns(UserWarning, match="spread alone"):
+        found = column_effect(model, X, "site")
+    expected = by_brute_force(model.predict, X, "site", found.grid)
+    assert_allclose(found.effect, expected, atol=1e-5)
+    assert (found.low < expected).all()
+
+
 def test_refusals(clinic):
     X, _, model = clinic
     with pytest.raises(ValueError, match=r"no single column 'dose'.*'\$dose'"):
