@@ -66,8 +66,8 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="a folder of further CSV tables")
     data = parser.parse_args().data
     prepare()
-    real = compare(list(cases("regression", 200, "tuning", data, 4)))
-    made = compare([case for seed in range(8) for case in made_up(seed)])
+    real = compare(list(cases("regression", 200, "tuning", data, 3)))
+    made = compare([case for seed in range(6) for case in made_up(seed)])
     rows = [
         [
             rule,

@@ -157,15 +157,14 @@ class KernelMethod(RelaxationMethod):
             relevance = shared("relevance", Relevance, centres.rows, shares)
         standard, states = standardize(centres.columns, table), []
         for bag in bags:
-            counts = bag.once
-            targets = fit_targets(loss, bag.y, counts)
+            targets = fit_targets(loss, bag.y, bag.once)
             goals, trend = targets.goals(bag.y), None
             if not loss.gives_chances:
-                trend = fit_trend(standard[bag.rows], goals, counts)
+                trend = fit_trend(standard[bag.rows], goals, bag.once)
             if relevance is not None:
-                found = relevance.of(bag.rows, goals, counts)
+                found = relevance.of(bag.rows, goals, bag.once)
                 kernel = fit_kernel(self.kernel, spreads, found)
-                basis = Basis(kernel, bag.rows, counts / counts.sum())
+                basis = Basis(kernel, bag.rows, bag.once / bag.once.sum())
             coefs = np.zeros((targets.n_outputs, len(basis.own)))
             offset = loss.first_outputs(goals, bag.counts)
             states.append(

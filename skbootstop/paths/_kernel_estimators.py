@@ -6,8 +6,10 @@ from .._learners import ClassLearner, NumberLearner
 from .._tasks._class_losses import ClassWeight
 from .._utils.docs import borrows_docs
 from ._kernel import KernelMethod
+from ._linear_estimators import LinearPathClassifier, LinearPathRegressor
 
 
+@borrows_docs(LinearPathRegressor)
 class KernelPathRegressor(NumberLearner):
     """Kernel ridge regression whose iterations run from a constant to interpolation.
 
@@ -23,28 +25,11 @@ class KernelPathRegressor(NumberLearner):
     relevance : bool, default=False
         Make the kernel narrower along the columns on which a first fit depends most,
         so that irrelevant columns do less harm.
-    penalty_decay : float, default=0.25
-        What each iteration multiplies the penalty by. Nearer to 1, the path has more
-        points on it.
-    loss : {"squared_error", "poisson"}, default="squared_error"
-        As in :class:`FeedForwardRegressor`: "poisson" predicts positive means.
-    categorical_features : array-like of str, int or bool, default=None
-        Names, positions or a mask of the columns that are labels whatever they hold.
-    wild_cells : {"missing", "keep"}, default="missing"
-        Whether to warn of a value far outside its column and treat it as missing.
-    max_iter : int, default=4
-        The iterations that :meth:`fit` takes. A wrapper chooses this itself.
+    %(penalty_decay loss categorical_features wild_cells max_iter)s
 
     Attributes
     ----------
-    n_iter_ : int
-        The iterations taken so far.
-    loss_curve_ : list of float
-        The mean training loss after each, on the scaled targets.
-    n_features_in_ : int
-        The number of columns.
-    feature_names_in_ : ndarray of shape (``n_features_in_``,)
-        Their names, if X had any.
+    %(n_iter_ loss_curve_ n_features_in_ feature_names_in_)s
 
     Examples
     --------
@@ -77,7 +62,7 @@ class KernelPathRegressor(NumberLearner):
         self.max_iter = max_iter
 
 
-@borrows_docs(KernelPathRegressor)
+@borrows_docs(KernelPathRegressor, LinearPathClassifier)
 class KernelPathClassifier(ClassLearner):
     """The path of :class:`KernelPathRegressor`, for kernel logistic regression.
 
@@ -85,16 +70,12 @@ class KernelPathClassifier(ClassLearner):
 
     Parameters
     ----------
-    %(kernel relevance penalty_decay)s
-    class_weight : dict, "balanced" or None, default=None
-        A factor on the loss of each class, as in :class:`FeedForwardClassifier`.
-    %(categorical_features wild_cells max_iter)s
+    %(kernel relevance penalty_decay class_weight categorical_features wild_cells
+    max_iter)s
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
-    %(n_iter_ loss_curve_ n_features_in_ feature_names_in_)s
+    %(classes_ n_iter_ loss_curve_ n_features_in_ feature_names_in_)s
 
     Examples
     --------
