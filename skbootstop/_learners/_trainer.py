@@ -197,7 +197,7 @@ def _explain(
     notices: list[Warning], table: Encoded, sample: MemberData
 ) -> list[Warning]:
     """Blame a Pipeline's steps if they make just the undrawn rows wild."""
-    if not notices or np.isin(wild := np.unique(table.wild_rows), sample.train).any():
+    if np.isin(wild := np.unique(table.wild_rows), sample.train).any():
         return notices
     if len(wild) <= max(_FEW_ROWS, (len(table) - len(set(sample.train))) / 2):
         return notices
