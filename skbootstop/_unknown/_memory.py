@@ -14,7 +14,8 @@ from ._cloud import Cloud, dense_columns, fit_cloud
 # A row is unfamiliar at twice the level that one training row in a hundred reaches.
 _MARGIN, _QUANTILE = 2.0, 0.99
 _RAREST = 1e-3  # a distance that Gaussian rows reach more often is ordinary
-# How far a value may lie outside its column, in spans of the column, at the least.
+# How far outside its column a number may lie, in lengths of that tail, and a date, in
+# spans of the training dates.
 _REACH, _DATE_REACH = 1.0, 0.5
 _ROUNDING = 1e-6  # by which a constant may differ, as in single precision
 
@@ -53,9 +54,9 @@ def remember(
     matrix, encoding = table.matrix, table.encoding
     sources, parts = encoding.sources(), encoding.parts()
     ends, reach = _measure_ranges(matrix, parts)
-    reach[~is_used[sources]] = np.inf
+    reach[:, ~is_used[sources]] = np.inf
     reach += _ROUNDING * abs(ends).max(axis=0) + np.finfo(float).tiny
-    bounds = ends + np.array([-reach, reach])
+    bounds = ends + reach * np.array([[-1], [1]])
     if table.unknown is not None:
         # A plain fill would loosen the tie between a column and its neighbours.
         whole = np.flatnonzero(np.diff(table.unknown.indptr) == 0)
@@ -104,8 +105,9 @@ def _measure_ranges(matrix: Matrix, parts: np.ndarray) -> tuple[np.ndarray, np.n
         # The ends of a column that is seldom filled say little of its next value.
         is_full = np.bincount(matrix.indices, None, len(spans)) * 2 > matrix.shape[0]
         is_measured = is_full & (parts == "number") & varies(*ends)
-        return ends, np.where(is_measured, _REACH * spans, np.inf)
-    least, second, last_but_one, most = np.sort(matrix, axis=0)[[0, 1, -2, -1]]
+        return ends, np.where(is_measured, _REACH * np.array([spans, spans]), np.inf)
+    ranks = [0, 1, len(matrix) // 2, -2, -1]
+    least, second, middle, last_but_one, most = np.sort(matrix, axis=0)[ranks]
     is_number, excess = parts == "number", np.zeros(len(matrix))
     for rows, step, rest in (
         (matrix.argmin(axis=0), second - least, most - second),
@@ -113,13 +115,13 @@ def _measure_ranges(matrix: Matrix, parts: np.ndarray) -> tuple[np.ndarray, np.n
     ):
         np.maximum.at(excess, rows, is_number * step * reciprocal(rest))
     spans = max(_REACH, _MARGIN * np.quantile(excess, _QUANTILE))
-    reach = np.where(is_number, spans, np.nan)
-    reach *= most - least
+    tails = np.maximum([middle - least, most - middle], (most - least) / 2)
+    reach = np.where(is_number, spans * tails, np.inf)
     # A constant may change in new rows as often as a column had one odd value.
     is_constant = ~varies(least, most)
     has_odd = is_number & ~is_constant & ~varies(second, last_but_one)
-    reach[is_constant & is_number] = np.inf if has_odd.any() else 0
-    return np.array([least, most]), np.nan_to_num(reach, nan=np.inf, posinf=np.inf)
+    reach[:, is_constant & is_number] = np.inf if has_odd.any() else 0
+    return np.array([least, most]), reach
 
 
 def _find_levels(
