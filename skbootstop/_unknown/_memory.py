@@ -53,7 +53,7 @@ def remember(
     """Sum up the training rows; `guide` is a response to each, to sort labels by."""
     matrix, encoding = table.matrix, table.encoding
     sources, parts = encoding.sources(), encoding.parts()
-    ends, reach = _measure_ranges(matrix, parts)
+    ends, reach = _measure_ranges(matrix, parts, units)
     reach[:, ~is_used[sources]] = np.inf
     reach += _ROUNDING * abs(ends).max(axis=0) + np.finfo(float).tiny
     bounds = ends + reach * np.array([[-1], [1]])
@@ -97,8 +97,10 @@ def _find_period(days: np.ndarray) -> np.ndarray:
     return ends + _DATE_REACH * (ends - ends[::-1])
 
 
-def _measure_ranges(matrix: Matrix, parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Reach further in a table whose own rows often lie far beyond all the others."""
+def _measure_ranges(
+    matrix: Matrix, parts: np.ndarray, units: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Reach further in a table whose own units often lie far beyond all the others."""
     if not isinstance(matrix, np.ndarray):
         ends = np.vstack([matrix.min(axis=0).toarray(), matrix.max(axis=0).toarray()])
         spans = ends[1] - ends[0]
@@ -106,20 +108,26 @@ def _measure_ranges(matrix: Matrix, parts: np.ndarray) -> tuple[np.ndarray, np.n
         is_full = np.bincount(matrix.indices, None, len(spans)) * 2 > matrix.shape[0]
         is_measured = is_full & (parts == "number") & varies(*ends)
         return ends, np.where(is_measured, _REACH * np.array([spans, spans]), np.inf)
-    ranks = [0, 1, len(matrix) // 2, -2, -1]
-    least, second, middle, last_but_one, most = np.sort(matrix, axis=0)[ranks]
-    is_number, excess = parts == "number", np.zeros(len(matrix))
-    for rows, step, rest in (
-        (matrix.argmin(axis=0), second - least, most - second),
-        (matrix.argmax(axis=0), most - last_but_one, last_but_one - least),
+    least, middle, most = np.sort(matrix, axis=0)[[0, len(matrix) // 2, -1]]
+    units = np.unique(units, return_inverse=True)[1]
+    lowest, highest = units[matrix.argmin(axis=0)], units[matrix.argmax(axis=0)]
+    # The ends without the unit that has them, since its rows go out together.
+    second = np.where(units[:, None] == lowest, most, matrix).min(axis=0)
+    last_but_one = np.where(units[:, None] == highest, least, matrix).max(axis=0)
+    is_number, excess = parts == "number", np.zeros(units.max() + 1)
+    for unit, step, rest in (
+        (lowest, second - least, most - second),
+        (highest, most - last_but_one, last_but_one - least),
     ):
-        np.maximum.at(excess, rows, is_number * step * reciprocal(rest))
+        np.maximum.at(excess, unit, is_number * step * reciprocal(rest))
     spans = max(_REACH, _MARGIN * np.quantile(excess, _QUANTILE))
     tails = np.maximum([middle - least, most - middle], (most - least) / 2)
     reach = np.where(is_number, spans * tails, np.inf)
     # A constant may change in new rows as often as a column had one odd value.
     is_constant = ~varies(least, most)
-    has_odd = is_number & ~is_constant & ~varies(second, last_but_one)
+    has_odd = (
+        is_number & ~is_constant & ~varies(second, np.maximum(second, last_but_one))
+    )
     reach[:, is_constant & is_number] = np.inf if has_odd.any() else 0
     return np.array([least, most]), reach
 
