@@ -16,7 +16,7 @@ from .._utils.typing import Learner, Seed, TableLike
 from .._utils.validation import check_integer
 from ._columns import as_columns, find_columns, names_in
 from ._evaluate import check_level, oob_evaluate
-from ._shuffles import Shuffles, draw_shuffles, quick_responses
+from ._shuffles import Shuffles, can_vary, draw_shuffles, quick_responses
 from ._training_data import Fitted, Scorings, for_each_scoring, pair_with_data
 
 # Repeats share a table of up to this many cells, since a call has a fixed cost.
@@ -154,7 +154,9 @@ def _measure(
 
     falls = np.empty((len(scorers), len(sets), n_repeats))
     partial = np.zeros((len(scorers), len(sets), n_parts))
-    most = max(1, _TABLE_CELLS // (len(rows) * max(X.shape[1], n_parts)))
+    # A callable may look at the shuffled table; the package's own learners need none.
+    needs_table = any(map(callable, scorings)) or not can_vary(fitted, X)
+    most = max(1, _TABLE_CELLS // (len(rows) * max(X.shape[1] * needs_table, n_parts)))
     for first in range(0, n_repeats, most):
         some = shuffles.repeats(slice(first, first + most))
         entries = np.arange(some.donors.size).reshape(some.donors.shape)
@@ -165,7 +167,7 @@ def _measure(
         partial += share * np.array([[s.repeated(before, counts)] for s in scorers])
         # Any warning repeats one about X, but with rows that the user cannot find.
         with hold_notices():
-            asked = _ask(fitted, X, sets, some, any(map(callable, scorings)))
+            asked = _ask(fitted, X, sets, some, needs_table)
             for j, (response, table) in enumerate(asked):
                 after = Predictions(
                     response, before.y, before.weights, entries.ravel(), table
@@ -182,9 +184,7 @@ def _ask(
     fitted: Fitted, X: Any, sets: list[list[int]], shuffles: Shuffles, needs_table: bool
 ) -> Iterator[tuple[np.ndarray, TableLike | None]]:
     """Give the responses with each set shuffled, and the table if it was built."""
-    quick = quick_responses(fitted, X, sets, shuffles)
-    if quick is not None and not needs_table:
-        yield from ((response, None) for response in quick)
-        return
-    for table in shuffles.tables(X, sets):
-        yield (shuffles.ask(fitted, table) if quick is None else next(quick)), table
+    tables: Any = shuffles.tables(X, sets) if needs_table else [None] * len(sets)
+    if can_vary(fitted, X):
+        return zip(quick_responses(fitted, X, sets, shuffles), tables, strict=True)
+    return ((shuffles.ask(fitted, table), table) for table in tables)

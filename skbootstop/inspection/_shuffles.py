@@ -76,17 +76,20 @@ def draw_shuffles(
     return Shuffles(rows, np.array(donors))
 
 
+def can_vary(fitted: Fitted, X: Any) -> bool:
+    """Tell whether all learners are the package's own, on a dense encoded table."""
+    return not (fitted.steps or ask_paths(fitted.ensemble, X, _is_foreign))
+
+
 def quick_responses(
     fitted: Fitted, X: Any, sets: list[list[int]], shuffles: Shuffles
-) -> Iterator[np.ndarray] | None:
-    """Give the responses with each set shuffled, if all learners are the package's.
+) -> Iterator[np.ndarray]:
+    """Give the responses with each set shuffled, where `can_vary` allows.
 
-    X is then encoded once, and a learner changes only the set's terms of its sums. So
+    X is encoded once, and a learner changes only the set's terms of its sums. So
     the time for a column does not grow with the number of columns.
     """
     model = fitted.ensemble
-    if fitted.steps or ask_paths(model, X, _is_foreign):
-        return None
     n_outputs = fitted.record.responses[0].shape[1]
     size = max(1, _HELD_RESPONSES // (shuffles.donors.size * n_outputs))
     asks = (
