@@ -25,6 +25,7 @@ MODULES = (
     ".inspection",
     ".linear",
     ".plot",
+    ".report",
     ".resampling",
     ".training",
 )

@@ -14,9 +14,9 @@ from ._cloud import Cloud, dense_columns, fit_cloud
 # A row is unfamiliar at twice the level that one training row in a hundred reaches.
 _MARGIN, _QUANTILE = 2.0, 0.99
 _RAREST = 1e-3  # a distance that Gaussian rows reach more often is ordinary
-# How far outside its column a number may lie, in lengths of that tail, and a date, in
-# spans of the training dates.
-_REACH, _DATE_REACH = 1.0, 0.5
+# How far outside its column a number or a date may lie, in spans of the column. A
+# number keeps within so many lengths of the tail on its side, too.
+_REACH, _DATE_REACH, _TAILS = 1.0, 0.5, 1.25
 _ROUNDING = 1e-6  # by which a constant may differ, as in single precision
 
 
@@ -121,7 +121,8 @@ def _measure_ranges(
     ):
         np.maximum.at(excess, unit, is_number * step * reciprocal(rest))
     spans = max(_REACH, _MARGIN * np.quantile(excess, _QUANTILE))
-    tails = np.maximum([middle - least, most - middle], (most - least) / 2)
+    tails = _TAILS * np.array([middle - least, most - middle])
+    tails = tails.clip((most - least) / 2, most - least)
     reach = np.where(is_number, spans * tails, np.inf)
     # A constant may change in new rows as often as a column had one odd value.
     is_constant = ~varies(least, most)
