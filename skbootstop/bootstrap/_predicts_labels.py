@@ -12,7 +12,8 @@ from .._tasks import Classification
 from .._utils.rows import own_copy
 from .._utils.typing import Params, TableLike
 from ..training._decisions import predicts_likeliest
-from ._ensemble import BaseEnsemble, respond, rows_to_predict
+from ._answers import respond, rows_to_predict
+from ._ensemble import BaseEnsemble
 from ._inputs import for_members
 
 

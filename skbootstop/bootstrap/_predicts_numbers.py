@@ -22,13 +22,8 @@ from .._tasks import Regression
 from .._utils.numbers import weighted_quantile
 from .._utils.typing import Matrix, Params, TableLike
 from .._utils.validation import check_option, check_real
-from ._ensemble import (
-    BaseEnsemble,
-    ask_all_members,
-    ask_over_draws,
-    respond,
-    rows_to_predict,
-)
+from ._answers import ask_all_members, ask_over_draws, respond, rows_to_predict
+from ._ensemble import BaseEnsemble
 from ._members import Members
 
 _INTERVALS = ("adaptive", "constant")

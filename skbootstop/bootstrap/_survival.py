@@ -20,7 +20,8 @@ from .._utils.notices import notify, warn
 from .._utils.rows import check_weights, take_rows
 from .._utils.typing import TableLike
 from ..neural import FeedForwardRegressor
-from ._ensemble import BaseEnsemble, ask_over_draws, respond, rows_to_predict
+from ._answers import ask_over_draws, respond, rows_to_predict
+from ._ensemble import BaseEnsemble
 from ._estimators import BootstrapEarlyStoppingRegressor
 from ._inputs import check_same_length
 from ._members import Members

@@ -13,7 +13,7 @@ from .._utils.notices import hold_notices, warn
 from .._utils.numbers import reciprocal, student_quantile
 from .._utils.rows import take_rows
 from .._utils.typing import Learner, Seed, TableLike
-from ..bootstrap._ensemble import ask_all_members, checked_inputs, respond
+from ..bootstrap._answers import ask_all_members, checked_inputs, respond
 from ._columns import as_columns, find_columns, names_in, with_columns_from
 from ._evaluate import check_level
 from ._grid import Grid, make_grid

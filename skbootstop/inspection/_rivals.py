@@ -28,7 +28,8 @@ from .._utils.numbers import SEED_LIMIT
 from .._utils.rows import distinct_rows, own_copy, take_params, take_rows
 from .._utils.typing import Learner, Params, TableLike
 from ..bootstrap import BootstrapSearchCV
-from ..bootstrap._ensemble import BaseEnsemble, checked_inputs
+from ..bootstrap._answers import checked_inputs
+from ..bootstrap._ensemble import BaseEnsemble
 from ..bootstrap._inputs import Source
 from ..training._trainer import parts_of
 from ._training_data import Fitted, find_ensemble

@@ -12,7 +12,7 @@ from .._oob._record import OutOfBag
 from .._tables import Encoded
 from .._utils.rows import take_rows
 from .._utils.typing import TableLike
-from ..bootstrap._ensemble import ask_paths
+from ..bootstrap._answers import ask_paths
 from ..bootstrap._members import Members
 from ._columns import with_columns_from
 from ._training_data import Fitted

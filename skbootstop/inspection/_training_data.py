@@ -16,7 +16,8 @@ from .._utils.notices import hold_notices
 from .._utils.rows import count_rows, own_copy
 from .._utils.typing import Learner, TableLike
 from ..bootstrap import BootstrapSearchCV
-from ..bootstrap._ensemble import BaseEnsemble, ask_members, out_of_bag_of
+from ..bootstrap._answers import ask_members
+from ..bootstrap._ensemble import BaseEnsemble, out_of_bag_of
 from ..bootstrap._headlines import Headline, headline_scores
 from ..bootstrap.blend._base import BaseBlend
 from ..resampling import BlockBootstrap

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._tables import Encoded
-from ..bootstrap._ensemble import checked_inputs
+from ..bootstrap._answers import checked_inputs
 from ..inspection._columns import as_columns, names_in
 from ..inspection._effects import measure_effect
 from ..plot import EffectDisplay, ImportanceDisplay

@@ -22,7 +22,7 @@ from skbootstop import (
     LinearPathRegressor,
 )
 from skbootstop._learners import _conjugate, state_of
-from skbootstop.bootstrap._ensemble import ask_all_members, checked_inputs
+from skbootstop.bootstrap._answers import ask_all_members, checked_inputs
 from skbootstop.paths import _kernel, _kernels, _newton
 
 REGRESSORS = [

@@ -28,12 +28,11 @@ from ..._utils.threads import one_blas_thread
 from ..._utils.typing import Learner, Params, Resampling, Seed, TableLike
 from ..._utils.validation import atomic_fit, check_integer, check_jobs, check_option
 from ...training._trainer import DivergenceError
+from .._answers import ask_over_draws, checked_inputs
 from .._ensemble import (
     Ask,
     BaseEnsemble,
-    ask_over_draws,
     check_dependence,
-    checked_inputs,
     keep_memory,
     keep_notices,
     out_of_bag_of,
