@@ -140,6 +140,7 @@ def _draw_curves(ax: Any, found: ColumnEffect, values: np.ndarray) -> list[Any]:
         side.spines[["left", "top", "right"]].set_visible(False)
         side.axhline(0, color=GREY, linewidth=0.8)
         _draw_points(side, ["missing"], values[:, n:])
+        side.tick_params(axis="x", pad=16)  # below the last number, which it would hit
     return lines
 
 
