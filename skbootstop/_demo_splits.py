@@ -59,10 +59,11 @@ def _paired_errors(table: Bunch, splits: Iterable) -> np.ndarray:
     errors = []
     for k, (train, test) in enumerate(splits):
         seeds = range(k * _HOLDOUTS_PER_SPLIT, (k + 1) * _HOLDOUTS_PER_SPLIT)
-        # That a few rows can decide a small holdout's stop is what this measures.
+        # That a few rows can decide a small holdout's stop is what this measures,
+        # and the highest peaks of the sunspots are unlike any other years.
         with hold_notices():
             holdouts = [error(train, test, **holdout(seed)) for seed in seeds]
-        errors.append([error(train, test, random_state=k), np.mean(holdouts)])
+            errors.append([error(train, test, random_state=k), np.mean(holdouts)])
     return np.array(errors) / table.y.var()
 
 

@@ -29,8 +29,9 @@ ALL: Any = slice(None)
 # A column is thin if fewer rows than this, and a smaller share, leave one common value.
 _THIN_ROWS, _THIN_SHARE = 10, 0.2
 # So few do not show its range. Their slope is carried only so many ranges beyond it,
-# and not at all if they are fewer than this.
-_THIN_REACH, _ROWS_FOR_REACH = 3.0, 3
+# and not at all if they are fewer than this and a smaller share. In a small designed
+# experiment, two rows are a fair part of what a resample has.
+_THIN_REACH, _ROWS_FOR_REACH, _SHARE_FOR_REACH = 3.0, 3, 0.02
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,9 @@ def fit_column_map(X: Matrix, weights: np.ndarray, scaling: str | None) -> Colum
         standard = ColumnMap(low, unit.slope, mean, reciprocal(deviation))
         if not np.isfinite(n_off := _count_if_thin(X, weights, deviation)).any():
             return standard
-        reach = _THIN_REACH * span * (n_off >= _ROWS_FOR_REACH)
+        total = weights.sum(axis=-1, keepdims=True)
+        enough = np.minimum(_ROWS_FOR_REACH, _SHARE_FOR_REACH * total)
+        reach = _THIN_REACH * span * (n_off >= enough)
         reach[np.isinf(n_off)] = np.inf
         return replace(standard, limits=np.array([low - reach, high + reach]))
     relative = span / (span.max() or 1.0)

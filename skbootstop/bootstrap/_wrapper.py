@@ -36,7 +36,14 @@ from ._ensemble import (
     keep_notices,
     read_rows,
 )
-from ._inputs import Source, check_inputs, check_same_length, for_members, learn_inputs
+from ._inputs import (
+    Source,
+    check_inputs,
+    check_same_length,
+    for_members,
+    has_pipeline,
+    learn_inputs,
+)
 from ._members import Members
 from ._new_rows import remember_rows
 from ._routing import check_routes_weights, make_router, route_to_base
@@ -275,7 +282,12 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
     def __sklearn_tags__(self) -> Tags:
         tags, base = super().__sklearn_tags__(), tags_of(base_of(self))
         tags.input_tags.sparse = base.input_tags.sparse
-        tags.input_tags.allow_nan = base.input_tags.allow_nan
+        # Any base but a Pipeline gets the encoded table if it cannot take gaps.
+        is_valid = hasattr(self.estimator, "get_params") and not isinstance(
+            self.estimator, type
+        )
+        is_piped = is_valid and has_pipeline(self.estimator)
+        tags.input_tags.allow_nan = base.input_tags.allow_nan or not is_piped
         tags.target_tags.multi_output = base.target_tags.multi_output
         return tags
 
