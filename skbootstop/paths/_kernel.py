@@ -75,8 +75,8 @@ class KernelState(RelaxationState):
                 sharing = list(run)
                 coefs, constants = zip(*(s._plain for s in sharing), strict=True)
                 own = centres.rows[basis.own]
-                values = basis.kernel.times(np.vstack(coefs), own, placed)
-                values = values.reshape(len(sharing), -1, len(placed)) + constants
+                # A product for each, so that rounding does not depend on who shares.
+                values = basis.kernel.times(np.array(coefs), own, placed) + constants
                 for state, each in zip(sharing, values, strict=True):
                     found.append(state.extend(each, excess))
         return np.array(found)

@@ -99,12 +99,12 @@ class Kernel:
         self, coefs: np.ndarray, first: np.ndarray, second: np.ndarray
     ) -> np.ndarray:
         """Return ``coefs @ between(first, second)``, without holding that matrix."""
-        product = np.zeros((len(coefs), len(second)))
+        product = np.zeros((*coefs.shape[:-1], len(second)))
         for start in range(0, len(first), _BLOCK):
             own = slice(start, start + _BLOCK)
             for rows in row_slices(len(second), 3 * len(first[own])):
                 block = self.decay(self.sums(first[own], second[rows]))
-                product[:, rows] += coefs[:, own] @ block
+                product[..., rows] += coefs[..., own] @ block
         return product
 
     def decay(self, sums: np.ndarray) -> np.ndarray:
