@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from .._oob._record import OutOfBag
 from .._tables import Encoded, as_given, encode_new, read_cells
 from .._unknown import Memory, describe_cells, describe_unfamiliar, remember
+from .._utils.filters import silenced
 from .._utils.notices import hold_notices, notify
 from .._utils.typing import Learner, TableLike
 from ..exceptions import DoubtfulCellsWarning, UnfamiliarRowsWarning
@@ -81,7 +82,8 @@ def _find_used(member: Learner, names: list[Any]) -> np.ndarray:
         for _, step, columns in member.transformers_:
             if step == "drop" and isinstance(columns, Collection):
                 # Names or positions; a mask or a slice is rare, and keeps its columns.
-                keys = np.ravel(np.array(columns))
+                with silenced():  # scikit-learn 1.6 warns that they will become names
+                    keys = np.ravel(np.array(columns))
                 if keys.dtype.kind in "iu":
                     is_used[keys] = False
                 elif keys.dtype != bool:
