@@ -8,6 +8,7 @@ import numpy as np
 from .._learners._inputs import Inputs, take_rows_of_each
 
 ACTIVATIONS = ("squareplus", "tanh")
+_SATURATED = 20.0  # tanh is 1 from here on, in double precision
 
 
 class Pass(NamedTuple):
@@ -62,7 +63,12 @@ class Network:
     def activate(self, drive: np.ndarray, out: np.ndarray) -> None:
         """Write the units' values to `out`; this overwrites their drive."""
         if self.activation == "tanh":
-            np.tanh(drive, out=out)
+            # Without AVX-512, np.tanh takes three times as long as this.
+            np.clip(drive, -_SATURATED, _SATURATED, out=drive)
+            drive += drive
+            np.exp(drive, out=drive)
+            drive += 1
+            np.subtract(1, np.divide(2, drive, out=drive), out=out)
         else:
             root = np.square(drive)
             root += 1

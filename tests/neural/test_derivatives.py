@@ -21,6 +21,15 @@ ALPHA = 0.3
 FORMS = [_systems.RowSystem, _systems.WeightSystem, _systems.MatrixFreeSystem]
 
 
+@pytest.mark.filterwarnings("error")
+def test_tanh_holds_at_any_drive():
+    sizes = np.append(np.logspace(-20, 300, 999), [0, np.inf, np.nan])
+    drive = np.concatenate([-sizes, sizes, np.linspace(-25, 25, 999)])
+    found = np.empty_like(drive)
+    Network(1, 1, 1, "tanh").activate(drive.copy(), found)
+    assert_allclose(found, np.tanh(drive), rtol=0, atol=5e-16)
+
+
 def differences(function, point, step=1e-5):
     columns = [
         (function(point + shift) - function(point - shift)) / (2 * step)
