@@ -130,6 +130,8 @@ class Dates(Kind):
         counts = {c: _HARMONICS[c] for c, days in _PERIODS.items() if span > days}
         if span > _MOST_OF_A_YEAR:
             counts.setdefault("year", _HARMONICS_OF_A_PART)
+        if _are_months(local[is_known]):  # their weekdays would only mimic a trend
+            counts.pop("week", None)
         chance = _CHEAP_CYCLE_CHANCE if len(ranks) >= _CHEAP_ROWS else _CYCLE_CHANCE
         for cycle, count in counts.items():
             for k in range(1, 1 + count):
@@ -236,6 +238,13 @@ def _offset_in(zone: datetime.tzinfo, day: float) -> float:
     except (OverflowError, ValueError):  # a gap, or the last day of the calendar
         return 0.0
     return offset / DAY
+
+
+def _are_months(local: np.ndarray) -> bool:
+    """Tell whether all dates share a day of the month, counted from either end."""
+    days = np.floor(local).astype("datetime64[D]")
+    months = days.astype("datetime64[M]")
+    return any(len(np.unique(days - start)) == 1 for start in (months, months + 1))
 
 
 def _reach(days: np.ndarray) -> tuple[float, float]:

@@ -62,6 +62,14 @@ def test_each_cycle_is_found_alone_and_behind_another_column():
     assert cycles(DAYS, tuesdays + other, other=other) == ["week"]
 
 
+@pytest.mark.parametrize("step", ["MS", "QS", "QE", "YS"])
+def test_dates_that_stand_for_months_have_no_week(step):
+    at = pd.Series(pd.date_range("1900-01-01", periods=160, freq=step))
+    weekends = 4.0 * (at.dt.day_of_week >= 5) + NOISE[:160]
+    assert "week" not in cycles(at, weekends)
+    assert "week" in cycles(at + pd.to_timedelta(at.index % 3 * 7, "D"), weekends)
+
+
 def test_dates_that_go_half_round_a_year_give_only_a_trend():
     assert encode(DAYS[:40], SEASON[:40]).encoding.parts().tolist() == ["trend"]
 
