@@ -20,6 +20,7 @@ _LARGEST_RATIO = 4  # a residual pulls no harder than one of this many scales
 _N_STEPS = 6
 _MOST_LEVERAGE = 0.75
 _ROUNDING = 1e-7  # a spread below this share of the mean is no spread
+_TINY = np.finfo(float).tiny
 
 
 class Cases(NamedTuple):
@@ -41,15 +42,20 @@ class InputSummary:
     @classmethod
     def fit(cls, X: Matrix) -> "InputSummary":
         """Learn each column's mean and spread. NaN is a gap."""
-        if not isinstance(X, np.ndarray):
+        # Moments are taken within [-1, 1], where no square overflows.
+        if isinstance(X, np.ndarray):
+            is_known = ~np.isnan(X)
+            size = abs(X).max(axis=0, where=is_known, initial=_TINY)
+            X, counts = X / size, np.maximum(is_known.sum(axis=0), 1)
+            centre = X.sum(axis=0, where=is_known) / counts
+            variance = np.square(X - centre).sum(axis=0, where=is_known) / counts
+        else:
             X = _without_gaps(X)
+            size = np.ravel(abs(X).max(axis=0).toarray()).clip(_TINY)
+            X.data /= size[X.indices]
             centre, square = (np.ravel(each.mean(axis=0)) for each in (X, X.power(2)))
-            return cls(centre, _reciprocal(np.abs(square - centre**2) ** 0.5, centre))
-        is_known = ~np.isnan(X)
-        counts = np.maximum(is_known.sum(axis=0), 1)
-        centre = X.sum(axis=0, where=is_known) / counts
-        spread = np.sqrt(np.square(X - centre).sum(axis=0, where=is_known) / counts)
-        return cls(centre, _reciprocal(spread, centre))
+            variance = abs(square - centre**2)
+        return cls(centre * size, _reciprocal(np.sqrt(variance), centre) / size)
 
     def apply(self, X: Matrix) -> np.ndarray:
         """Return a dense table of few columns, in which a gap is an average value."""
@@ -190,4 +196,5 @@ def _reciprocal(spread: np.ndarray, centre: np.ndarray) -> np.ndarray:
 
 
 def _without_gaps(X: sparse.csr_array) -> sparse.csr_array:
-    return sparse.csr_array((np.nan_to_num(X.data), X.indices, X.indptr), X.shape)
+    parts = np.nan_to_num(X.data), X.indices, X.indptr
+    return sparse.csr_array(parts, X.shape, copy=True)  # SciPy sorts indices in place

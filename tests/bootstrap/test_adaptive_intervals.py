@@ -158,6 +158,15 @@ def test_sparse_inputs_are_summarized_as_dense_ones(n_columns):
     assert dense.shape[1] <= 32
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("hold", [np.asarray, sparse.csr_array])
+def test_inputs_are_summarized_alike_in_any_unit(hold):
+    X = np.random.default_rng(0).normal(size=(50, 4))
+    raw = hold(X * [1e-200, 1, 1e200, 0])
+    expected = np.column_stack([stats.zscore(X[:, :3]), np.zeros(50)])
+    assert_allclose(InputSummary.fit(raw).apply(raw), expected)
+
+
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_a_boosters_frame_with_gaps_gives_the_arrays_intervals(regression):
     X, y = regression
