@@ -36,9 +36,7 @@ class Memory:
     encoding: Encoding
     is_used: np.ndarray  # for each column of the table; a Pipeline may drop some
     cloud: Cloud
-    sources: (
-        np.ndarray
-    )  # the table's column behind each of the cloud's, or -1 for a flag
+    sources: np.ndarray  # the table's column behind each of the cloud's; -1 for a flag
     is_trend: np.ndarray  # for each of the cloud's
     levels: dict[int, Levels]
     ends: np.ndarray  # of each column of the matrix

@@ -251,7 +251,8 @@ def _cohort_units(fitted: Fitted, groups: ArrayLike | None, n_rows: int) -> np.n
         warn(
             "The model was fitted with groups, but the cohort has none, so its rows "
             "count as independent. If they come several to a subject, the intervals "
-            "are too narrow. Pass the cohort's own groups=."
+            "are too narrow. Pass the cohort's own groups= to inspection.evaluate or "
+            "inspection.calibration."
         )
     return np.arange(n_rows)
 

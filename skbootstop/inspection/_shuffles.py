@@ -26,9 +26,7 @@ class Shuffles:
     """Responses to these are stacked by repeat, then by member, then by row."""
 
     by_member: list[np.ndarray]  # each one's rows
-    donors: (
-        np.ndarray
-    )  # for each repeat, the row that lends its value to each of `rows`
+    donors: np.ndarray  # for each repeat, the row that lends its value to each row
 
     @property
     def rows(self) -> np.ndarray:
