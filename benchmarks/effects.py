@@ -84,7 +84,7 @@ def main() -> None:
     """Print the coverage of each shape in each case."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=150)
-    parser.add_argument("--simulations", type=int, default=40)
+    parser.add_argument("--simulations", type=int, default=200)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     args, rows = parser.parse_args(), []
     prepare()
