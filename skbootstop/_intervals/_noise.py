@@ -48,7 +48,8 @@ class InputSummary:
             size = abs(X).max(axis=0, where=is_known, initial=_TINY)
             X, counts = X / size, np.maximum(is_known.sum(axis=0), 1)
             centre = X.sum(axis=0, where=is_known) / counts
-            variance = np.square(X - centre).sum(axis=0, where=is_known) / counts
+            X -= centre  # in place, since a wide table's copies would be the fit's peak
+            variance = np.square(X, out=X).sum(axis=0, where=is_known) / counts
         else:
             X = _without_gaps(X)
             size = np.ravel(abs(X).max(axis=0).toarray()).clip(_TINY)
@@ -65,7 +66,8 @@ class InputSummary:
             folding = sparse.csr_array((self.factor, (columns, columns % width)))
             return (_without_gaps(X) @ folding).toarray() - self.centre @ folding
         padded = np.zeros((len(X), -(-len(columns) // width) * width))
-        padded[:, : len(columns)] = (X - self.centre) * self.factor
+        standard = np.subtract(X, self.centre, out=padded[:, : len(columns)])
+        standard *= self.factor
         padded[np.isnan(padded)] = 0
         return padded.reshape(len(X), -1, width).sum(axis=1)
 
