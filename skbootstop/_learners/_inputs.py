@@ -41,7 +41,8 @@ class DenseInputs:
 
     def backward(self, signal: np.ndarray) -> np.ndarray:
         """Return ``signal @ X``."""
-        return signal @ self._table.swapaxes(1, 2)
+        # In this order OpenBLAS is faster on wide tables in single precision.
+        return (self._table @ signal.swapaxes(1, 2)).swapaxes(1, 2)
 
     def gram(self, member: int, n_rows: int, scale: np.ndarray) -> np.ndarray:
         """Return ``X diag(scale) X.T`` for the first rows, in the lower triangle."""

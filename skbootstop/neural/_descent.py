@@ -75,7 +75,7 @@ class Descent:
         )
         jacobian, system = self._linearize(form)
         if problem.n_drawn > _EXACT_ROWS:
-            system.coarsen(iteration)
+            system.coarsen(iteration, is_rough=problem.loss.gives_chances)
         ridge = np.ones_like(self.weights) * (self.damping[:, None] * self._totals)
         if by_relevance:
             sensitivity = jacobian.input_sensitivity(problem.counts)

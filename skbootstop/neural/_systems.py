@@ -16,8 +16,8 @@ from .._learners._inputs import row_slices, take_rows_of_each
 from .._tasks._losses import Curvature
 from ._network import Jacobian, Network, join_layers
 
-# Conjugate gradients end here; sooner if the matrix is only that of a sample.
-_RESIDUAL_SHARE, _SAMPLED_RESIDUAL_SHARE = 0.02, 0.1
+# Conjugate gradients end here; sooner if the matrix is only a rough guide to the cost.
+_RESIDUAL_SHARE, _ROUGH_RESIDUAL_SHARE = 0.02, 0.1
 # They take about so many products, times this power of the damping.
 _FIRST_PRODUCTS, _GROWTH = 3, -0.35
 # On so few rows a fit is quick anyway, and an exact step is worth so many products.
@@ -44,6 +44,7 @@ class System:
         self._curvature = curvature
         self._decay = decay
         self._gradient: np.ndarray | None = None
+        self._is_rough = False
 
     def take(self, members: np.ndarray) -> Self:
         """Return the system of some members."""
@@ -59,10 +60,11 @@ class System:
             )
         return part
 
-    def coarsen(self, iteration: int) -> None:
+    def coarsen(self, iteration: int, is_rough: bool = False) -> None:
         """Take the matrix in single precision, and from a sample of many rows.
 
-        A row is drawn by its size, so that a rare category is not missed.
+        A row is drawn by its size, so that a rare category is not missed. `is_rough`
+        says that even the whole matrix is only a rough guide, as for a log loss.
         """
         n_weights = self._jacobian.network.n_weights
         n_drawn = max(_SAMPLED_ROWS, _SAMPLED_PER_WEIGHT * n_weights)
@@ -74,6 +76,7 @@ class System:
             marks = (np.arange(n_drawn) + (iteration + 1) * _GOLDEN_RATIO % 1) / n_drawn
             rows = np.array([np.searchsorted(each, marks * each[-1]) for each in ends])
             factors = ends[:, -1:] / n_drawn / np.take_along_axis(sizes, rows, 1)
+        self._is_rough = is_rough or rows is not None
         self._jacobian = self._jacobian.sample(rows)
         parts = [
             None if c is None else take_rows_of_each(c, rows) for c in self._curvature
@@ -112,7 +115,7 @@ class System:
 class RowSystem(System):
     """A Cholesky solve with one unknown a row and output: for few rows."""
 
-    def coarsen(self, iteration: int) -> None:
+    def coarsen(self, iteration: int, is_rough: bool = False) -> None:
         """Keep all rows, since they are the unknowns."""
 
     def solve(self, ridge: np.ndarray) -> np.ndarray:
@@ -195,8 +198,7 @@ class MatrixFreeSystem(System):
         ]
         dtype = self._jacobian.hidden.dtype
         scale = ridge**-0.5  # in these units the ridge is 1
-        is_sampled = self._jacobian.inputs.n_rows < self.inputs.n_rows
-        share = _SAMPLED_RESIDUAL_SHARE if is_sampled else _RESIDUAL_SHARE
+        share = _ROUGH_RESIDUAL_SHARE if self._is_rough else _RESIDUAL_SHARE
 
         def times(direction: np.ndarray) -> np.ndarray:
             rough = (direction * scale).astype(dtype, copy=False)

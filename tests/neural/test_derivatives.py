@@ -194,3 +194,14 @@ def test_a_sample_of_rows_gives_the_matrix_on_average(case, form, monkeypatch):
     assert_allclose(np.mean(diagonals, axis=0), np.diag(case.matrix), rtol=0.05)
     assert_allclose(system.gradient()[0], case.gradient, atol=1e-6)
     assert system.solve(np.full((1, len(case.weights)), 2.0))[0] @ case.gradient > 0
+
+
+def test_a_rough_step_leaves_a_tenth_of_the_gradient_at_most(case):
+    left = []
+    for is_rough in (False, True):
+        system = case.system(_systems.MatrixFreeSystem)
+        system.coarsen(0, is_rough)
+        (step,) = system.solve(np.full((1, len(case.weights)), 2.0))
+        residual = case.matrix @ step + 2 * step - case.gradient
+        left.append(np.linalg.norm(residual) / np.linalg.norm(case.gradient))
+    assert left[0] < 1e-4 < left[1] <= 0.1
