@@ -14,7 +14,11 @@ from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.linear_model import QuantileRegressor
 from tqdm import tqdm
 
-from skbootstop import BootstrapEarlyStoppingRegressor, FeedForwardRegressor
+from skbootstop import (
+    BootstrapBlendRegressor,
+    BootstrapEarlyStoppingRegressor,
+    FeedForwardRegressor,
+)
 
 LEVEL = 0.9
 POOR_COVERAGE = 0.8
@@ -91,6 +95,21 @@ def summarize(results: pd.DataFrame) -> str:
     return format_table(header, rows)
 
 
+def cover_long_tables(n_splits: int) -> str:
+    """Measure the blend at 1,000 rows, where it takes fewer resamples."""
+    shares = []
+    for case in tqdm(list(cases("regression", 1000, "all", n_splits=n_splits))):
+        blend = BootstrapBlendRegressor(random_state=case.seed).fit(case.X, case.y)
+        low, high = blend.predict_interval(case.X_test, confidence_level=LEVEL).T
+        is_held = (low <= case.y_test) & (case.y_test <= high)
+        shares.append((case.table, is_held.mean()))
+    by_table = pd.DataFrame(shares).groupby(0)[1].mean()
+    return (
+        f"At 1,000 rows of {len(by_table)} frames the blend covers "
+        f"{by_table.mean():.3f}, from {by_table.min():.3f} to {by_table.max():.3f}."
+    )
+
+
 def main() -> None:
     """Report on all tables, and on those that played no part in any choice."""
     args = make_parser(__doc__, n_splits=4).parse_args()
@@ -98,7 +117,8 @@ def main() -> None:
     splits = list(cases("regression", 200, "all", args.data, args.splits))
     results = pd.DataFrame([row for case in tqdm(splits) for row in measure(case)])
     set_aside = results[results["table"].isin(SET_ASIDE)]
-    report("intervals", summarize(results), "Set aside:", summarize(set_aside))
+    long = cover_long_tables(args.splits)
+    report("intervals", summarize(results), "Set aside:", summarize(set_aside), long)
 
 
 if __name__ == "__main__":
