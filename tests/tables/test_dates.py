@@ -62,7 +62,7 @@ def test_each_cycle_is_found_alone_and_behind_another_column():
     assert cycles(DAYS, tuesdays + other, other=other) == ["week"]
 
 
-@pytest.mark.parametrize("step", ["MS", "QS", "QE", "YS"])
+@pytest.mark.parametrize("step", ["MS", "QS", pd.offsets.QuarterEnd(), "YS"])
 def test_dates_that_stand_for_months_have_no_week(step):
     at = pd.Series(pd.date_range("1900-01-01", periods=160, freq=step))
     weekends = 4.0 * (at.dt.day_of_week >= 5) + NOISE[:160]
