@@ -100,9 +100,8 @@ def cover_long_tables(n_splits: int) -> str:
     shares = []
     for case in tqdm(list(cases("regression", 1000, "all", n_splits=n_splits))):
         blend = BootstrapBlendRegressor(random_state=case.seed).fit(case.X, case.y)
-        low, high = blend.predict_interval(case.X_test, confidence_level=LEVEL).T
-        is_held = (low <= case.y_test) & (case.y_test <= high)
-        shares.append((case.table, is_held.mean()))
+        predicted, interval = blend.predict(case.X_test, confidence_level=LEVEL)
+        shares.append((case.table, judge(interval, case.y_test, predicted)["coverage"]))
     by_table = pd.DataFrame(shares).groupby(0)[1].mean()
     return (
         f"At 1,000 rows of {len(by_table)} frames the blend covers "

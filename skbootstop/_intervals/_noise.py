@@ -198,5 +198,6 @@ def _reciprocal(spread: np.ndarray, centre: np.ndarray) -> np.ndarray:
 
 
 def _without_gaps(X: sparse.csr_array) -> sparse.csr_array:
-    parts = np.nan_to_num(X.data), X.indices, X.indptr
-    return sparse.csr_array(parts, X.shape, copy=True)  # SciPy sorts indices in place
+    X = X.copy()  # with its indices, which SciPy sorts in place
+    np.nan_to_num(X.data, copy=False)
+    return X
