@@ -12,7 +12,7 @@ from runpy import run_path
 
 import pytest
 import sklearn
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_equal
 
 import skbootstop
 from skbootstop._compat import _stored
@@ -116,6 +116,28 @@ def test_a_stored_network_trains_on_as_it_would_have(path):
         assert_allclose(getattr(network, method)(*arguments), expected, atol=1e-7)
 
 
+RESULTS = sorted(STORED.glob(f"*/sklearn-{sklearn.__version__}/results/*.pickle"))
+WRITER = run_path(STORED / "write.py")
+
+
+def assert_holds(found, expected):
+    """A result may have gained fields, but has lost and changed none."""
+    if isinstance(expected, dict):
+        for name, value in expected.items():
+            assert_holds(found[name], value)
+    else:
+        assert_equal(found, expected)
+
+
+@pytest.mark.parametrize("path", RESULTS, ids=lambda path: path.stem)
+def test_a_stored_result_opens_whole(path):
+    result, expected = pickle.loads(path.read_bytes())
+    assert_holds(WRITER["contents"](result), expected)
+    assert repr(result)
+    if hasattr(result, "resize"):
+        assert_equal(result.resize(result.n_validation).cdf, result.cdf)
+
+
 NAMES = (STORED / "names.txt").read_text().split()
 
 
@@ -139,10 +161,10 @@ def test_the_list_has_every_name_that_is_stored_today():
 
     fitted = [
         estimator.fit(X, y, **params)
-        for _, estimator, X, y, params in run_path(STORED / "write.py")["core_cases"]()
+        for _, estimator, X, y, params in WRITER["core_cases"]()
     ]
-    upgraded = [pickle.loads(path.read_bytes()) for path in PICKLES]
-    Lister(io.BytesIO(pickle.dumps((fitted, upgraded)))).load()
+    upgraded = [pickle.loads(path.read_bytes()) for path in PICKLES + RESULTS]
+    Lister(io.BytesIO(pickle.dumps((fitted, upgraded, WRITER["results"]())))).load()
     ours = {name for name in found if name.startswith("skbootstop")}
     assert len(ours) > 40
     assert sorted(ours - set(NAMES)) == []

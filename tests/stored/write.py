@@ -1,21 +1,24 @@
 """Store fitted estimators of this release. A file that exists is never rewritten.
 
 Each file holds an estimator, its public attributes, and calls with their answers.
-The last call is ``score`` on the training data.
+The last call is ``score`` on the training data. Each file in ``results`` holds what a
+function returned, and its contents as plain values.
 """
 
+import dataclasses
 import datetime
 import pickle
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import sklearn
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.linear_model import SGDClassifier
+from sklearn.linear_model import Ridge, SGDClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -24,7 +27,8 @@ import skbootstop
 from skbootstop import BootstrapBlendClassifier as BlendClassifier
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop import FeedForwardClassifier, FeedForwardRegressor
+from skbootstop import FeedForwardClassifier, FeedForwardRegressor, datasets, inspection
+from skbootstop.report import make_report
 from skbootstop.resampling import BlockBootstrap
 
 rng = np.random.RandomState(0)
@@ -119,6 +123,21 @@ def core_cases():
     yield "encoded-base", Regressor(booster, **SMALL), raw, y, {}
     yield "declared", Regressor(categorical_features=[0], **SMALL), coded, y, {}
     yield "zeros", Regressor(**SMALL), X, np.maximum(y - 1, 0), {}
+    yield "ordered", Regressor(**SMALL), ordered_columns(), y, {}
+    yield "ordered-blend", BlendClassifier(**brief), ordered_columns(), y > 1, {}
+
+
+def ordered_columns():
+    """Return a frame of declared categories, with and without an order."""
+    grades = ["low", "middle", "high", "unseen"]
+    columns = [
+        X[:, 0],
+        X[:, 1],
+        pd.Categorical.from_codes(labels, grades, ordered=True),
+        pd.Categorical.from_codes(np.arange(30) % 4 - 1, grades, ordered=True),
+        pd.Categorical(10 * np.digitize(y, [0, 1, 2, 3])),
+    ]
+    return pd.DataFrame(dict(enumerate(columns)))
 
 
 def every_column():
@@ -168,6 +187,60 @@ def optional_cases():
     yield "lightgbm", Regressor(light, **SMALL), X, y, {}
 
 
+def results():
+    """Return by name a result of each function that gives one."""
+    table, risk = ordered_columns(), y > 1
+    outcomes = np.rec.fromarrays([y > 0.5, np.exp(-y / 4)], names="event,time")
+    model = Regressor(random_state=0).fit(table, y)
+    classifier = BlendClassifier(random_state=0).fit(X, risk)
+    survival = skbootstop.BootstrapEarlyStoppingSurvival(**SMALL).fit(X, outcomes)
+    analyzer = skbootstop.LinearEarlyStopAnalyzer(
+        n_times=20, n_draws=50, random_state=0
+    ).fit(X, y)
+    return {
+        "oob_evaluate": inspection.oob_evaluate(model, table, y),
+        "evaluate": inspection.evaluate(classifier, X + 0.1, risk, scoring=["roc_auc"]),
+        "oob_compare": inspection.oob_compare(model, Ridge(), table, y),
+        "oob_calibration": inspection.oob_calibration(model, table, y),
+        "calibration": inspection.calibration(classifier, X + 0.1, risk),
+        "check_rows": inspection.check_rows(classifier, 9 * X),
+        "importance": inspection.oob_permutation_importance(
+            model, table, y, random_state=0
+        ),
+        "effect-of-numbers": inspection.column_effect(classifier, X, 0),
+        "effect-of-labels": inspection.column_effect(model, table, 3),
+        "holdout_stopping_law": inspection.holdout_stopping_law(
+            Regressor(**SMALL), X, y, n_validation=4, random_state=0
+        ),
+        "survival-function": survival.predict_survival_function(X[:2])[0],
+        "report": make_report(
+            Regressor(**SMALL).fit(X[:, :1], y), X[:, :1], y, random_state=0
+        ),
+        "plane": analyzer.plane([0.5, 0.0]),
+        "stopping_law": analyzer.stopping_law(5),
+        "validation_fraction_curve": analyzer.validation_fraction_curve(),
+        "make_lagged": datasets.make_lagged(y, 2),
+    }
+
+
+def contents(value):
+    """Return a result's public fields as nested dicts of plain values."""
+    if dataclasses.is_dataclass(value):
+        value = {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
+    elif hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {k: contents(v) for k, v in value.items() if not k.startswith("_")}
+    return value.to_html() if hasattr(value, "to_html") else value
+
+
+def write_results(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, result in results().items():
+        if not (path := folder / f"{name}.pickle").exists():
+            path.write_bytes(pickle.dumps((result, contents(result))))
+
+
 def write(cases, folder):
     folder.mkdir(parents=True, exist_ok=True)
     for name, estimator, inputs, target, params in cases:
@@ -175,6 +248,8 @@ def write(cases, folder):
         if path.exists():
             continue
         estimator.fit(inputs, target, **params)
+        if isinstance(inputs, pd.DataFrame):  # whose pickle would need this pandas
+            inputs = inputs.to_numpy(object)
         methods = ["predict", "predict_proba", "transform"]
         if not getattr(estimator, "refit", False):
             methods.append("predict_interval")
@@ -193,5 +268,6 @@ if __name__ == "__main__":
     folder = Path(__file__).parent / skbootstop.__version__
     folder /= f"sklearn-{sklearn.__version__}"
     write(core_cases(), folder)
+    write_results(folder / "results")
     if all(map(find_spec, ("lightgbm", "skorch", "xgboost"))):
         write(optional_cases(), folder / "optional")
