@@ -4,7 +4,7 @@ from sklearn.base import BaseEstimator
 
 from .._utils.typing import Params
 
-FORMAT = 3
+FORMAT = 4
 _KEY = "_skbootstop_format"  # absent in format 1
 
 
