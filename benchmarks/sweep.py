@@ -1,0 +1,480 @@
+"""Fit the default blend on raw real tables, and list each answer that cannot be right.
+
+No check needs the truth. Each compares an answer with what is possible, with held-out
+rows or with a plain model, and leaves so much room that chance rarely sets it off.
+The exit status is 1 if a table has a fault other than those of tied times.
+"""
+
+import argparse
+import html
+import re
+import time
+import traceback
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from common import MAX_TRAINING_ROWS, prepare, report
+from scipy import stats
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sweep_tables import DRAW_SIZE, N_DRAWS, Table, draw_tables, load_table
+from tqdm import tqdm
+
+import skbootstop
+from skbootstop import inspection
+from skbootstop.report import make_report
+
+BLENDS = {
+    "regression": skbootstop.BootstrapBlendRegressor,
+    "classification": skbootstop.BootstrapBlendClassifier,
+    "survival": skbootstop.BootstrapBlendSurvival,
+}
+# Each task's scores, with their least and greatest values.
+SCORES = {
+    "regression": {"r2": (-np.inf, 1), "neg_root_mean_squared_error": (-np.inf, 0)},
+    "classification": {"accuracy": (0, 1), "neg_log_loss": (-np.inf, 0)},
+    "survival": {"concordance": (0, 1), "neg_integrated_brier_score": (-1, 0)},
+}
+TIED_TIMES = "mean survival is far from Kaplan-Meier's, on tied times"
+MOST_HELD_OUT = 500
+RARE = 1e-3  # the chance at which a test may go off on a sound model
+ROUNDING = 1e-9
+NUMBER = r"[-+]?\d[\d,]*(?:\.\d+)?(?:e[-+]?\d+)?"
+
+Faults = Iterator[tuple[str, str]]  # each one's kind, and the figure behind it
+
+
+@dataclass
+class Case:
+    """A table's training rows and held-out rows, and the model of the former."""
+
+    name: str
+    task: str
+    model: Any
+    X: pd.DataFrame
+    y: Any
+    X_new: pd.DataFrame
+    y_new: Any
+    fit_warnings: list[str] = field(default_factory=list)
+    page: str = ""
+
+
+def split(table: Table) -> Case:
+    """Draw the rows at random, and keep each part in the order of the table."""
+    rows = np.random.default_rng(0).permutation(len(table.X))
+    n_train = min(MAX_TRAINING_ROWS, 2 * len(rows) // 3)
+    train, new = np.sort(rows[:n_train]), np.sort(rows[n_train:][:MOST_HELD_OUT])
+    X, y = table.X.iloc, table.y.iloc
+    if table.task == "classification":
+        new = new[y[new].isin(y[train])]
+    model = BLENDS[table.task](random_state=0)
+    return Case(table.name, table.task, model, X[train], y[train], X[new], y[new])
+
+
+def check_amounts(case: Case) -> Faults:
+    """Check a regressor's predictions and their 90% intervals."""
+    y, y_new = case.y.to_numpy(float), case.y_new.to_numpy(float)
+    predicted, bounds = case.model.predict(case.X_new, confidence_level=0.9)
+    low, high = bounds.T
+    for what, values in (("prediction", predicted), ("bound", bounds)):
+        if not np.isfinite(values).all():
+            yield f"a {what} is not finite", f"{np.sum(~np.isfinite(values))} of them"
+        for limit, end, sign in (("floor", y.min(), -1), ("ceiling", y.max(), 1)):
+            share, farthest = np.mean(y == end), sign * np.max(sign * values)
+            piles_up = share >= max(0.05, 8 / len(y)) and len(np.unique(y)) > 10
+            holds = np.max(sign * y_new) <= sign * end
+            if piles_up and holds and sign * (farthest - end) > ROUNDING * np.ptp(y):
+                figure = f"{farthest:.4g}, with {share:.0%} of the rows at {end:.4g}"
+                yield f"a {what} lies beyond a {limit}", figure
+        if min(y.min(), y_new.min()) >= 0 and stats.skew(y) > 0.5 and values.min() < 0:
+            figure = f"{values.min():.4g}, for a median of {np.median(y):.4g}"
+            yield f"a {what} of a never-negative skewed target is negative", figure
+    if n_crossed := np.sum(low > high):
+        yield "bounds are out of order", f"{n_crossed} rows"
+    slack = ROUNDING * np.ptp(y)
+    covered = (low - slack <= y_new) & (y_new <= high + slack)
+    # Even exact intervals cover more or less by the luck of the training rows.
+    law = stats.betabinom(len(y_new), 0.9 * len(y), 0.1 * len(y))
+    if covered.mean() < 0.8 and law.cdf(covered.sum()) < RARE:
+        figure = f"{covered.mean():.0%} of {len(y_new)} rows"
+        yield "90% intervals cover far too few rows", figure
+    if (width := np.median(high - low)) > 2 * np.ptp(y):
+        figure = f"a median of {width:.4g}, for a range of {np.ptp(y):.4g}"
+        yield "intervals are far wider than the target's range", figure
+    ridge = fit_linear(case, RidgeCV(np.logspace(-3, 4, 15))).predict(case.X_new)
+    yield from compare_losses(
+        *(np.square(each - y_new) for each in (predicted, y.mean(), ridge))
+    )
+
+
+def check_risks(case: Case) -> Faults:
+    """Check a classifier's probabilities."""
+    classes, risks = case.model.classes_, case.model.predict_proba(case.X_new)
+    if not (risks.min() >= 0 and np.allclose(risks.sum(axis=1), 1)):
+        yield "risks are no probabilities", f"{risks.min():.3g} to {risks.max():.3g}"
+    if n_odd := np.sum(case.model.predict(case.X_new) != classes[risks.argmax(axis=1)]):
+        yield "a label is not the likeliest class", f"{n_odd} rows"
+    shares = (case.y.to_numpy()[:, None] == classes).mean(axis=0)
+    means = case.model.predict_proba(case.X).mean(axis=0)
+    for label, mean, share in zip(classes, means, shares, strict=True):
+        if abs(mean - share) > np.clip(share / 3, 0.015, 0.06):
+            figure = f"{mean:.3f} against {share:.3f}, for {label}"
+            yield "the mean risk is far from the prevalence", figure
+    logistic = fit_linear(case, LogisticRegression(max_iter=300))
+    is_class = case.y_new.to_numpy()[:, None] == classes
+    yield from compare_losses(
+        *(
+            -np.log(np.maximum((is_class * each).sum(axis=1), 1e-15))
+            for each in (risks, shares, logistic.predict_proba(case.X_new))
+        )
+    )
+
+
+def check_survival(case: Case) -> Faults:
+    """Check a survival model's hazards and curves."""
+    event, times = case.y["event"].to_numpy(), case.y["time"].to_numpy(float)
+    quartiles = np.quantile(times[event], [0.25, 0.5, 0.75], method="lower")
+    if not np.isfinite(case.model.predict(case.X_new)).all():
+        yield "a prediction is not finite", "a log hazard"
+    curves = case.model.predict_survival(case.X_new, quartiles)
+    steps = np.diff(curves, prepend=1, append=0)
+    if not (steps <= ROUNDING).all():
+        yield "a curve is no survival curve", f"a step of {steps.max():.3g}"
+    observed = stats.ecdf(stats.CensoredData.right_censored(times, ~event))
+    means = case.model.predict_survival(case.X, quartiles).mean(axis=0)
+    if (gap := abs(means - observed.sf.evaluate(quartiles)).max()) > 0.06:
+        is_tied = np.unique(times[event], return_counts=True)[1].max() > 0.05 * len(
+            times
+        )
+        kind = TIED_TIMES if is_tied else "mean survival is far from Kaplan-Meier's"
+        yield kind, f"by {gap:.3f}"
+
+
+def fit_linear(case: Case, model: Any) -> Any:
+    """Fit a linear model as a hurried user would."""
+    numbers = pd.concat([case.X, case.X_new]).select_dtypes("number")
+    numbers = list(numbers.columns[~np.isinf(numbers).any()])
+    labels = list(case.X.select_dtypes(exclude="number"))
+    encode = make_column_transformer(
+        (
+            make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler()),
+            numbers,
+        ),
+        (OneHotEncoder(handle_unknown="ignore", sparse_output=False), labels),
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return make_pipeline(encode, model).fit(case.X, case.y)
+
+
+def compare_losses(own: np.ndarray, constant: np.ndarray, linear: np.ndarray) -> Faults:
+    """Compare the model's loss on each held-out row with those of plain models."""
+    for name, other, most in (
+        ("constant", constant, 1.2),
+        ("linear model", linear, 1.5),
+    ):
+        ratio, excess = own.mean() / other.mean(), own - other
+        # A test has no power against one absurd prediction, so a huge ratio needs none.
+        is_clear = ratio > 5 or excess.mean() > stats.norm.isf(RARE) * stats.sem(excess)
+        if ratio > most and is_clear and excess.mean() > 0.05 * constant.mean():
+            figure = f"{ratio:.3g} times its loss on {len(own)} rows"
+            yield f"the model is far worse than a {name}", figure
+
+
+def check_scores(case: Case) -> Faults:
+    """Check the scores' intervals, and the out-of-bag scores against held-out ones."""
+    ranges = SCORES[case.task]
+    oob = inspection.oob_evaluate(case.model, case.X, case.y, scoring=list(ranges))
+    new = inspection.evaluate(case.model, case.X_new, case.y_new, scoring=list(ranges))
+    for name, (least, most) in ranges.items():
+        figures = []
+        for rows, found in (("out of bag", oob[name]), ("held out", new[name])):
+            low, score, high = found.low, found.score, found.high
+            figures.append(f"{name} {rows} {score:.3g} ({low:.3g} to {high:.3g})")
+            if not np.isfinite([low, score, high]).all():
+                yield "a score or its interval is not finite", figures[-1]
+            elif not low <= score <= high:
+                yield "a score's interval excludes the score", figures[-1]
+            elif low < least - ROUNDING or high > most + ROUNDING:
+                yield "a score's interval leaves the score's range", figures[-1]
+        gap = oob[name].low - new[name].high
+        # A few large targets sway an error in their units, and R2 tells the same.
+        if name != "neg_root_mean_squared_error" and gap > 0.02:
+            yield "the out-of-bag score flatters", ", ".join(figures)
+        if name == "concordance" and new[name].high < 0.45:
+            yield "the model is far worse than a constant", figures[-1]
+
+
+def check_inspection(case: Case) -> Faults:
+    """Check the importances, and the effects of the two most important columns."""
+    found = inspection.oob_permutation_importance(
+        case.model, case.X, case.y, n_repeats=2, random_state=0
+    )
+    sizes, order = found.importances_mean, np.argsort(-found.importances_mean)
+    if not np.isfinite([found.low, sizes, found.high]).all():
+        yield "an importance or its interval is not finite", f"of {len(sizes)} columns"
+    elif not np.all((found.low <= sizes) & (sizes <= found.high)):
+        yield "an importance's interval excludes it", f"of {len(sizes)} columns"
+    if not sizes.any():
+        yield "every importance is zero", f"{len(sizes)} columns"
+    # Shuffling all that a perfect model uses costs 2 of R2, and 0.5 of concordance.
+    # The log loss has no such limit, but 10 makes the truth 20,000 times less likely.
+    most = {"regression": 4, "classification": 10, "survival": 0.75}[case.task]
+    if abs(sizes[worst := abs(sizes).argmax()]) > most:
+        figure = f"{sizes[worst]:.3g} for {found.names[worst]}"
+        yield "an importance is impossibly large", figure
+    for position in order[:2]:
+        yield from check_effect(case, case.X.columns[position])
+
+
+def check_effect(case: Case, column: str) -> Faults:
+    """Check one column's effect and its band."""
+    found = inspection.column_effect(case.model, case.X, column, random_state=0)
+    low, effect, high = (
+        np.reshape(each, (len(found.grid), -1))
+        for each in (found.low, found.effect, found.high)
+    )
+    if not np.isfinite([low, effect, high]).all():
+        yield "an effect or its band is not finite", column
+        return
+    if np.any(low > effect + ROUNDING) or np.any(high < effect - ROUNDING):
+        yield "an effect's band excludes the effect", column
+    widths = (high - low).max(axis=1)
+    if case.task == "classification":
+        centre = effect_centre(case, column, found.outputs)
+        least, most = (centre + low).min(), (centre + high).max()
+        if least < -0.05 or most > 1.05:
+            figure = f"{least:.2f} to {most:.2f} for {column}"
+            yield "an effect's band holds an impossible probability", figure
+    # A rare value may have a wide band, but the usual one must say something.
+    span = {"classification": 1, "survival": 6}.get(case.task) or np.ptp(case.y)
+    if widths.max() > 1.5 * span or found.shares @ widths > 0.75 * span:
+        figure = (
+            f"{found.shares @ widths:.3g} on average and {widths.max():.3g} at most "
+            f"for {column}, on a scale of {span:.3g}"
+        )
+        yield "an effect's band is absurdly wide", figure
+
+
+def effect_centre(case: Case, column: str, outputs: list[str]) -> np.ndarray:
+    """Return the mean risks with a column shuffled, on which its effect is centred."""
+    rows = pd.concat([case.X] * 5, ignore_index=True)
+    rows[column] = rows[column].sample(frac=1, random_state=0, ignore_index=True)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # they would be about made-up rows
+        means = case.model.predict_proba(rows).mean(axis=0)
+    labels = [str(label) for label in case.model.classes_]
+    return means[[labels.index(output) for output in outputs]]
+
+
+def check_summary(case: Case) -> Faults:
+    """Check the summary against itself and the fit."""
+    text = " ".join(case.model.summary().split())
+    yield from check_text(text, "summary")
+    if case.fit_warnings and "gave no warnings" in text:
+        yield "the summary denies a warning", case.fit_warnings[0][:80]
+    weights = [float(each) for each in re.findall(rf"a weight of ({NUMBER})", text)]
+    # Weights on the log hazard also set its scale, so their sum is free.
+    if case.task != "survival" and weights and abs(sum(weights) - 1) > 0.05:
+        yield "the summary's weights do not sum to 1", f"{sum(weights):.2f}"
+
+
+def check_report(case: Case) -> Faults:
+    """Check the report against itself and the fit."""
+    case.page = make_report(
+        case.model, case.X, case.y, X_test=case.X_new, y_test=case.y_new
+    ).to_html()
+    text = page_text(case.page)
+    yield from check_text(text, "report")
+    for found in re.finditer(r"could not be (measured|fitted|compared).{,100}", text):
+        yield "a part of the report could not be measured", found[0]
+    if case.fit_warnings and "Neither the fit nor this report gave a warning" in text:
+        yield "the report denies a warning", case.fit_warnings[0][:80]
+    gain = rf"(beats|is worse than) a penalized linear model: the gain is ({NUMBER})"
+    if (found := re.search(gain, text)) and (found[1] == "beats") == (
+        "-" in found[2][0]
+    ):
+        yield "the report's verdict contradicts its figure", found[0]
+
+
+def page_text(page: str) -> str:
+    """Return what a reader sees of a page."""
+    bare = re.sub(r"(?s)<style.*?</style>|<[^>]*>", " ", page)
+    return " ".join(html.unescape(bare).split())
+
+
+def check_text(text: str, what: str) -> Faults:
+    """Find figures that are none, and statements that cannot both hold."""
+    if found := re.search(r".{,50}(\bnan\b|to -?inf\b|-inf\b).{,30}", text):
+        yield f"the {what} prints nan or inf", found[0]
+    interval = (
+        rf"({NUMBER}) \((?:95% interval )?({NUMBER}) to ({NUMBER})(\)| are about)"
+    )
+    for found in re.finditer(interval, text):
+        value, low, high = (float(each.replace(",", "")) for each in found.groups()[:3])
+        if not low <= value <= high:
+            yield f"the {what} puts a figure outside its own range", found[0]
+    for name in re.findall(r"(\w+) has a weight of [^(]*\(its neighbours are cl", text):
+        if re.search(rf"\b{name}\b[^.]*still falling", text):
+            yield f"the {what} calls a stop both sharp and unfinished", name
+
+
+CHECK_PREDICTIONS = {
+    "regression": check_amounts,
+    "classification": check_risks,
+    "survival": check_survival,
+}
+
+
+def describe_crash(error: Exception, step: str) -> tuple[str, str]:
+    """Return a crash as a fault, with the place that raised it."""
+    last = traceback.extract_tb(error.__traceback__)[-1]
+    place = f"{Path(last.filename).name}:{last.lineno}"
+    return f"{step} raised {type(error).__name__}", f"{str(error)[:200]} ({place})"
+
+
+def is_refusal(error: Exception) -> bool:
+    """Tell a ValueError that the package words itself from one that escapes it."""
+    last = traceback.extract_tb(error.__traceback__)[-1]
+    is_own = Path(last.filename).is_relative_to(Path(skbootstop.__file__).parent)
+    return type(error) is ValueError and is_own and str(last.line).startswith("raise")
+
+
+def warning_kind(text: str) -> str:
+    """Return a warning's class and first words, without a table's names and figures."""
+    bare = re.sub(rf"'[^']*'|\"[^\"]*\"|{NUMBER}%?", "_", text)
+    bare = re.sub(r"_(,? (and )?_)*( more)?", "_", bare)
+    return " ".join(re.sub(r"(olumn|row|cell|value)s\b", r"\1", bare).split()[:9])
+
+
+class Tally:
+    """The tables that had each kind of fault or warning."""
+
+    def __init__(self) -> None:
+        self.tasks: Counter[str] = Counter()
+        self.faults: dict[str, list[str]] = defaultdict(list)
+        self.warnings: dict[str, list[str]] = defaultdict(list)
+        self.refusals: list[str] = []
+        self.new_plans: list[str] = []
+
+    def add_fault(self, case: Case, kind: str, figure: str) -> None:
+        """Print a fault at once, and count it once for a table."""
+        tqdm.write(f"{case.name} ({case.task}): {kind}: {figure}")
+        if case.name not in self.faults[kind]:
+            self.faults[kind].append(case.name)
+
+    def faulty(self) -> set[str]:
+        """Return the tables with a fault, other than those of tied times."""
+        kinds = self.faults.keys() - {TIED_TIMES}
+        return {name for kind in kinds for name in self.faults[kind]}
+
+    def sections(self) -> Iterator[str]:
+        """Lay out the counts, with a few tables as examples of each."""
+        plans = {"The summary says that the fit changed its plan": self.new_plans}
+        kinds = {"Warnings": self.warnings, "Plans": plans, "Faults": self.faults}
+        yield "\n".join([f"Refused: {len(self.refusals)}", *self.refusals])
+        for title, tables in kinds.items():
+            ranked = sorted(tables.items(), key=lambda pair: -len(pair[1]))
+            lines = (f"{len(v):4} {k} [{', '.join(v[:3])}]" for k, v in ranked)
+            yield "\n".join([f"{title}, by the number of tables:", *lines])
+        tasks = ", ".join(f"{n} {task}" for task, n in self.tasks.items())
+        share = f"{len(self.faulty())} of {self.tasks.total()}"
+        yield f"{share} tables have a fault. The tasks were {tasks}."
+
+
+def run_case(case: Case, with_report: bool, tally: Tally) -> list[str]:
+    """Fit and check one table. Return its summary and warnings, to be read."""
+    checks: list[Callable[[Case], Faults]] = [CHECK_PREDICTIONS[case.task]]
+    checks += [check_scores, check_inspection, check_summary]
+    checks += [check_report] * with_report
+    tally.tasks[case.task] += 1
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            case.model.fit(case.X, case.y)
+            summary = case.model.summary()
+        except Exception as error:
+            if is_refusal(error):
+                tally.refusals.append(f"     {case.name}: {error}")
+            else:
+                tally.add_fault(case, *describe_crash(error, "fit or summary"))
+            return [str(error)]
+        case.fit_warnings = [str(each.message) for each in caught]
+        for check in checks:
+            try:
+                for fault in check(case):
+                    tally.add_fault(case, *fault)
+            except Exception as error:
+                tally.add_fault(case, *describe_crash(error, check.__name__))
+    if "so it draws" in " ".join(summary.lower().split()):
+        tally.new_plans.append(case.name)
+    said = dict.fromkeys(f"{each.category.__name__}: {each.message}" for each in caught)
+    for kind in dict.fromkeys(map(warning_kind, said)):
+        tally.warnings[kind].append(case.name)
+    return [summary, *said]
+
+
+def parse_options() -> argparse.Namespace:
+    """Read the command line."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--draw", type=int, default=0, choices=range(N_DRAWS), help="which tables")
+    add("--tables", type=int, default=DRAW_SIZE, help="stop after this many")
+    add(
+        "--only", metavar="PACKAGE::ITEM", help="one table, with its summary and report"
+    )
+    add("--report-every", type=int, default=5, metavar="N", help="tables per report")
+    add(
+        "--reports", type=Path, metavar="DIR", help="save pages, summaries and warnings"
+    )
+    options = parser.parse_args()
+    if min(options.tables, options.report_every) < 1:
+        parser.error("--tables and --report-every must be at least 1.")
+    if options.only and "::" not in options.only:
+        parser.error("--only takes a name such as MASS::birthwt.")
+    return options
+
+
+def main() -> None:
+    """Sweep a draw, or one table."""
+    options, tally = parse_options(), Tally()
+    prepare()
+    if not options.only:
+        total = min(options.tables, DRAW_SIZE)
+        tables = islice(draw_tables(options.draw), total)
+    elif table := load_table(options.only):
+        total, tables = 1, [table]
+    else:
+        raise SystemExit(f"{options.only} is no table with a target.")
+    start = time.process_time()
+    for position, table in enumerate(bar := tqdm(tables, total=total)):
+        bar.set_description(table.name)
+        case = split(table)
+        said = run_case(case, position % options.report_every == 0, tally)
+        target = getattr(table.y, "name", "event and time")
+        notes = "\n\n".join([f"{table.name}: {table.task} of {target}", *said]) + "\n"
+        if options.only:
+            tqdm.write(notes)
+        if options.reports:
+            options.reports.mkdir(parents=True, exist_ok=True)
+            stem = table.name.replace("::", "-")
+            (options.reports / f"{stem}.txt").write_text(notes, "utf-8")
+            if case.page:
+                (options.reports / f"{stem}.html").write_text(case.page, "utf-8")
+    cost = f"A table took {(time.process_time() - start) / total:.1f} CPU seconds."
+    report("sweep", *tally.sections(), cost)
+    raise SystemExit(bool(tally.faulty()))
+
+
+if __name__ == "__main__":
+    main()
