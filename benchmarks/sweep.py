@@ -90,11 +90,10 @@ def check_amounts(case: Case) -> Faults:
         if not np.isfinite(values).all():
             yield f"a {what} is not finite", f"{np.sum(~np.isfinite(values))} of them"
         for limit, end, sign in (("floor", y.min(), -1), ("ceiling", y.max(), 1)):
-            share, farthest = np.mean(y == end), sign * np.max(sign * values)
-            piles_up = share >= max(0.05, 8 / len(y)) and len(np.unique(y)) > 10
-            holds = np.max(sign * y_new) <= sign * end
-            if piles_up and holds and sign * (farthest - end) > ROUNDING * np.ptp(y):
-                figure = f"{farthest:.4g}, with {share:.0%} of the rows at {end:.4g}"
+            farthest = sign * np.max(sign * values)
+            is_limit = piles_up(sign * y) and np.max(sign * y_new) <= sign * end
+            if is_limit and sign * (farthest - end) > ROUNDING * np.ptp(y):
+                figure = f"{farthest:.4g}, with {np.mean(y == end):.0%} at {end:.4g}"
                 yield f"a {what} lies beyond a {limit}", figure
         if min(y.min(), y_new.min()) >= 0 and stats.skew(y) > 0.5 and values.min() < 0:
             figure = f"{values.min():.4g}, for a median of {np.median(y):.4g}"
@@ -117,6 +116,13 @@ def check_amounts(case: Case) -> Faults:
     )
 
 
+def piles_up(y: np.ndarray) -> bool:
+    """Tell whether the greatest value is far commoner than its neighbours."""
+    counts = np.unique(y, return_counts=True)[1]
+    least = max(8, 0.05 * len(y), 2 * counts[-4:-1].mean())
+    return len(counts) > 10 and counts[-1] >= least
+
+
 def check_risks(case: Case) -> Faults:
     """Check a classifier's probabilities."""
     classes, risks = case.model.classes_, case.model.predict_proba(case.X_new)
@@ -132,6 +138,11 @@ def check_risks(case: Case) -> Faults:
             yield "the mean risk is far from the prevalence", figure
     logistic = fit_linear(case, LogisticRegression(max_iter=300))
     is_class = case.y_new.to_numpy()[:, None] == classes
+    ruled_out = risks < RARE
+    n = is_class[ruled_out].sum()
+    if n > max(2, stats.poisson.isf(RARE, RARE * ruled_out.sum())):
+        figure = f"{n} of {ruled_out.sum()} risks below {RARE}"
+        yield "outcomes that the model rules out come true", figure
     yield from compare_losses(
         *(
             -np.log(np.maximum((is_class * each).sum(axis=1), 1e-15))
@@ -305,6 +316,10 @@ def check_report(case: Case) -> Faults:
         "-" in found[2][0]
     ):
         yield "the report's verdict contradicts its figure", found[0]
+    loss = rf"Log loss {NUMBER} \({NUMBER} to ({NUMBER})\) \S+ \([^)]*\) ({NUMBER})"
+    found, is_doubted = re.search(loss, text), "not clearly better than a const" in text
+    if is_doubted and found and float(found[1]) < 0.9 * float(found[2]):
+        yield "the report's verdict contradicts its table of scores", found[0]
 
 
 def page_text(page: str) -> str:
