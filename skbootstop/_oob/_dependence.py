@@ -1,172 +1,240 @@
-"""Warnings of rows that share their errors, although the user has not said so.
+"""Finds rows that share their errors, although the user has not said so.
 
-A member that has seen a row's twin, or its neighbour in time, has seen part of its
-error. Whether that flatters the score is judged by a stand-in: a kernel ridge model,
-whose error on rows that are held out together has a closed form.
+A member that has seen a row's copy, its repeat or its neighbour in time has seen part
+of its error. Whether such rows share enough to flatter a score is judged before the
+fit, by a stand-in: a kernel ridge model, whose errors on rows that are held out
+together have a closed form. So all candidates of a search get the same answer.
 """
 
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
 import numpy as np
-from scipy.spatial.distance import pdist, squareform
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+from scipy.special import fdtrc
 
-from .._tables import Encoded
-from .._utils.duplicates import hash_rows
+from .._tables import Encoded, as_given, read_cells
+from .._tasks import Task
+from .._utils.duplicates import hash_rows, is_chance, label_duplicates
 from .._utils.numbers import reciprocal
-from .._utils.typing import Matrix
-from ._draw import Draw
-from ._leaks import share_seen, warn_of_leak
-from ._record import OutOfBag
+from .._utils.typing import Matrix, TableLike
+from ._dataset import Dataset
 
-# The score flatters if the stand-in leaves this much more of the variance unexplained.
-# Where errors are seen to be shared, half as much again as the model's will do, if that
-# is not a trifle. benchmarks/leak_warnings.py counts the alarms.
-_WIDE_GAP, _HALF_AGAIN, _TRIFLE = 0.2, 0.5, 0.05
-# Fewer out-of-bag rows than this with a twin or a neighbour in the bag do no harm.
-_HARMLESS = 0.2
+# With a smaller share of rows that have a copy, or a repeat, no score moves much.
+_FEW_COPIES, _FEW_REPEATS = 0.15, 0.3
+# Shared error flatters if it is this share of the targets' variance, or else this share
+# of the stand-in's error and no trifle. benchmarks/dependent_rows.py counts the alarms.
+_MUCH, _MUCH_OF_THE_ERROR, _TRIFLE = 0.2, 0.4, 0.02
+# Chance explains it this rarely. Where it does so easily, no richer stand-in is tried.
+_UNLIKELY, _ORDINARY = 0.001, 0.05
+# Repeats lie within one of these shares of the median distance between rows, and twice
+# as far there are few more rows. Among chance neighbours there are twice as many.
+_RADII, _FEW_MORE = 0.32 / 2 ** np.arange(7), 1.5
+_MOST_REPEATS = 200  # of a row, and a tenth of the rows at most
 # No column of a designed experiment has more levels, unless it fills half of its grid.
 _MOST_LEVELS = 8
-# Neighbours are alike from this correlation on, if chance cannot explain it.
-_ALIKE, _STANDARD_ERRORS = 0.25, 3.0
-_N_PERIODS = 3
-_MOST_POINTS, _MOST_COLUMNS = 250, 5000
-_PENALTIES = np.geomspace(1e-4, 100, 7)
+_LEAST_ROWS, _N_PERIODS = 20, 3
+_MOST_POINTS, _MOST_COLUMNS, _MOST_DIRECTIONS, _MOST_DISTANCES = 250, 5000, 32, 2**19
+_USUAL_PENALTY, _PENALTIES = 0.1, np.geomspace(1e-4, 100, 7)
 
 
-def warn_of_dependence(record: OutOfBag, X: Encoded, draw: Draw) -> None:
-    """Warn if repeated inputs, or neighbours in time, flatter the out-of-bag score."""
-    if draw.is_leaky or X.matrix.shape[1] > _MOST_COLUMNS:
-        return
-    X = X if len(draw.kept) == len(X) else X[draw.kept]
-    twins = np.unique(hash_rows(X.matrix, np.zeros(len(X))), return_inverse=True)[1]
-    has_twins = share_seen(twins, draw.resamples) > _HARMLESS
-    if not (has_twins or X.days):
-        return
-    fit = _Fit(record, draw)
-    if has_twins and (scores := _score_new_inputs(fit, X.matrix, twins)):
-        warn_of_leak(
-            f"The {len(X):,} rows repeat {twins.max() + 1:,} sets of inputs, and "
-            "the repeats share their errors, so the out-of-bag score flatters: "
-            f"{scores} for new inputs. If the repeats measure one specimen or subject, "
-            "pass groups= with its label. Ignore this if only these inputs will recur."
+@dataclass(frozen=True)
+class Dependence:
+    """Why some rows belong together."""
+
+    finding: str  # a sentence without its full stop
+    date_column: int | None = None  # if they are neighbours in time
+
+    def label(self, table: Encoded) -> np.ndarray:
+        """Number any table's sets of repeats, or its dates in their order."""
+        if self.date_column is None:
+            return label_repeats(table.matrix)
+        days = table.days[self.date_column]
+        return np.unique(days, return_inverse=True, equal_nan=False)[1]
+
+
+def find_dependence(
+    rows: Dataset, table: Encoded | None, task: Task
+) -> Iterator[tuple[Dependence, np.ndarray]]:
+    """Yield each kind of dependence, the widest first, with its labels of the rows."""
+    if table is not None and len(table) >= _LEAST_ROWS:
+        yield from _find_shared_errors(rows, table, task)
+    labels = _label_copies(rows.X, task.default_loss().encode(rows.y))
+    if labels is not None:
+        finding = (
+            f"The {rows.n_rows:,} rows are exact duplicates of {labels.max() + 1:,} "
+            "distinct ones"
         )
+        yield Dependence(finding), labels
+
+
+def label_repeats(X: Matrix) -> np.ndarray:
+    """Number the sets of rows that are equal, or far closer than their neighbours."""
+    labels = label_duplicates(hash_rows(X))
+    points = _locate(X)[np.unique(labels, return_index=True)[1]]
+    probes = points[:: max(1, len(points) ** 2 // _MOST_DISTANCES, len(points) // 50)]
+    distances = cdist(probes, points)
+    radii = np.median(distances[:, :_MOST_POINTS]) * _RADII
+    near = np.sort(distances[(distances > 0) & (distances < radii[0])])
+    n_near = np.searchsorted(near, radii) / len(probes)
+    most = min(_MOST_REPEATS, len(points) / 10)
+    is_fit = (n_near[1:] > _FEW_REPEATS) & (n_near[1:] <= most)
+    growth = np.where(is_fit, n_near[:-1] * reciprocal(n_near[1:]), np.inf)
+    if growth.min() >= _FEW_MORE:
+        return labels
+    pairs = KDTree(points).query_pairs(
+        radii[1 + growth.argmin()], output_type="ndarray"
+    )
+    links = sparse.coo_array((np.ones(len(pairs)), pairs.T), (len(points),) * 2)
+    return connected_components(links, directed=False)[1][labels]
+
+
+def _find_shared_errors(
+    rows: Dataset, table: Encoded, task: Task
+) -> Iterator[tuple[Dependence, np.ndarray]]:
+    if (X := table.matrix).shape[1] > _MOST_COLUMNS:
         return
-    for column, days in X.days.items():
-        if scores := _score_new_period(fit, X.matrix, days):
-            name = X.encoding.names[column]
-            warn_of_leak(
-                f"Rows that are neighbours in column {name!r} share their "
-                f"errors, so the out-of-bag score flatters: {scores} for another "
-                "period. Sort the rows by time and pass resampling=BlockBootstrap(), "
-                "or pass groups= to keep each period together."
-            )
-            return
-
-
-class _Fit:
-    """The out-of-bag responses against the right ones, on a scale for any task."""
-
-    def __init__(self, record: OutOfBag, draw: Draw) -> None:
-        assert record.y is not None
-        self.resamples = draw.resamples
-        self.targets = _standardize(
-            record.task.extreme_responses(record.y[draw.kept])[0]
+    nothing = np.zeros_like(task.extreme_responses(rows.y)[0])
+    targets = _standardize(task.residuals(nothing, rows.y, np.ones(len(table)))[0])
+    for column, days in table.days.items():
+        if _neighbours_share_errors(X, targets, days):
+            name = table.encoding.names[column]
+            finding = f"Rows that are neighbours in column {name!r} share their errors"
+            yield (found := Dependence(finding, column)), found.label(table)
+    if _repeats_share_errors(X, targets, labels := label_repeats(X)):
+        finding = (
+            f"The {len(table):,} rows repeat {labels.max() + 1:,} sets of inputs, "
+            "exactly or nearly, and the repeats share their errors"
         )
-        mean = record.mean_response()[draw.kept]
-        is_tested = ~np.isnan(mean[:, 0])
-        mean, targets = mean[is_tested], self.targets[is_tested]
-        # A response, such as a log hazard, need not be in the units of the targets.
-        agreement = np.mean(_standardize(mean) * _standardize(targets), axis=0).clip(0)
-        self.unexplained = 1 - float(np.mean(agreement**2))
-        slope, centre = agreement * reciprocal(mean.std(axis=0)), mean.mean(axis=0)
-        self.errors = [
-            self.targets[test] - slope * (response - centre)
-            for (_, test), response in zip(
-                self.resamples, record.responses, strict=True
-            )
-        ]
-
-    def flatters(self, unexplained: float, gap: float = _WIDE_GAP) -> str | None:
-        """Give both figures in words, if the stand-in's is clearly worse."""
-        if not unexplained > self.unexplained + gap:
-            return None
-        return (
-            f"it explains {1 - self.unexplained:.0%} of the variation in y, against "
-            f"roughly {max(1 - unexplained, 0):.0%}"
-        )
+        yield Dependence(finding), labels
 
 
-def _score_new_inputs(fit: _Fit, X: Matrix, twins: np.ndarray) -> str | None:
-    _, first, counts = np.unique(twins, return_index=True, return_counts=True)
-    means = np.column_stack([np.bincount(twins, y) / counts for y in fit.targets.T])
-    within = np.mean((fit.targets - means[twins]) ** 2)
-    chosen = _spread_over(np.argsort(first))
-    points = _dense(X[first[chosen]])
+def _label_copies(X: TableLike, targets: np.ndarray) -> np.ndarray | None:
+    """Number the distinct rows, if too many recur for that to be chance."""
+    matrix = X.matrix if isinstance(X, Encoded) else _as_numbers(X)
+    labels = label_duplicates(hash_rows(matrix, targets))
+    if np.mean(np.bincount(labels)[labels] > 1) <= _FEW_COPIES:
+        return None
+    # Where inputs recur anyway, as in a designed experiment, so do rounded targets.
+    if not _MOST_LEVELS <= labels.max() < 2 * len(np.unique(hash_rows(matrix))):
+        return None
+    return None if is_chance(_as_numbers(as_given(X)), targets, labels) else labels
+
+
+def _as_numbers(X: TableLike) -> Matrix:
+    """Return a number for each cell, which equal cells share, whatever X holds."""
+    with suppress(TypeError, ValueError):
+        cells = read_cells(X)
+        for j, texts in cells.texts.items():
+            cells.numbers[:, j] = np.unique(texts, return_inverse=True)[1]
+        return cells.numbers
+    values = np.asarray(X, dtype=object if isinstance(X, list) else None)
+    if values.dtype.kind not in "biuf":  # such as documents
+        hashes = [hash(repr(value)) for value in values.ravel().tolist()]
+        return np.array(hashes, float).reshape(len(values), -1)
+    return values.reshape(len(values), -1)
+
+
+def _repeats_share_errors(X: Matrix, targets: np.ndarray, labels: np.ndarray) -> bool:
+    _, first, counts = np.unique(labels, return_index=True, return_counts=True)
+    if (share := np.mean(counts[labels] > 1)) <= _FEW_REPEATS:
+        return False
+    chosen = _spread_over(np.argsort(first), _MOST_POINTS)
+    points, sizes = _dense(X[first[chosen]]), counts[chosen]
     levels = 1 + np.count_nonzero(np.diff(np.sort(points, axis=0), axis=0), axis=0)
     if levels.max() <= _MOST_LEVELS or np.log(levels).sum() < np.log(2 * len(first)):
-        return None
-    if not fit.flatters(1.0):
-        return None
-    errors = _held_out_errors(points, means[chosen], np.arange(len(chosen))[:, None])
-    between = np.average(errors, axis=1, weights=counts[chosen]).min()
-    return fit.flatters(within + between)
-
-
-def _score_new_period(fit: _Fit, X: Matrix, days: np.ndarray) -> str | None:
-    order = np.argsort(days, kind="stable")
-    pairs = np.argsort(order) // 2
-    order = order[~np.isnan(days[order])]
-    if share_seen(pairs, fit.resamples) <= _HARMLESS:
-        return None
-    errors = np.full((len(fit.errors), *fit.targets.shape), np.nan)
-    for own, error, (_, test) in zip(errors, fit.errors, fit.resamples, strict=True):
-        own[test] = error
-    # One member's errors on two neighbours, neither of which it has seen.
-    earlier, later = errors[:, order[:-1]], errors[:, order[1:]]
-    is_pair = ~np.isnan(earlier + later)[..., 0]
-    is_shared = _are_alike(earlier[is_pair], later[is_pair], is_pair.any(axis=0).sum())
-    # A model that follows the drift closely leaves errors that look independent.
-    series = fit.targets[order]
-    if not (is_shared or _are_alike(series[:-1], series[1:], len(series) - 1)):
-        return None
-    chosen = _spread_over(order)
-    chosen = chosen[len(chosen) % _N_PERIODS :]
-    rows = np.arange(len(chosen))
-    periods, mixed = rows.reshape(_N_PERIODS, -1), rows.reshape(-1, _N_PERIODS).T
-    folds = np.vstack([periods, mixed])
-    errors = _held_out_errors(_dense(X[chosen]), fit.targets[chosen], folds)
-    apart, among = errors.reshape(len(errors), 2, -1).mean(axis=2).min(axis=0)
-    if is_shared:
-        return fit.flatters(
-            apart, np.clip(_HALF_AGAIN * fit.unexplained, _TRIFLE, _WIDE_GAP)
-        )
-    return fit.flatters(apart) if apart > among + _WIDE_GAP else None
-
-
-def _are_alike(earlier: np.ndarray, later: np.ndarray, n_pairs: int) -> bool:
-    if n_pairs <= _STANDARD_ERRORS**2:
         return False
-    correlation = np.mean(_standardize(earlier) * _standardize(later))
-    return bool(correlation > max(_ALIKE, _STANDARD_ERRORS / n_pairs**0.5))
+    means = np.column_stack([np.bincount(labels, y) / counts for y in targets.T])
+    freedom, is_repeated = len(labels) - len(counts), sizes > 1
+    within = np.square(targets - means[labels]).mean(axis=1).sum() / freedom
+
+    def measure(errors: np.ndarray) -> tuple[float, float, float]:
+        """Analyse the variance of the repeated rows' errors."""
+        squares = (sizes * np.square(errors).mean(axis=1))[is_repeated]
+        shared = (squares - within).sum() / max(sizes[is_repeated].sum(), 1)
+        ratio = squares.sum() / max(len(squares) * within, np.finfo(float).eps)
+        return share * shared, shared + within, fdtrc(len(squares), freedom, ratio)
+
+    return _is_flattering(
+        points, means[chosen], np.arange(len(sizes))[:, None], measure
+    )
 
 
-def _held_out_errors(X: np.ndarray, y: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    """Return squared errors by setting and by row; each row of `folds` is held out."""
+def _neighbours_share_errors(X: Matrix, targets: np.ndarray, days: np.ndarray) -> bool:
+    order = np.argsort(days, kind="stable")[: np.count_nonzero(~np.isnan(days))]
+    if len(order) < _LEAST_ROWS or len(np.unique(days[order])) <= 2 * _N_PERIODS:
+        return False
+    pairs = _spread_over(order[len(order) % 2 :].reshape(-1, 2), _MOST_POINTS // 2)
+    chosen = pairs[len(pairs) % _N_PERIODS :].ravel()
+    is_next = np.diff(np.argsort(np.argsort(days, kind="stable"))[chosen]) == 1
+
+    def measure(errors: np.ndarray) -> tuple[float, float, float]:
+        """Compare the errors' variance with that of their steps (von Neumann)."""
+        total = np.square(errors).mean()
+        shared = total - np.square(np.diff(errors, axis=0)[is_next]).mean() / 2
+        correlation = max(shared, 0) / (total or 1)
+        return shared, total, fdtrc(1, len(errors), is_next.sum() * correlation**2)
+
+    periods = np.arange(len(chosen)).reshape(_N_PERIODS, -1)
+    return _is_flattering(_dense(X[chosen]), targets[chosen], periods, measure)
+
+
+def _is_flattering(
+    X: np.ndarray,
+    y: np.ndarray,
+    folds: np.ndarray,
+    measure: Callable[[np.ndarray], tuple[float, float, float]],
+) -> bool:
+    """Judge by the best stand-in's shared error, its whole error and their chance."""
+    best = None
+    for errors in _held_out_errors(X, y, folds):
+        tried = errors if best is None else [best, *errors]
+        best = min(tried, key=lambda each: np.square(each).sum())
+        shared, total, chance = measure(best)
+        if not (chance < _ORDINARY and shared > _TRIFLE):
+            return False
+    return chance < _UNLIKELY and shared > min(_MUCH, _MUCH_OF_THE_ERROR * total)
+
+
+def _held_out_errors(
+    X: np.ndarray, y: np.ndarray, folds: np.ndarray
+) -> Iterator[list[np.ndarray]]:
+    """Yield ever richer kernels' errors by penalty; a row of `folds` is held out."""
     X, size = _standardize(X), X.shape[1]
+
+    def errors(kernel: np.ndarray, penalty: float) -> np.ndarray:
+        inverse = np.linalg.inv(kernel + penalty * np.eye(len(X)))
+        blocks = inverse[folds[:, :, None], folds[:, None]]
+        return np.linalg.solve(blocks, (inverse @ y)[folds]).reshape(y.shape)
+
+    straight = 1 + X @ X.T / size
+    yield [errors(straight, _USUAL_PENALTY)]
     waves = np.hstack([wave(k * X) for wave in (np.sin, np.cos) for k in (0.8, 1.6)])
-    straight, additive = 1 + X @ X.T / size, waves @ waves.T / size
-    local = np.exp(-squareform(pdist(X, "sqeuclidean")) / (2 * size))
-    errors = []
-    for kernel in (straight, straight + additive, straight**2 + local):
-        values, vectors = np.linalg.eigh(kernel)
-        for penalty in _PENALTIES:
-            scaled = vectors / (values.clip(0) + penalty)
-            blocks = scaled[folds] @ vectors[folds].swapaxes(1, 2)
-            residuals = np.linalg.solve(blocks, (scaled @ (vectors.T @ y))[folds])
-            errors.append(np.mean(residuals**2, axis=2).ravel())
-    return np.array(errors)
+    local = np.exp(-cdist(X, X, "sqeuclidean") / (2 * size))
+    for kernel in (straight, straight + waves @ waves.T / size, straight**2 + local):
+        yield [errors(kernel, penalty) for penalty in _PENALTIES]
 
 
-def _spread_over(rows: np.ndarray) -> np.ndarray:
-    size = min(len(rows), _MOST_POINTS)
+def _locate(X: Matrix) -> np.ndarray:
+    """Standardize the rows, and project wide ones, which roughly keeps distances."""
+    sample = _dense(X[_spread_over(np.arange(X.shape[0]), _MOST_POINTS)])
+    spans = reciprocal(np.ptp(sample, axis=0))
+    scales = spans * reciprocal(((sample - sample[0]) * spans).std(axis=0))
+    # Standardized, rare labels would lie so far apart that their rows seem repeats.
+    is_flag = ((sample == sample.min(axis=0)) | (sample == sample.max(axis=0))).all(0)
+    scales = np.where(is_flag, spans, scales)
+    if len(scales) <= _MOST_DIRECTIONS:
+        return (_dense(X) - sample[0]) * scales
+    directions = np.random.default_rng(0).normal(size=(len(scales), _MOST_DIRECTIONS))
+    return X @ (scales[:, None] * directions)
+
+
+def _spread_over(rows: np.ndarray, most: int) -> np.ndarray:
+    size = min(len(rows), most)
     return rows[np.arange(size) * len(rows) // size]
 
 

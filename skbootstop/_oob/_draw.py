@@ -1,7 +1,7 @@
 """From the `resampling` parameter to each member's training and test rows."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -9,17 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from .._tables import as_given
+from .._tables import Encoded, as_given
 from .._tasks import Task
 from .._utils.numbers import SEED_LIMIT
 from .._utils.rows import distinct_rows
 from .._utils.typing import Resampling, Seed, Splitter
 from .._utils.validation import check_memory
 from ..resampling import BlockBootstrap, GroupBootstrap
-from ..resampling._blocks import label_blocks
+from ..resampling._blocks import DateBlocks, label_blocks, label_periods
 from ..resampling._plans import DEFAULT_SPLITS, BasePlan, Resample, with_undrawn
 from ._dataset import Dataset
-from ._leaks import describe_leak, warn_of_leak, warn_of_untested
+from ._dependence import Dependence, find_dependence
+from ._leaks import warn_of_leak, warn_of_untested
 
 _MEMBER_BYTES = 10_000
 
@@ -36,7 +37,7 @@ class Draw:
     units: np.ndarray
     kept: np.ndarray  # where those rows lie among the `n_given` of the user's table
     n_given: int
-    is_leaky: bool = False  # and the user has been warned
+    dependence: Dependence | None  # if the fit itself found what the units are
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """Place a value for each kept row in the user's table, with zeros between."""
@@ -47,25 +48,47 @@ class Draw:
 
 def draw_resamples(
     given: Dataset,
+    encoded: Encoded | None,
     task: Task,
     resampling: Resampling,
     n_members: int | None,
     random_state: Seed,
+    takes_blocks: bool = True,
+    default: Callable[[Dataset, Task], BasePlan | None] = lambda *_: None,
 ) -> Draw:
-    """Resample the rows of positive weight, and warn of any leak."""
+    """Resample the rows of positive weight, and warn of any leak.
+
+    Without a plan and groups, rows that depend on each other are drawn together.
+    `encoded` is the table in which to look for them. `default` may offer another
+    plan than the usual one.
+    """
     kept = np.flatnonzero(given.weights)
     table, rng = given.take(kept), check_random_state(random_state)
     plan_seed, full_seed = rng.randint(SEED_LIMIT, size=2).tolist()
+    if encoded is not None and len(kept) < len(encoded):
+        encoded = encoded[kept]
+    found = find_dependence(table, encoded if table.groups is None else None, task)
+    dependence = None
+    if resampling is None and table.groups is None:
+        dependence, labels = next(found, (None, None))
+        if labels is not None and dependence and dependence.date_column is not None:
+            if takes_blocks:
+                resampling = DateBlocks(n_members or DEFAULT_SPLITS)
+            else:
+                labels = label_periods(labels)
+        table, found = replace(table, groups=labels), iter(())
+    if resampling is None and n_members is None:
+        resampling = default(table, task)
     plan = _choose_plan(resampling, task.default_plan, n_members, table)
     # Our plans draw as if the other rows were absent; any other plan knows them all.
     seen = table if isinstance(plan, BasePlan) else given
     resamples = _split(plan, n_members, replace(seen, y=task.strata(seen.y)), plan_seed)
     seeds = rng.randint(SEED_LIMIT, size=len(resamples)).tolist()
-    if leak := describe_leak(plan, resamples, table):
-        warn_of_leak(leak)
+    if dependence is None:
+        warn_of_leak(plan, resamples, table, found)
     warn_of_untested(plan, resamples, table, task)
     units = _label_units(plan, table)
-    return Draw(resamples, seeds, full_seed, units, kept, given.n_rows, bool(leak))
+    return Draw(resamples, seeds, full_seed, units, kept, given.n_rows, dependence)
 
 
 def _choose_plan(
@@ -117,6 +140,8 @@ def _split(
 
 def _label_units(plan: Plan, table: Dataset) -> np.ndarray:
     """Give each row the number of its independent unit: a row, group or block."""
+    if isinstance(plan, DateBlocks):
+        return label_periods(table.groups)
     groups = table.group_codes()
     if isinstance(plan, BlockBootstrap):
         return label_blocks(plan, table.n_rows, groups)

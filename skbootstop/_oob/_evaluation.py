@@ -22,6 +22,7 @@ _TAIL = 0.025
 # The part of the variance among members that remains in their ensemble's true score.
 # With it, simulated intervals cover at about their level: see benchmarks/honesty.py.
 TRAINING_SHARE = 0.25
+_MOST_TRAINING = 0.4  # in the variance of a share, over the part from its test rows
 _FEW_TO_RANK = 10
 _RMSE = "neg_root_mean_squared_error"
 
@@ -127,7 +128,9 @@ class Scored:
         if self.scorer.ranks:
             self._telling = self.sample.take(record.task.scarce_rows(self.sample.y))
         elif isinstance(share := self.scorer.quick, Share):
-            counted = share.counted(record.loss.encode(self.sample.y))
+            counted = share.counted(
+                self.sample.response, record.loss.encode(self.sample.y)
+            )
             self._telling = self.sample.take(counted)
         self.n_units = len(np.unique(self._units[self._telling.rows]))
 
@@ -199,8 +202,10 @@ class Scored:
         score, (low, high) = estimate.score, self.bounds(estimate, level)
         if np.isnan(low) or self.scorer.is_calibration:
             return Evaluation(score, low, high, self.n_rows)
-        if isinstance(share := self.scorer.quick, Share) and share.among is not None:
-            low, high = share_interval(score, self._worth(estimate), level)
+        if isinstance(share := self.scorer.quick, Share):
+            low, high = share_interval(score, self._worth(share, estimate), level)
+            if share.among is None:
+                high = min(high + estimate.shortfall, 1)
             return Evaluation(score, float(low), float(high), self.n_rows)
         missed = self._with_misses(level, rng)
         low, draws = np.fmin(low, missed), np.append(estimate.draws, missed)
@@ -235,16 +240,22 @@ class Scored:
         sample.response[len(tested) :] = np.eye(sample.response.shape[1])[commonest]
         return sample
 
-    def _worth(self, estimate: Estimate) -> float:
+    def _worth(self, share: Share, estimate: Estimate) -> float:
         """Return how many independent rows would measure a share as well."""
-        rows, weights = self._telling.rows, self._telling.weights
-        if 0 < estimate.score < 1:
-            variance = np.nanvar(estimate.draws) * self.n_units / (self.n_units - 1)
-            variance += TRAINING_SHARE * spread(estimate.gains) ** 2
-            plain = estimate.score * (1 - estimate.score)
-            return plain / max(variance, plain / len(rows))
-        shares = np.bincount(self._units[rows], weights) / weights.sum()
-        return 1 / (shares @ shares)
+        sample = self._telling
+        units, weights = self._units[sample.rows], sample.weights / sample.weights.sum()
+        hits = share.decide(sample.response) == self.record.loss.encode(sample.y)
+        if hits.all() or not hits.any():
+            return 1 / np.square(np.bincount(units, weights)).sum()
+        rate = weights @ hits
+        plain, n_units = rate * (1 - rate), self.n_units
+        variance = np.square(np.bincount(units, weights * (hits - rate))).sum()
+        if n_units < len(hits):
+            variance *= n_units / (n_units - 1)
+        variance = max(variance, plain / len(hits))
+        # On few rows, members differ by the luck of their test rows, which is counted.
+        training = TRAINING_SHARE * spread(estimate.gains) ** 2
+        return plain / (variance + min(training, _MOST_TRAINING * variance))
 
     def _with_misses(self, level: float, rng: np.random.RandomState) -> float:
         """Return the score with a few more units that are badly predicted.

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._tables import CODES, fit_fences, listing
+from .._tables import fit_fences, listing
 from .._utils.notices import notify, warn
 from .._utils.numbers import reciprocal
 from ..exceptions import FewRowsWarning
@@ -87,7 +87,7 @@ def _warn_of_wild_targets(rows: np.ndarray) -> None:
 
 
 def _wild_targets(record: OutOfBag, by_row: np.ndarray) -> np.ndarray:
-    """Return the rows whose targets are wild, if they are codes or hold much loss."""
+    """Return the rows whose targets are wild, if they hold much loss."""
     kept = np.flatnonzero(record.weights)
     if not record.task.has_residuals:
         return kept[:0]
@@ -96,9 +96,7 @@ def _wild_targets(record: OutOfBag, by_row: np.ndarray) -> np.ndarray:
     is_wild = ~fit_fences(np.sort(y, axis=0)).hold(y)
     rows = kept[is_wild.any(axis=1)]
     is_costly = by_row[rows].sum() > _MUCH_OF_THE_LOSS * by_row.sum()
-    # A model that learns where the codes are gets a flawless score.
-    is_coded = np.isin(y[is_wild], CODES).any()
-    return rows if is_coded or (is_costly and not _is_negligible(record)) else rows[:0]
+    return rows if is_costly and not _is_negligible(record) else rows[:0]
 
 
 def _rows_with_most(by_row: np.ndarray) -> np.ndarray:

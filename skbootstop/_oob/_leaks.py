@@ -1,26 +1,23 @@
 """Warnings about splits that would give a flattering or a flimsy estimate."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from .._tables import Encoded, as_given
 from .._tasks import Task
-from .._utils.duplicates import hash_rows, is_chance
 from .._utils.notices import notify, warn
 from ..exceptions import LeakWarning
 from ..resampling import BlockBootstrap, StratifiedBootstrap
 from ..resampling._plans import BasePlan, Resample
 from ._dataset import Dataset
+from ._dependence import Dependence
 
 # Below this share of out-of-bag rows for a member, the stop is mostly noise.
 _FEW_LEFT_OUT = 0.1
-# A smaller share of untested rows, or of duplicates, hardly moves the estimate.
+# A smaller share of untested rows, or of rows with a twin in the bag, hardly
+# moves the estimate.
 _HARMLESS = 0.1
 _TOO_LOW = "The error estimate will be too low."
-
-
-def warn_of_leak(message: str) -> None:
-    """Notify of a LeakWarning."""
-    notify(LeakWarning(message))
 
 
 def warn_of_untested(
@@ -49,8 +46,18 @@ def warn_of_untested(
         )
 
 
-def describe_leak(plan: object, splits: list[Resample], table: Dataset) -> str | None:
-    """Describe the first kind of leak that the splits alone show."""
+def warn_of_leak(
+    plan: object,
+    splits: list[Resample],
+    table: Dataset,
+    found: Iterable[tuple[Dependence, np.ndarray]],
+) -> None:
+    """Warn of the first leak in the user's own plan or groups."""
+    if leak := _describe_leak(plan, splits, table) or _describe_split(found, splits):
+        notify(LeakWarning(leak))
+
+
+def _describe_leak(plan: object, splits: list[Resample], table: Dataset) -> str | None:
     if share_seen(np.arange(table.n_rows), splits):
         return f"resampling tests members on rows that they train on. {_TOO_LOW}"
     groups = table.group_codes()
@@ -67,19 +74,23 @@ def describe_leak(plan: object, splits: list[Resample], table: Dataset) -> str |
             "resampling ignores groups: it trains and tests on rows of the same "
             f"group. Use GroupBootstrap, or resampling=None. {_TOO_LOW}"
         )
-    X = table.X.matrix if isinstance(table.X, Encoded) else table.X
-    labels = np.unique(hash_rows(X, table.y), return_inverse=True)[1]
-    share = share_seen(labels, splits)
-    if share <= _HARMLESS or is_chance(as_given(table.X), table.y, labels):
-        return None
-    cure = "pass groups= to keep them together"
-    if groups is not None:
-        cure = "give them the same group"
-    return (
-        f"{share:.0%} of the out-of-bag rows have an exact duplicate in the bag. If "
-        "they are copies and not separate observations, the error estimate is too "
-        f"low: drop them, or {cure}."
-    )
+    return None
+
+
+def _describe_split(
+    found: Iterable[tuple[Dependence, np.ndarray]], splits: list[Resample]
+) -> str | None:
+    for dependence, labels in found:
+        cure = "give them the same group, and a plan that follows groups"
+        if dependence.date_column is not None:
+            labels = np.argsort(np.argsort(labels, kind="stable")) // 2
+            cure = "sort the rows by time and pass resampling=BlockBootstrap()"
+        if share_seen(labels, splits) > _HARMLESS:
+            return (
+                f"{dependence.finding}, but the resamples part such rows. {_TOO_LOW} "
+                f"To keep them together, pass neither resampling nor groups, or {cure}."
+            )
+    return None
 
 
 def share_seen(labels: np.ndarray, splits: list[Resample]) -> float:

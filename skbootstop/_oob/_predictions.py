@@ -42,10 +42,6 @@ class PredictionScorer:
         self._scoring, self._task, self._loss = scoring, task, loss
         quick = task.quick_scores(loss) | {"loss": negated_mean(loss)}
         self.quick = quick.get(scoring) if isinstance(scoring, str) else None
-        if self.quick is None and scoring in ("sensitivity", "specificity"):
-            raise ValueError(
-                f"scoring={scoring!r} serves only a classifier of two classes."
-            )
         if self.quick is None:
             self._scorer = Scorer(scoring, task, has_probabilities=True)
         self.ranks = ranks(scoring)

@@ -48,20 +48,20 @@ def mean_residual(
 
 
 def logistic_slope(
-    response: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    positive: int, response: np.ndarray, targets: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
     """Return the slope of a logistic regression of the outcome on the log odds."""
-    odds, came = _log_odds(response, targets)
+    odds, came = _log_odds(positive, response, targets)
     standard, scale = standardized(odds)
     design = np.column_stack([np.ones(len(odds)), standard])
     return _fit_logistic(design, np.zeros(len(odds)), came, weights)[:, 1] / scale
 
 
 def logistic_intercept(
-    response: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    positive: int, response: np.ndarray, targets: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
     """Return what must be added to all log odds, to expect as many as came."""
-    odds, came = _log_odds(response, targets)
+    odds, came = _log_odds(positive, response, targets)
     return _fit_logistic(np.ones((len(odds), 1)), odds, came, weights)[:, 0]
 
 
@@ -90,10 +90,10 @@ def maximize(derivatives: Derivatives, weights: np.ndarray, size: int) -> np.nda
 
 
 def _log_odds(
-    response: np.ndarray, targets: np.ndarray
+    positive: int, response: np.ndarray, targets: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Judge the second of two classes; among more, each row's likeliest."""
-    judged = 1 if response.shape[1] == 2 else response.argmax(axis=1)
+    """Judge the positive one of two classes; among more, each row's likeliest."""
+    judged = positive if response.shape[1] == 2 else response.argmax(axis=1)
     chances = response[np.arange(len(targets)), judged]
     return logit(chances.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)), targets == judged
 

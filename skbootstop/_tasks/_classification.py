@@ -1,13 +1,17 @@
 """Targets that are labels."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy.special import softmax
+from sklearn import metrics
 
 from .._utils.rows import check_labels
 from .._utils.typing import Learner, TableLike
+from .._utils.validation import check_real
 from ..resampling import StratifiedBootstrap
 from ._calibration import (
     INTERCEPT,
@@ -24,6 +28,19 @@ from ._scores import QuickScore, Share, negated_mean, roc_auc, roc_auc_ovr
 from ._task import Misses, Task
 
 _N_MISS_DRAWS = 15
+# y is an amount if it has this many labels, and more than this share of its rows, of
+# which this share occur once.
+_MANY_LABELS, _LABELS_PER_ROW, _LONE_SHARE = 30, 0.2, 0.25
+# The scores that depend on which of two classes is positive.
+_OF_ONE_CLASS = {
+    "sensitivity": metrics.recall_score,
+    "specificity": metrics.recall_score,
+    "recall": metrics.recall_score,
+    "precision": metrics.precision_score,
+    "f1": metrics.f1_score,
+    "jaccard": metrics.jaccard_score,
+    "average_precision": metrics.average_precision_score,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +54,7 @@ class Classification(Task):
     ordinary_loss = -np.log(0.001)
     classes: np.ndarray
     threshold: float | None = None  # on the second of two classes, if not one half
+    declared: int | None = None  # the positive class, if an order or the user named it
 
     @staticmethod
     def read_targets(y: Any) -> np.ndarray:
@@ -45,15 +63,62 @@ class Classification(Task):
 
     @classmethod
     def learn(cls, y: np.ndarray, weights: np.ndarray) -> Self:
-        if len(classes := np.unique(y)) < 2:
+        classes, counts = np.unique(y, return_counts=True)
+        is_many = len(classes) > max(_MANY_LABELS, _LABELS_PER_ROW * len(y))
+        if is_many and np.mean(counts == 1) > _LONE_SHARE:
+            raise ValueError(
+                f"y has {len(classes):,} different values in {len(y):,} rows, many of "
+                "them once, as an amount has. To predict an amount, use a regressor, "
+                "such as BootstrapBlendRegressor. If they are classes, merge the rare "
+                "ones."
+            )
+        if len(classes) < 2:
             raise ValueError(
                 "y holds one class only, among the rows of positive sample_weight. A "
                 "classifier needs two."
             )
         return cls(classes)
 
-    def check_later_targets(self, y: np.ndarray, name: str) -> None:
-        if new := set(y.tolist()) - set(self.classes.tolist()):
+    def named(self, y: Any) -> Self:
+        task, labels = super().named(y), self.classes.tolist()
+        order = [label for label in _declared_order(y) if label in labels]
+        if len(order) != 2 or self._find({"true", "yes"}) is not None:
+            return task
+        return replace(task, declared=labels.index(order[-1]))
+
+    @property
+    def positive(self) -> int | None:
+        """Return the position of the positive one of two classes, if that is known."""
+        if self.declared is not None:
+            return self.declared
+        return self._find({"true", "yes", "1", "1.0"})
+
+    @property
+    def shown(self) -> int:
+        """Return the class to speak of: the positive one, or else the second."""
+        return 1 if self.positive is None else self.positive
+
+    def _find(self, words: set[str]) -> int | None:
+        found = [str(label).strip().lower() in words for label in self.classes]
+        return found.index(True) if len(found) == 2 and sum(found) == 1 else None
+
+    def focused(self, pos_label: Any, threshold: float | None = None) -> Self:
+        if len(labels := self.classes.tolist()) != 2:
+            return super().focused(pos_label, threshold)
+        if pos_label is not None and pos_label not in labels:
+            raise ValueError(f"pos_label must be one of {labels}; got {pos_label!r}.")
+        task = self
+        if pos_label is not None:
+            task = replace(self, declared=labels.index(pos_label))
+        if threshold is None:
+            return task
+        threshold = check_real(threshold, "threshold", minimum=0, maximum=1)
+        # A probability that equals the threshold predicts the negative class.
+        on_second = threshold if task.shown else np.nextafter(1 - threshold, -1)
+        return task.with_threshold(on_second)
+
+    def check_targets(self, y: np.ndarray, weights: np.ndarray, name: str) -> None:
+        if new := set(y[weights > 0].tolist()) - set(self.classes.tolist()):
             raise ValueError(
                 f"{name} holds classes that y lacks: {sorted(new, key=str)}. The fit "
                 f"knows only {self.classes.tolist()}."
@@ -118,8 +183,8 @@ class Classification(Task):
         return (response[:, 1] > self.threshold).astype(np.intp)
 
     def outputs(self, n_responses: int) -> dict[str, int]:
-        first = int(len(self.classes) == 2)
-        return {str(label): k for k, label in enumerate(self.classes) if k >= first}
+        shown = [self.shown] if len(self.classes) == 2 else range(len(self.classes))
+        return {str(self.classes[k]): k for k in shown}
 
     def forecasts(
         self, response: np.ndarray, y: np.ndarray, weights: np.ndarray, time: Any
@@ -137,16 +202,59 @@ class Classification(Task):
         scores: dict[str, QuickScore] = {
             "neg_log_loss": negated_mean(LogLoss(self.classes)),
             "accuracy": Share(self._decide),
-            SLOPE: logistic_slope,
-            INTERCEPT: logistic_intercept,
+            SLOPE: partial(logistic_slope, self.shown),
+            INTERCEPT: partial(logistic_intercept, self.shown),
         }
         if len(self.classes) > 2:
             return scores | {"roc_auc_ovr": roc_auc_ovr}
+        scores["roc_auc"] = roc_auc
+        if (positive := self.positive) is None:
+            return scores
         return scores | {
-            "roc_auc": roc_auc,
-            "sensitivity": Share(self._decide, 1),
-            "specificity": Share(self._decide, 0),
+            "sensitivity": Share(self._decide, positive),
+            "recall": Share(self._decide, positive),
+            "specificity": Share(self._decide, 1 - positive),
+            "precision": Share(self._decide, positive, by_prediction=True),
         }
+
+    def get_scorer(self, scoring: Any) -> Any:
+        labels = self.classes.tolist()
+        if scoring == "neg_brier_score" and len(labels) == 2:  # either class will do
+            return metrics.make_scorer(
+                metrics.brier_score_loss,
+                response_method="predict_proba",
+                greater_is_better=False,
+                pos_label=labels[1],
+            )
+        if not (isinstance(scoring, str) and scoring in _OF_ONE_CLASS):
+            return super().get_scorer(scoring)
+        if len(labels) > 2:
+            if scoring in metrics.get_scorer_names():
+                return super().get_scorer(scoring)
+            raise ValueError(
+                f"scoring={scoring!r} serves only a classifier of two classes."
+            )
+        if self.positive is None:
+            raise ValueError(
+                f"scoring={scoring!r} depends on which of the classes {labels} is "
+                "positive. Name it as pos_label, or fit on a flag, such as "
+                f"y == {labels[1]!r}."
+            )
+        ranks = scoring == "average_precision"
+        return metrics.make_scorer(
+            _OF_ONE_CLASS[scoring],
+            response_method=("decision_function", "predict_proba")
+            if ranks
+            else "predict",
+            pos_label=labels[self.positive ^ (scoring == "specificity")],
+        )
+
+    def describe_subject(self) -> str:
+        name = self.subject() or "y"
+        if len(self.classes) > 2:
+            return f"It predicts which of {len(self.classes):,} classes {name} is."
+        risk, other = self.classes[[self.shown, 1 - self.shown]].tolist()
+        return f"It predicts the chance that {name} is {risk!r}, and not {other!r}."
 
     def describe_targets(self, y: np.ndarray) -> str:
         each = (f"{label} ({np.sum(y == label):,})" for label in self.classes)
@@ -186,3 +294,14 @@ class Classification(Task):
         added = (drawn == units).sum(axis=1)
         counts = np.hstack([np.ones_like(added), added])
         return Misses(np.tile(np.arange(len(y)), 2), np.append(y, second), counts)
+
+
+def _declared_order(y: Any) -> list[Any]:
+    """Return the levels of an ordered category, and nothing for any other y."""
+    if nw.dependencies.is_into_dataframe(y):
+        y = next(nw.from_native(y, eager_only=True).iter_columns()).to_native()
+    if not nw.dependencies.is_into_series(y):
+        return list(y.categories) if getattr(y, "ordered", False) else []
+    column = nw.from_native(y, series_only=True)
+    is_ordered = nw.is_ordered_categorical(column)
+    return column.cat.get_categories().to_list() if is_ordered else []

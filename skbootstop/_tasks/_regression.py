@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._tables import CODES, fit_fences, listing
 from .._utils.rows import check_numeric_targets
 from ..resampling import Bootstrap
 from ._calibration import INTERCEPT, SLOPE, line_slope, mean_residual
@@ -16,7 +17,10 @@ from ._task import Task
 
 # Beyond these sizes the square of an error underflows or overflows.
 _SMALLEST_TARGET, _LARGEST_TARGET = 1e-140, 1e140
-_PILED_SHARE, _PILED_ROWS = 0.05, 3  # so many zeros, and nothing below, are a floor
+# A target piles up at an end in this share of the rows, if it has this many values. A
+# short tail, as of a small count, must have promised so many rows beyond that end.
+_PILED_SHARE, _PILED_ROWS, _MANY_VALUES, _MISSED_ROWS = 0.05, 3, 10, 8
+_SKEWED = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +29,8 @@ class Regression(Task):
 
     estimator_type, default_plan, default_scoring = "regressor", Bootstrap, "r2"
     has_residuals = True
-    floors: np.ndarray | None = None  # of each target, if any has one
+    floors: np.ndarray | None = None  # of each target's mean
+    limits: np.ndarray | None = None  # the least and the greatest value of each target
 
     @staticmethod
     def read_targets(y: Any) -> np.ndarray:
@@ -43,13 +48,29 @@ class Regression(Task):
                     "point cannot hold the squares of its errors. Rescale y to "
                     "ordinary units."
                 )
-        targets = y.reshape(len(y), -1)
-        is_piled = (targets == 0).sum(axis=0) >= max(_PILED_SHARE * len(y), _PILED_ROWS)
-        is_piled &= targets.min(axis=0) == 0
-        return cls(np.where(is_piled, 0, -np.inf) if is_piled.any() else None)
+        floors, *limits = np.transpose([*map(_find_limits, y.reshape(len(y), -1).T)])
+        return cls(floors, np.array(limits)) if np.isfinite(limits).any() else cls()
+
+    def check_targets(self, y: np.ndarray, weights: np.ndarray, name: str) -> None:
+        rows = np.flatnonzero(weights)
+        y = y[rows].reshape(len(rows), -1)
+        if not (is_code := np.isin(y, CODES)).any():
+            return
+        if (is_code := is_code & ~fit_fences(np.sort(y, axis=0)).hold(y)).any():
+            raise ValueError(
+                f"{name} has {y[is_code][0]:.0f}, a usual code for a missing value, "
+                "far from its other targets, in "
+                f"{listing('row', rows[is_code.any(axis=1)].tolist())} (counting from "
+                "0). Drop those rows. If the value is real, move it slightly."
+            )
 
     def bound(self, response: np.ndarray) -> np.ndarray:
-        return response if self.floors is None else np.maximum(response, self.floors)
+        if self.floors is None:
+            return response
+        return np.maximum(self.bound_interval(response), self.floors)
+
+    def bound_interval(self, bounds: np.ndarray) -> np.ndarray:
+        return bounds if self.limits is None else bounds.clip(*self.limits)
 
     def check_objective(self, objective: object, has_scorer: bool) -> None:
         if str(objective).startswith("survival:") and not has_scorer:
@@ -84,3 +105,29 @@ class Regression(Task):
 
     def extreme_responses(self, y: np.ndarray) -> list[np.ndarray]:
         return [y.reshape(len(y), -1)]
+
+
+def _find_limits(y: np.ndarray) -> tuple[float, float, float]:
+    """Return the least mean, and the least and the greatest value, to predict."""
+    values, counts = np.unique(y, return_counts=True)
+    if len(values) < 2:
+        return -np.inf, -np.inf, np.inf
+    low = values[0] if _is_piled(counts) else -np.inf
+    high = values[-1] if _is_piled(counts[::-1]) else np.inf
+    n_zeros = counts[0] * (values[0] == 0)
+    centred = (y - y.mean()) / np.ptp(y)
+    is_skewed = np.mean(centred**3) > _SKEWED * centred.std() ** 3
+    has_zeros = n_zeros >= max(_PILED_SHARE * len(y), _PILED_ROWS)
+    if values[0] < 0 or low > 0 or not (is_skewed or has_zeros or low == 0):
+        return low, low, high
+    # A mean is never zero, so count half of the least amount among the zeros.
+    floor = values[values > 0][0] / 2 / (1 + n_zeros)
+    return floor, 0.0 if n_zeros else floor, high
+
+
+def _is_piled(counts: np.ndarray) -> bool:
+    """Tell from the rows at each value, outermost first, whether the end is a limit."""
+    last, next_to_last = counts[:2]
+    if len(counts) > _MANY_VALUES and last >= _PILED_SHARE * counts.sum():
+        return last >= _PILED_ROWS
+    return min(last, last**2 / next_to_last) >= _MISSED_ROWS

@@ -34,15 +34,18 @@ class Share:
 
     decide: Callable[[np.ndarray], np.ndarray]  # from responses to encoded labels
     among: int | None = None
+    by_prediction: bool = False  # the rows predicted to be of that class
 
-    def counted(self, targets: np.ndarray) -> np.ndarray:
+    def counted(self, response: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Tell which rows the share is of."""
-        return (targets == self.among) | (self.among is None)
+        labels = self.decide(response) if self.by_prediction else targets
+        return (labels == self.among) | (self.among is None)
 
     def __call__(
         self, response: np.ndarray, targets: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
-        counted, is_right = self.counted(targets), self.decide(response) == targets
+        counted = self.counted(response, targets)
+        is_right = self.decide(response) == targets
         right, wrong = weights @ (counted & is_right), weights @ (counted & ~is_right)
         return ratio(right, right + wrong)
 

@@ -4,12 +4,14 @@ A *response* is a matrix with a row for each row of data, on the scale on which 
 are averaged and paths are summed: predictions, or probabilities.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.metrics import get_scorer
 
+from .._utils.rows import column_names, is_frame
 from .._utils.typing import Learner, Params, TableLike
 from ..resampling._plans import BasePlan
 from ._calibration import Forecasts
@@ -39,6 +41,8 @@ class Task:
     sets_own_calibration: ClassVar[bool] = False
     ordinary_loss: ClassVar[float] = 0.0  # up to this, a row's loss is a plain mistake
 
+    names: tuple[str, ...] = field(default=(), kw_only=True)  # of y's columns
+
     # Reading y
 
     @staticmethod
@@ -51,8 +55,16 @@ class Task:
         """Return the task of these rows, which have positive weight."""
         raise NotImplementedError
 
-    def check_later_targets(self, y: np.ndarray, name: str) -> None:
-        """Refuse targets that a model of this task cannot be scored on."""
+    def named(self, y: Any) -> Self:
+        """Add what y's container says of it."""
+        if nw.dependencies.is_into_series(y):
+            names = [nw.from_native(y, series_only=True).name]
+        else:
+            names = column_names(y) if is_frame(y) else []
+        return replace(self, names=tuple(str(n) for n in names if n not in (None, "")))
+
+    def check_targets(self, y: np.ndarray, weights: np.ndarray, name: str) -> None:
+        """Refuse targets of positive weight that cannot be learned or scored."""
 
     def strata(self, y: np.ndarray) -> np.ndarray:
         """Return what a splitter gets as y."""
@@ -102,6 +114,13 @@ class Task:
         """Return the task for a learner that decides at this probability."""
         return self
 
+    def focused(self, pos_label: Any, threshold: float | None = None) -> Self:
+        """Return the task as it speaks of one class, predicted above a probability."""
+        for name, value in (("pos_label", pos_label), ("threshold", threshold)):
+            if value is not None:
+                raise ValueError(f"{name} applies only to a classifier of two classes.")
+        return self
+
     # Responses
 
     def respond(self, member: Learner, X: TableLike) -> np.ndarray:
@@ -125,6 +144,10 @@ class Task:
         """Keep a model's response to the values that its targets can have."""
         return response
 
+    def bound_interval(self, bounds: np.ndarray) -> np.ndarray:
+        """Do the same for bounds on a target, which have the shape of responses."""
+        return bounds
+
     def predict(self, response: np.ndarray) -> np.ndarray:
         """Turn a response into what ``predict`` returns."""
         return response[:, 0] if response.shape[1] == 1 else response
@@ -135,6 +158,8 @@ class Task:
 
     def outputs(self, n_responses: int) -> dict[str, int]:
         """Name the columns of a response that people read."""
+        if len(set(self.names)) == n_responses:
+            return {name: k for k, name in enumerate(self.names)}
         if n_responses == 1:
             return {"": 0}
         return {f"Target {k}": k for k in range(n_responses)}
@@ -171,11 +196,20 @@ class Task:
         """Return the scorer of this name; a callable is its own."""
         return get_scorer(scoring)
 
+    def subject(self) -> str:
+        """Name what is predicted, as far as that is known."""
+        return ", ".join(self.names)
+
+    def describe_subject(self) -> str:
+        """Say in a sentence what is predicted."""
+        return f"It predicts {self.subject() or 'y'}."
+
     def describe_targets(self, y: np.ndarray) -> str:
         """Say in a sentence what the rows' targets are like."""
         spreads = zip(*np.atleast_1d(y.mean(axis=0), y.std(axis=0)), strict=True)
         each = (f"{mean:,.5g} (standard deviation {s:,.5g})" for mean, s in spreads)
-        return f"Over the {len(y):,} rows, y has a mean of {', '.join(each)}."
+        name = self.subject() or "y"
+        return f"Over the {len(y):,} rows, {name} has a mean of {', '.join(each)}."
 
     def summary_scorings(self) -> dict[str, str]:
         """Return the usual scores: each one's name for people, and as a scorer."""

@@ -11,8 +11,10 @@ from numbers import Integral, Real
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from narwhals.dependencies import is_pandas_like_dataframe, is_pandas_like_series
 
 from .filters import keep_filters
+from .notices import warn
 
 MEMORY_LIMIT = 16 * 2**30
 
@@ -89,6 +91,25 @@ def check_memory(n_bytes: float, request: str) -> None:
             f"{request} would need about {n_bytes / 2**30:,.0f} GiB of memory, above "
             f"the limit of {MEMORY_LIMIT // 2**30} GiB. Ask for less."
         )
+
+
+def warn_of_index(X: Any, **others: Any) -> None:
+    """Warn if X and another argument have the same index labels in two orders."""
+    indexes = {
+        name: each.index
+        for name, each in {"X": X, **others}.items()
+        if is_pandas_like_dataframe(each) or is_pandas_like_series(each)
+    }
+    if (own := indexes.pop("X", None)) is None:
+        return
+    for name, index in indexes.items():
+        is_other = len(index) == len(own) and not index.equals(own)
+        if is_other and set(index) == set(own):
+            warn(
+                f"X and {name} have the same index labels in different orders, but "
+                f"rows are paired by position. To pair them by label, pass "
+                f"{name}.loc[X.index]. If the positions are right, reset the index."
+            )
 
 
 def atomic_fit(fit: _Fit) -> _Fit:

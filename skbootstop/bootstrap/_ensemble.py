@@ -1,7 +1,7 @@
 """What every bootstrap ensemble does in a fit and keeps of it, whatever it trains."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,15 +12,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._compat import Stored
 from .._oob._dataset import Dataset
-from .._oob._dependence import warn_of_dependence
+from .._oob._dependence import Dependence
 from .._oob._draw import Draw, draw_resamples
 from .._oob._record import OutOfBag
-from .._tables import Encoding
+from .._tables import Encoded, Encoding, encode_new, read_cells
 from .._tasks import Task
 from .._unknown import Memory
+from .._utils.duplicates import find_shared_rows, fingerprint
 from .._utils.notices import hold_notices
 from .._utils.rows import check_weights, encode_groups, refuse_lazy
 from .._utils.typing import Params, TableLike
+from .._utils.validation import warn_of_index
+from ..resampling._blocks import label_periods
 from ._members import Members
 from ._new_rows import NOT_STORED, as_remembered
 from ._summary import describe_notices, describe_rows, describe_scores, wrap_lines
@@ -40,6 +43,8 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
     _encoding: Encoding | None = None  # unless the members get X as it is
     _scaler: StandardScaler | None = None  # if they get the encoded table's matrix
     _memory: Memory | str = NOT_STORED  # of the training table, or why there is none
+    _dependence: Dependence | None = None  # among the rows, if the fit found any
+    _fingerprints: np.ndarray | None = None  # by which training rows are recognised
     categorical_features: Any = None  # for an older model, or subclass, that lacks it
     _notices: tuple[str, ...] | None = None  # the fit's warnings; format 1 kept none
 
@@ -59,7 +64,9 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
         return wrap_lines(
             [
                 f"{type(self).__name__} was fitted on {rows}.",
+                self._task.describe_subject(),
                 *(self._encoding.describe(names) if self._encoding else ()),
+                *describe_dependence(self),
                 *self._describe(),
                 *describe_scores(self._out_of_bag, self.oob_score_, scoring),
                 *describe_notices(self._notices),
@@ -121,7 +128,8 @@ def read_rows(
             f"{type(model).__name__} requires y to be passed, but the target y is None."
         )
     refuse_lazy(X)
-    y = model._read_targets(y)
+    warn_of_index(X, y=y, groups=groups, sample_weight=params.get("sample_weight"))
+    given, y = y, model._read_targets(y)
     encode_groups(groups, len(y))
     weights = check_weights(params.get("sample_weight"), len(y))
     if (n_rows := np.count_nonzero(weights)) < 2:
@@ -129,14 +137,29 @@ def read_rows(
             "Early stopping needs at least 2 rows of positive weight, one to train on "
             f"and one to leave out; got {n_rows} sample."
         )
-    task = model._task_kind.learn(y[weights > 0], weights[weights > 0])
+    task = model._task_kind.learn(y[weights > 0], weights[weights > 0]).named(given)
+    task.check_targets(y, weights, "y")
     return Dataset(X, y, weights, groups, {}), task
 
 
-def draw_for(model: BaseEnsemble, rows: Dataset, task: Task) -> Draw:
-    """Draw the resamples that a model's parameters ask for."""
-    plan, n_members = model.resampling, model.n_estimators
-    return draw_resamples(rows, task, plan, n_members, model.random_state)
+def draw_for(
+    model: BaseEnsemble,
+    rows: Dataset,
+    task: Task,
+    criteria: Iterable[str] | None = None,
+    **options: Any,
+) -> Draw:
+    """Draw the resamples that a model's parameters, and its rows, call for."""
+    encoded = rows.X if isinstance(rows.X, Encoded) else None
+    if encoded is None and rows.groups is None:
+        # The base reads the table in its own way, and may take what no encoding does.
+        with hold_notices(), suppress(TypeError, ValueError):
+            encoded = encode_new(read_cells(rows.X), rows.weights, False, None, rows.y)
+    takes_blocks = "hansen" not in (criteria or [model.criterion])
+    plan = model.resampling, model.n_estimators, model.random_state, takes_blocks
+    draw = draw_resamples(rows, encoded, task, *plan, **options)
+    model._dependence = draw.dependence
+    return draw
 
 
 @contextmanager
@@ -147,10 +170,51 @@ def keep_notices(model: BaseEnsemble, passing_on: bool) -> Iterator[list[Warning
     model._notices = tuple(map(str, notices))
 
 
-def check_dependence(model: BaseEnsemble, rows: Dataset, draw: Draw) -> None:
-    """Look for dependent rows, unless the user has said which they are."""
-    if rows.groups is None and not isinstance(memory := model._memory, str):
-        warn_of_dependence(model._out_of_bag, as_remembered(memory, rows.X), draw)
+def describe_dependence(model: BaseEnsemble) -> list[str]:
+    """Say so if the fit chose to keep some rows together."""
+    if (found := model._dependence) is None:
+        return []
+    units, new = "each set of them as one group", "new inputs"
+    if found.date_column is not None:
+        units, new = "blocks of consecutive dates", "dates between the blocks"
+    return [
+        f"{found.finding}, so it draws {units}. The scores hold for {new}. To draw "
+        "otherwise, pass groups or resampling."
+    ]
+
+
+def label_dependent_rows(model: BaseEnsemble, X: TableLike) -> np.ndarray | None:
+    """Number a cohort's units by the dependence that the fit found, if it found any."""
+    if (found := model._dependence) is None or isinstance(model._memory, str):
+        return None
+    with hold_notices():
+        labels = found.label(as_remembered(model._memory, X))
+    return labels if found.date_column is None else label_periods(labels)
+
+
+def find_training_rows(model: BaseEnsemble, X: TableLike, y: np.ndarray) -> np.ndarray:
+    """Return a cohort's rows that equal training rows, if chance cannot explain it."""
+    known, found = model._fingerprints, _fingerprint(model, X, y)
+    if known is None or found is None:
+        return np.empty(0, np.intp)
+    return find_shared_rows(known, found)
+
+
+def _fingerprint(model: BaseEnsemble, X: TableLike, y: np.ndarray) -> np.ndarray | None:
+    """Return a number for each row and its target, if X can be read as a table."""
+    if isinstance(memory := model._memory, str):
+        return None
+    targets = model._out_of_bag.loss.encode(y).reshape(len(y), -1)
+    with hold_notices(), suppress(TypeError, ValueError):
+        return fingerprint(as_remembered(memory, X).matrix, targets)
+    return None
+
+
+def keep_fingerprints(model: BaseEnsemble, rows: Dataset) -> None:
+    """Let a model recognise its training rows. Sorted, they name no row."""
+    rows = rows.take(np.flatnonzero(rows.weights))
+    found = _fingerprint(model, rows.X, rows.y)
+    model._fingerprints = None if found is None else np.sort(found)
 
 
 def keep_memory(model: BaseEnsemble, memory: Memory | str) -> None:

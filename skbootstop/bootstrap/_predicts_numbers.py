@@ -118,6 +118,8 @@ class EnsembleRegressor(RegressorMixin, BaseEnsemble):
         floors = -np.inf if adaptive is None else adaptive.floors()
         pool = partial(pool_intervals, level=level, floors=floors)
         found = ask_over_draws(self, rows_to_predict(self, X), ask, pool)
+        for side in (1, 2):
+            found[..., side] = self._task.bound_interval(found[..., side])
         bounds = found[:, 0, 1:] if found.shape[1] == 1 else found[..., 1:]
         return self._task.predict(found[..., 0]).copy(), bounds.copy()
 

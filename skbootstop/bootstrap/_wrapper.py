@@ -31,8 +31,8 @@ from ..training._trainer import Trainer, tags_of
 from ._ensemble import (
     Ask,
     BaseEnsemble,
-    check_dependence,
     draw_for,
+    keep_fingerprints,
     keep_notices,
     read_rows,
 )
@@ -149,7 +149,7 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
             self._memory = remember_rows(
                 job.rows.X, path.out_of_bag, path.members[:1], None
             )
-            check_dependence(self, job.rows, draw)
+            keep_fingerprints(self, job.rows)
         return self
 
     def get_params(self, deep: bool = True) -> Params:
@@ -252,7 +252,7 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         check_same_length(X_test, y_test, "X_test and y_test")
         if y_test.shape[1:] != job.rows.y.shape[1:]:
             raise ValueError("y_test must have as many targets as y.")
-        job.task.check_later_targets(y_test, "y_test")
+        job.task.check_targets(y_test, np.ones(len(y_test)), "y_test")
         X_test = for_members(X_test, self._scaler)
         return Dataset(X_test, y_test, np.ones(len(y_test)), None, {})
 
@@ -343,4 +343,6 @@ def describe_stop(wrapper: BaseBootstrapEarlyStopping) -> str:
     others = "its neighbours are clearly worse"
     if first < last:
         others = f"{first} to {last} are about as good"
+    elif last == wrapper.n_iter_:
+        others = "the last one that was tried"
     return f"stops at iteration {wrapper.best_iter_} ({others})"

@@ -16,7 +16,7 @@ from .._utils.docs import borrows_docs
 from .._utils.notices import hold_notices
 from .._utils.typing import Learner, Seed, TableLike
 from ..bootstrap._predicts_numbers import EnsembleRegressor, held_out_of_bag
-from ._evaluate import check_level, evaluate, oob_evaluate, record_cohort
+from ._evaluate import check_level, evaluate, focus, oob_evaluate, record_cohort
 from ._training_data import Fitted, find_ensemble, pair_with_data
 
 INTERVAL_LEVEL = 0.9  # that of predict_interval, by default
@@ -44,6 +44,8 @@ class Calibration:
         Whether that is a chance, between 0 and 1.
     confidence_level : float
         That of the bands and the bounds.
+    target : str
+        The name of y, if it had one.
     """
 
     curves: dict[str, CalibrationCurve]
@@ -53,6 +55,7 @@ class Calibration:
     quantity: str
     is_chance: bool
     confidence_level: float
+    target: str = ""
 
 
 @borrows_docs(oob_evaluate)
@@ -62,6 +65,7 @@ def oob_calibration(
     y: ArrayLike,
     *,
     confidence_level: float = 0.95,
+    pos_label: Any = None,
     time: float | None = None,
     random_state: Seed = None,
 ) -> Calibration:
@@ -71,7 +75,7 @@ def oob_calibration(
 
     Parameters
     ----------
-    %(model X y confidence_level)s
+    %(model X y confidence_level pos_label)s
     time : float, default=None
         For a survival model, the curve is of the risk of an event by this time. None
         is about the median time of the training rows.
@@ -95,7 +99,7 @@ def oob_calibration(
     """
     level, fitted = check_level(confidence_level), pair_with_data(model, X, y)
     held = _held(fitted, fitted.record, None)
-    return _calibrate(fitted.record, held, level, time, random_state)
+    return _calibrate(focus(fitted.record, pos_label), held, level, time, random_state)
 
 
 @borrows_docs(evaluate, oob_calibration)
@@ -107,6 +111,7 @@ def calibration(
     confidence_level: float = 0.95,
     groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
+    pos_label: Any = None,
     time: float | None = None,
     random_state: Seed = None,
 ) -> Calibration:
@@ -116,7 +121,7 @@ def calibration(
 
     Parameters
     ----------
-    %(model X y confidence_level groups sample_weight time random_state)s
+    %(model X y confidence_level groups sample_weight pos_label time random_state)s
 
     Returns
     -------
@@ -124,7 +129,7 @@ def calibration(
         The curves with their bands, the slope, the intercept and the coverage.
     """
     level, fitted = check_level(confidence_level), find_ensemble(model)
-    record = record_cohort(model, X, y, groups, sample_weight)
+    record = focus(record_cohort(model, X, y, groups, sample_weight), pos_label)
     return _calibrate(record, _held(fitted, record, X), level, time, random_state)
 
 
@@ -146,7 +151,9 @@ def _calibrate(
     coverage = _coverage(record, held, level, seed)
     quantity, is_chance = forecasts.quantity, forecasts.is_chance
     slope, intercept = scores.values()
-    return Calibration(curves, slope, intercept, coverage, quantity, is_chance, level)
+    return Calibration(
+        curves, slope, intercept, coverage, quantity, is_chance, level, task.subject()
+    )
 
 
 def _coverage(

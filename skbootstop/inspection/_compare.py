@@ -1,6 +1,7 @@
 """A fitted model against any other estimator, on the same resamples."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +12,7 @@ from .._oob._scoring import Scoring
 from .._utils.docs import borrows_docs
 from .._utils.numbers import SEED_LIMIT
 from .._utils.typing import Learner, Seed, TableLike
-from ._evaluate import at_threshold, check_level, oob_evaluate, warn_of_few_units
+from ._evaluate import check_level, focus, oob_evaluate, warn_of_few_units
 from ._rivals import train_rival
 from ._training_data import Scorings, for_each_scoring, pair_with_data
 
@@ -25,6 +26,7 @@ def oob_compare(
     *,
     scoring: Scorings = None,
     confidence_level: float = 0.95,
+    pos_label: Any = None,
     threshold: float | None = None,
     random_state: Seed = None,
 ) -> Comparison | dict[str, Comparison]:
@@ -41,7 +43,7 @@ def oob_compare(
     other : estimator
         Any scikit-learn estimator for the same task. It is cloned, and gets each row
         of a resample once. If it cannot read X, it gets the table as scaled numbers.
-    %(X y scoring confidence_level threshold)s
+    %(X y scoring confidence_level pos_label threshold)s
     random_state : int, RandomState instance or None, default=None
         Seeds the resampling, and `other` where it has no seed. None is the same as 0.
 
@@ -63,7 +65,7 @@ def oob_compare(
     True
     """
     level, fitted = check_level(confidence_level), pair_with_data(model, X, y)
-    fitted = replace(fitted, record=at_threshold(fitted.record, threshold))
+    fitted = replace(fitted, record=focus(fitted.record, pos_label, threshold))
     record, rng = fitted.record, fixed_unless_given(random_state)
     seed = random_state or 0  # as a number, it gives the model oob_evaluate's interval
     seed = seed if isinstance(seed, int | np.integer) else rng.randint(SEED_LIMIT)
@@ -82,7 +84,7 @@ def oob_compare(
         results = []
         for scoring, need in zip(scorings, needs, strict=True):
             rival = rivals[need]
-            rival = replace(rival, record=at_threshold(rival.record, threshold))
+            rival = replace(rival, record=focus(rival.record, pos_label, threshold))
             results.append(compare_records(record, rival, scoring, level, seed, X))
         warn_of_few_units(results)
         return results

@@ -12,13 +12,15 @@ from .._oob._comparison import Comparison
 from .._oob._evaluation import Evaluation, Scored, describe_lean, evaluate_record
 from .._oob._record import OutOfBag
 from .._oob._scoring import Scoring
+from .._tables import listing
 from .._utils.docs import borrows_docs
 from .._utils.notices import hold_notices, notify, warn
-from .._utils.rows import check_weights, encode_groups, own_copy
+from .._utils.rows import check_weights, encode_groups, own_copy, take_rows
 from .._utils.typing import Learner, Seed, TableLike
-from .._utils.validation import check_real
+from .._utils.validation import check_real, warn_of_index
+from ..bootstrap._ensemble import find_training_rows, label_dependent_rows
 from ..bootstrap._inputs import check_same_length
-from ..exceptions import FewRowsWarning, LeakWarning
+from ..exceptions import FewRowsWarning
 from ..resampling import BlockBootstrap
 from ..resampling._blocks import label_blocks
 from ._training_data import (
@@ -39,6 +41,7 @@ def oob_evaluate(
     scoring: Scorings = None,
     confidence_level: float = 0.95,
     groups: ArrayLike | None = None,
+    pos_label: Any = None,
     threshold: float | None = None,
     random_state: Seed = None,
 ) -> Evaluation | dict[str, Evaluation]:
@@ -67,9 +70,13 @@ def oob_evaluate(
         How often such an interval should hold the true score, between 0 and 1.
     groups : array-like of shape (n_samples,), default=None
         The units to resample. None is those of the fit, its groups included.
+    pos_label : label, default=None
+        The positive one of two classes. None is True, 1, "yes" or the last level of an
+        ordered category. With other labels, a score that depends on it is refused, and
+        anything else speaks of ``classes_[1]``.
     threshold : float, default=None
-        For two classes, a score of labels takes a probability above this as a
-        prediction of ``classes_[1]``. None is the model's own rule.
+        For two classes, a score of labels takes a probability of the positive class
+        above this as a prediction of it. None is the model's own rule.
     random_state : int, RandomState instance or None, default=None
         Seeds the resampling. It moves the bounds a little, and never the score. None
         is the same as 0, and gives the intervals of ``summary``.
@@ -93,7 +100,7 @@ def oob_evaluate(
     """
     level, fitted = check_level(confidence_level), pair_with_data(model, X, y)
     record = fitted.record if groups is None else _regroup(fitted, groups)
-    record = at_threshold(record, threshold)
+    record = focus(record, pos_label, threshold)
 
     def compute(scorings: list[Scoring | None]) -> list[Evaluation]:
         results = [
@@ -120,6 +127,7 @@ def evaluate(
     confidence_level: float = 0.95,
     groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
+    pos_label: Any = None,
     threshold: float | None = None,
     random_state: Seed = None,
 ) -> Evaluation | dict[str, Evaluation]:
@@ -133,7 +141,8 @@ def evaluate(
     model : estimator
         A fitted wrapper, blend or search, or a ``Pipeline`` that ends in one.
     X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
-        Rows that the model has never seen.
+        Rows that the model has never seen. Training rows are refused, if they are more
+        than chance explains.
     y : array-like of shape (n_samples,) or (n_samples, n_targets)
         Their targets.
     %(scoring confidence_level)s
@@ -142,7 +151,7 @@ def evaluate(
         fitted with a ``BlockBootstrap``, blocks are resampled, within these runs.
     sample_weight : array-like of shape (n_samples,), default=None
         Weights the score.
-    %(threshold random_state)s
+    %(pos_label threshold random_state)s
 
     Returns
     -------
@@ -162,12 +171,12 @@ def evaluate(
     """
     level = check_level(confidence_level)
     cohort = record_cohort(model, X, y, groups, sample_weight)
+    cohort = focus(cohort, pos_label, threshold)
 
     def compute(scorings: list[Scoring | None]) -> list[Evaluation]:
         results = []
         for each in scorings:
-            scored = Scored(cohort, each, X)
-            record = at_threshold(cohort, threshold)
+            scored, record = Scored(cohort, each, X), cohort
             if threshold is None and scored.scorer.needs(scored.sample) == "labels":
                 # A refit's labels need not be those of its probabilities.
                 with hold_notices():
@@ -195,18 +204,23 @@ def record_cohort(
     check_same_length(X, targets, "X and y")
     weights = check_weights(sample_weight, len(targets))
     rows = np.flatnonzero(weights)
-    task.check_later_targets(targets[rows], "The cohort")
+    task.check_targets(targets, weights, "The cohort")
+    warn_of_index(X, y=y, groups=groups, sample_weight=sample_weight)
     if known.y is not None and known.y.shape[1:] != targets.shape[1:]:
         raise ValueError("y must have as many targets as the model was fitted on.")
+    inputs = fitted.transform(X)
+    response = task.ask(fitted.ensemble, inputs, "own")[rows]
+    shared = find_training_rows(fitted.ensemble, take_rows(inputs, rows), targets[rows])
     if np.array_equal(known.y, targets) and is_training_table(fitted, X):
-        notify(
-            LeakWarning(
-                "These are the model's training rows, so the result flatters it. Pass "
-                "rows that it has never seen, or use oob_evaluate or oob_calibration."
-            )
+        shared = np.arange(len(rows))
+    if len(shared):
+        raise ValueError(
+            f"{len(shared):,} of the cohort's {len(rows):,} rows equal training rows "
+            "in X and y. That is more than chance explains, and the result would "
+            f"flatter. Drop {listing('row', rows[shared].tolist())} (counting from 0), "
+            "or score the training rows with oob_evaluate or oob_calibration."
         )
-    units = _cohort_units(fitted, groups, len(targets))
-    response = task.ask(fitted.ensemble, fitted.transform(X), "own")[rows]
+    units = _cohort_units(fitted, inputs, groups, len(targets))
     return OutOfBag([rows], [response], weights, task, known.loss, targets, units)
 
 
@@ -216,14 +230,9 @@ def check_level(confidence_level: float) -> float:
     return check_real(confidence_level, name, minimum=0, maximum=1, inclusive=False)
 
 
-def at_threshold(record: OutOfBag, threshold: float | None) -> OutOfBag:
-    """Return the record of a model that decides at this probability."""
-    if threshold is None:
-        return record
-    if (labels := record.task.labels()) is None or len(labels) != 2:
-        raise ValueError("threshold applies only to a classifier of two classes.")
-    threshold = check_real(threshold, "threshold", minimum=0, maximum=1)
-    return replace(record, task=record.task.with_threshold(threshold))
+def focus(record: OutOfBag, pos_label: Any, threshold: float | None = None) -> OutOfBag:
+    """Return the record as it speaks of one class, predicted above a probability."""
+    return replace(record, task=record.task.focused(pos_label, threshold))
 
 
 def warn_of_few_units(results: Sequence[Evaluation | Comparison]) -> None:
@@ -238,7 +247,9 @@ def warn_of_few_units(results: Sequence[Evaluation | Comparison]) -> None:
         )
 
 
-def _cohort_units(fitted: Fitted, groups: ArrayLike | None, n_rows: int) -> np.ndarray:
+def _cohort_units(
+    fitted: Fitted, inputs: TableLike, groups: ArrayLike | None, n_rows: int
+) -> np.ndarray:
     codes, record = encode_groups(groups, n_rows), fitted.record
     if isinstance(plan := fitted.ensemble.resampling, BlockBootstrap):
         with suppress(ValueError):  # the cohort is no longer than one block
@@ -246,6 +257,8 @@ def _cohort_units(fitted: Fitted, groups: ArrayLike | None, n_rows: int) -> np.n
         return np.zeros(n_rows, np.intp) if codes is None else codes
     if codes is not None:
         return codes
+    if (found := label_dependent_rows(fitted.ensemble, inputs)) is not None:
+        return found
     kept = record.weights > 0
     if record.units is not None and len(np.unique(record.units[kept])) < kept.sum():
         warn(

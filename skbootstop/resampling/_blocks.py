@@ -86,6 +86,27 @@ class BlockBootstrap(BasePlan):
         return draw
 
 
+class DateBlocks(BlockBootstrap):
+    """Blocks of consecutive dates, which `groups` numbers from 0 in their order."""
+
+    def _make_draw(
+        self, n_rows: int, y: TableLike | None, groups: ArrayLike | None
+    ) -> DrawOne:
+        dates = np.asarray(groups)
+        draw_dates = super()._make_draw(n_dates := dates.max() + 1, None, None)
+
+        def draw(rng: np.random.RandomState) -> Resample:
+            counts = (np.bincount(each, None, n_dates) for each in draw_dates(rng))
+            return Resample(*(np.arange(n_rows).repeat(n[dates]) for n in counts))
+
+        return draw
+
+
+def label_periods(dates: np.ndarray) -> np.ndarray:
+    """Cut dates, numbered from 0 in their order, into blocks."""
+    return dates // round(math.sqrt(dates.max() + 1))
+
+
 def label_blocks(
     plan: BlockBootstrap, n_rows: int, groups: np.ndarray | None
 ) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Warnings of dependent rows that the user has not declared."""
+"""Dependent rows that the user has not declared are drawn together."""
 
 import warnings
 from itertools import product
@@ -6,17 +6,26 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_wine
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from skbootstop import BootstrapBlendClassifier, BootstrapBlendRegressor
+from skbootstop import (
+    BootstrapBlendClassifier,
+    BootstrapBlendRegressor,
+    BootstrapBlendSurvival,
+    BootstrapSearchCV,
+    LinearPathRegressor,
+)
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop._oob import _dependence
 from skbootstop.exceptions import LeakWarning
-from skbootstop.resampling import BlockBootstrap
+from skbootstop.inspection import evaluate
+from skbootstop.resampling import BlockBootstrap, Bootstrap
 
 SPECIMEN = np.arange(150) // 5
 
@@ -27,8 +36,32 @@ def specimens(rng, effect=1.0):
     return traits[SPECIMEN], means[SPECIMEN] + 0.3 * rng.normal(size=150)
 
 
+def measured_again(rng):
+    X, y = specimens(rng)
+    return X + rng.normal(0, 0.03, X.shape), y
+
+
+def copies(rng):
+    X, y = load_diabetes(return_X_y=True)
+    rows = rng.permutation(len(y))[np.arange(150) % 100]
+    return X[rows], y[rows]
+
+
 def replicates(rng):
-    return specimens(rng, effect=0)
+    """The inputs recur, but each row has its own error."""
+    X = rng.normal(size=(30, 4))[SPECIMEN]
+    return X, X[:, 0] - X[:, 1] + 0.5 * rng.normal(size=150)
+
+
+def rounded_doses(rng):
+    dose = np.tile(2.0 ** np.arange(6), 25)
+    return dose[:, None], (3 * np.log(dose) + 0.1 * rng.normal(size=150)).round(2)
+
+
+def real_rows(rng):
+    X = (load_breast_cancer, load_wine)[rng.integers(2)]().data
+    X = X[rng.permutation(len(X))[:150]]
+    return X[:, 1 : rng.integers(2, 12)], X[:, 0]
 
 
 def factorial(rng):
@@ -57,44 +90,107 @@ def leaks(model, X, y, **params):
     )
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("kind", [Regressor, BootstrapBlendRegressor])
-@pytest.mark.parametrize("problem", [specimens, drift, replicates, factorial, seasons])
-def test_how_often_it_warns(kind, problem):
+def quick(**params):
+    params = {"n_iter_no_change": 1, "tol": 0.5, "random_state": 0} | params
+    return Regressor(LinearPathRegressor(), **params)
+
+
+def units_in_bag(model, labels):
+    """Return the share of out-of-bag rows whose label is in the bag too."""
+    left_out = [np.setdiff1d(range(len(labels)), b) for b in model.estimators_samples_]
+    pairs = zip(left_out, model.estimators_samples_, strict=True)
+    return np.hstack([np.isin(labels[out], labels[bag]) for out, bag in pairs]).mean()
+
+
+DEPENDENT = specimens, measured_again, copies, drift
+INDEPENDENT = replicates, factorial, rounded_doses, real_rows, seasons
+
+
+@pytest.mark.parametrize("problem", DEPENDENT + INDEPENDENT)
+def test_how_often_the_plan_changes(problem):
     tables = [problem(np.random.default_rng(seed)) for seed in range(10)]
-    rate = np.mean([bool(leaks(kind(random_state=0), *each)) for each in tables])
-    assert rate >= 0.8 if problem in (specimens, drift) else rate <= 0.1
+    rate = np.mean(
+        ["so it draws" in " ".join(quick().fit(*t).summary().split()) for t in tables]
+    )
+    assert rate >= 0.9 if problem in DEPENDENT else rate <= 0.1
 
 
-def test_repeats_name_groups_and_groups_cure_it():
+@pytest.mark.parametrize("kind", [Regressor, BootstrapBlendRegressor])
+@pytest.mark.parametrize("problem", [specimens, measured_again])
+def test_repeats_give_the_fit_that_groups_give(kind, problem):
+    X, y = problem(np.random.default_rng(0))
+    found, told = kind(random_state=0), kind(random_state=0).fit(X, y, groups=SPECIMEN)
+    assert not leaks(found, X, y)
+    assert_array_equal(found.oob_prediction_, told.oob_prediction_)
+    assert "repeat 30 sets of inputs" in found.summary()
+    assert "draws" not in told.summary()
+
+
+def test_repeats_in_every_task_and_container():
+    X, y = measured_again(np.random.default_rng(1))
+    outcomes = np.rec.fromarrays([y > -2, np.exp(-y)], names="event,time")
+    wide = np.hstack([X] * 20)
+    search = BootstrapSearchCV(quick(), {"estimator__penalty_decay": [0.2, 0.5]})
+    for model in (
+        BootstrapBlendClassifier(random_state=0).fit(X, y > 0),
+        BootstrapBlendSurvival(random_state=0).fit(X, outcomes),
+        quick().fit(sparse.csr_array(wide), y),
+        search.fit(X, y).best_estimator_,
+    ):
+        assert units_in_bag(model, SPECIMEN) == 0
+
+
+def test_an_explicit_plan_is_obeyed_with_a_warning():
     X, y = specimens(np.random.default_rng(0))
-    model = Regressor(random_state=0)
+    model = quick(resampling=Bootstrap())
     assert "repeat 30 sets of inputs" in leaks(model, X, y)
-    assert "groups=" in model.summary()
-    flattered = model.oob_score_
-    assert not leaks(model, X, y, groups=SPECIMEN)
-    assert model.oob_score_ < flattered - 0.3
+    assert units_in_bag(model, SPECIMEN) > 0.9
 
 
-def test_shuffled_dates_name_their_column_and_only_sorted_blocks_cure_it():
+def test_shuffled_dates_give_the_blocks_of_sorted_ones():
     X, y = drift(np.random.default_rng(0))
     order = np.random.default_rng(0).permutation(150)
-    shuffled = X.iloc[order], y[order]
-    weights = (np.arange(150) % 10 > 0) * 1.0
-    said = leaks(Regressor(random_state=0), *shuffled, sample_weight=weights)
-    assert "column 'day'" in said and "BlockBootstrap" in said
-    blocks = Regressor(resampling=BlockBootstrap(), random_state=0)
-    assert "Sort the rows" in leaks(blocks, *shuffled)
+    found, blocks = quick(), quick(resampling=BlockBootstrap())
+    assert not leaks(found, X.iloc[order], y[order])
+    assert "column 'day'" in found.summary()
+    assert "sort the rows" in leaks(blocks, X.iloc[order], y[order])
     assert not leaks(blocks, X, y)
+    assert_array_equal(found.oob_counts_, blocks.oob_counts_[order])
+    assert_allclose(found.oob_score_, blocks.oob_score_, atol=1e-6)
+
+
+def test_rows_of_one_date_stay_together_and_hansen_gets_periods():
+    X, y = drift(np.random.default_rng(0))
+    day = np.arange(150) // 3
+    X, weights = X.iloc[day].copy(), 1.0 * (np.arange(150) % 10 > 0)
+    X.iloc[7] = pd.NaT
+    model = quick().fit(X, y, sample_weight=weights)
+    assert not (model.oob_counts_ * (weights == 0)).any()
+    counts = pd.Series(model.oob_counts_)[(weights > 0) & (np.arange(150) != 7)]
+    assert counts.groupby(day[counts.index]).nunique().max() == 1
+    X, y = drift(np.random.default_rng(0))
+    found, told = quick(criterion="hansen"), quick(criterion="hansen")
+    told.fit(X, y, groups=np.arange(150) // 12)
+    assert_array_equal(found.fit(X, y).gamma_curve_, told.gamma_curve_)
 
 
 def test_classes_and_a_pipeline_that_reads_the_dates_itself():
     X, y = drift(np.random.default_rng(1))
-    assert leaks(BootstrapBlendClassifier(random_state=0), X, y // 4 % 2 > 0)
     as_days = FunctionTransformer(lambda X: X.astype("int64"))
     trees = GradientBoostingRegressor(learning_rate=0.5)
     base = make_pipeline(make_column_transformer((as_days, ["day"])), trees)
-    assert leaks(Regressor(base, n_estimators=6, max_iter=8, random_state=0), X, y)
+    for model in (
+        BootstrapBlendClassifier(random_state=0).fit(X, y // 4 % 2 > 0),
+        Regressor(base, n_iter_no_change=2, tol=0.5, random_state=0).fit(X, y),
+    ):
+        assert "in 13 groups or blocks" in " ".join(model.summary().split())
+
+
+def test_a_cohort_of_repeats_is_resampled_by_its_own_sets():
+    model = quick().fit(*specimens(np.random.default_rng(0)))
+    cohort = specimens(np.random.default_rng(1))
+    found, told = evaluate(model, *cohort), evaluate(model, *cohort, groups=SPECIMEN)
+    assert_allclose(found.high - found.low, told.high - told.low, rtol=0.25)
 
 
 @pytest.mark.parametrize(("run", "is_whole"), [(5, True), (12, True), (50, False)])
@@ -113,10 +209,10 @@ def test_the_stand_ins_errors_are_those_of_refitting_without_each_fold():
     rng = np.random.default_rng(0)
     X, y = _dependence._standardize(rng.normal(size=(12, 2))), rng.normal(size=(12, 1))
     folds, kernel = np.arange(12).reshape(3, 4), 1 + X @ X.T / 2
-    errors = _dependence._held_out_errors(X, y, folds)
+    _, errors, *_ = _dependence._held_out_errors(X, y, folds)
     for penalty, found in zip(_dependence._PENALTIES, errors, strict=False):
         for fold in folds:
             rest = np.setdiff1d(np.arange(12), fold)
             system = kernel[np.ix_(rest, rest)] + penalty * np.eye(8)
             predicted = kernel[np.ix_(fold, rest)] @ np.linalg.solve(system, y[rest])
-            assert_allclose(found[fold], (predicted - y[fold]).ravel() ** 2, rtol=1e-5)
+            assert_allclose(found[fold], y[fold] - predicted, rtol=1e-5)

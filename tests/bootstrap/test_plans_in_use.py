@@ -52,10 +52,10 @@ def test_doubtful_plans_warn(regression, plan, groups, message):
         Regressor(resampling=plan, random_state=0).fit(*regression, groups=groups)
 
 
-def test_duplicates_warn_unless_groups_keep_them_together(regression):
+def test_duplicates_warn_if_the_users_plan_parts_them(regression):
     X, y = (np.repeat(part[:15], 4, axis=0) for part in regression)
-    with pytest.warns(UserWarning, match="exact duplicate"):
-        Regressor(n_estimators=3, max_iter=99, tol=0.5, random_state=0).fit(X, y)
+    with pytest.warns(UserWarning, match="resamples part such rows"):
+        Regressor(resampling=Bootstrap(3), tol=0.5, random_state=0).fit(X, y)
     with warnings.catch_warnings(action="error"):
         for plan in (None, GroupKFold(15)):
             Regressor(resampling=plan, random_state=0).fit(X, y, groups=GROUPS)

@@ -16,7 +16,7 @@ from skbootstop import (
 )
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop.exceptions import FewRowsWarning, LeakWarning
+from skbootstop.exceptions import FewRowsWarning
 from skbootstop.inspection import evaluate, oob_evaluate
 from skbootstop.resampling import BlockBootstrap
 
@@ -91,7 +91,7 @@ def test_any_scorer_of_labels_follows_the_threshold():
 
 def test_warnings_and_refusals():
     model = linear().fit(X, Y)
-    with pytest.warns(LeakWarning, match="training rows"):
+    with pytest.raises(ValueError, match="120 of the cohort's 120 rows equal train"):
         evaluate(model, X, Y)
     with pytest.warns(UserWarning, match="cohort's own groups="):
         evaluate(linear().fit(X, Y, groups=np.arange(120) // 2), X_NEW, Y_NEW)
@@ -109,7 +109,6 @@ def test_warnings_and_refusals():
             evaluate(fitted, X_NEW, y, **options)
 
 
-@pytest.mark.filterwarnings("ignore::skbootstop.exceptions.LeakWarning")
 def test_a_paths_members_all_expect_the_tables_share_of_a_rare_class():
     model = Classifier(LinearPathClassifier(), random_state=0)
     model.fit(np.ones((100, 1)), np.arange(100) < 5)

@@ -18,7 +18,7 @@ from sklearn.utils.metadata_routing import (
 )
 
 from ..._oob._dataset import Dataset
-from ..._oob._draw import Draw, draw_resamples
+from ..._oob._draw import Draw
 from ..._oob._influence import warn_of_dominant_rows
 from ..._stopping._path import train_path
 from ..._tables import Encoded
@@ -32,7 +32,8 @@ from .._answers import ask_over_draws, checked_inputs
 from .._ensemble import (
     Ask,
     BaseEnsemble,
-    check_dependence,
+    draw_for,
+    keep_fingerprints,
     keep_memory,
     keep_notices,
     out_of_bag_of,
@@ -106,14 +107,13 @@ class BaseBlend(BaseEnsemble):
                 n: make_job(w, source, task, routed[n]) for n, w in wrappers.items()
             }
             given = self._choose_rows(given, jobs)
-            plan, n_members = self.resampling, self.n_estimators
-            if not named and plan is None and n_members is None:
-                plan = default_resampling(given, task)
-            draw = draw_resamples(given, task, plan, n_members, self.random_state)
+            criteria = [wrapper.criterion for wrapper in wrappers.values()]
+            options = {} if named else {"default": default_resampling}
+            draw = draw_for(self, given, task, criteria, **options)
             sound = [n for n, w in wrappers.items() if _train(n, w, jobs[n], draw)]
             self._weigh(wrappers, sound, given, task)
             self._remember(given, {name: jobs[name] for name in sound})
-            check_dependence(self, given, draw)
+            keep_fingerprints(self, given)
         return self
 
     def get_params(self, deep: bool = True) -> Params:
