@@ -117,10 +117,11 @@ def _label_copies(X: TableLike, targets: np.ndarray) -> np.ndarray | None:
     """Number the distinct rows, if too many recur for that to be chance."""
     matrix = X.matrix if isinstance(X, Encoded) else _as_numbers(X)
     labels = label_duplicates(hash_rows(matrix, targets))
-    if np.mean(np.bincount(labels)[labels] > 1) <= _FEW_COPIES:
+    counts = np.bincount(labels)
+    if np.mean(counts[labels] > 1) <= _FEW_COPIES or len(counts) <= _MOST_LEVELS:
         return None
-    # Where inputs recur anyway, as in a designed experiment, so do rounded targets.
-    if not _MOST_LEVELS <= labels.max() < 2 * len(np.unique(hash_rows(matrix))):
+    # Where inputs recur anyway, as in a designed experiment, some rounded targets do.
+    if counts.min() == 1 and len(counts) > 2 * len(np.unique(hash_rows(matrix))):
         return None
     return None if is_chance(_as_numbers(as_given(X)), targets, labels) else labels
 

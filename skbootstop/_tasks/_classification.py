@@ -226,14 +226,12 @@ class Classification(Task):
                 greater_is_better=False,
                 pos_label=labels[1],
             )
-        if not (isinstance(scoring, str) and scoring in _OF_ONE_CLASS):
+        if (
+            len(labels) > 2
+            or not isinstance(scoring, str)
+            or scoring not in _OF_ONE_CLASS
+        ):
             return super().get_scorer(scoring)
-        if len(labels) > 2:
-            if scoring in metrics.get_scorer_names():
-                return super().get_scorer(scoring)
-            raise ValueError(
-                f"scoring={scoring!r} serves only a classifier of two classes."
-            )
         if self.positive is None:
             raise ValueError(
                 f"scoring={scoring!r} depends on which of the classes {labels} is "

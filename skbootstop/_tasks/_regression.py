@@ -120,8 +120,8 @@ def _find_limits(y: np.ndarray) -> tuple[float, float, float]:
     has_zeros = n_zeros >= max(_PILED_SHARE * len(y), _PILED_ROWS)
     if values[0] < 0 or low > 0 or not (is_skewed or has_zeros or low == 0):
         return low, low, high
-    # A mean is never zero, so count half of the least amount among the zeros.
-    floor = values[values > 0][0] / 2 / (1 + n_zeros)
+    # A mean is never zero: it is a part of the least amount, and less among many zeros.
+    floor = values[values > 0][0] / (10 + 2 * n_zeros)
     return floor, 0.0 if n_zeros else floor, high
 
 

@@ -194,6 +194,10 @@ class Task:
 
     def get_scorer(self, scoring: Any) -> Any:
         """Return the scorer of this name; a callable is its own."""
+        if scoring in ("sensitivity", "specificity"):
+            raise ValueError(
+                f"scoring={scoring!r} serves only a classifier of two classes."
+            )
         return get_scorer(scoring)
 
     def subject(self) -> str:

@@ -100,7 +100,7 @@ def test_weights_choose_the_residuals_that_count(descent):
 @pytest.mark.filterwarnings("ignore:X has wild values")
 def test_bounds_nest_hold_the_prediction_and_keep_the_targets_sign(regression):
     X, y = regression
-    Y, new = np.c_[np.maximum(y, 0.001), 1e6 * y], np.vstack([X, 30 * X])
+    Y, new = np.c_[y - y[1:].min(), 1e6 * y], np.vstack([X, 30 * X])
     Y[0], weights = -1, np.arange(60) > 0  # a row of weight zero says nothing
     model = Regressor(random_state=0).fit(X, Y, sample_weight=weights)
     predicted, wide = model.predict(new, confidence_level=0.9)

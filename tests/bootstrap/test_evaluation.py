@@ -157,7 +157,7 @@ def test_the_units_are_the_fits_unless_groups_name_others(regression):
     rows = oob_evaluate(model, X, y, groups=np.arange(120), random_state=0)
     assert rows.score == own.score and own.low < rows.low < rows.high < own.high
     with pytest.warns(UserWarning, match="Pass groups= to fit"):
-        oob_evaluate(Regressor(tol=0.1, random_state=0).fit(X, y), X, y, groups=groups)
+        oob_evaluate(model, X, y, groups=np.arange(120) // 8)
 
 
 def test_one_unit_gives_no_bounds(regression):
