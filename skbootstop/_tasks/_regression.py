@@ -122,7 +122,7 @@ def _find_limits(y: np.ndarray) -> tuple[float, float, float]:
         return low, low, high
     # A mean is never zero: it is a part of the least amount, and less among many zeros.
     floor = values[values > 0][0] / (10 + 2 * n_zeros)
-    return floor, 0.0 if n_zeros else floor, high
+    return floor, 0.0 if n_zeros else floor / 10, high
 
 
 def _is_piled(counts: np.ndarray) -> bool:

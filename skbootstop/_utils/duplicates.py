@@ -47,6 +47,8 @@ def find_shared_rows(training: np.ndarray, cohort: np.ndarray) -> np.ndarray:
     A new row equals some training row about as often as a training row equals another.
     Those come in pairs, so they count as half as many trials.
     """
+    if np.array_equal(np.sort(training), np.sort(cohort)):
+        return np.arange(len(cohort))
     counts = np.unique(training, return_counts=True)[1]
     n_alone, shared = np.sum(counts == 1), np.flatnonzero(np.isin(cohort, training))
     n_paired = len(training) - n_alone

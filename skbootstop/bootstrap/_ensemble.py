@@ -102,7 +102,7 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
 
     def _upgrade(self, state: Params, written: int) -> None:
         super()._upgrade(state, written)
-        if "oob_counts_" in state:
+        if written < 3 and "oob_counts_" in state:
             state["_out_of_bag"] = self._upgrade_record(state, written)
 
     def _upgrade_record(self, state: Params, written: int) -> OutOfBag:
@@ -192,11 +192,13 @@ def label_dependent_rows(model: BaseEnsemble, X: TableLike) -> np.ndarray | None
     return labels if found.date_column is None else label_periods(labels)
 
 
-def find_training_rows(model: BaseEnsemble, X: TableLike, y: np.ndarray) -> np.ndarray:
-    """Return a cohort's rows that equal training rows, if chance cannot explain it."""
+def find_training_rows(
+    model: BaseEnsemble, X: TableLike, y: np.ndarray
+) -> np.ndarray | None:
+    """Return a cohort's training rows, if more than by chance; None if unknown."""
     known, found = model._fingerprints, _fingerprint(model, X, y)
     if known is None or found is None:
-        return np.empty(0, np.intp)
+        return None
     return find_shared_rows(known, found)
 
 

@@ -211,8 +211,9 @@ def record_cohort(
     inputs = fitted.transform(X)
     response = task.ask(fitted.ensemble, inputs, "own")[rows]
     shared = find_training_rows(fitted.ensemble, take_rows(inputs, rows), targets[rows])
-    if np.array_equal(known.y, targets) and is_training_table(fitted, X):
-        shared = np.arange(len(rows))
+    if shared is None:
+        is_whole = np.array_equal(known.y, targets) and is_training_table(fitted, X)
+        shared = np.arange(len(rows) * is_whole)
     if len(shared):
         raise ValueError(
             f"{len(shared):,} of the cohort's {len(rows):,} rows equal training rows "
