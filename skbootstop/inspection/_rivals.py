@@ -2,13 +2,14 @@
 
 from collections.abc import Collection
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn import config_context
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
@@ -37,6 +38,29 @@ from ._training_data import Fitted, find_ensemble
 _THINNING = 3  # a second fit on each resample lacks every third unit
 
 
+class _WeighedPipeline(Pipeline):
+    """Takes weights by their plain name, as Voting and Stacking pass them."""
+
+    def fit(self, X: TableLike, y: Any, sample_weight: Any = None) -> Self:
+        name = _weights_name(Pipeline(self.steps))
+        return super().fit(X, y, **({name: sample_weight} if name else {}))
+
+
+class _NumberedLabels:
+    """Fits a classifier that wants its classes to be 0, 1 and so on."""
+
+    def __init__(self, inner: Learner) -> None:
+        self.inner = inner
+
+    def fit(self, X: TableLike, y: np.ndarray, **params: Any) -> Self:
+        self.classes_, numbers = np.unique(y, return_inverse=True)
+        self.predict_proba = self.inner.fit(X, numbers, **params).predict_proba
+        return self
+
+    def predict(self, X: TableLike) -> np.ndarray:
+        return self.classes_[self.inner.predict(X)]
+
+
 def train_rival(
     other: Learner,
     fitted: Fitted,
@@ -49,30 +73,39 @@ def train_rival(
     _check_rival(other, fitted.record)
     # Requests were made for the user's own calls, and these are ours.
     with config_context(enable_metadata_routing=False):
-        other = clone(other)
+        other = _copy(other)
         if (inner := _inner_ensemble(other)) is not None:
             rival = _train_ensemble(_seeded(other, rng), inner, fitted, X, y)
             return dict.fromkeys(needs, rival)
-        params = _fit_params(other, fitted.record)
+        params = _weights_for(other, fitted.record.weights)
         try:
             return _train_singly(other, fitted, X, params, needs, rng)
-        except (TypeError, ValueError) as error:
+        except Exception as error:  # CatBoost's and LightGBM's are of no usual kind
             # Only a failure tells for sure that an estimator cannot read a table.
             if (matrix := _encode(other, fitted, X)) is None:
                 error.add_note(f"This arose in comparing with {type(other).__name__}.")
                 raise
-        return _train_singly(other, fitted, matrix, params, needs, rng)
+            return _train_singly(other, fitted, matrix, params, needs, rng)
+
+
+def _copy(other: Learner) -> Learner:
+    try:
+        return clone(other)
+    except RuntimeError:  # as for CatBoost with a list of cat_features
+        return deepcopy(other)
 
 
 def _check_rival(other: Any, record: OutOfBag) -> None:
-    if isinstance(other, type) or not all(
-        hasattr(other, m) for m in ("fit", "predict")
+    last = _last_step(other)[0]
+    # Until it is fitted, a Stacking estimator has predict only on its class.
+    if isinstance(last, type) or not all(
+        hasattr(last, m) or hasattr(type(last), m) for m in ("fit", "predict")
     ):
         raise TypeError(
             "other must be an instance of a scikit-learn estimator that predicts; got "
             f"{other!r}."
         )
-    if isinstance(other[-1] if isinstance(other, Pipeline) else other, FrozenEstimator):
+    if isinstance(last, FrozenEstimator):
         raise ValueError(
             "other is frozen, so it cannot be trained on the resamples, and may have "
             "seen the rows that would test it. Pass the estimator inside it."
@@ -87,6 +120,14 @@ def _check_rival(other: Any, record: OutOfBag) -> None:
         )
 
 
+def _last_step(other: Learner) -> tuple[Learner, str]:
+    """Return what ends any Pipelines, and the prefix of its fit's parameters."""
+    prefix = ""
+    while isinstance(other, Pipeline):
+        other, prefix = other[-1], f"{prefix}{other.steps[-1][0]}__"
+    return other, prefix
+
+
 def _inner_ensemble(other: Learner) -> BaseEnsemble | None:
     while isinstance(other, Pipeline | BootstrapSearchCV):
         other = other[-1] if isinstance(other, Pipeline) else other.estimator
@@ -97,11 +138,16 @@ def _train_ensemble(
     other: Learner, inner: BaseEnsemble, fitted: Fitted, X: TableLike, y: Any
 ) -> Rival:
     """One fit serves: its members take the model's resamples and test rows."""
-    record = fitted.record
+    record: Any = fitted.record
     plan = list(zip(fitted.ensemble.estimators_samples_, record.rows, strict=True))
     inner.set_params(resampling=plan, n_estimators=None)
+    prefix, kept, params = _last_step(other)[1], record.weights > 0, {}
+    if len(np.unique(record.units[kept])) < kept.sum():
+        params[f"{prefix}groups"] = record.units
+    if (record.weights != 1).any():
+        params[f"{prefix}sample_weight"] = record.weights
     with hold_notices() as notices:
-        other.fit(own_copy(X), y, **_fit_params(other, record))
+        other.fit(own_copy(X), y, **params)
     for notice in notices:  # the others repeat what the model's fit said of the data
         if isinstance(notice, ConvergenceWarning):
             notify(ConvergenceWarning(f"In the other estimator: {notice}"))
@@ -119,13 +165,18 @@ def _train_singly(
 ) -> dict[str, Rival]:
     record: Any = fitted.record
     task, y = record.task, record.y
-    width = record.responses[0].shape[1]
+    width, last = record.responses[0].shape[1], _last_step(other)[0]
+    is_xgboost = "xgboost" in type(getattr(last, "estimator", last)).__module__
 
     def answer(train: np.ndarray, test: np.ndarray) -> dict[str, np.ndarray]:
         if not len(test):
             return dict.fromkeys(needs, np.empty((0, width)))
         own = take_params(params, train, len(y))
-        member = _seeded(clone(other), rng).fit(take_rows(X, train), y[train], **own)
+        member = _seeded(_copy(other), rng)
+        _split_by_units(member, y[train], record.units[train])
+        if is_xgboost and is_classifier(member):
+            member = _NumberedLabels(member)
+        member.fit(take_rows(X, train), y[train], **own)
         answers = {need: task.ask(member, take_rows(X, test), need) for need in needs}
         if not all(np.isfinite(each).all() for each in answers.values()):
             raise ValueError(f"{type(other).__name__} predicts NaN or infinity.")
@@ -143,7 +194,7 @@ def _train_singly(
         sizes.append([len(train), len(train)])
         if len(task.absent_labels(y[fewer])) == len(task.absent_labels(y[train])):
             # It may need more rows than these, as for its folds or its neighbours.
-            with suppress(ValueError), silenced():
+            with suppress(Exception), silenced():
                 thinned[-1], sizes[-1][1] = answer(fewer, test), len(fewer)
     # A learning curve runs about straight in one over the number of rows.
     usual, least = np.mean(1 / np.array(sizes), axis=0)
@@ -175,33 +226,58 @@ def _seeded(estimator: Learner, rng: np.random.RandomState) -> Learner:
         for name, value in estimator.get_params().items()
         if name.rpartition("__")[2] == "random_state" and value is None
     ]
-    return estimator.set_params(**{name: rng.randint(SEED_LIMIT) for name in names})
+    seeds = {name: rng.randint(SEED_LIMIT) for name in names}
+    return estimator.set_params(**seeds) if seeds else estimator
 
 
-def _fit_params(other: Learner, record: Any, prefix: str = "") -> Params:
-    """Address the fit's weights and units to the parts that use them."""
-    if isinstance(other, Pipeline):
-        return _fit_params(other[-1], record, f"{prefix}{other.steps[-1][0]}__")
-    if isinstance(other, TransformedTargetRegressor) and other.regressor is not None:
-        return _fit_params(other.regressor, record, prefix)
-    is_ours, params = _inner_ensemble(other) is not None, {}
-    kept = record.weights > 0
-    if len(np.unique(record.units[kept])) < kept.sum():
-        folds = get_routing_for_object(getattr(other, "cv", None))
-        if is_ours or folds.consumes("split", ["groups"]):
-            params[f"{prefix}groups"] = record.units
-    if (record.weights[kept] == 1).all() and (kept.all() or not is_ours):
-        return params
-    if is_ours or has_fit_parameter(other, "sample_weight"):
-        return params | {f"{prefix}sample_weight": record.weights}
-    if hasattr(other, "cv") and hasattr(other, "refit") and hasattr(other, "estimator"):
-        return params | _fit_params(other.estimator, record, prefix)  # a search
+def _split_by_units(other: Learner, y: np.ndarray, units: np.ndarray) -> None:
+    """Turn each splitter that asks for groups into its folds: few fits take groups."""
+    if get_routing_for_object(getattr(other, "cv", None)).consumes("split", ["groups"]):
+        other.set_params(cv=list(other.cv.split(units, y, units)))
+    elif hasattr(other, "get_params") and not hasattr(other, "cv"):  # on the same rows
+        for part in _direct_parts(other):
+            _split_by_units(part, y, units)
+
+
+def _direct_parts(other: Learner) -> list[Learner]:
+    """List the estimators that are directly within one, unless it is frozen."""
+    parts = parts_of(other)[1:]
+    deeper = {id(each) for part in parts for each in parts_of(part)[1:]}
+    return [part for part in parts if id(part) not in deeper]
+
+
+def _weights_for(other: Learner, weights: np.ndarray) -> Params:
+    """Ready a clone for the fit's weights, and address them to it."""
+    if np.isin(weights, (0, 1)).all():
+        return {}
+    for part in parts_of(other)[1:]:
+        if type(part) is Pipeline:
+            part.__class__ = _WeighedPipeline
+    if name := _weights_name(other):
+        return {name: weights}
     warn(
-        f"{type(other).__name__} takes no sample_weight, so it is trained without the "
-        "model's weights, though it is scored with them. For an even contest, choose "
-        "an estimator that takes weights."
+        f"{type(_last_step(other)[0]).__name__} takes no sample_weight, so it is "
+        "trained without the model's weights, though it is scored with them. For an "
+        "even contest, choose an estimator whose every learner takes weights."
     )
-    return params
+    return {}
+
+
+def _weights_name(other: Learner) -> str | None:
+    """Name the fit parameter that takes weights to all the learners in an estimator."""
+    if isinstance(other, _WeighedPipeline):
+        return _weights_name(other[-1]) and "sample_weight"
+    if isinstance(other, Pipeline):
+        return (name := _weights_name(other[-1])) and f"{other.steps[-1][0]}__{name}"
+    if isinstance(other, TransformedTargetRegressor) and other.regressor is not None:
+        return _weights_name(other.regressor)
+    if isinstance(other, TransformedTargetRegressor | BaseEnsemble | BootstrapSearchCV):
+        return "sample_weight"
+    is_search = hasattr(other, "refit") and hasattr(other, "estimator")
+    if is_search or hasattr(other, "named_estimators"):  # or Voting, or Stacking
+        names = {_weights_name(p) for p in _direct_parts(other) if hasattr(p, "fit")}
+        return names.pop() if len(names) == 1 else None
+    return "sample_weight" if has_fit_parameter(other, "sample_weight") else None
 
 
 def _encode(other: Learner, fitted: Fitted, X: TableLike) -> TableLike | None:
@@ -209,7 +285,8 @@ def _encode(other: Learner, fitted: Fitted, X: TableLike) -> TableLike | None:
     record: Any = fitted.record
     source = Source(Dataset(X, record.y, record.weights, None, {}))
     picks_columns = any(isinstance(p, ColumnTransformer) for p in parts_of(other))
-    if picks_columns or not source.is_raw():
+    # Boosters also refuse some names of columns.
+    if picks_columns or not (source.is_raw() or hasattr(X, "columns")):
         return None
     with hold_notices():
         table = X if fitted.steps else checked_inputs(fitted.ensemble, X)

@@ -1,18 +1,22 @@
 """A fitted ensemble, paired with data that are checked to be its training data."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, TypeVar
 
+import joblib
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._oob._predictions import Predictions, PredictionScorer
 from .._oob._record import OutOfBag
 from .._oob._scoring import Scoring
-from .._utils.notices import hold_notices
+from .._utils.filters import silenced
+from .._utils.notices import hold_notices, warn
 from .._utils.rows import count_rows, own_copy
 from .._utils.typing import Learner, TableLike
 from ..bootstrap import BootstrapSearchCV
@@ -36,6 +40,15 @@ _NEGLIGIBLE = 0.01
 # Rows that share every member's bag are taken for a group, if two unrelated rows do
 # so with at most this chance. That takes 8 bootstrap members.
 _MERGED_BY_CHANCE = 0.01
+# A step whose two transforms move the responses by this share of the targets' variance
+# leaks about eight times as much into a score that is measured anew.
+_HARMLESS_SHIFT = 0.002
+_FOLDS_LUCK = 4  # the fit's own folds may have moved them so many times as much
+_CROSS_FITTED = (
+    "A step ahead of the model gives a row other values in fit_transform than in "
+    "transform, as a target encoder does to hide the row's own y. {} Make the whole "
+    "Pipeline the wrapper's base, so that each member fits the step on its own rows."
+)
 _SAME_DATA = "Pass the X and y that fit was given, in the same order."
 
 
@@ -44,12 +57,17 @@ class Fitted:
     """An ensemble, the steps of any Pipeline ahead of it, and its record."""
 
     ensemble: BaseEnsemble
-    steps: list[Pipeline]
+    steps: list[Learner]
     record: OutOfBag
     default_scoring: Scoring | None  # what the model's own `score` uses
+    leaks: bool = False  # whether the steps may tell a training row its own y
 
     def ask(self, X: TableLike, rows: list[np.ndarray]) -> np.ndarray:
         """Stack each member's responses to its own rows of the user's table."""
+        if self.leaks:
+            raise ValueError(
+                _CROSS_FITTED.format("Asked again, the members would see that y.")
+            )
         return ask_members(self.ensemble, self.transform(X), rows)
 
     def transform(self, X: TableLike) -> TableLike:
@@ -80,8 +98,11 @@ def pair_with_data(model: Learner, X: TableLike, y: ArrayLike) -> Fitted:
         record = _complete(fitted.ensemble, record, again, targets)
     elif not np.array_equal(record.y[kept], targets[kept]):
         raise ValueError(f"y is not the model's training targets. {_SAME_DATA}")
-    _check_responses(witness.record, again, targets)
-    return replace(fitted, record=record)
+    leaks = _check_responses(witness, again, X, targets)
+    if leaks and len(np.unique(np.asarray(record.units)[kept])) < kept.sum():
+        risk = "It may read y from the row's own group or block, and flatter the score."
+        warn(_CROSS_FITTED.format(risk))
+    return replace(fitted, record=record, leaks=leaks)
 
 
 def is_training_table(fitted: Fitted, X: TableLike) -> bool:
@@ -91,7 +112,7 @@ def is_training_table(fitted: Fitted, X: TableLike) -> bool:
     with hold_notices():
         again = _ask_again(witness := _witness(fitted), X)
     try:
-        _check_responses(witness.record, again, y)
+        _check_responses(witness, again, X, y)
     except ValueError:
         return False
     return True
@@ -119,8 +140,9 @@ def find_ensemble(model: Any) -> Fitted:
     steps, scoring = [], None
     while isinstance(model, Pipeline | BootstrapSearchCV):
         if isinstance(model, Pipeline):
-            steps += [model[:-1]] if len(model) > 1 else []
-            model = model[-1]
+            # One by one, since a Pipeline that ends in a stateless step seems unfitted.
+            *ahead, model = (step for _, step in model.steps)
+            steps += [step for step in ahead if hasattr(step, "transform")]
         else:
             check_is_fitted(model)
             model = model.best_estimator_
@@ -149,17 +171,44 @@ def _ask_again(fitted: Fitted, X: TableLike) -> OutOfBag:
     return replace(record, responses=np.split(fitted.ask(X, record.rows), ends[:-1]))
 
 
-def _check_responses(record: OutOfBag, again: OutOfBag, y: np.ndarray) -> None:
-    tested = record.counts() > 0
+def _check_responses(
+    fitted: Fitted, again: OutOfBag, X: TableLike, y: np.ndarray
+) -> bool:
+    """Refuse other rows than the fit's, and tell whether a step cross-fitted them."""
+    record, tested = fitted.record, fitted.record.counts() > 0
     stored, fresh = record.mean_response()[tested], again.mean_response()[tested]
-    targets = record.task.extreme_responses(y[tested])[0]
-    allowed = _OTHER_ROWS * stored.var(axis=0) + _NEGLIGIBLE * targets.var(axis=0)
-    is_other = (np.square(fresh - stored).mean(axis=0) > allowed).any()
-    if is_other and not np.allclose(fresh, stored):
+    if np.allclose(fresh, stored):
+        return False
+    spread = record.task.extreme_responses(y[tested])[0].var(axis=0)
+    allowed = _OTHER_ROWS * stored.var(axis=0) + _NEGLIGIBLE * spread
+    first, second = _replay(fitted, X, y, tested) or (fresh, fresh)
+    shift = np.square(first - second).mean(axis=0)
+    # Steps that learn the same again had the same rows, and only their folds differ.
+    allowed += _FOLDS_LUCK * shift * np.allclose(second, fresh)
+    leaks = bool((shift > _HARMLESS_SHIFT * spread).any())
+    if (np.square(fresh - stored).mean(axis=0) > allowed).any():
+        if leaks:
+            doubt = "Either X holds other rows, or another step lacks a random_state."
+            raise ValueError(_CROSS_FITTED.format(doubt))
         raise ValueError(
             "X is not the model's training inputs: its members predict otherwise on "
             f"these rows than they did in the fit. {_SAME_DATA}"
         )
+    return leaks
+
+
+def _replay(fitted: Fitted, X: TableLike, y: Any, rows: Any) -> list[np.ndarray]:
+    """Fit copies of the steps; give the responses after fit_transform and transform."""
+    # Other rows, or a step that cannot be cloned, may fail in any way.
+    with suppress(Exception), hold_notices(), silenced():
+        copies, table = [clone(step) for step in fitted.steps], X
+        for step in copies:
+            table = step.fit_transform(own_copy(table), y)
+        both = table, replace(fitted, steps=copies).transform(X)
+        if joblib.hash(both[0]) != joblib.hash(both[1]):  # a learner may vary by itself
+            bare = replace(fitted, steps=[])
+            return [_ask_again(bare, each).mean_response()[rows] for each in both]
+    return []
 
 
 def _complete(model: Any, record: OutOfBag, again: OutOfBag, y: np.ndarray) -> OutOfBag:

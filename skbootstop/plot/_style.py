@@ -1,11 +1,13 @@
 """What all plots share: axes, plain text and the colour-blind-safe Okabe-Ito hues."""
 
 import functools
-from collections.abc import Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 _Display = TypeVar("_Display")
+_drawing = threading.Lock()
 
 BLUE = "#0072B2"
 ORANGE = "#E69F00"
@@ -33,6 +35,31 @@ def require_matplotlib(user: str = "Plots need") -> None:
             f"{user} matplotlib. Install skbootstop's 'plot' extra: "
             'pip install ".[plot]" in its checkout.'
         ) from error
+
+
+@contextmanager
+def own_settings(changes: Mapping[str, Any]) -> Iterator[None]:
+    """Let this thread alone read matplotlib's default settings, with some changes.
+
+    ``rc_context`` would write them into the one ``rcParams`` that all threads share.
+    """
+    from matplotlib import rcParams, rcParamsDefault
+
+    with _drawing:
+        usual, thread = type(rcParams), threading.get_ident()
+
+        def read(self: Any, key: Any) -> Any:
+            # The first reading of the epoch holds for the whole process.
+            is_own = threading.get_ident() == thread and key != "date.epoch"
+            if is_own and self is rcParams:
+                return changes[key] if key in changes else rcParamsDefault[key]
+            return usual.__getitem__(self, key)
+
+        rcParams.__class__ = type(usual.__name__, (usual,), {"__getitem__": read})
+        try:
+            yield
+        finally:
+            rcParams.__class__ = usual
 
 
 def get_axes(ax: Any) -> Any:
@@ -63,6 +90,7 @@ def finish(display: _Display, ax: Any) -> _Display:
     Matplotlib would read ``$`` as mathematics, and draw a box for a letter that its
     one font lacks.
     """
+    from matplotlib.font_manager import findfont
     from matplotlib.ticker import FixedFormatter, FuncFormatter
 
     texts = [ax.title, ax.xaxis.label, ax.yaxis.label, *ax.texts]
@@ -74,18 +102,21 @@ def finish(display: _Display, ax: Any) -> _Display:
             texts += axis.get_majorticklabels()
     for text in texts:
         text.set(parse_math=False, usetex=False)
-        spare = {_font_with(c) for c in text.get_text() if not c.isascii()} - {""}
+        rare = [c for c in text.get_text() if not c.isascii()]
+        spare = {_font_with(c, findfont(text.get_fontproperties())) for c in rare} - {
+            ""
+        }
         text.set_fontfamily([*text.get_fontfamily(), *sorted(spare)])
     vars(display).update(ax_=ax, figure_=ax.figure)
     return display
 
 
 @functools.cache
-def _font_with(letter: str) -> str:
+def _font_with(letter: str, usual: str) -> str:
     """Name an installed font that has a letter, or none if the usual one has it."""
-    from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
+    from matplotlib.font_manager import fontManager, get_font
 
-    fonts: dict[str, str] = {findfont(FontProperties()): ""}
+    fonts = {usual: ""}
     # The last resort has a box for every letter.
     fonts |= {
         font.fname: font.name

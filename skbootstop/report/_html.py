@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._utils.filters import silenced
+from ..plot._style import own_settings
 
 # Every rule is under one class, so that a notebook's own styles are left alone.
 _STYLE = """
@@ -40,7 +41,7 @@ _STYLE = """
 @media print { .skbootstop h2 { break-after: avoid } }
 """
 # Text is left to the browser, which has more fonts. The salt makes a page repeatable.
-_SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "skbootstop", "font.size": 10}
+_SVG = {"svg.fonttype": "none", "svg.hashsalt": "skbootstop", "font.size": 10}
 SIZE = 4.7, 3.6  # inches, at which a plot's words can still be read on a phone
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
@@ -85,12 +86,11 @@ def table(head: Sequence[str], rows: Iterable[Sequence[Any]]) -> Html:
 
 def picture(draw: Callable[[Any], Any], title: str, size: tuple[float, float]) -> Html:
     """Return what `draw` puts on axes of so many inches, as an embedded image."""
-    from matplotlib import rc_context
     from matplotlib.figure import Figure
     from matplotlib.layout_engine import TightLayoutEngine
 
     # Matplotlib would warn of glyphs that only the browser has to have.
-    with rc_context(_SVG), silenced():
+    with own_settings(_SVG), silenced():
         figure, text = Figure(size), io.StringIO()
         figure.set_layout_engine("none")
         ax = figure.add_subplot()

@@ -7,9 +7,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV
 
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
+from skbootstop.inspection import oob_compare
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:.*(error was still falling|never out of bag)"
@@ -279,3 +281,30 @@ def test_a_seed_under_another_name_does_not_make_members_alike(base, regression)
 def test_the_warning_names_the_scorer_of_the_objective(base, scorer, regression):
     with pytest.warns(UserWarning, match=scorer):
         small(base, max_iter=2).fit(*regression)
+
+
+@pytest.mark.parametrize("base", CLASSIFIERS, ids=["lightgbm", "xgboost"])
+def test_a_rival_takes_text_in_x_and_y(base):
+    rng = np.random.RandomState(0)
+    X = pd.DataFrame({"arm": rng.choice(["u", "v"], 90), "x [kg]": rng.randn(90)})
+    y = np.where(X.arm == "u", "worse", "better")
+    model = Classifier(n_estimators=5, random_state=0).fit(X, y)
+    base = clone(base).set_params(n_estimators=10, n_jobs=1)
+    for other in (base, GridSearchCV(base, {}, cv=2)):
+        found = oob_compare(model, other, X, y, scoring=["accuracy", "roc_auc"])
+        assert found["accuracy"].other.score == found["roc_auc"].other.score == 1
+
+
+@pytest.mark.parametrize(
+    "params", [{}, {"cat_features": ["arm"]}], ids=["bare", "told"]
+)
+def test_catboost_is_a_rival_on_text(params):
+    catboost = pytest.importorskip("catboost")
+    rng = np.random.RandomState(0)
+    X = pd.DataFrame({"arm": rng.choice(["u", "v"], 90), "x": rng.randn(90)})
+    y = (X.arm == "u") + rng.randn(90) / 10
+    other = catboost.CatBoostRegressor(
+        10, 0.5, verbose=0, allow_writing_files=False, thread_count=1, **params
+    )
+    model = Regressor(n_estimators=5, random_state=0).fit(X, y)
+    assert oob_compare(model, other, X, y).other.score > 0.8
