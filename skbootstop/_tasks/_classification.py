@@ -265,8 +265,15 @@ class Classification(Task):
     def scarce_rows(self, y: np.ndarray) -> np.ndarray:
         if len(self.classes) > 2:  # a mean over classes does not rest on one of them
             return super().scarce_rows(y)
-        is_second = y == self.classes[1]
-        return is_second if is_second.mean() <= 0.5 else ~is_second
+        return y != self.classes[self._commoner(y)]
+
+    def name_scarce_rows(self, y: np.ndarray) -> str:
+        if len(self.classes) > 2:
+            return "rows"
+        return f"events (rows of class {self.classes[1 - self._commoner(y)]})"
+
+    def _commoner(self, y: np.ndarray) -> int:
+        return int(np.mean(y == self.classes[1]) > 0.5)
 
     def extreme_responses(self, y: np.ndarray) -> list[np.ndarray]:
         right = np.eye(len(self.classes))[np.searchsorted(self.classes, y)]

@@ -227,6 +227,10 @@ class Task:
         """Tell which rows a score of the predictions' order rests on."""
         return np.ones(len(y), bool)
 
+    def name_scarce_rows(self, y: np.ndarray) -> str:
+        """Say what those rows are, after their number."""
+        return "rows" if self.scarce_rows(y).all() else "events"
+
     def is_alone(self, y: np.ndarray) -> np.ndarray:
         """Tell which rows no model could get right without having seen them."""
         return np.zeros(len(y), bool)

@@ -30,6 +30,7 @@ from ._style import (
     get_axes,
     shorten,
 )
+from ._subject import name_output
 
 _COLOURS = BLUE, VERMILLION, GREEN, ORANGE, PURPLE, SKY
 _MOST_POINTS = 1000
@@ -124,12 +125,10 @@ class CalibrationCurveDisplay(Display):
                 style["marker"] = "o"
             ax.fill_between(curve.grid, curve.low, curve.high, fc=colour, alpha=shade)
             handles += ax.plot(curve.grid, curve.observed, **style)
-        quantity = found.quantity
         if len(names) > 1:
             more = f"{len(names)} of {len(found.curves)}"
             add_legend(ax, handles, title=more * (len(names) < len(found.curves)))
-        elif names[0]:
-            quantity += f" of {shorten(names[0], 24)}"
+        quantity = name_output(found.quantity, found.target, names)
         if found.is_chance:
             ax.axline((0, 0), slope=1, **_DIAGONAL)
         ax.set(xlabel=f"Predicted {quantity}", ylabel=f"Observed {quantity}")

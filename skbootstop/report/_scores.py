@@ -1,9 +1,12 @@
 """The verdict, and the sections on how good the predictions are."""
 
 from collections import Counter
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from .._oob._record import OutOfBag
 from .._tables import listing
 from ..bootstrap._headlines import Headline
 from ..inspection import (
@@ -16,6 +19,10 @@ from ..inspection import (
 from ..plot import CalibrationCurveDisplay
 from ._html import SIZE, Html, beside, figures, note, picture, table, tag
 from ._study import Study
+
+# With fewer events, or rows of the rarer class, a fault of calibration hardly shows.
+_FEW_EVENTS = 25
+_WIDE_SLOPE = 1.5  # an interval so wide rules out neither a half nor a double
 
 
 def verdict(study: Study) -> Html:
@@ -38,6 +45,8 @@ def verdict(study: Study) -> Html:
             f"{_beats(linear.low, linear.high)} a penalized linear model: the gain is "
             f"{gain} {_bounds(low, high)}."
         )
+    if few := _few_events(study.fitted.record):
+        lines.append(f"This rests on only {few}, which is too few to be sure of.")
     if study.test_scores:
         score, low, high = figures(*lead.show(study.test_scores[lead.name]))
         lines.append(f"On the test cohort it has {score} {_bounds(low, high)}.")
@@ -52,7 +61,8 @@ def verdict(study: Study) -> Html:
         tag("span", _bounds(low, high, "95% interval "), kind="note"),
     )
     parts = (tag("p", line) for line in lines)
-    return tag("div", tag("p", *headline), *parts, kind="verdict")
+    subject = note(study.fitted.record.task.describe_subject())
+    return tag("div", tag("p", *headline), subject, *parts, kind="verdict")
 
 
 def scores(study: Study) -> list[Html]:
@@ -76,8 +86,9 @@ def scores(study: Study) -> list[Html]:
 def out_of_bag_calibration(study: Study) -> list[Html]:
     """Draw outcomes against the out-of-bag predictions."""
     found = oob_calibration(study.model, study.X, study.y, random_state=study.seed)
-    said = _judge(found) + " Out of bag the slope tends to read a little high."
-    if study.fitted.record.task.sets_own_calibration:
+    record = study.fitted.record
+    said = _judge(found, record) + " Out of bag the slope tends to read a little high."
+    if record.task.sets_own_calibration:
         said = (
             "Here only the curve's shape is evidence. The fit set the slope and the "
             "intercept on these same rows, so it takes a test cohort to check them."
@@ -100,10 +111,13 @@ def cohort(study: Study) -> list[Html]:
     found = calibration(
         study.model, study.X_test, study.y_test, random_state=study.seed
     )
+    record = study.fitted.record
+    y = record.task.read_targets(study.y_test)
+    said = _judge(found, replace(record, y=y, weights=np.ones(len(y))))
     return [
         tag("p", f"The cohort has {found.slope.n_rows:,} rows. ", _unfamiliar(study)),
         table(["Score", "Test cohort", "Out of bag"], rows),
-        _draw(found, "Calibration on the test cohort", _judge(found)),
+        _draw(found, "Calibration on the test cohort", said),
     ]
 
 
@@ -115,7 +129,14 @@ def _draw(found: Calibration, title: str, said: str) -> Html:
     return beside(image, tag("p", said), note(how))
 
 
-def _judge(found: Calibration) -> str:
+def _few_events(record: Any) -> str:
+    """Count the events in words, if a verdict cannot rest on them."""
+    y = record.y[record.weights > 0]
+    n_events = int(record.task.scarce_rows(y).sum())
+    return (n_events < _FEW_EVENTS) * f"{n_events} {record.task.name_scarce_rows(y)}"
+
+
+def _judge(found: Calibration, record: OutOfBag) -> str:
     faults = [
         (found.slope.high < 1, "too extreme"),
         (found.slope.low > 1, "too timid"),
@@ -124,7 +145,9 @@ def _judge(found: Calibration) -> str:
     ]
     if clear := [fault for is_clear, fault in faults if is_clear]:
         return f"The predictions are {' and '.join(clear)}."
-    if np.isnan(found.slope.low):
+    if few := _few_events(record):
+        return f"There are only {few}, which is too few to judge the calibration."
+    if not found.slope.high - found.slope.low < _WIDE_SLOPE:
         return "These rows cannot measure the calibration slope."
     return "The calibration slope and intercept show no clear fault."
 

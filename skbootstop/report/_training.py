@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import __version__
-from ..bootstrap._ensemble import describe_training, notices_of
+from ..bootstrap._ensemble import describe_dependence, describe_training, notices_of
 from ..bootstrap.blend._base import BaseBlend
 from ..plot import BlendDisplay, GammaCurveDisplay
 from ._html import SIZE, Html, beside, bullets, note, picture, tag
@@ -19,7 +19,7 @@ def stopping(study: Study) -> list[Html]:
     """Draw the curves that chose the stop."""
     model = study.fitted.ensemble
     display: Any = BlendDisplay if isinstance(model, BaseBlend) else GammaCurveDisplay
-    lines = describe_training(model)
+    lines = [*describe_dependence(model), *describe_training(model)]
     image = picture(lambda ax: display.from_estimator(model, ax=ax), "Stopping", SIZE)
     said = tag("p", " ".join(line for line in lines if not line.startswith("- ")))
     paths = bullets(line[2:] for line in lines if line.startswith("- "))

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.stats import binomtest
@@ -22,6 +23,8 @@ from skbootstop.inspection import (
     oob_compare,
     oob_evaluate,
 )
+from skbootstop.plot import CalibrationCurveDisplay
+from skbootstop.report import make_report
 
 ALL, AMOUNT = load_diabetes(return_X_y=True)
 X, X_NEW, CASE, CASE_NEW = ALL[:200], ALL[200:], AMOUNT[:200] > 190, AMOUNT[200:] > 190
@@ -136,3 +139,18 @@ def test_rows_that_agree_by_chance_are_scored(n_columns):
         except ValueError:
             n_refused += 1
     assert n_refused == 0
+
+
+@pytest.mark.parametrize(("n_events", "is_few"), [(12, True), (70, False)])
+def test_a_verdict_on_few_events_says_so(n_events, is_few):
+    y = pd.Series(AMOUNT[:200].argsort().argsort() >= 200 - n_events, name="severe")
+    page = make_report(fit(y, X[:, 2:4]), X[:, 2:4], y).to_html()
+    assert (f"only {n_events} events" in page) == is_few
+    assert ("no clear fault" in page) != is_few
+    assert "the chance that severe is True" in page
+
+
+def test_a_calibration_plot_names_the_target_and_the_class():
+    y = pd.Series(ordered(CASE), name="arm")
+    ax = CalibrationCurveDisplay.from_estimator(fit(y), X, y, ax=Figure().gca()).ax_
+    assert ax.get_xlabel() == "Predicted probability of arm = case"
