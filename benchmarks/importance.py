@@ -23,6 +23,7 @@ CASES = {
     "Network, R2": (BootstrapEarlyStoppingRegressor, "r2", 1),
     "Network, 30 groups": (BootstrapEarlyStoppingRegressor, "r2", 5),
     "Blend, AUC": (BootstrapBlendClassifier, "roc_auc", 1),
+    "Blend, log loss": (BootstrapBlendClassifier, "neg_log_loss", 1),
 }
 
 

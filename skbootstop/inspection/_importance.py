@@ -9,13 +9,17 @@ from sklearn.utils import Bunch, check_random_state
 
 from .._oob._predictions import Predictions, PredictionScorer
 from .._oob._scoring import Scoring
+from .._tables import Encoded
+from .._tasks._class_losses import ErrorRate
 from .._utils.docs import borrows_docs
 from .._utils.notices import hold_notices
 from .._utils.numbers import student_quantile
 from .._utils.typing import Learner, Seed, TableLike
 from .._utils.validation import check_integer
+from ..bootstrap._answers import checked_inputs
 from ._columns import as_columns, find_columns, names_in
 from ._evaluate import check_level, oob_evaluate
+from ._sets import find_sets
 from ._shuffles import Shuffles, can_vary, draw_shuffles, quick_responses
 from ._training_data import Fitted, Scorings, for_each_scoring, pair_with_data
 
@@ -25,6 +29,7 @@ _N_PARTS = 20  # of the sample, which the jackknife leaves out in turn
 # The jackknife holds the members fixed, though the sample moved them too. With this
 # factor, simulated intervals cover at about their level: see benchmarks/importance.py.
 _WIDENING = 1.15
+_ROUNDING = 1e-13
 
 
 @borrows_docs(oob_evaluate)
@@ -54,13 +59,16 @@ def oob_permutation_importance(
         The training inputs, in the order that ``fit`` had them. A column of text or
         dates counts as one, however it is encoded.
     %(y)s
-    %(scoring)s
+    scoring : str, callable, list or dict, default=None
+        One scorer or several, as for :func:`oob_evaluate`. None is a search's own
+        scorer, or else R2, the concordance or the log loss. For a classifier without
+        probabilities it is the error rate.
     n_repeats : int, default=5
         How many times to shuffle each column.
     columns : dict, default=None
         Names of your choice, each with a list of columns to shuffle together, such as
         a band of a spectrum. Columns are given by name or position. None shuffles
-        each column alone.
+        each column alone, but those that nearly determine each other together.
     confidence_level : float, default=0.95
         How often the interval should hold the importance on new data.
     random_state : int, RandomState instance or None, default=None
@@ -73,7 +81,9 @@ def oob_permutation_importance(
         (n_features, n_repeats), and their ``importances_mean`` and
         ``importances_std``. ``low`` and ``high`` bound each mean, and allow for the
         sample of rows, groups or blocks. ``names`` says what each entry is; with
-        `columns`, there is one for each name. Several scorers give a dict, by name.
+        `columns`, there is one for each name. ``sets`` numbers the entries from 0:
+        columns that were shuffled together have one number, and each has the whole
+        set's importance. Several scorers give a dict, by name.
 
     Examples
     --------
@@ -93,7 +103,14 @@ def oob_permutation_importance(
     n_repeats = check_integer(n_repeats, "n_repeats", minimum=1)
     level = check_level(confidence_level)
     fitted, X = pair_with_data(model, X, y), as_columns(X)
-    rng, (names, sets) = check_random_state(random_state), _read_sets(X, columns)
+    rng = check_random_state(random_state)
+    if columns is None:
+        with hold_notices():  # they would repeat the fit's
+            names, numbers = names_in(X), find_sets(fitted, X)
+        sets = [np.flatnonzero(numbers == k).tolist() for k in np.unique(numbers)]
+    else:
+        sets = _read_sets(X, columns)
+        names, numbers = list[Any](columns), np.arange(len(sets))
 
     def compute(scorings: list[Scoring | None]) -> list[Bunch]:
         falls, errors, n_parts = _measure(fitted, X, sets, scorings, n_repeats, rng)
@@ -106,18 +123,25 @@ def oob_permutation_importance(
                 low=each.mean(axis=1) - reach,
                 high=each.mean(axis=1) + reach,
                 names=names,
+                sets=numbers,
             )
-            for each, reach in zip(falls, reaches, strict=True)
+            for each, reach in zip(falls[:, numbers], reaches[:, numbers], strict=True)
         ]
 
-    scoring = fitted.default_scoring if scoring is None else scoring
+    scoring = default_scoring(fitted) if scoring is None else scoring
     return for_each_scoring(scoring, compute)
 
 
-def _read_sets(X: Any, columns: Any) -> tuple[list[Any], list[list[int]]]:
-    """Return the name of each set of columns, and its positions."""
-    if columns is None:
-        return names_in(X), [[j] for j in range(X.shape[1])]
+def default_scoring(fitted: Fitted) -> Scoring:
+    """Return a score that risks move, as accuracy does not if one class always wins."""
+    loss, usual = fitted.record.loss, fitted.record.task.default_scoring
+    if loss.gives_chances:
+        usual = "loss" if isinstance(loss, ErrorRate) else "neg_log_loss"
+    return fitted.default_scoring or usual
+
+
+def _read_sets(X: Any, columns: Any) -> list[list[int]]:
+    """Return the positions in each of the user's sets."""
     if not isinstance(columns, Mapping) or not columns:
         raise ValueError(
             "columns must be None, or a dict that gives each of your names a list of "
@@ -126,7 +150,7 @@ def _read_sets(X: Any, columns: Any) -> tuple[list[Any], list[list[int]]]:
     sets = [find_columns(X, wanted) for wanted in columns.values()]
     if [] in sets:
         raise ValueError(f"columns[{list(columns)[sets.index([])]!r}] is empty.")
-    return list(columns), sets
+    return sets
 
 
 def _measure(
@@ -152,7 +176,7 @@ def _measure(
     parts[rows] = np.unique(record.units[rows], return_inverse=True)[1] % _N_PARTS
     left_out = np.arange(n_parts := int(parts.max()) + 1)[:, None]
 
-    falls = np.empty((len(scorers), len(sets), n_repeats))
+    falls = np.zeros((len(scorers), len(sets), n_repeats))
     partial = np.zeros((len(scorers), len(sets), n_parts))
     # A callable may look at the shuffled table; the package's own learners need none.
     needs_table = any(map(callable, scorings)) or not can_vary(fitted, X)
@@ -164,20 +188,32 @@ def _measure(
         counts = (parts[before.rows] != left_out) * 1
         counts *= parts[some.donors.ravel()] != left_out
         share = len(entries) / n_repeats
-        partial += share * np.array([[s.repeated(before, counts)] for s in scorers])
+        partial_baseline = [scorer.repeated(before, counts) for scorer in scorers]
         # Any warning repeats one about X, but with rows that the user cannot find.
         with hold_notices():
-            asked = _ask(fitted, X, sets, some, needs_table)
-            for j, (response, table) in enumerate(asked):
+            used = _find_used(fitted, X, sets)
+            asked = _ask(fitted, X, [sets[j] for j in used], some, needs_table)
+            for j, (response, table) in zip(used, asked, strict=True):
+                if np.allclose(response, before.response, _ROUNDING, atol=0):
+                    continue  # as when a Pipeline drops the column
                 after = Predictions(
                     response, before.y, before.weights, entries.ravel(), table
                 )
                 for i, scorer in enumerate(scorers):
                     scores = [scorer(after.take(each)) for each in entries]
                     falls[i, j, first : first + most] = baseline[i] - scores
-                    partial[i, j] -= share * scorer.repeated(after, counts)
+                    fall = partial_baseline[i] - scorer.repeated(after, counts)
+                    partial[i, j] += share * fall
     errors = np.ma.masked_invalid(partial).std(axis=2) * np.sqrt(n_parts - 1)
     return falls, errors.filled(np.nan), n_parts
+
+
+def _find_used(fitted: Fitted, X: Any, sets: list[list[int]]) -> list[int]:
+    """Return the sets that the model's encoding does not leave out."""
+    checked: Any = None if fitted.steps else checked_inputs(fitted.ensemble, X)
+    is_encoded = isinstance(checked, Encoded)
+    read = set(checked.encoding.sources() if is_encoded else range(X.shape[1]))
+    return [k for k, columns in enumerate(sets) if read.intersection(columns)]
 
 
 def _ask(

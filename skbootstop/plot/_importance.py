@@ -10,7 +10,7 @@ from .._oob._scoring import Scoring
 from .._utils.docs import borrows_docs
 from .._utils.typing import Learner, Seed, TableLike
 from .._utils.validation import check_integer
-from ..inspection._importance import oob_permutation_importance
+from ..inspection._importance import default_scoring, oob_permutation_importance
 from ..inspection._training_data import find_ensemble
 from ._style import BLACK, BLUE, GREY, SKY, Display, finish, get_axes, shorten
 
@@ -34,6 +34,8 @@ class ImportanceDisplay(Display):
         The lower and the upper bound of each importance.
     noun : str, default="column"
         What is shuffled.
+    sets : ndarray of shape (n_features,), default=None
+        Columns with the same number here were shuffled together, and get one bar.
 
     Attributes
     ----------
@@ -51,12 +53,14 @@ class ImportanceDisplay(Display):
         label: str = "Fall in the score",
         interval: tuple[np.ndarray, np.ndarray] | None = None,
         noun: str = "column",
+        sets: np.ndarray | None = None,
     ) -> None:
         self.importances = importances
         self.feature_names = feature_names
         self.label = label
         self.interval = interval
         self.noun = noun
+        self.sets = sets
 
     @classmethod
     @borrows_docs(oob_permutation_importance)
@@ -83,7 +87,7 @@ class ImportanceDisplay(Display):
             A fitted wrapper, blend or search, or a ``Pipeline`` that ends in one.
         %(X y)s
         scoring : str or callable, default=None
-            One scorer. None is what the estimator's ``score`` uses.
+            One scorer. None is that function's default.
         %(n_repeats columns confidence_level random_state)s
         feature_names : sequence of str, default=None
             The columns' names. None takes those of a frame, or of `columns`.
@@ -115,6 +119,7 @@ class ImportanceDisplay(Display):
             label=describe_fall(estimator, scoring),
             interval=(result.low, result.high),
             noun="column" if columns is None else "set",
+            sets=result.sets,
         ).plot(ax, max_features=max_features)
 
     def plot(self, ax: Any = None, *, max_features: int | None = 20) -> Self:
@@ -142,7 +147,9 @@ class ImportanceDisplay(Display):
             raise ValueError(
                 f"feature_names has {len(names)} names for {n_features} columns."
             )
-        order = np.argsort(-self.importances.mean(axis=1), kind="stable")[:max_features]
+        sets = np.arange(n_features) if self.sets is None else np.asarray(self.sets)
+        ranking = rank_sets(self.importances, sets)
+        order = [columns[0] for columns in ranking[:max_features]]
         shown, places = self.importances[order], np.arange(len(order))
 
         ax = get_axes(ax)
@@ -153,22 +160,42 @@ class ImportanceDisplay(Display):
             low, high = (np.asarray(bound)[order] for bound in self.interval)
             ax.hlines(places, low, high, color=BLUE, linewidth=1.5, label="Interval")
         ax.axvline(0, color=GREY, linewidth=1)
-        ax.set_yticks(places, [shorten(names[column]) for column in order])
+        ax.set_yticks(places, [_name_set(names, own) for own in ranking[:max_features]])
         ax.set_ylim(len(order) - 0.4, -0.6)
-        ax.set_xlabel(f"{self.label} when the {self.noun} is shuffled")
-        if len(order) < n_features:
-            ax.set_ylabel(f"The top {len(order)} of {n_features} {self.noun}s")
+        ax.set_xlabel(f"{self.label}\nwhen the {self.noun} is shuffled")
+        if len(order) < len(ranking):
+            nouns = f"{self.noun}s" + " and sets" * (len(ranking) < n_features)
+            ax.set_ylabel(f"The top {len(order)} of {len(ranking)} {nouns}")
         ax.legend(fontsize="small", loc="lower right")
         return finish(self, ax)
 
 
+def rank_sets(importances: np.ndarray, sets: np.ndarray) -> list[np.ndarray]:
+    """Return the columns of each set, with the most important set first."""
+    order = np.argsort(-importances.mean(axis=1), kind="stable")
+    return [np.flatnonzero(sets == each) for each in dict.fromkeys(sets[order])]
+
+
+def _name_set(names: list[str], columns: np.ndarray) -> str:
+    first, n_more = names[columns[0]], len(columns) - 1
+    if n_more == 1:
+        return f"{shorten(first, 14)} with {shorten(names[columns[1]], 14)}"
+    return f"{shorten(first, 18)} with {n_more:,} more" if n_more else shorten(first)
+
+
 def describe_fall(estimator: Learner, scoring: Scoring | None) -> str:
-    """Say what a shuffle does to a score."""
+    """Say what a shuffle does to a score, and of which target or class."""
     fitted = find_ensemble(estimator)
-    scoring = scoring or fitted.default_scoring or fitted.record.task.default_scoring
-    if not isinstance(scoring, str):
-        return "Fall in the score"
+    record, scoring = fitted.record, scoring or default_scoring(fitted)
+    fall = "Fall in the score"
     if scoring == "loss":
-        scoring = "neg_loss"
-    name = _SCORE_NAMES.get(scoring, scoring.removeprefix("neg_").replace("_", " "))
-    return f"{'Rise' if scoring.startswith('neg_') else 'Fall'} in {name}"
+        fall = f"Rise in {record.loss.name.lower()}"
+    elif isinstance(scoring, str):
+        name = _SCORE_NAMES.get(scoring, scoring.removeprefix("neg_").replace("_", " "))
+        fall = f"{'Rise' if scoring.startswith('neg_') else 'Fall'} in {name}"
+    subject, *others = record.task.outputs(record.responses[0].shape[1])
+    if others:
+        subject = record.task.subject()
+    elif record.loss.gives_chances:
+        subject = f"{record.task.subject() or 'y'} = {subject}"
+    return f"{fall} for {shorten(subject, 30)}" if subject else fall

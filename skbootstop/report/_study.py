@@ -65,14 +65,9 @@ class Study:
 
     @cached_property
     def importance(self) -> Any:
-        """Return each column's importance for the leading score."""
+        """Return each column's importance for the default score."""
         return oob_permutation_importance(
-            self.model,
-            self.X,
-            self.y,
-            scoring=self.lead.scoring if self.lead else None,
-            n_repeats=N_REPEATS,
-            random_state=self.seed,
+            self.model, self.X, self.y, n_repeats=N_REPEATS, random_state=self.seed
         )
 
     def warnings(self) -> list[str]:

@@ -10,7 +10,9 @@ import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_diabetes
 from sklearn.inspection import permutation_importance
+from sklearn.linear_model import SGDClassifier
 from sklearn.model_selection import LeaveOneGroupOut
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
@@ -26,6 +28,7 @@ from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop.inspection import _importance, _shuffles, oob_permutation_importance
 from skbootstop.plot import ImportanceDisplay
+from skbootstop.report import make_report
 from skbootstop.resampling import BlockBootstrap
 
 STORED = Path(__file__).parents[1] / "stored/0.1.0" / f"sklearn-{sklearn.__version__}"
@@ -136,6 +139,106 @@ def test_changing_one_term_equals_encoding_each_shuffled_table(
         assert_allclose(quick[name], plain[name], atol=1e-4 * plain.high.max())
 
 
+@pytest.mark.filterwarnings("ignore:.*record")
+@pytest.mark.parametrize("is_dropped", [False, True], ids=["ignored", "dropped"])
+def test_a_column_that_is_left_out_gets_exactly_zero(sites, is_dropped):
+    X, y = sites[0].assign(record=[f"p{i}" for i in range(60)]), sites[1]
+    model = BootstrapBlendRegressor(random_state=0)
+    if is_dropped:
+        keep = make_column_transformer((StandardScaler(), ["noise", "$dose$"]))
+        model = make_pipeline(keep, model)
+    found = oob_permutation_importance(model.fit(X, y), X, y, random_state=0)
+    assert [*found.importances[3], found.low[3], found.high[3]] == [0] * 7
+    assert found.importances_mean[2] > 0
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("model", "scoring", "label"),
+    [
+        (Classifier(random_state=0), "neg_log_loss", "Rise in log loss"),
+        (
+            Classifier(SGDClassifier(), max_iter=3, random_state=0),
+            "accuracy",
+            "Rise in error rate",
+        ),
+        (
+            BootstrapSearchCV(
+                Classifier(scoring="roc_auc", max_iter=2, random_state=0),
+                {"estimator__alpha": [1]},
+            ),
+            "roc_auc",
+            "Fall in AUC",
+        ),
+    ],
+)
+def test_the_default_score_of_classes(classification, model, scoring, label):
+    X, y = classification[0], classification[1] == classification[1][0]
+    model.fit(X, y)
+    display = ImportanceDisplay.from_estimator(model, X, y, random_state=0)
+    found = oob_permutation_importance(model, X, y, scoring=scoring, random_state=0)
+    assert_allclose(display.importances, found.importances, atol=1e-12)
+    assert display.ax_.get_xlabel().startswith(f"{label} for y = ")
+
+
+def dependent_columns(kind, rng):
+    a, b, c = rng.randn(3, 120)
+    codes = rng.randint(12, size=120)
+    return {
+        "spectrum": [a + np.sin(k / 4) * b + 0.01 * rng.randn(120) for k in range(20)],
+        "total": [a, 2 * b, 0.5 * c, a + 2 * b + 0.5 * c],
+        "label": [np.array(list("abcdefghijkl"))[codes], rng.randn(12)[codes]],
+        "curve": [a, np.exp(a)],
+        "step": [a, a > 0],
+    }[kind]
+
+
+def sets_of(X, y):
+    model = Regressor(LinearPathRegressor(), random_state=0).fit(X, y)
+    return oob_permutation_importance(model, X, y, n_repeats=1, random_state=0).sets
+
+
+@pytest.mark.filterwarnings("ignore::skbootstop.exceptions.DoubtfulCellsWarning")
+@pytest.mark.parametrize("n_others", [3, 150], ids=["narrow", "wide"])
+@pytest.mark.parametrize("kind", ["spectrum", "total", "label", "curve", "step"])
+def test_columns_that_determine_each_other_form_a_set(kind, n_others):
+    own = dependent_columns(kind, rng := np.random.RandomState(0))
+    X = pd.DataFrame(dict(enumerate([*own, *rng.randn(n_others, 120)]))).add_prefix("x")
+    found = sets_of(X, X.iloc[:, -1] + rng.randn(120))
+    assert found.tolist() == [0] * len(own) + list(range(1, n_others + 1))
+
+
+@pytest.mark.filterwarnings("ignore::skbootstop.exceptions.DoubtfulCellsWarning")
+def test_columns_that_are_merely_correlated_stay_apart():
+    rng = np.random.RandomState(0)
+    alike = 3 * rng.randn(80, 1) + rng.randn(80, 10)
+    one_row = np.eye(80)[:, [0, 0]]
+    same_gaps = np.where(rng.rand(80, 1) < 0.3, np.nan, rng.randn(80, 2))
+    X = np.hstack([alike, one_row, same_gaps])
+    assert sets_of(X, X[:, 0] + rng.randn(80)).tolist() == list(range(14))
+    X, y = load_diabetes(return_X_y=True)
+    assert sets_of(X[:, :6], y).tolist() == list(range(6))
+
+
+def test_a_set_has_an_entry_for_each_column_and_is_shown_once():
+    rng = np.random.RandomState(0)
+    X = pd.DataFrame(rng.randn(100, 3), columns=["net", "tax", "other"])
+    X = X.assign(tax=0.3 * X["tax"], gross=X["net"] + 0.3 * X["tax"])
+    y = X["tax"] + 0.2 * X["other"] + 0.1 * rng.randn(100)
+    model = Regressor(LinearPathRegressor(), random_state=0).fit(X, y)
+    found = oob_permutation_importance(model, X, y, random_state=0)
+    sets = {"set": ["net", "tax", "gross"], "other": ["other"]}
+    named = oob_permutation_importance(model, X, y, columns=sets, random_state=0)
+    assert found.names == list(X) and found.sets.tolist() == [0, 0, 1, 0]
+    for name in ("importances", "low", "high"):
+        assert_array_equal(found[name], named[name][found.sets])
+    ticks = ImportanceDisplay.from_estimator(model, X, y).ax_.get_yticklabels()
+    assert [each.get_text() for each in ticks] == ["net with 2 more", "other"]
+    page = make_report(model, X, y, random_state=0).to_html()
+    assert "above zero for the set (net, tax, gross), other." in page
+    assert "The effect of other" in page and "The effect of net" not in page
+
+
 def test_a_set_is_shuffled_as_one(descent):
     rng = np.random.RandomState(0)
     X = rng.randn(400, 3)
@@ -197,7 +300,7 @@ def test_several_scorers_share_the_shuffles_of_a_search(classification):
     search.fit(X, y, groups=np.arange(60) // 2)
     scoring = {"named": "accuracy", "own": lambda model, X, y: model.score(X, y)}
     found = oob_permutation_importance(search, X, y, scoring=scoring, random_state=0)
-    usual = oob_permutation_importance(search, X, y, random_state=0)
+    usual = oob_permutation_importance(search, X, y, scoring="accuracy", random_state=0)
     for result in found.values():
         assert_allclose(result.importances, usual.importances, atol=1e-12)
     assert set(usual.importances_mean.argsort()[2:]) == {0, 1}
