@@ -1,12 +1,10 @@
-"""The values at which a column's effect is measured, and the rows near each."""
+"""The values at which a column's effect is measured, and where the rows lie."""
 
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from .._tables import Cells, Encoding
 from ._columns import values_in
@@ -15,9 +13,6 @@ from ._columns import values_in
 _MOST_POINTS = {"numbers": 25, "durations": 25, "dates": 100}
 _MOST_LABELS, _RUG_TICKS = 100, 100
 _MILLISECONDS = 86_400_000  # of a day
-# The width of a neighbourhood in normal scores, times the cube root of the rows. What
-# it blurs of a kink then shrinks as its error does: see benchmarks/effects.py.
-_WIDTH = 1.07
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +22,8 @@ class Grid:
     values: np.ndarray
     donors: np.ndarray  # a row that holds each
     shares: np.ndarray  # what each counts for in a mean over the rows
-    nearness: np.ndarray  # of each value to each row, from 0 to 1
+    places: np.ndarray  # of the values on a line; NaN for labels and the gap
+    hats: np.ndarray  # each value's weight in interpolating to each row
     rug: np.ndarray | None  # quantiles of the column, or None for labels
 
 
@@ -44,33 +40,29 @@ def make_grid(
     rows = np.flatnonzero((weights > 0) & ~np.isnan(places))
     rows = rows[places[rows].argsort(kind="stable")]
     if kind in _MOST_POINTS:
-        chosen, shares, near = _along(places[rows], weights[rows], _MOST_POINTS[kind])
+        chosen, known = _along(places[rows], _MOST_POINTS[kind])
     else:
-        chosen, shares, near = _commonest(places[rows], weights[rows])
-    donors, nearness = rows[chosen], np.zeros((len(chosen), len(places)))
-    nearness[:, rows] = near
+        chosen, known = _commonest(places[rows], weights[rows])
+    donors, hats = rows[chosen], np.zeros((len(chosen), len(places)))
+    hats[:, rows] = known
     if (is_unknown := (weights > 0) & np.isnan(places)).any():
         # Any unknown cell could stand for all, but a true gap does so best.
         donor = (is_unknown * (1 + (cells.text(column) == ""))).argmax()
-        donors, shares = np.append(donors, donor), np.r_[shares, weights @ is_unknown]
-        nearness = np.vstack([nearness, is_unknown])
-    rug = None
+        donors, hats = np.append(donors, donor), np.vstack([hats, is_unknown])
+    rug, shares, line = None, hats @ weights, np.full(len(donors), np.nan)
     if kind in _MOST_POINTS:
         ticks = np.linspace(0, len(rows) - 1, min(len(rows), _RUG_TICKS)).round()
         rug = _in_units(places[rows[ticks.astype(int)]], kind)
-        values = _in_units(places[donors], kind)
+        values = _in_units(line := places[donors], kind)
     else:
         labels = values_in(cells.given, column, donors[: len(chosen)])
         values = _as_labels(labels, has_gap=len(donors) > len(chosen))
-    return Grid(values, donors, shares / shares.sum(), nearness, rug)
+    return Grid(values, donors, shares / shares.sum(), line, hats, rug)
 
 
-def _along(
-    places: np.ndarray, weights: np.ndarray, most: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Spread points over sorted numbers; return positions, shares and nearness."""
+def _along(places: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Spread points over sorted numbers; return their positions and hats."""
     chosen = np.unique(places, return_index=True)[1]
-    scores = ndtri((rankdata(places) - 0.5) / len(places))
     if len(chosen) > most:
         # Halfway between even steps in rank and in value, so that neither the bulk
         # nor a long tail goes without.
@@ -78,20 +70,18 @@ def _along(
         mixed = np.interp(places[chosen], ends, [0, 1]) + np.linspace(0, 1, len(chosen))
         wanted = np.searchsorted(mixed, np.linspace(0, mixed[-1], most))
         chosen = chosen[np.unique(wanted)]
-    hats = (np.interp(places, places[chosen], each) for each in np.eye(len(chosen)))
-    distances = (scores - scores[chosen, None]) * np.cbrt(len(places)) / _WIDTH
-    shares = np.array([weights @ hat for hat in hats])
-    return chosen, shares, np.exp(-0.5 * distances**2)
+    hats = [np.interp(places, places[chosen], each) for each in np.eye(len(chosen))]
+    return chosen, np.reshape(hats, (len(chosen), len(places)))
 
 
 def _commonest(
     places: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray]:
     """Do the same for labels, of which none is near another."""
     _, chosen, codes = np.unique(places, return_index=True, return_inverse=True)
     shares = np.bincount(codes, weights)
     kept = np.sort(np.argsort(-shares, kind="stable")[:_MOST_LABELS])
-    return chosen[kept], shares[kept], codes == kept[:, None]
+    return chosen[kept], codes == kept[:, None]
 
 
 def _in_units(places: np.ndarray, kind: str) -> np.ndarray:

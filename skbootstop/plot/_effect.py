@@ -120,17 +120,18 @@ def _draw_curves(ax: Any, found: ColumnEffect, values: np.ndarray) -> list[Any]:
         values[:, :n].swapaxes(1, 2), cycle(COLOURS)
     ):
         lines += ax.plot(x, effect, color=colour, marker="o" * is_few, markersize=4)
-        ax.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
+        if not np.isnan(low).all():
+            ax.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
     below = ax.get_xaxis_transform()
     ax.plot(rug, np.full(len(rug), 0.02), "|", color=BLACK, alpha=0.4, transform=below)
 
     first, last = np.quantile(rug, [_TAIL, 1 - _TAIL], method="nearest")
     if is_few or first == last:
         first, last = x[0], x[-1]
-    span, edges = last - first, values[:, :n, 1:].swapaxes(1, 2).reshape(-1, n)
+    span, edges = last - first, values[:, :n].swapaxes(1, 2).reshape(-1, n)
     within = [np.interp(x.clip(first, last), x, edge) for edge in edges]
     seen = np.append(within, values[:, n:])
-    if np.ptp(seen) > 0:
+    if np.ptp(seen := seen[~np.isnan(seen)]) > 0:
         ax.set_ylim(seen.min() - 0.12 * np.ptp(seen), seen.max() + 0.05 * np.ptp(seen))
     ax.set_xlim(first - 0.03 * span * is_few, last + 0.03 * span * is_few)
     if n < len(grid):
@@ -161,7 +162,8 @@ def _draw_points(ax: Any, names: list[str], values: np.ndarray) -> list[Any]:
     lines, places = [], np.arange(len(names))
     shifts = 0.6 * ((np.arange(len(values)) + 0.5) / len(values) - 0.5)
     for each, shift, colour in zip(values, shifts, cycle(COLOURS)):
-        ax.vlines(places + shift, each[:, 1], each[:, 2], color=colour, alpha=0.6)
+        if not np.isnan(each[:, 1]).all():
+            ax.vlines(places + shift, each[:, 1], each[:, 2], color=colour, alpha=0.6)
         lines += ax.plot(places + shift, each[:, 0], "o", color=colour, markersize=5)
     ax.set_xticks(places, names)
     if len(names) * max(map(len, names)) > _LETTERS_ACROSS:

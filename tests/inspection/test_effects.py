@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.special import expit
 from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_breast_cancer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
@@ -116,13 +118,91 @@ def test_other_containers_and_a_pipeline(clinic):
         assert_allclose([found.low, found.high], [expected.low, expected.high])
 
 
-def test_other_rows_are_averaged_over_with_a_warning(clinic):
+@pytest.mark.filterwarnings("error")
+def test_other_rows_give_an_effect_and_no_band(clinic):
     X, model = clinic[0][:50], clinic[2]
-    with pytest.warns(UserWarning, match="spread alone"):
-        found = column_effect(model, X, "site")
+    found = column_effect(model, X, "site")
     expected = by_brute_force(model.predict, X, "site", found.grid)
     assert_allclose(found.effect, expected, atol=1e-5)
-    assert (found.low < expected).all()
+    for each in (found, column_effect(model, X, "marker")):
+        assert np.isnan([each.low, each.high]).all()
+        ax = EffectDisplay(each).plot().ax_
+        assert not ax.collections and np.isfinite(ax.get_ylim()).all()
+
+
+def real_inputs(rng, n_rows):
+    """Return a plain column, a skewed one, a count that is mostly 0, and another."""
+    X = rng.permutation(load_breast_cancer().data)[:n_rows, [1, 13, 16, 8]]
+    X[:, 2] = np.floor(X[:, 2] / 0.07)
+    return (X - X.mean(axis=0)) / X.std(axis=0)
+
+
+def rare_events(rng, risk):
+    times = rng.exponential(np.exp(-risk))
+    return np.rec.fromarrays([times < 1, np.minimum(times, 1)])
+
+
+@pytest.mark.filterwarnings("ignore::skbootstop.exceptions.DoubtfulCellsWarning")
+@pytest.mark.parametrize("column", [1, 2], ids=["skewed", "rare values"])
+def test_bands_keep_to_what_is_possible(column):
+    X = real_inputs(rng := np.random.RandomState(0), 150)
+    risk, options = 0.7 * X[:, 0] - 2.3, {"n_estimators": 10, "random_state": 0}
+    events = rare_events(rng, risk)
+    found = column_effect(BootstrapBlendSurvival(**options).fit(X, events), X, column)
+    assert 0 < (found.high - found.low).min() <= (found.high - found.low).max() < 8
+    for kind, y in (
+        (BootstrapBlendClassifier, events.f0),
+        (BootstrapBlendRegressor, rng.poisson(np.exp(risk))),
+    ):
+        found = column_effect(model := kind(**options).fit(X, y), X, column)
+        table = np.where(np.arange(4) == column, found.grid[0], X)
+        first = getattr(model, "predict_proba", model.predict)(table).T
+        centre = np.atleast_2d(first)[-1].mean() - found.effect[0]
+        assert (centre + found.low > -1e-6).all() and (found.low < found.high).all()
+        assert (centre + found.high < y.max() + 1e-6).all()
+
+
+def test_a_mean_that_no_target_could_have_gets_no_band():
+    rng = np.random.RandomState(0)
+    X = rng.randn(100, 1) + 0.03 * rng.randn(100, 2)
+    y = X[:, 0] - X[:, 1] + 0.005 * rng.randn(100)
+    found = column_effect(
+        Regressor(LinearPathRegressor(), random_state=0).fit(X, y), X, 0
+    )
+    assert np.isnan(found.high[[0, -1]]).all() and np.isfinite(found.effect).all()
+    assert 0 < np.nanmax(found.high - found.low) < np.ptp(y)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", [BootstrapBlendClassifier, BootstrapBlendSurvival])
+def test_bands_on_rare_events_cover_and_are_as_narrow_as_a_regressions(kind):
+    shares, widths, slopes = [], [], np.array([0.6, 0.3, -0.3, 0])
+    link = expit if kind is BootstrapBlendClassifier else np.asarray
+    for seed in range(20):
+        X = real_inputs(rng := np.random.RandomState(seed), 200)
+        risk = X @ slopes - 2
+        y = rng.rand(200) < expit(risk) if link is expit else rare_events(rng, risk)
+        model = kind(random_state=seed).fit(X, y)
+        for j in (3, 2, 1, 0):
+            found, rest = column_effect(model, X, j), risk - slopes[j] * X[:, j]
+            at_grid, own = (
+                link(slopes[j] * x[:, None] + rest) for x in (found.grid, X[:, j])
+            )
+            truth = at_grid.mean(axis=1) - own.mean()
+            shares.append(np.mean((found.low <= truth) & (truth <= found.high)))
+        # The delta method, for logistic regression or a constant baseline hazard.
+        design, gains = np.column_stack([X, np.ones(200)]), np.ones((len(truth), 200))
+        worth = expit(risk) * expit(-risk) if link is expit else y.f1 * np.exp(risk)
+        gains = at_grid * (1 - at_grid) if link is expit else gains
+        moves = gains @ design / 200
+        moves[:, 0] = gains.mean(axis=1) * found.grid
+        moves -= found.shares @ moves
+        variances = np.diag(moves @ np.linalg.solve(design.T * worth @ design, moves.T))
+        widths.append(
+            np.median(found.high - found.low) / np.median(3.92 * variances**0.5)
+        )
+    assert 0.88 <= np.mean(shares) <= 0.98 and 0.8 < np.median(widths) <= 2
 
 
 def test_refusals(clinic):
