@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags, check_consistent_length
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from .._compat import Stored
 from .._tables import (
@@ -16,6 +16,7 @@ from .._tables import (
     describe_unknown,
     encode_new,
     read_cells,
+    validate_table,
     warn_of_unlearned,
 )
 from .._tasks import Task
@@ -87,7 +88,7 @@ class BaseLearner(Stored):
             table, weights = read_table(self, X, True, sample_weight, targets)
         else:
             cells = read_cells(X)
-            validate_data(self, X, reset=False, skip_check_array=True)
+            validate_table(self, X, reset=False, skip_check_array=True)
             weights = check_weights(sample_weight, count_rows(cells.numbers))
             self._encoding = self._encoding.widened(cells, weights)
             table = self._encoding.apply(cells)
@@ -194,10 +195,10 @@ def read_table(
         learner.n_features_in_ = X.shape[1]
         # A member of a numeric table takes a plain array without complaint.
         if not X.encoding.is_numeric:
-            validate_data(learner, X.given, skip_check_array=True)
+            validate_table(learner, X.given, reset=True, skip_check_array=True)
     else:
         cells = read_cells(X)
-        validate_data(learner, X, skip_check_array=True)
+        validate_table(learner, X, reset=True, skip_check_array=True)
         weights = check_weights(sample_weight, count_rows(cells.numbers))
         check_consistent_length(weights, y)
         fences = learner.wild_cells == "missing"
@@ -211,5 +212,5 @@ def encode_again(learner: BaseLearner, X: TableLike) -> Encoded:
     if isinstance(X, Encoded):
         return X
     cells = read_cells(X)
-    validate_data(learner, X, reset=False, skip_check_array=True)
+    validate_table(learner, X, reset=False, skip_check_array=True)
     return learner._encoding.apply(cells)

@@ -198,7 +198,7 @@ def fit_dates(cells: Cells, column: int, weights: np.ndarray, fences: bool) -> D
 
 def read_moments(cells: Cells, column: int) -> Moments:
     """Read a column of dates or of text."""
-    days, values = cells.column(column), cells.zoned.get(column)
+    days, values = cells.column(column), cells.objects.get(column)
     is_word = np.zeros(len(days), bool)
     if column in cells.texts:
         texts = cells.texts[column]

@@ -15,7 +15,9 @@ from .._utils.rows import take_rows
 from .._utils.typing import Matrix, Params, TableLike
 from ._doubts import Usual
 from ._kind import WILD, Block, Kind
+from ._labels import Labels
 from ._reading import Cells, name_columns, read_cells
+from ._separators import without_separators
 from ._stored import clean_numbers, read_as_before, upgrade, warn_as_before
 
 
@@ -28,6 +30,7 @@ class Encoding:
     is_numeric: bool  # whether the training table held plain numbers only
     usual: Usual | None = None  # the training table's doubtful cells
     is_old: bool = False  # stored by a release that knew no unknown cells
+    decimal_marks: dict[int, str] | None = None  # of the columns of numbers as text
 
     @classmethod
     def of_clean_numbers(cls, n_columns: int) -> "Encoding":
@@ -84,6 +87,18 @@ class Encoding:
         flags = ["flag"] * sum(map(len, flagged))
         return np.array([*(part for each in parts for part in each), *flags])
 
+    def gap_columns(self) -> np.ndarray:
+        """Return the matrix's flags, and its indicators of a gap among labels."""
+        sources, parts = self.sources(), self.parts()
+        is_gap = parts == "flag"
+        for kind in self.readers:
+            if isinstance(kind, Labels) and "" in kind.levels:
+                # Counted from the end, since the first of two levels has no indicator.
+                own = np.flatnonzero((sources == kind.column) & (parts == "indicator"))
+                if (back := len(kind.fill) - kind.levels[""]) <= len(own):
+                    is_gap[own[-back]] = True
+        return np.flatnonzero(is_gap)
+
     def kinds(self) -> list[str]:
         """Name each column's kind.
 
@@ -121,7 +136,9 @@ class Encoding:
         return [owners[j] for j in range(self.n_columns)]
 
     def _reread(self, cells: Cells) -> Cells:
-        return read_as_before(cells) if self.is_old else cells
+        if self.is_old:
+            return read_as_before(cells)
+        return without_separators(cells, self.decimal_marks or {})
 
     def __setstate__(self, state: Params) -> None:
         vars(self).update(upgrade(state) if "roles" in state else state)
@@ -139,6 +156,7 @@ class Encoded:
     # Each column of dates as days since 1970 or NaN, whatever the matrix shows of it.
     days: dict[int, np.ndarray]
     rows: np.ndarray | None = None  # of `given`, if some were taken
+    is_drawn: bool = False  # whether its gaps hold draws, in place of a plain fill
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -159,7 +177,7 @@ class Encoded:
         unknown = unknown if unknown is not None and unknown.nnz else None
         days = {j: each[rows] for j, each in self.days.items()}
         taken = self.matrix[rows], self.encoding, self.given, self.doubts
-        return Encoded(*taken, unknown, days, positions[rows])
+        return Encoded(*taken, unknown, days, positions[rows], self.is_drawn)
 
 
 def join(blocks: Sequence[Block]) -> Matrix:

@@ -3,9 +3,11 @@
 The gap is measured in spans of the bulk. A long tail earns a wider one, so counts,
 lognormal columns and dilution series are left alone. On their short side the gap is
 measured by that side's width. A usual code for "unknown", such as -999, needs a gap of
-only one span, and none if it is the column's only negative value.
+only one span, and none if it is the column's only negative value. A high value that
+recurs, and looks like no code, is a level of the column.
 """
 
+import re
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -31,6 +33,10 @@ _FEW_VALUES, _FEW_SHARE = 3, 0.1
 _FEW_LEVELS, _COMMON_SHARE, _FURTHER = 10, 0.1, 3.0
 # The usual codes for "unknown". 9 and 99 are too often real.
 CODES = [-9, -99, *(sign * (10**k - 1) for k in range(3, 10) for sign in (-1, 1))]
+# A level, such as a top dose, has so many rows and this share of them, and lies within
+# so many widths of the fences. Surveys and instruments mean "unknown" by the rest.
+_LEVEL_ROWS, _LEVEL_SHARE, _LEVEL_WIDTHS = 3, 0.01, 100
+_LIKE_A_CODE = re.compile(r"9+[6-9]|6{2,}|7{2,}|8{2,}|255|32767|65535")
 
 
 class Fences(NamedTuple):
@@ -80,6 +86,18 @@ def fit_fences(ordered: np.ndarray) -> Fences:
         is_open = np.isinf(low) | ~(reach > 0)
         low_for_codes = np.where(is_open, -np.inf, near)
         return Fences(low, high, low_for_codes, np.where(is_open, np.inf, most + reach))
+
+
+def with_levels(fences: Fences, ordered: np.ndarray) -> Fences:
+    """Move the upper fences out beyond the values that recur too often for a slip."""
+    high, least = fences.high.copy(), max(_LEVEL_ROWS, _LEVEL_SHARE * len(ordered))
+    is_far = (ordered > high) & (ordered / _LEVEL_WIDTHS < high - fences.low)
+    for j in np.flatnonzero(is_far.sum(axis=0) >= least):
+        values, counts = np.unique(ordered[is_far[:, j], j], return_counts=True)
+        for value in values[counts >= least]:
+            if not _LIKE_A_CODE.fullmatch(f"{value:.9g}".replace(".", "")):
+                high[j] = max(high[j], value + abs(value))
+    return fences._replace(high=high)
 
 
 def _outer_fences(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -19,11 +19,12 @@ from ._kind import (
     other_kind,
 )
 from ._reading import Cells
-from ._values import NUMBERS, TEXT, read_value, respell
+from ._values import LONG, NUMBERS, TEXT, read_value, respell, spell
 
 _MAX_LEVELS = 128  # the rarest of a column's other labels share one indicator
 _MANY_UNSEEN = 0.1  # the share of further training rows whose labels may be new
 _CHEAP_ROWS = 20  # with so many rows for each, idle indicators cost little
+_THIN_ROWS = 10  # with fewer, they cost an amount more than they could show
 _CHANCE = 0.02  # that an idle order, or idle indicators, earn their place
 NO_LEVEL = -1
 
@@ -111,19 +112,28 @@ class Labels(Kind):
         return labels, np.fromiter(map(codes.get, texts), np.intp, len(texts))
 
     def _find(self, text: str) -> str:
-        return self._spellings.get(respell(text), text)
+        rounded = f"{read_value(text)[0]:.15g}"  # if training held long codes as floats
+        unmet = rounded if rounded in self.levels else text
+        return self._spellings.get(respell(text), unmet)
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
-        return {respell(text): text for text in self.levels}
+        # A float stands for a long code, unless it would stand for several.
+        floats = {text: spell(read_value(text)[0]) for text in self.levels}
+        counts = Counter(floats.values())
+        lone = {
+            each: text for text, each in floats.items() if each and counts[each] == 1
+        }
+        return lone | {respell(text): text for text in self.levels}
 
 
 @dataclass(frozen=True, eq=False)
 class OrderedLabels(Labels):
     """Labels that also have a place on a line: a declared rank, or their number.
 
-    The order and the indicators each earn their place, since the indicators of a mere
-    amount, like the order of mere codes, give a learner only noise to fit.
+    The order of mere codes, like the indicators of a mere amount, gives a learner only
+    noise to fit. But codes may matter only together with another column, which no test
+    here sees, so they lose their indicators only if they prove to be a fine amount.
     """
 
     order: dict[str, float]
@@ -148,13 +158,14 @@ class OrderedLabels(Labels):
     def keeping(
         self, earned: set[str], cells: Cells, weights: np.ndarray
     ) -> Kind | None:
-        is_cheap = _CHEAP_ROWS * len(self.levels) <= np.count_nonzero(weights)
-        if "indicators" in earned or (is_cheap and not earned):
-            if self.is_declared or "order" in earned:
-                return self
+        if not (self.is_declared or "order" in earned):
             return Labels(self.column, self.levels, self.fill, self.rare)
+        rows_each = np.count_nonzero(weights) / len(self.levels)
+        if "indicators" in earned or (rows_each >= _CHEAP_ROWS and not earned):
+            return self
         if not self.is_declared:
-            return None
+            is_amount = np.nanmax(abs(cells.column(self.column))) < LONG
+            return None if is_amount and rows_each < _THIN_ROWS else self
         levels = {text: int(text == "") for text in self.levels}
         gaps = self.fill[self.levels[""]] if "" in levels else None
         fill = np.array([1.0] if gaps is None else [1 - gaps, gaps])
@@ -208,5 +219,7 @@ def _find_order(cells: Cells, labels: Labels, rows: np.ndarray) -> dict[str, flo
     is_number = ~np.isnan(numbers)
     if is_number.sum() <= cells.is_word(labels.column)[rows].sum():
         return {}
+    if np.nanmax(abs(numbers)) >= LONG:  # codes, which floats would merge
+        return labels._ranks()
     texts = cells.text(labels.column)[rows]
     return dict(zip(texts[is_number], numbers[is_number].tolist(), strict=True))

@@ -14,6 +14,7 @@ from ._labels import Ignored, Labels, fit_labels
 from ._numeric import fit_numbers
 from ._reading import Cells
 from ._roles import IGNORED, LABELS, assign_roles, find_asked
+from ._separators import find_marks, without_separators
 from ._values import DATES
 
 
@@ -29,13 +30,18 @@ def encode_new(
     `y` only decides which optional parts are kept. Without it, a date has no cycles.
     """
     rows, asked = np.flatnonzero(weights), find_asked(cells, categorical_features)
+    given, marks = cells, find_marks(cells, rows, {*asked, *cells.declared})
+    cells = without_separators(given, marks)
     kinds = _fit_kinds(cells, assign_roles(cells, rows, asked), weights, fences)
     if y is not None:
-        kinds = _keep_earned(kinds, cells, weights, fences, y)
+        kinds = _keep_earned(kinds, cells, weights, fences, y, asked)
     kinds = _with_numbers(kinds, cells, weights, fences)
     is_coded = any(j in cells.spelled for j in {*asked, *cells.declared})
-    is_numeric = not (cells.texts or cells.time_kinds or is_coded)
-    encoded = Encoding(cells.names, tuple(kinds), is_numeric).apply(cells)
+    is_numeric = not (
+        given.texts or cells.time_kinds or is_coded or "," in marks.values()
+    )
+    encoding = Encoding(cells.names, tuple(kinds), is_numeric, decimal_marks=marks)
+    encoded = encoding.apply(given)
     usual = count_doubts(encoded.doubts, rows, len(cells.names))
     if usual.counts[WILD].any():
         warn_of_cells(describe_wild(cells.names, encoded.doubts, weights > 0))
@@ -71,7 +77,12 @@ def _with_numbers(
 
 
 def _keep_earned(
-    kinds: list[Kind], cells: Cells, weights: np.ndarray, fences: bool, y: Any
+    kinds: list[Kind],
+    cells: Cells,
+    weights: np.ndarray,
+    fences: bool,
+    y: Any,
+    asked: set[int],
 ) -> list[Kind]:
     offers = {
         (kind, name): part
@@ -85,6 +96,7 @@ def _keep_earned(
     others = [kind.encode(cells) for kind in every if kind not in on_trial]
     matrix = join(others) if others else np.empty((len(weights), 0))
     earned = find_earned(offers, matrix, y, np.flatnonzero(weights))
+    earned |= {(kind, "indicators") for kind in on_trial if kind.column in asked}
     kept = [
         kind.keeping({name for owner, name in earned if owner is kind}, cells, weights)
         for kind in kinds

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from .._utils.typing import Matrix
-from ._fences import Fences, fit_fences
+from ._fences import Fences, fit_fences, with_levels
 from ._kind import (
     GAP,
     LEAST_ROWS,
@@ -183,7 +183,7 @@ def fit_numbers(
         counts = Counter(sorted(cells.text(j)[cells.is_word(j) & (weights > 0)]))
         n_words[own[j]] = counts.total()
         marks += [(j, t) for t, n in counts.most_common(_MAX_MARKS) if n >= LEAST_ROWS]
-    coding = fit_coding(_take(cells.numbers, columns), weights, fences, n_words)
+    coding = fit_coding(_take(cells.numbers, columns), weights, fences, n_words, True)
     muted = columns[list(coding.muted)].tolist()
     return Numbers(
         columns,
@@ -196,7 +196,11 @@ def fit_numbers(
 
 
 def fit_coding(
-    numbers: Matrix, weights: np.ndarray, fences: bool, n_words: dict[int, int]
+    numbers: Matrix,
+    weights: np.ndarray,
+    fences: bool,
+    n_words: dict[int, int],
+    has_levels: bool = False,
 ) -> NumberCoding:
     """Learn from the rows of positive weight; `n_words` NaNs of a column are text."""
     if not weights.all():
@@ -217,7 +221,8 @@ def fit_coding(
         order = np.argsort(chunk, axis=0)
         ordered = np.take_along_axis(chunk, order, axis=0)
         if fences:
-            bounds[:, part] = fit_fences(ordered)
+            found = fit_fences(ordered)
+            bounds[:, part] = with_levels(found, ordered) if has_levels else found
         is_usable = Fences(*bounds).hold(ordered, part)
         below = np.cumsum(weights[order] * is_usable, axis=0)
         median = ordered[(2 * below >= below[-1]).argmax(axis=0), np.arange(len(part))]

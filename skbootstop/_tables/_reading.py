@@ -1,18 +1,26 @@
 """Reads any container into one form: its values, and what its dtypes declare."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from .._utils.rows import column_names, count_rows, is_frame, refuse_lazy
+from .._utils.rows import (
+    column_names,
+    columns_of,
+    is_frame,
+    is_pandas,
+    refuse_lazy,
+)
 from .._utils.typing import Matrix, TableLike
 from ._values import (
     DATES,
     DURATIONS,
+    LONG,
     NUMBERS,
     TEXT,
     as_label,
@@ -34,9 +42,11 @@ class Cells:
     numbers: Matrix  # NaN for a gap, and for text that is no number
     # Columns with text that is no number: every cell as text, or "" for a gap.
     texts: dict[int, np.ndarray] = field(default_factory=dict)
-    spelled: dict[int, np.ndarray] = field(default_factory=dict)  # all of it is numbers
+    spelled: dict[int, np.ndarray] = field(
+        default_factory=dict
+    )  # numbers as text, or long
     time_kinds: dict[int, str] = field(default_factory=dict)
-    zoned: dict[int, list[Any]] = field(default_factory=dict)  # dates with a time zone
+    objects: dict[int, list[Any]] = field(default_factory=dict)  # cells as they came
     # Columns of a categorical dtype, each with its labels in order if it has an order.
     declared: dict[int, list[str]] = field(default_factory=dict)
 
@@ -78,16 +88,11 @@ def name_columns(names: Sequence[Any], columns: Iterable[int]) -> str:
     return listing("column", [repr(names[j]) for j in columns])
 
 
-def read_cells(X: Any, translate: Translate = None) -> Cells:
-    """Read a frame, an array, a sparse matrix or a list of rows.
-
-    `translate` is first applied to each cell that is a Python object.
-    """
+def read_cells(X: Any) -> Cells:
+    """Read a frame, an array, a sparse matrix or a list of rows."""
     refuse_lazy(X)
-    if is_frame(X) and 0 not in X.shape and not _is_sparse_frame(X):
-        cells = _read_frame(X, translate)
-    else:
-        cells = _read_array(X, translate)
+    is_dense_frame = is_frame(X) and 0 not in X.shape and not _is_sparse_frame(X)
+    cells = _read_frame(X) if is_dense_frame else _read_array(X)
     values = cells.numbers.data if sparse.issparse(cells.numbers) else cells.numbers
     if np.isinf(values).any():
         columns = np.unique((abs(cells.numbers) == np.inf).nonzero()[1])
@@ -98,28 +103,58 @@ def read_cells(X: Any, translate: Translate = None) -> Cells:
     return cells
 
 
+def translated(cells: Cells, translations: Mapping[int, Translate]) -> Cells:
+    """Read the text of some columns again, each through its own translation."""
+    if not (columns := translations.keys() & {*cells.texts, *cells.spelled}):
+        return cells
+    texts, spelled = (
+        {j: each[j] for j in each.keys() - columns}
+        for each in (cells.texts, cells.spelled)
+    )
+    cells = replace(cells, numbers=cells.numbers.copy(), texts=texts, spelled=spelled)
+    for j in columns:
+        _read_objects(cells, j, cells.objects[j], translations[j])
+    return cells
+
+
 def _is_sparse_frame(X: Any) -> bool:
     """Pandas' sparse columns may leave out NaN, or any other value, and not 0."""
-    is_sparse = hasattr(getattr(X, "sparse", None), "to_coo")
-    return is_sparse and all(dtype.fill_value == 0 for dtype in X.dtypes)
+    return (
+        is_pandas(X)
+        and hasattr(X, "sparse")
+        and all(dtype.fill_value == 0 for dtype in X.dtypes)
+    )
 
 
-def _read_frame(X: Any, translate: Translate) -> Cells:
+def _read_frame(X: Any) -> Cells:
+    """Read pandas' numbers at once, since narwhals takes long over each column."""
     names = column_names(X)
-    if not hasattr(X, "iloc"):
-        return _read_columns(X, names, (X[name] for name in names), translate)
-    if all(dtype.kind in "biuf" for dtype in X.dtypes):
-        return Cells(X, names, np.ascontiguousarray(X.to_numpy(float, na_value=np.nan)))
-    return _read_columns(X, names, (column for _, column in X.items()), translate)
+    is_plain = np.zeros(len(names), bool)
+    if is_pandas(X):
+        is_plain[:] = [dtype.kind in "biuf" for dtype in X.dtypes]
+    if is_plain.all():
+        numbers = np.ascontiguousarray(X.to_numpy(float, na_value=np.nan))
+    else:
+        numbers = np.zeros(X.shape)
+        if is_plain.any():
+            numbers[:, is_plain] = X.iloc[:, is_plain].to_numpy(float, na_value=np.nan)
+    if not (rest := np.flatnonzero(~is_plain | _is_long(numbers).any(axis=0)).tolist()):
+        return Cells(X, names, numbers)
+    cells = Cells(X, names, numbers.copy())  # which may have been the user's own
+    for j, column in zip(rest, columns_of(X, rest), strict=True):
+        _read_column(cells, j, *_unpack(column))
+    return cells
 
 
-def _read_array(X: Any, translate: Translate) -> Cells:
+def _read_array(X: Any) -> Cells:
     table = X
     if np.ma.isMaskedArray(X):
         is_numeric = X.dtype.kind in "biuf"
         table = np.ma.filled(X.astype(float if is_numeric else object), np.nan)
-    elif isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "SU":
-        table = np.array(X, dtype=object)  # or NumPy would spell out each NaN
+    elif isinstance(X, list | tuple):
+        table = np.asarray(X)  # which may spell out each NaN, or round long integers
+        if table.dtype.kind in "SU" or _has_long(table):
+            table = np.array(X, dtype=object)
     if type(table) is not np.ndarray or table.ndim != 2 or not table.size:
         table = check_array(table, "csr", dtype=None, ensure_all_finite=False)
     names = column_names(X) if is_frame(X) else range(table.shape[1])
@@ -128,58 +163,58 @@ def _read_array(X: Any, translate: Translate) -> Cells:
         table.sum_duplicates()
         return Cells(X if is_frame(X) else table, names, table)
     X = X if is_frame(X) or np.ma.isMaskedArray(X) else table  # whose rows can be taken
-    if table.dtype.kind in "biuf":
+    if table.dtype.kind in "bf" or (table.dtype.kind in "iu" and not _has_long(table)):
         return Cells(X, names, np.ascontiguousarray(table, dtype=np.float64))
-    return _read_columns(X, names, table.T, translate)
-
-
-def _read_columns(
-    X: Any, names: Sequence[Any], columns: Iterable[Any], translate: Translate
-) -> Cells:
-    cells = Cells(X, names, np.empty((count_rows(X), len(names))))
-    for j, column in enumerate(columns):
-        values, order = _unpack(column)
-        if order is not None:
-            cells.declared[j] = [as_label(each, *read_value(each)) for each in order]
-        if values.ndim != 1:
-            raise TypeError(f"X has several values a cell in {cells.name([j])}.")
-        if values.dtype.kind in "biuf":
-            cells.numbers[:, j] = values
-        elif values.dtype.kind in "mM":
-            cells.time_kinds[j] = DATES if values.dtype.kind == "M" else DURATIONS
-            cells.numbers[:, j] = count_days(values)
-        else:
-            _read_objects(cells, j, values.tolist(), translate)
+    cells = Cells(X, names, np.empty(table.shape))
+    for j, column in enumerate(table.T):
+        _read_column(cells, j, column)
     return cells
 
 
-def _unpack(column: Any) -> tuple[np.ndarray, Iterable[Any] | None]:
+def _is_long(values: np.ndarray) -> np.ndarray:
+    return (values >= LONG) | (values <= -LONG)
+
+
+def _has_long(values: np.ndarray) -> bool:
+    """Tell whether floats might merge some of these numbers, if they are integers."""
+    return values.dtype.char in "lLqQd" and bool(_is_long(values).any())
+
+
+def _read_column(cells: Cells, j: int, values: np.ndarray, order: Any = None) -> None:
+    if order is not None:
+        cells.declared[j] = [as_label(each, *read_value(each)) for each in order]
+    if values.ndim != 1:
+        raise TypeError(f"X has several values a cell in {cells.name([j])}.")
+    if values.dtype.kind in "biuf" and not _has_long(values):
+        cells.numbers[:, j] = values
+    elif values.dtype.kind in "mM":
+        cells.time_kinds[j] = DATES if values.dtype.kind == "M" else DURATIONS
+        cells.numbers[:, j] = count_days(values)
+    else:
+        _read_objects(cells, j, values.tolist())
+
+
+def _unpack(column: nw.Series) -> tuple[np.ndarray, Iterable[Any] | None]:
     """Return a column's values and, if it is categorical, any order of its labels.
 
-    NumPy alone would drop the time zones of polars and Arrow, and would fill the
-    nulls of an Arrow dictionary with real labels.
+    NumPy alone would drop time zones, and round long integers beside a gap.
     """
-    dtype: Any = getattr(column, "dtype", None)
-    if hasattr(dtype, "pyarrow_dtype"):
-        column = column.array.__arrow_array__()
-    if hasattr(column, "to_pylist"):  # Arrow
-        if hasattr(column.type, "ordered"):
-            whole = column.combine_chunks() if hasattr(column, "chunks") else column
-            order = whole.dictionary.to_pylist() if column.type.ordered else []
-            return np.fromiter(whole.to_pylist(), object), order
-        if getattr(column.type, "tz", None):
-            return np.fromiter(column.to_pylist(), object), None
-    elif getattr(dtype, "time_zone", None):  # polars
-        return np.fromiter(column.to_list(), object), None
-    elif (name := type(dtype).__name__) in ("CategoricalDtype", "Categorical", "Enum"):
-        is_ordered = name == "Enum" or getattr(dtype, "ordered", False)
-        order = dtype.categories if is_ordered else []
-        return np.fromiter(column.to_list(), object), order
-    return np.asarray(column), None
+    dtype, order = column.dtype, None
+    if isinstance(dtype, nw.Enum):
+        order = dtype.categories
+    elif dtype == nw.Categorical:
+        is_arrow = column.implementation.is_pyarrow()  # the others order an Enum only
+        is_ordered = is_arrow and nw.is_ordered_categorical(column)
+        order = tuple(column.cat.get_categories().to_list() if is_ordered else ())
+    elif dtype not in (nw.String, nw.Int128) and not getattr(dtype, "time_zone", None):
+        values = column.to_numpy()
+        if not _has_long(values):
+            return values, None
+    return np.fromiter(column.to_list(), object), order
 
 
 def _read_objects(
-    cells: Cells, j: int, values: list[Any], translate: Translate
+    cells: Cells, j: int, values: list[Any], translate: Translate = None
 ) -> None:
     try:
         positions = {value: i for i, value in enumerate(dict.fromkeys(values))}
@@ -191,7 +226,7 @@ def _read_objects(
             f"string, a number or a date ({error})."
         ) from None
     codes = np.fromiter(map(positions.get, values), np.intp, len(values))
-    cells.numbers[:, j] = np.array(numbers)[codes]
+    cells.numbers[:, j], cells.objects[j] = np.array(numbers)[codes], values
     found = set(kinds) - {None}
     if found & {DATES, DURATIONS}:
         if len(found) > 1:
@@ -201,7 +236,13 @@ def _read_objects(
             )
         (cells.time_kinds[j],) = found
         if DATES in found and any(getattr(each, "tzinfo", None) for each in distinct):
-            cells.zoned[j] = values
-    elif TEXT in found or any(isinstance(each, str | bytes) for each in distinct):
+            # The two passes of the hour that autumn repeats compare as equal.
+            cells.numbers[:, j] = [read_value(each)[0] for each in values]
+    elif TEXT in found or any(map(_needs_text, distinct)):
         texts = np.array(list(map(as_label, distinct, numbers, kinds)), dtype=object)
         (cells.texts if TEXT in found else cells.spelled)[j] = texts[codes]
+
+
+def _needs_text(value: Any) -> bool:
+    is_long = isinstance(value, int | np.integer) and abs(int(value)) >= LONG
+    return is_long or isinstance(value, str | bytes)

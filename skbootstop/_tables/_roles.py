@@ -9,6 +9,7 @@ import numpy as np
 
 from ._dates import are_dates
 from ._kind import warn_of_cells
+from ._names import select_columns
 from ._reading import Cells
 from ._values import DATES, NUMBERS
 
@@ -80,28 +81,13 @@ def assign_roles(cells: Cells, rows: np.ndarray, asked: set[int]) -> dict[int, s
 
 def find_asked(cells: Cells, categorical_features: Any) -> set[int]:
     """Return the columns that names, positions or a mask pick out."""
-    asked, n_columns = categorical_features, len(cells.names)
+    asked = categorical_features
     if asked is None or (isinstance(asked, str) and asked == "from_dtype"):
         return set()
-    is_listed = isinstance(asked, Iterable) and not isinstance(asked, str)
-    items: list[Any] = list(asked) if is_listed else [None]
-    if items and all(isinstance(each, bool | np.bool_) for each in items):
-        if len(items) == n_columns:
-            return set(np.flatnonzero(items).tolist())
-        fault = f"a mask needs an entry for each of the {n_columns} columns"
-    elif all(isinstance(each, int | np.integer) for each in items):
-        if all(0 <= each < n_columns for each in items):
-            return set(map(int, items))
-        fault = f"positions run from 0 to {n_columns - 1}"
-    elif all(isinstance(each, str) for each in items):
-        if not (absent := [str(each) for each in items if each not in cells.names]):
-            return {j for j, name in enumerate(cells.names) if name in items}
-        fault = f"X has no column named {absent[0]!r}"
-        if isinstance(cells.names, range):
-            fault = "names need a frame, and X is none; give positions"
-    else:
-        fault = "it must be None, or a list of names, of positions or of booleans"
-    raise ValueError(f"categorical_features is {asked!r}, but {fault}.")
+    try:
+        return set(select_columns(cells.names, asked))
+    except ValueError as error:
+        raise ValueError(f"categorical_features is {asked!r}. {error}") from None
 
 
 def _find_role(cells: Cells, j: int, rows: np.ndarray, counts: Counter[str]) -> str:

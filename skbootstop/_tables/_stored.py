@@ -11,7 +11,7 @@ from ._fences import Fences
 from ._kind import WILD, Block, Kind, other_kind, warn_of_cells
 from ._labels import NO_LEVEL, Ignored, Labels
 from ._numeric import NumberCoding, Numbers
-from ._reading import Cells, read_cells
+from ._reading import Cells, translated
 from ._values import NUMBERS
 
 
@@ -82,8 +82,7 @@ def upgrade(old: Params) -> Params:
 
 def read_as_before(cells: Cells) -> Cells:
     """Read any text again, as release 0.2 did."""
-    has_text = cells.texts or cells.spelled
-    return read_cells(cells.given, as_read_before) if has_text else cells
+    return translated(cells, dict.fromkeys(cells.objects, as_read_before))
 
 
 def warn_as_before(kinds: Sequence[Kind], cells: Cells, doubts: np.ndarray) -> None:

@@ -13,13 +13,15 @@ from .._utils.rows import is_missing
 NUMBERS, DATES, DURATIONS, TEXT = "numbers", "dates", "durations", "text"
 DAY = datetime.timedelta(days=1)
 EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+LONG = 10**15  # from here on, a float may merge two integers, or two spellings of them
+_LONG_INTEGER = re.compile(r"-?[1-9]\d{15,}")
 _BAND = re.compile(r"[(\[]\S+, \S+[)\]]")
 
 
 def read_value(value: Any) -> tuple[float, str | None]:
     """Return a cell's number, and its kind; a gap has none."""
     if isinstance(value, str | bytes):
-        return _read_text(_decode(value))
+        return _read_text(decode(value))
     if isinstance(value, complex):
         raise ValueError("Complex data not supported in X.")
     if isinstance(value, Collection):
@@ -35,7 +37,8 @@ def read_value(value: Any) -> tuple[float, str | None]:
     if isinstance(value, datetime.timedelta):
         return value / DAY, DURATIONS
     if isinstance(value, datetime.datetime):
-        return (value.replace(tzinfo=value.tzinfo or datetime.UTC) - EPOCH) / DAY, DATES
+        moment = value if value.tzinfo else value.replace(tzinfo=datetime.UTC)
+        return (moment - EPOCH) / DAY, DATES
     if isinstance(value, datetime.time):
         return read_value(datetime.datetime.combine(EPOCH, value))[0], DURATIONS
     if isinstance(value, datetime.date):
@@ -55,7 +58,7 @@ def count_days(times: Any) -> np.ndarray:
 def as_label(value: Any, number: float, kind: str | None) -> str:
     """Return a cell as text, given what `read_value` says of it; a gap is empty."""
     if kind == TEXT or (kind and isinstance(value, str | bytes)):
-        return _decode(value)
+        return decode(value)
     return (
         str(int(value))
         if kind == NUMBERS and isinstance(value, Integral)
@@ -65,7 +68,8 @@ def as_label(value: Any, number: float, kind: str | None) -> str:
 
 def spell(number: float) -> str:
     """Spell a number the same way, whether it came as 1 or as 1.0."""
-    return "" if np.isnan(number) else f"{number:.15g}"
+    digits = 16 if LONG <= abs(number) <= 2**53 else 15  # such integers are exact
+    return "" if np.isnan(number) else f"{number:.{digits}g}"
 
 
 def respell(label: str) -> str:
@@ -75,10 +79,13 @@ def respell(label: str) -> str:
     """
     if _BAND.fullmatch(label):
         return re.sub(r"\.0\b", "", label)
+    if _LONG_INTEGER.fullmatch(label):
+        return label
     return spell(_read_text(label)[0]) or label
 
 
-def _decode(value: Any) -> str:
+def decode(value: Any) -> str:
+    """Return a cell as text, without the spaces around it."""
     is_bytes = isinstance(value, bytes)
     return (value.decode(errors="backslashreplace") if is_bytes else str(value)).strip()
 

@@ -8,7 +8,7 @@ import numpy as np
 from .._tables import listing, read_cells
 from .._tables._reading import DATES, DURATIONS
 from .._utils.notices import warn
-from .._utils.rows import is_frame
+from .._utils.rows import column_names, columns_of, is_frame
 
 OUTCOME = np.dtype([("event", bool), ("time", np.float64)])
 USE_SURVIVAL = (
@@ -111,10 +111,12 @@ def _columns_of(y: Any) -> list[tuple[Any, np.ndarray]]:
     """Return each column's name and values."""
     if isinstance(y, list | tuple) and len(y) and _fields_of(y[0]):
         y = np.array(y)
-    if hasattr(y, "iloc") and is_frame(y):  # whose names may repeat
-        return [(name, np.asarray(column)) for name, column in y.items()]
-    if is_frame(y) or _fields_of(y):
-        names = _fields_of(y) or getattr(y, "column_names", None) or y.columns
+    if is_frame(y):
+        columns = columns_of(y, range(y.shape[1]))
+        return [
+            (n, c.to_numpy()) for n, c in zip(column_names(y), columns, strict=True)
+        ]
+    if names := _fields_of(y):
         return [(name, np.asanyarray(y[name])) for name in names]
     table = np.array(y, object) if isinstance(y, list | tuple) else np.asanyarray(y)
     if table.ndim != 2:

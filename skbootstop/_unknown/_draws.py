@@ -11,9 +11,10 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri, softmax
 
-from .._tables import NEW_LABEL, Encoded
+from .._tables import GAP, NEW_LABEL, Encoded
 from .._utils.threads import one_blas_thread
-from ._memory import Levels, Memory
+from ._cloud import dense_columns
+from ._memory import Gaps, Levels, Memory
 
 N_DRAWS = 16
 _BATCH_CELLS = 2**21
@@ -37,6 +38,8 @@ def over_draws(
     pool: Callable[[np.ndarray], np.ndarray],
 ) -> np.ndarray:
     """Answer each row; `pool` joins the answers to an incomplete one's draws."""
+    if memory.gaps and not table.is_drawn:
+        table = _with_learned_gaps(memory.gaps, table)
     if table.unknown is None:
         return ask(table)
     answers = ask(replace(table, unknown=None))
@@ -66,6 +69,26 @@ def by_pattern(
         causes = np.zeros(unknown.shape[1] + 1, int)  # the last is for the flags
         causes[unknown.indices[start:end]] = unknown.data[start:end]
         yield np.array(rows), causes[memory.sources]
+
+
+def _with_learned_gaps(gaps: Gaps, table: Encoded) -> Encoded:
+    """Count a learned gap's value as unknown. Its flag stays, and keeps its effect.
+
+    A gap that comes without its usual company is not the kind that was learned, and
+    loses its flag. Only then is a label drawn, since it replaces the gap's indicator.
+    """
+    is_gap = dense_columns(table.matrix, gaps.columns) == 1
+    rows, which = is_gap.nonzero()
+    is_lonely = (is_gap @ gaps.weights)[rows] < gaps.least[which]
+    columns, encoding = gaps.columns[which], table.encoding
+    causes = GAP * (is_lonely | (encoding.parts()[columns] == "flag"))
+    found = sparse.csr_array((causes, (rows, encoding.sources()[columns])), table.shape)
+    found.eliminate_zeros()
+    if not found.nnz:
+        return table
+    lost = sparse.csr_array((1.0 * is_lonely, (rows, columns)), table.matrix.shape)
+    unknown = found if table.unknown is None else found + table.unknown
+    return replace(table, matrix=table.matrix - lost, unknown=unknown, is_drawn=True)
 
 
 def _complete(memory: Memory, table: Encoded) -> Encoded:

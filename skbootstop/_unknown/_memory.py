@@ -17,6 +17,8 @@ _RAREST = 1e-3  # a distance that Gaussian rows reach more often is ordinary
 # How far outside its column a number or a date may lie, in spans of the column. A
 # number keeps within so many lengths of the tail on its side, too.
 _REACH, _DATE_REACH, _TAILS = 1.0, 0.5, 1.25
+# A gap is lonely with under this share of the company that nine in ten like it had.
+_LONELY, _LEAST_COMPANY = 0.6, 0.1
 _ROUNDING = 1e-6  # by which a constant may differ, as in single precision
 
 
@@ -27,6 +29,14 @@ class Levels(NamedTuple):
     patterns: np.ndarray  # standardized, with a row for each
     shares: np.ndarray
     has_rare: bool  # whether some label had one row only
+
+
+class Gaps(NamedTuple):
+    """The gaps that the model has learned, and the company in which each came."""
+
+    columns: np.ndarray  # of the matrix
+    weights: np.ndarray  # as company; a gap that most rows have is hardly any
+    least: np.ndarray  # the summed weight of a row's gaps, below which one is lonely
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +53,7 @@ class Memory:
     bounds: np.ndarray  # and the values between which it is familiar
     limit: float  # and the squared distance up to which a row is
     periods: dict[int, np.ndarray]  # and the days between which a date is
+    gaps: Gaps | None = None
 
 
 def remember(
@@ -87,7 +98,18 @@ def remember(
         bounds,
         limit,
         periods,
+        _find_gaps(table),
     )
+
+
+def _find_gaps(table: Encoded) -> Gaps | None:
+    if not len(columns := table.encoding.gap_columns()):
+        return None
+    marks = dense_columns(table.matrix, columns)
+    weights = 1 - marks.mean(axis=0)
+    totals = marks @ weights
+    usual = [np.quantile(totals[each == 1], _LEAST_COMPANY) for each in marks.T]
+    return Gaps(columns, weights, _LONELY * np.array(usual))
 
 
 def _find_period(days: np.ndarray) -> np.ndarray:

@@ -1,10 +1,12 @@
 """Counting, taking, grouping and weighting the rows of any table."""
 
 import datetime
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.stable.v2 import dependencies as libraries
 from scipy import sparse
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -23,10 +25,12 @@ def distinct_rows(rows: np.ndarray) -> np.ndarray:
 
 def take_rows(table: Any, rows: np.ndarray) -> Any:
     """Return the rows at these positions, in the container they came in."""
-    if hasattr(table, "iloc"):
+    if isinstance(table, np.ndarray):
+        return table[rows]
+    if is_pandas(table):  # whose names may repeat, which narwhals refuses
         return table.iloc[rows]
-    if _is_arrow(table):
-        return table.take(rows)
+    if _is_arrow(table, "Table", "RecordBatch"):
+        return _without_views(table).take(rows)
     if isinstance(table, list | tuple | range):
         return [table[row] for row in rows]
     return table.tocsr()[rows] if sparse.issparse(table) else table[rows]
@@ -54,25 +58,65 @@ def own_copy(table: Any) -> Any:
 
 def is_frame(table: Any) -> bool:
     """Tell a data frame of any library from an array."""
-    return hasattr(table, "columns")
+    if isinstance(table, np.ndarray):
+        return False
+    return libraries.is_into_dataframe(as_table(table))
+
+
+def is_pandas(values: Any) -> bool:
+    """Tell whether a frame or a series is one of pandas, and so has an index."""
+    return libraries.is_pandas_like_dataframe(
+        values
+    ) or libraries.is_pandas_like_series(values)
+
+
+def as_table(X: Any) -> Any:
+    """Return an Arrow batch as a table, since narwhals knows only those."""
+    return libraries.get_pyarrow().table(X) if _is_arrow(X, "RecordBatch") else X
 
 
 def column_names(frame: Any) -> list[Any]:
-    """Return the names of a frame's columns; Arrow's `columns` are the data."""
-    return list(getattr(frame, "column_names" if _is_arrow(frame) else "columns"))
+    """Return the names of a frame's columns, which may repeat in pandas."""
+    is_native = is_pandas(frame)
+    return list((frame if is_native else nw.from_native(as_table(frame))).columns)
+
+
+def columns_of(frame: Any, positions: Iterable[int]) -> list[nw.Series]:
+    """Return some of a frame's columns, by their positions since names may repeat."""
+    if not is_pandas(frame):
+        columns = list(nw.from_native(as_table(frame), eager_only=True).iter_columns())
+        return [columns[j] for j in positions]
+    # Of an Arrow array, pandas hides the order of its labels and cannot read its views.
+    hidden = libraries.get_pandas().ArrowDtype
+    held = (frame.iloc[:, j] for j in positions)
+    bare = (
+        c.array.__arrow_array__() if isinstance(c.dtype, hidden) else c for c in held
+    )
+    return [nw.from_native(column, series_only=True) for column in bare]
 
 
 def refuse_lazy(table: Any) -> None:
     """A query has no rows to count or to draw."""
-    if hasattr(type(table), "collect"):
+    if libraries.is_polars_lazyframe(table):
         raise TypeError(
             f"X is a {type(table).__name__}, whose rows are not computed yet. Pass "
             "X.collect() instead."
         )
 
 
-def _is_arrow(table: Any) -> bool:
-    return hasattr(type(table), "column_names")
+def _is_arrow(values: Any, *kinds: str) -> bool:
+    arrow = libraries.get_pyarrow()  # None, unless the user has imported it
+    return any(isinstance(values, getattr(arrow, kind, ())) for kind in kinds)
+
+
+def _without_views(table: Any) -> Any:
+    """Arrow cannot take rows of the views in which polars hands over its text."""
+    arrow, schema = libraries.get_pyarrow(), table.schema
+    for j, field in enumerate(schema):
+        if (name := str(field.type)) in ("string_view", "binary_view"):
+            plain = arrow.type_for_alias(f"large_{name.removesuffix('_view')}")
+            schema = schema.set(j, field.with_type(plain))
+    return table.cast(schema)
 
 
 def refuse_masked(values: Any, name: str) -> None:
@@ -83,7 +127,9 @@ def refuse_masked(values: Any, name: str) -> None:
 
 def _as_array(labels: Any) -> np.ndarray:
     """Keep a list's 1 and "1" apart, and the nulls of an Arrow dictionary missing."""
-    labels = labels.to_pylist() if hasattr(labels, "to_pylist") else labels
+    labels = (
+        labels.to_pylist() if _is_arrow(labels, "Array", "ChunkedArray") else labels
+    )
     return np.asarray(labels, dtype=object if isinstance(labels, list) else None)
 
 

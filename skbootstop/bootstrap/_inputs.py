@@ -9,11 +9,10 @@ from scipy import sparse
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.validation import validate_data
 
 from .._learners import StackTrainer
 from .._oob._dataset import Dataset
-from .._tables import Cells, Encoded, Encoding, encode_new, read_cells
+from .._tables import Cells, Encoded, Encoding, encode_new, read_cells, validate_table
 from .._tasks import Task
 from .._utils.filters import silenced
 from .._utils.notices import hold_notices
@@ -128,13 +127,13 @@ def check_inputs(
     """Check X's names and width; encode it, clean it by `checks`, or leave it."""
     if encoding is not None:
         cells = read_cells(X)
-        validate_data(model, X, reset=reset, skip_check_array=True)
+        validate_table(model, X, reset=reset, skip_check_array=True)
         return encoding.apply(cells)
     if checks is not None:
-        return validate_data(model, X, reset=reset, **checks)
+        return validate_table(model, X, reset=reset, **checks)
     if hasattr(X, "__array__") and not hasattr(X, "shape"):
         X = np.asarray(X)
-    validate_data(model, X, reset=reset, skip_check_array=True)
+    validate_table(model, X, reset=reset, skip_check_array=True)
     return X.tocsr() if hasattr(X, "tocsr") else X
 
 

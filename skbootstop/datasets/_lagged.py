@@ -8,7 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Bunch, check_array
 
-from .._utils.rows import column_names, encode_groups, is_frame, rows_by_group
+from .._utils.rows import (
+    column_names,
+    encode_groups,
+    is_frame,
+    is_pandas,
+    rows_by_group,
+)
 from .._utils.validation import MEMORY_LIMIT, check_integer
 from ._timeline import index_doubts
 
@@ -147,7 +153,7 @@ def make_lagged(
 
     arguments: dict[str, Any] = {"y": y, "exog": exog, "groups": groups}
     indexes = {
-        name: value.index for name, value in arguments.items() if hasattr(value, "iloc")
+        name: value.index for name, value in arguments.items() if is_pandas(value)
     }
     for doubt in (
         *index_doubts(indexes, runs, group_of),
@@ -174,7 +180,7 @@ def make_lagged(
 def _as_columns(values: Any, name: str) -> np.ndarray:
     if np.ma.isMaskedArray(values):
         values = np.ma.filled(values.astype(np.float64), np.nan)
-    elif hasattr(values, "iloc"):
+    elif is_pandas(values):
         # In a column of objects, NA and NaT cannot be cast to a number.
         values = values.mask(values.isna())
     try:

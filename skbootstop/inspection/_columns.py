@@ -1,14 +1,21 @@
 """Finding and replacing columns of any table, in the container that it came in."""
 
-from collections.abc import Iterable, Sequence
-from numbers import Integral
+from collections.abc import Sequence
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from .._tables import listing
-from .._utils.rows import is_frame, take_rows
+from .._tables import select_columns
+from .._utils.rows import (
+    as_table,
+    column_names,
+    columns_of,
+    is_frame,
+    is_pandas,
+    take_rows,
+)
 from .._utils.typing import TableLike
 
 
@@ -28,58 +35,21 @@ def as_columns(X: Any) -> Any:
 
 def names_in(X: Any) -> list[str]:
     """Name the columns for people; those of an array count from ``x0``."""
-    return [str(name) for name in _keys(X)] or [f"x{j}" for j in range(X.shape[1])]
+    if is_frame(X):
+        return list(map(str, column_names(X)))
+    return [f"x{j}" for j in range(X.shape[1])]
 
 
 def find_columns(X: Any, wanted: Any) -> list[int]:
     """Return the positions of columns, given by names, positions, a mask or a slice."""
-    keys, every = _keys(X), range(X.shape[1])
-    if isinstance(wanted, slice):
-        return list(every[wanted])
-    is_list = isinstance(wanted, Iterable) and not isinstance(wanted, str)
-    wanted = np.array(wanted).tolist() if hasattr(wanted, "dtype") else wanted
-    wanted = list(wanted) if is_list else [wanted]
-    if len(wanted) == len(every) and all(
-        isinstance(w, bool | np.bool_) for w in wanted
-    ):
-        return np.flatnonzero(wanted).tolist()
-    by_name = [keys.index(w) if keys.count(w) == 1 else None for w in wanted]
-    by_position = [
-        every[int(w)]
-        if isinstance(w, Integral)
-        and w is not bool(w)
-        and -len(every) <= int(w) < len(every)
-        else None
-        for w in wanted
-    ]
-    if None not in by_name + by_position and by_name != by_position:
-        raise ValueError(
-            f"{wanted} may be names or positions, since X's columns are named by "
-            "numbers. Name them by text, as X.columns = X.columns.astype(str) does."
-        )
-    found = by_name
-    if None in by_name:
-        found = [
-            n if p is None else p for n, p in zip(by_name, by_position, strict=True)
-        ]
-    if lost := [repr(w) for w, j in zip(wanted, found, strict=True) if j is None]:
-        has = f"{listing('column', list(map(repr, keys)))}" if keys else "no names"
-        raise ValueError(
-            f"X has no single {listing('column', lost)}. It has {has}, at positions 0 "
-            f"to {every[-1]}."
-        )
-    return list(dict.fromkeys(found))  # type: ignore[arg-type]
+    return select_columns(column_names(X) if is_frame(X) else range(X.shape[1]), wanted)
 
 
 def values_in(table: Any, column: int, rows: np.ndarray) -> list[Any]:
     """Return some cells of a column as plain values."""
     part = take_rows(table, rows)
-    if hasattr(part, "iloc"):
-        return part.iloc[:, column].tolist()
-    if hasattr(part, "column_names"):  # Arrow
-        return part[column].to_pylist()
-    if hasattr(part, "to_series"):
-        return part.to_series(column).to_list()
+    if is_frame(part):
+        return columns_of(part, [column])[0].to_list()
     return (part.toarray() if sparse.issparse(part) else part)[:, column].tolist()
 
 
@@ -91,22 +61,15 @@ def with_columns_from(
         is_taken = np.isin(np.arange(table.shape[1]), columns)
         both = sparse.hstack([table, source[donors]], format="csr")
         return both[:, np.arange(table.shape[1]) + is_taken * table.shape[1]]
-    if hasattr(table, "with_columns"):
-        return table.with_columns(source.to_series(j).gather(donors) for j in columns)
-    if hasattr(table, "set_column"):  # Arrow
-        for j in columns:
-            table = table.set_column(j, table.field(j), source[j].take(donors))
-        return table
+    if is_frame(table) and not is_pandas(table):
+        taken = columns_of(take_rows(source, donors), columns)
+        frame = nw.from_native(as_table(table), eager_only=True)
+        return frame.with_columns(taken).to_native()
     changed = table.copy()
     for j in columns:
-        if hasattr(table, "iloc"):
+        if is_pandas(table):
             # On the same index, so that pandas neither aligns rows nor infers a type.
             changed.isetitem(j, source.iloc[donors, j].set_axis(table.index))
         else:
             changed[:, j] = source[donors, j]
     return changed
-
-
-def _keys(X: Any) -> list[Any]:
-    # Arrow's columns are its data.
-    return list(getattr(X, "column_names", getattr(X, "columns", ())))

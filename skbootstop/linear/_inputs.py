@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import sparray, spmatrix
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import check_array
 
+from .._tables import validate_table
 from .._utils.typing import Params
 from .._utils.validation import (
     check_flag,
@@ -54,7 +55,7 @@ def check_rows(
     estimator: BaseEstimator, X: ArrayLike, y: ArrayLike, *, reset: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return dense float64 inputs and a float64 target."""
-    inputs, target = validate_data(
+    inputs, target = validate_table(
         estimator, X, y, reset=reset, accept_sparse="csr", dtype=np.float64
     )
     if target.dtype.kind in "mM":

@@ -13,11 +13,16 @@ from sklearn.linear_model import SGDRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from skbootstop import BootstrapBlendRegressor, FeedForwardRegressor
+from skbootstop import (
+    BootstrapBlendRegressor,
+    FeedForwardRegressor,
+    LinearEarlyStopAnalyzer,
+)
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
+from skbootstop._tables import read_cells
 from skbootstop.datasets import make_lagged
-from skbootstop.inspection import oob_permutation_importance
+from skbootstop.inspection import column_effect, oob_permutation_importance
 
 
 def test_frames_and_series_give_the_arrays_result(classification):
@@ -97,6 +102,7 @@ def in_chunks(frame):
         arrow_of,
         in_chunks,
         polars_of,
+        lambda frame: pa.table(polars_of(frame)),
         lambda frame: arrow_of(frame).to_batches()[0],
         lambda frame: arrow_of(frame).to_pandas(types_mapper=pd.ArrowDtype),
         lambda frame: frame.convert_dtypes(),
@@ -124,6 +130,44 @@ def test_every_container_and_dtype_gives_one_model(hold):
     model = Regressor(random_state=0).fit(hold(frame), y)
     assert_allclose(model.predict(hold(frame)), expected.predict(frame), atol=1e-6)
     assert_allclose(expected.predict(hold(frame)), expected.predict(frame), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "hold", [lambda frame: frame, pa.table, lambda f: pa.table(f).to_batches()[0]]
+)
+def test_effects_and_importance_beside_text(regression, hold):
+    X, y = regression
+    text = {"arm": ["u", "v", "w"] * 20, "ward": ["N"] * 30 + ["S"] * 30}
+    frame = pd.DataFrame({"x": X[:, 0], **text})
+    held = hold(pl.from_pandas(frame).cast({"ward": pl.Categorical}))
+    found = []
+    for table in (frame, held):
+        model = Regressor(random_state=0).fit(table, y)
+        effect = column_effect(model, table, "arm")
+        assert effect.grid.tolist() == ["u", "v", "w"]
+        importance = oob_permutation_importance(model, table, y, random_state=0)
+        found.append(np.r_[effect.effect, importance.importances_mean])
+    assert_allclose(*found)
+
+
+@pytest.mark.parametrize("hold", [pl.from_pandas, arrow_of])
+def test_long_codes_and_the_repeated_hour(hold):
+    at = pd.date_range("2021-10-31", periods=3, freq="h", tz="UTC")
+    codes = pd.array([10**17, 10**17 + 1, None], "Int64")
+    frame = pd.DataFrame({"at": at.tz_convert("Europe/Oslo"), "code": codes})
+    cells = read_cells(hold(frame))
+    assert_allclose(24 * np.diff(cells.column(0)), 1)
+    assert cells.text(1).tolist() == [str(10**17), str(10**17 + 1), ""]
+
+
+@pytest.mark.parametrize(
+    "kind", [Regressor, FeedForwardRegressor, LinearEarlyStopAnalyzer]
+)
+@pytest.mark.parametrize("hold", [pl.from_pandas, pa.RecordBatch.from_pandas])
+def test_another_order_is_refused(regression, kind, hold):
+    frame, y = pd.DataFrame(regression[0], columns=list("abcd")), regression[1]
+    with pytest.raises(ValueError, match="same order"):
+        kind().fit(hold(frame), y).score(hold(frame[list("abdc")]), y)
 
 
 def test_an_arrow_table_for_a_booster_and_for_lags(regression):

@@ -52,7 +52,7 @@ def test_integer_codes_are_read_as_letters_and_amounts_as_numbers():
     assert np.mean(as_letters) >= 0.8 and np.mean(as_numbers) >= 0.9
 
 
-@pytest.mark.parametrize("asked", [[1], np.array([1]), [False, True], ["site"]])
+@pytest.mark.parametrize("asked", [[1], np.array([1]), [False, True], ["site"], [-1]])
 def test_columns_are_declared_by_position_mask_or_name(asked):
     site, effect, noise = sites(0)
     X, y = pd.DataFrame({"x": noise, "site": site}), effect + noise
@@ -70,16 +70,69 @@ def test_columns_are_declared_by_position_mask_or_name(asked):
     ("asked", "cause"),
     [
         ([4], "positions run from 0 to 3"),
-        ([-1], "positions run from 0 to 3"),
+        ([-5], "positions run from 0 to 3"),
         ([True], "entry for each of the 4 columns"),
         (["site"], "names need a frame"),
-        ("site", "a list of names"),
-        ([0.5], "a list of names"),
+        ("site", "no single column 'site'"),
+        ([0.5], "no single column 0.5"),
     ],
 )
 def test_a_wrong_declaration_is_refused(regression, asked, cause):
     with pytest.raises(ValueError, match=f"categorical_features .*{cause}"):
         Regressor(categorical_features=asked).fit(*regression)
+
+
+def test_sites_without_a_main_effect_keep_their_indicators():
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        x, site = rng.normal(size=200), rng.integers(12, size=200)
+        y = 2 * rng.normal(size=12)[site] * x + rng.normal(0, 0.5, 200)
+        assert (
+            np.sum(encode(pd.Categorical(site), y).encoding.parts() == "indicator")
+            == 12
+        )
+
+
+def test_a_named_column_keeps_its_indicators_though_it_is_an_amount():
+    site, _, noise = sites(0)
+    encoded = encode_new(cells_of(site), np.ones(200), True, ["c"], site + noise)
+    assert encoded.encoding.parts().tolist() == ["order"] + ["indicator"] * 25
+
+
+@pytest.mark.parametrize("first", [10**15, 10**17, 2**63 - 99])
+@pytest.mark.parametrize(
+    "hold",
+    [
+        np.array,
+        pd.Categorical,
+        lambda codes: np.array(codes, np.uint64),
+        lambda codes: pd.Series(codes, dtype=object),
+        lambda codes: pd.array(codes, "Int64"),
+        lambda codes: list(map(str, codes)),
+    ],
+)
+def test_long_codes_stay_apart(hold, first):
+    site, effect, noise = sites(0)
+    cells = cells_of(hold([first + each for each in site.tolist()]))
+    encoded = encode_new(cells, np.ones(200), True, ["c"], effect + noise)
+    assert_array_equal(encoded.matrix[:, -25:], np.eye(25)[site - 10])
+    later = again(encoded, pd.array([first + 11, first + 35, None], "Int64"))
+    assert later.matrix[0, -24] == 1
+    assert later.unknown.toarray()[:, 0].tolist() == [0, NEW_LABEL, GAP]
+
+
+def test_long_codes_in_rows_and_as_floats():
+    def encode_rows(rows):
+        return encode_new(read_cells(rows), np.ones(12), True, [0])
+
+    rows = [[10**17 + i % 2, 0.5 * i] for i in range(12)]
+    close = encode_rows(rows)
+    assert close.matrix[:, -1].tolist() == [0, 1] * 6
+    assert close.encoding.apply(read_cells([[1e17, 1]])).unknown[0, 0] == NEW_LABEL
+    rows = [[(10**17 + 1) * (1 + i % 2), 0.5 * i] for i in range(12)]
+    for first, later in ((rows, np.array(rows)), (np.array(rows), rows)):
+        matrix = encode_rows(first).encoding.apply(read_cells(later)).matrix
+        assert matrix[:, -1].tolist() == [0, 1] * 6
 
 
 def test_an_order_places_a_label_that_no_row_had():

@@ -1,6 +1,8 @@
 """A date gives its trend and the cycles that the rows support, by the local clock."""
 
+import datetime
 import pickle
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -188,3 +190,10 @@ def test_a_target_without_a_unit_is_refused(regression, unit, start):
     for held in (y, y.astype(object), y.to_frame()):
         with pytest.raises(ValueError, match="unit of your choice"):
             Regressor().fit(regression[0], held)
+
+
+def test_the_repeated_autumn_hour_is_two_hours():
+    first = datetime.datetime(2021, 10, 31, 2, 30, tzinfo=ZoneInfo("Europe/Oslo"))
+    both = [first, first.replace(fold=1)]
+    for table in ([[each] for each in both], pd.DataFrame({"at": both})):
+        assert_allclose(24 * np.diff(read_cells(table).column(0)), 1)

@@ -183,6 +183,15 @@ def test_a_negative_code_among_positive_values_is_wild():
     assert share_with_wild_cells(columns) == 1
 
 
+def test_a_top_dose_that_recurs_is_a_level():
+    doses = np.tile([1.0, 2, 5, 10], 48)
+    column = np.r_[doses, [1000] * 8]
+    assert_array_equal(encode(column)[:, 0], column)
+    for far in ([1000], [1e9] * 8, *([code] * 8 for code in (-99, 999, 888, 999.9))):
+        with pytest.warns(UserWarning, match="wild values"):
+            assert encode(np.r_[doses, far])[-1, 0] in doses
+
+
 def test_designs_are_left_alone():
     columns = [
         np.repeat([0, 0.1, 1, 10, 100, 1000], 6),

@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_diabetes
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -110,6 +111,39 @@ def test_a_lost_column_costs_what_a_refit_would_and_still_covers(model, column):
     assert np.median(ratios) < 1.05
     whole, without = np.mean(covered, axis=0)
     assert whole - 0.03 < without < 0.97
+
+
+def with_learned_gaps(seed, effect, as_labels=False):
+    """A tenth of the rows lack every cell, and their target is higher by `effect`."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(21 * rng.permutation(load_diabetes().data[:, [2, 4, 5, 8]]))
+    X[1] = X[1].clip(-2, 2).round()
+    is_gap = rng.random(len(X)) < 0.1
+    y = np.where(is_gap, effect, 4 * X[1]) + rng.normal(size=len(X))
+    X[1] = X[1].map(dict(enumerate("abcde", -2))) if as_labels else X[1]
+    X[is_gap] = np.nan
+    return Regressor(random_state=seed).fit(X[:200], y[:200]), X[200:], y[200:]
+
+
+@ignoring
+@pytest.mark.parametrize("as_labels", [False, True])
+def test_a_lost_column_still_covers_if_training_had_gaps_in_it(as_labels):
+    covered = []
+    for seed in range(5):
+        model, later, truth = with_learned_gaps(seed, 0, as_labels)
+        later[1] = np.nan
+        covered.append(coverage(model, later, truth))
+        alone = np.vstack([model.predict_interval(later[i : i + 1]) for i in range(3)])
+        assert_allclose(alone, model.predict_interval(later)[:3], rtol=1e-5)
+    assert 0.84 < np.mean(covered) < 0.98
+
+
+@ignoring
+@pytest.mark.parametrize("as_labels", [False, True])
+def test_a_learned_gap_keeps_its_effect(as_labels):
+    models = [with_learned_gaps(seed, 8, as_labels)[0] for seed in range(5)]
+    predicted = [model.predict(np.full((1, 4), np.nan)) for model in models]
+    assert_allclose(np.mean(predicted), 8, atol=0.6)
 
 
 @ignoring

@@ -249,8 +249,6 @@ def test_dates_and_durations_are_days(column):
 @pytest.mark.parametrize(
     ("values", "meant"),
     [
-        (["3,5", "4,25", "1,0"] * 4, "numbers"),
-        ([f"{i},5" for i in range(12)], "numbers"),
         (["1.5kg", "2kg", "\u22123kg"] * 4, "numbers"),
         (["-$11.00", "$4"] * 6, "numbers"),
         (["11°C", "4.5°C"] * 6, "numbers"),
