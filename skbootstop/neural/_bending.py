@@ -85,7 +85,7 @@ def _is_better_straight(
     straight: ColumnMap,
     bent: ColumnMap,
 ) -> np.ndarray:
-    """Fit a linear model on the bent columns, and try straightening each in turn."""
+    """Fit a linear model on the bent columns, and straighten each in turn, then all."""
     shares, judged = as_shares(weights), ALL
     goals = (goals - (goals * shares).sum(axis=-1, keepdims=True)).swapaxes(-1, -2)
     if X.shape[-1] > (n := count_judged(weights)):
@@ -94,15 +94,37 @@ def _is_better_straight(
         judged = np.argsort(-scores.sum(axis=1), kind="stable")[:n]
     values = X[..., judged] if isinstance(X, np.ndarray) else X[:, judged].toarray()
     design, n = bent.apply(values, judged), values.shape[-1]
-    targets = np.concatenate((straight.apply(values, judged) - design, goals), axis=-1)
-    weighted = design.swapaxes(-1, -2) * shares
-    fitted = np.linalg.solve(weighted @ design + _RIDGE * np.eye(n), weighted @ targets)
+    unbent, total = straight.apply(values, judged), weights.sum(axis=-1, keepdims=True)
+    targets = np.concatenate((unbent - design, goals), axis=-1)
+    fitted = _regress(design, targets, shares)
     left = targets - design @ fitted
     products, slopes = (left.swapaxes(-1, -2) * shares) @ left, fitted[..., n:]
     squares = np.einsum("...ii->...i", products)[..., None]
     gains = slopes * (2 * products[..., :n, n:] - slopes * squares[..., :n, :])
     needed = _EVIDENCE * squares[..., n:, :].sum(axis=-2, keepdims=True)
-    evidence = weights.sum(axis=-1, keepdims=True) * gains.sum(axis=-1, keepdims=True)
+    evidence = total * gains.sum(axis=-1, keepdims=True)
     is_better = np.zeros(straight.mean.shape, bool)
     is_better[..., judged] = (evidence > needed).swapaxes(-1, -2)
+    if judged is ALL:
+        # Bends can mimic a curve in the columns' sum, such as a floor on the target,
+        # and then pass one by one. The network draws that curve better itself.
+        design = np.where(is_better, unbent, design)
+        before, after = (_misfit_of_curve(x, goals, shares) for x in (design, unbent))
+        is_better |= total * (before - after) > _EVIDENCE * before
     return is_better
+
+
+def _misfit_of_curve(
+    X: np.ndarray, goals: np.ndarray, shares: np.ndarray
+) -> np.ndarray:
+    """Return the squared error of a linear fit with its own square and cube added."""
+    line = X @ _regress(X, goals, shares)
+    powers = np.concatenate((line**2, line**2 * line), axis=-1)
+    X = np.concatenate((X, powers - shares @ powers), axis=-1)
+    left = goals - X @ _regress(X, goals, shares)
+    return shares @ np.square(left).sum(axis=-1, keepdims=True)
+
+
+def _regress(X: np.ndarray, targets: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    weighted, ridge = X.swapaxes(-1, -2) * shares, _RIDGE * np.eye(X.shape[-1])
+    return np.linalg.solve(weighted @ X + ridge, weighted @ targets)

@@ -69,6 +69,20 @@ def test_either_tail_is_drawn_in_unless_its_effect_is_straight():
     assert_allclose(scaled[:, 2:], np.c_[narrowed, stats.zscore(X[:, 3])], atol=1e-9)
 
 
+def test_bends_do_not_stand_in_for_a_floor_on_the_target():
+    errors = np.zeros(2)
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        income, other = rng.lognormal(0, 0.6, 500), rng.gamma(6, 0.3, 500)
+        X = np.c_[income, 1.5 * income + other]
+        y = np.maximum(X @ [-1, 1] - 1.8, 0) + rng.normal(0, 0.03, 500)
+        for k, unskew in enumerate([True, False]):
+            model = BootstrapEarlyStoppingRegressor(network(unskew=unskew))
+            model.set_params(n_estimators=5, random_state=seed).fit(X[:200], y[:200])
+            errors[k] += 1 - model.score(X[200:], y[200:])
+    assert errors[0] < 1.1 * errors[1]
+
+
 def test_a_constant_column_is_ignored_and_a_constant_target_kept(regression):
     X, y = regression
     X[:, 3] = 0.1
