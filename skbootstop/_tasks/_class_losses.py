@@ -22,6 +22,7 @@ from ._losses import (
 ClassWeight: TypeAlias = Mapping[Any, float] | str | None
 
 _OVERCONFIDENT = 8  # a multiple of a constant's loss that no working learner comes near
+_MISSED_CLASS = 0.5  # the rows that a class is worth if a resample has none of it
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,9 +111,9 @@ class LogLoss(_ClassLoss):
         return (self.classes[-self.count_outputs(1) :, None] == y).astype(float)
 
     def first_outputs(self, goals: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        # Half a row more for each class, since a resample may miss one.
-        shares = (goals @ counts[:, None] + 0.5) / (counts.sum() + 1)
-        return np.log(shares / (1 - shares) if len(shares) == 1 else shares)
+        sizes = (np.array([goals, 1 - goals]) * counts).sum(axis=-1, keepdims=True)
+        own, others = np.log(np.where(sizes > 0, sizes, _MISSED_CLASS))
+        return own - (others if goals.shape[-2] == 1 else np.logaddexp(own, others))
 
     def inverse_link(self, outputs: np.ndarray) -> np.ndarray:
         if outputs.shape[-2] == 1:

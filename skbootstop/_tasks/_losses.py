@@ -154,8 +154,8 @@ class Loss:
         return (self.encode(y).T - mean) / np.where(scale, scale, np.inf)
 
     def first_outputs(self, goals: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """Return those of the best constant; numbers are scaled to make that 0."""
-        return np.zeros((len(goals), 1))
+        """Return those of the best constant, for one member or a stack of them."""
+        return np.zeros((*goals.shape[:-1], 1))  # numbers are centred
 
     def inverse_link(self, outputs: np.ndarray) -> np.ndarray:
         """Turn outputs into means or probabilities."""
@@ -256,6 +256,10 @@ class PoissonDeviance(Loss):
         mean, high = y @ (counts[:, None] / counts.sum()), y.max(axis=1, keepdims=True)
         ceiling = np.log(np.divide(high, mean, out=np.ones_like(mean), where=mean > 0))
         return 0 * mean, mean, ceiling
+
+    def first_outputs(self, goals: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        mean = (goals * counts).sum(-1, keepdims=True) / counts.sum(-1, keepdims=True)
+        return np.log(np.where(mean > 0, mean, 1))
 
     def inverse_link(self, outputs: np.ndarray) -> np.ndarray:
         return np.exp(np.maximum(outputs, _LEAST_LOG_MEAN))

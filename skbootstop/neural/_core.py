@@ -200,6 +200,8 @@ class _NetworkStack(Stack):
         damping = np.array([state.damping for state in states])
         self._network = network
         self._descent = Descent(problem, np.array(weights), damping)
+        if not states[0].costs:
+            self._descent.start_at_the_mean()
         self._costs: tuple[np.ndarray, ...] = ()
         n_rows = rows.shape[1] + sum(X.n_rows for X in self._watched)
         self.n_bytes = 8 * len(bags) * n_rows * (network.n_features + network.n_hidden)

@@ -63,6 +63,20 @@ class Descent:
         """Return each member's cost for a unit of row weight."""
         return self._costs / self._totals[:, 0]
 
+    def start_at_the_mean(self) -> None:
+        """Under a link, shift the last biases so that the mean response is right.
+
+        Damping holds the biases back too, so a run may stop before it has learned them.
+        """
+        problem, loss, outputs = self._problem, self._problem.loss, self._pass.outputs
+        wanted = loss.first_outputs(problem.goals, problem.counts)
+        for _ in range(2):  # the second corrects for the link's curve
+            means = loss.inverse_link(outputs)[:, -outputs.shape[1] :]
+            shift = wanted - loss.first_outputs(means, problem.counts)
+            problem.network.layers(self.weights)[1][..., -1:] += shift
+            outputs += shift
+        self._costs = self._costs_of(self.weights, outputs, slice(None))
+
     def gauss_newton(
         self, damping_decay: float, by_relevance: bool, iteration: int = 0
     ) -> None:

@@ -166,7 +166,7 @@ class KernelMethod(RelaxationMethod):
                 kernel = fit_kernel(self.kernel, spreads, found)
                 basis = Basis(kernel, bag.rows, bag.once / bag.once.sum())
             coefs = np.zeros((targets.n_outputs, len(basis.own)))
-            offset = loss.first_outputs(goals, bag.counts)
+            offset = loss.first_outputs(goals, bag.once)
             states.append(
                 KernelState(targets, (), offset, coefs, centres, basis, coefs[0], trend)
             )
