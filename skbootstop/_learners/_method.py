@@ -9,7 +9,7 @@ import numpy as np
 
 from .._tables import Encoded
 from .._tasks._losses import Loss
-from .._utils.typing import Matrix, Seed
+from .._utils.typing import Matrix, Seed, TableLike
 from .._utils.validation import check_integer, check_option
 from ._targets import Targets
 
@@ -166,6 +166,10 @@ class Method:
     def patience(self) -> int:
         """Return how many iterations without a gain end a run."""
         raise NotImplementedError
+
+    def min_iter(self, X: TableLike, weights: np.ndarray) -> int:
+        """Return how many iterations it takes to be past any plateau on these rows."""
+        return 0
 
     def batch_size(self, shape: tuple[int, ...], loss: Loss) -> int:
         """Return the most members to stack on a dense table of this shape."""

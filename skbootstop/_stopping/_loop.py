@@ -34,6 +34,7 @@ class StoppingRule:
     max_iter: int
     patience: int | None
     tol: float
+    min_iter: int  # past a plateau: patience ends no run sooner, or while it recovers
 
 
 @dataclass
@@ -69,7 +70,8 @@ def run_until_stop(
             wanted = min(max(done, _EARLY_BLOCK), _LONGEST_BLOCK)
             if rule.patience is not None:
                 # Patience cannot end sooner, so none of these steps is wasted.
-                wanted = min(wanted, max(run.last_gain, 1) + rule.patience - done)
+                end = max(max(run.last_gain, 1) + rule.patience, rule.min_iter)
+                wanted = min(wanted, max(end - done, 1))
             for reports in cohort.advance(wanted, min(longest, rule.max_iter - done)):
                 _record(run, criterion(reports), reports, rule, limits)
                 if run.reason is not None:
@@ -116,9 +118,12 @@ def _record(
 
     loss, first_loss = estimate.worst_training_loss, run.at(1).worst_training_loss
     has_exploded = loss > max(_EXPLOSIVE_GROWTH * first_loss, limits.explosion)
+    end = max(run.last_gain + (rule.patience or np.inf), rule.min_iter)
+    before = run.at(iteration - 1).gamma
+    is_recovering = rule.min_iter and estimate.gamma < before - rule.tol * abs(before)
     if has_exploded or loss > _BEYOND_RECOVERY * limits.explosion:
         run.reason = "diverged"
-    elif rule.patience is not None and iteration - run.last_gain >= rule.patience:
+    elif iteration >= end and not is_recovering:
         run.reason = "patience"
     elif iteration == rule.max_iter:
         run.reason = "max_iter"
@@ -154,7 +159,10 @@ def _report_ending(run: Run, rule: StoppingRule, limits: LossLimits) -> None:
             "more principal components than half the rows."
         )
     elif is_cut_short:
-        cure = "Raise max_iter or the learning rate."
+        cure = (
+            "Raise max_iter, or the base's learning rate if it has one. For a blend, "
+            "list a wrapper with a higher max_iter in its estimators."
+        )
         if best.out_of_bag_loss > limits.guess:
             cure = (
                 "It is worse than a constant's, most often because of unscaled inputs. "

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from .._learners._base import BaseLearner, method_of
 from .._oob._dataset import Dataset
 from .._oob._draw import Draw
 from .._oob._record import MAX_UNITS, OutOfBag
@@ -19,7 +20,7 @@ from ..resampling._plans import Resample
 from ..training._cohort import Cohort, Report, Workload
 from ..training._decisions import threshold_of
 from ..training._registry import make_trainer
-from ..training._trainer import Trainer
+from ..training._trainer import Trainer, parts_of
 from ._criteria import Criterion, Estimate
 from ._loop import StoppingRule, run_for, run_until_stop
 from ._meter import Batch, ByRows, Meter, join
@@ -70,9 +71,12 @@ def train_path(
     table, kind = table.take(draw.kept), settings.criterion
     task = task.with_threshold(threshold_of(learner))
     trainer = make_trainer(clone(learner), task.taught)
-    patience = settings.n_iter_no_change
-    patience = trainer.patience() if patience == "auto" else patience
-    rule = StoppingRule(settings.max_iter, patience, settings.tol)
+    patience, min_iter = settings.n_iter_no_change, 0
+    if patience == "auto":
+        own = [method_of(p) for p in parts_of(learner) if isinstance(p, BaseLearner)]
+        min_iter = max((m.min_iter(table.X, table.weights) for m in own), default=0)
+        patience = trainer.patience()
+    rule = StoppingRule(settings.max_iter, patience, settings.tol, min_iter)
     scorer = _make_scorer(settings.scoring, task, trainer)
     loss = task.stopping_loss(trainer.loss()).for_targets(table.y, table.weights)
     units, unit_losses = draw.units % MAX_UNITS, []

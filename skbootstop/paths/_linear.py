@@ -11,9 +11,10 @@ from .._learners import Bag, Stack, fit_targets
 from .._learners._conjugate import solve_roughly
 from .._learners._inputs import Inputs
 from .._learners._scaling import ColumnMap, fit_step_map, stack_inputs, woken_columns
+from .._tables import Encoded
 from .._tasks._losses import Curvature, Loss
 from .._utils.numbers import reciprocal
-from .._utils.typing import Matrix, Seed
+from .._utils.typing import Matrix, Seed, TableLike
 from ._newton import (
     MOST_UNKNOWNS,
     RESIDUAL_SHARE,
@@ -23,7 +24,7 @@ from ._newton import (
 )
 from ._relaxation import RelaxationMethod, RelaxationStack, RelaxationState, Span
 
-_PATIENCE = 3  # between two sets of directions, collinear columns leave a plateau
+_PROBED_CELLS = 2**19  # in which to look for the weakest direction
 _STACK_ROWS = 2**19
 _BY_COLUMNS = 0.45  # up to this many columns a row, an unknown a column is cheaper
 _MOST_PRODUCTS = 10**8  # to build Newton's matrix
@@ -59,7 +60,18 @@ class LinearMethod(RelaxationMethod):
     least_penalty = 1e-13  # spectra need nearly all that double precision has
 
     def patience(self) -> int:
-        return _PATIENCE
+        return 1  # no plateau is left after `min_iter`
+
+    def min_iter(self, X: TableLike, weights: np.ndarray) -> int:
+        """Reach the columns' weakest direction, such as the gap between two dates."""
+        if not isinstance(X, Encoded):  # a Pipeline may make any columns
+            return self.iteration_at(self.least_penalty)
+        rows = np.flatnonzero(weights)
+        rows = rows[:: 1 + len(rows) * X.matrix.shape[1] // _PROBED_CELLS]
+        columns = _to_unit_variance(*fit_step_map(X.matrix[rows], weights[rows]))
+        inputs = stack_inputs([columns], [X.matrix[rows]]).chunk(slice(None))[0]
+        variances = np.linalg.svd(inputs, compute_uv=False) ** 2 / len(rows)
+        return self.iteration_at(variances[variances > self.least_penalty].min())
 
     def batch_size(self, shape: tuple[int, ...], loss: Loss) -> int:
         return max(1, _STACK_ROWS // max(shape))
@@ -69,15 +81,13 @@ class LinearMethod(RelaxationMethod):
     ) -> list[LinearState]:
         """Scale the columns on the whole table, so that members share their inputs."""
         table, weights = bags[0].table, bags[0].table_weights
-        columns, variances = bags[0].shared("steps", fit_step_map, table, weights)
-        columns = replace(
-            columns, factor=columns.factor / np.sqrt(variances.sum() or 1)
-        )
+        steps = bags[0].shared("steps", fit_step_map, table, weights)
+        columns = _to_unit_variance(*steps)
         states = []
         for bag in bags:
             targets = fit_targets(loss, bag.y, bag.once)
             coefs = np.zeros((targets.n_outputs, table.shape[1] + 1))
-            offset = loss.first_outputs(targets.goals(bag.y), bag.counts)
+            offset = loss.first_outputs(targets.goals(bag.y), bag.once)
             states.append(LinearState(targets, (), offset, coefs, columns))
         return states
 
@@ -148,6 +158,10 @@ class _LinearSpan(Span):
         ridges = penalty[:, 0] * reciprocal(curvatures)
         duals = self._equations.solve(ridges, self.on_rows(gradient))
         return (gradient - self.steepest(duals)) / penalty
+
+
+def _to_unit_variance(columns: ColumnMap, variances: np.ndarray) -> ColumnMap:
+    return replace(columns, factor=columns.factor / np.sqrt(variances.sum() or 1))
 
 
 def _forward(inputs: Inputs, coefs: np.ndarray) -> np.ndarray:

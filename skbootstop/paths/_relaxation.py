@@ -5,6 +5,7 @@ step. On a small problem that is exact for the squared error, and on a large one
 found roughly, by conjugate gradients. All members take each step together.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -72,6 +73,10 @@ class RelaxationMethod(Method):
         check_real(
             self.penalty_decay, "penalty_decay", minimum=0, maximum=1, inclusive=False
         )
+
+    def iteration_at(self, penalty: float) -> int:
+        """Return the first iteration whose penalty is this low."""
+        return 1 + math.ceil(math.log(penalty / _FIRST_PENALTY, self.penalty_decay))
 
     def can_stack(self, bags: Sequence[Bag]) -> bool:
         return all(bag.table is bags[0].table for bag in bags)

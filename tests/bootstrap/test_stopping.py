@@ -71,7 +71,7 @@ def test_it_predicts_as_of_the_best_iteration(
 
 
 def test_max_iter_warns_only_while_gamma_falls(overfitting, descent):
-    with pytest.warns(ConvergenceWarning, match="still falling"):
+    with pytest.warns(ConvergenceWarning, match="still falling.*For a blend"):
         Regressor(descent(0.001), max_iter=5, random_state=0).fit(*overfitting)
     with warnings.catch_warnings(action="error"):
         model = Regressor(descent(), max_iter=60, n_iter_no_change=None, random_state=0)

@@ -25,7 +25,7 @@ from .._estimators import (
 # The network hurries, since what it would find after a plateau, a kernel has found.
 _NETWORK_PATIENCE, _DAMPING_DECAY = 3, 0.4
 _PENALTY_DECAY = 0.125  # the mixing makes up for paths of few points
-_LINEAR_PATIENCE = 2  # collinear columns leave a plateau
+_LINEAR_TOL = 0.01  # on many separable classes, it would creep on to max_iter
 _KERNEL_PATIENCE = 1  # its curve is smooth, and has one minimum
 # A kernel's matrix grows as the rows squared. With relevance, each member has its own.
 _KERNEL_ROWS, _RELEVANCE_ROWS = 5000, 1200
@@ -70,7 +70,7 @@ def default_learners(
     straight = linear(penalty_decay=_PENALTY_DECAY, wild_cells=wild_cells)
     learners = {
         "network": wrapper(hurried, n_iter_no_change=_NETWORK_PATIENCE),
-        "linear": wrapper(straight, n_iter_no_change=_LINEAR_PATIENCE, refit=True),
+        "linear": wrapper(straight, tol=_LINEAR_TOL, refit=True),
     }
     kernels = {}
     if shape[0] <= _KERNEL_ROWS and shape[0] * shape[1] <= _KERNEL_CELLS:

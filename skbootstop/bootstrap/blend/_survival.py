@@ -67,8 +67,8 @@ class BootstrapBlendSurvival(EnsembleSurvival, BaseBlend):
     def _default_learners(self, source: Source) -> Named:
         """Stop the paths as a whole: on noisy times, one member would stop too soon."""
         wrappers = self._wrap(super()._default_learners(source))
-        for name, wrapper in wrappers.items():
+        for wrapper in wrappers.values():
             wrapper.criterion = "ensemble"
-            # Past its least, the deviance of a hazard only climbs.
-            wrapper.n_iter_no_change = 2 if name == "network" else 1
+        # Past its least, the deviance of a hazard only climbs.
+        wrappers["network"].n_iter_no_change = 2
         return list(wrappers.items())
