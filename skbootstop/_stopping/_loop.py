@@ -159,10 +159,7 @@ def _report_ending(run: Run, rule: StoppingRule, limits: LossLimits) -> None:
             "more principal components than half the rows."
         )
     elif is_cut_short:
-        cure = (
-            "Raise max_iter, or the base's learning rate if it has one. For a blend, "
-            "list a wrapper with a higher max_iter in its estimators."
-        )
+        cure = "Raise max_iter, or the base's learning rate if it has one."
         if best.out_of_bag_loss > limits.guess:
             cure = (
                 "It is worse than a constant's, most often because of unscaled inputs. "
@@ -170,6 +167,7 @@ def _report_ending(run: Run, rule: StoppingRule, limits: LossLimits) -> None:
             )
         message = (
             f"The estimated error was still falling at max_iter={rule.max_iter}. {cure}"
+            " For a blend, list a wrapper with a higher max_iter in its estimators."
         )
     else:
         return
