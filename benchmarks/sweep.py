@@ -244,7 +244,8 @@ def check_inspection(case: Case) -> Faults:
     if abs(sizes[worst := abs(sizes).argmax()]) > most:
         figure = f"{sizes[worst]:.3g} for {found.names[worst]}"
         yield "an importance is impossibly large", figure
-    for position in order[:2]:
+    # A column that the model leaves out has an importance of zero, and no effect.
+    for position in order[sizes[order] != 0][:2]:
         yield from check_effect(case, case.X.columns[position])
 
 
