@@ -29,7 +29,7 @@ def take_rows(table: Any, rows: np.ndarray) -> Any:
         return table[rows]
     if is_pandas(table):  # whose names may repeat, which narwhals refuses
         return table.iloc[rows]
-    if _is_arrow(table, "Table", "RecordBatch"):
+    if is_arrow(table, "Table", "RecordBatch"):
         return _without_views(table).take(rows)
     if isinstance(table, list | tuple | range):
         return [table[row] for row in rows]
@@ -72,7 +72,7 @@ def is_pandas(values: Any) -> bool:
 
 def as_table(X: Any) -> Any:
     """Return an Arrow batch as a table, since narwhals knows only those."""
-    return libraries.get_pyarrow().table(X) if _is_arrow(X, "RecordBatch") else X
+    return libraries.get_pyarrow().table(X) if is_arrow(X, "RecordBatch") else X
 
 
 def column_names(frame: Any) -> list[Any]:
@@ -104,7 +104,8 @@ def refuse_lazy(table: Any) -> None:
         )
 
 
-def _is_arrow(values: Any, *kinds: str) -> bool:
+def is_arrow(values: Any, *kinds: str) -> bool:
+    """Tell whether an object is of one of these Arrow classes."""
     arrow = libraries.get_pyarrow()  # None, unless the user has imported it
     return any(isinstance(values, getattr(arrow, kind, ())) for kind in kinds)
 
@@ -127,9 +128,7 @@ def refuse_masked(values: Any, name: str) -> None:
 
 def _as_array(labels: Any) -> np.ndarray:
     """Keep a list's 1 and "1" apart, and the nulls of an Arrow dictionary missing."""
-    labels = (
-        labels.to_pylist() if _is_arrow(labels, "Array", "ChunkedArray") else labels
-    )
+    labels = labels.to_pylist() if is_arrow(labels, "Array", "ChunkedArray") else labels
     return np.asarray(labels, dtype=object if isinstance(labels, list) else None)
 
 

@@ -264,7 +264,7 @@ def test_a_wild_target_is_named(friedman, groups):
 def test_coded_targets_are_named_even_if_x_reveals_them(friedman):
     X, y = friedman
     X[:30, 9], y[:30] = np.nan, -999
-    with pytest.warns(UserWarning, match="y has wild values.* and 25 more"):
+    with pytest.raises(ValueError, match="y has -999.* and 25 more"):
         fit(X, y)
 
 
@@ -288,7 +288,7 @@ def test_many_coded_targets_are_named(friedman, kind, n_coded, has_other):
     X, y = friedman[0], 100 + 10 * friedman[1]
     y[:n_coded] = -999
     y = np.c_[y, np.random.RandomState(0).randn(200)] if has_other else y
-    with pytest.warns(UserWarning, match=f"rows 0, 1, 2, 3, 4 and {n_coded - 5} more"):
+    with pytest.raises(ValueError, match=f"rows 0, 1, 2, 3, 4 and {n_coded - 5} more"):
         kind(random_state=0).fit(X, y)
 
 

@@ -325,8 +325,9 @@ def test_a_target_that_piles_up_at_zero_is_never_predicted_below(kind):
     X = rng.normal(size=(500, 3))
     y = np.maximum(X[:, 0] + 0.5 * rng.normal(size=500), 0)
     model = kind(random_state=0).fit(X[:200], y[:200])
-    assert model.predict(X[200:]).min() == np.nanmin(model.oob_prediction_) == 0
-    shifted = kind(random_state=0).fit(X[:200], y[:200] - 1e-9)
+    assert model.predict(X[200:]).min() == np.nanmin(model.oob_prediction_) > 0
+    assert model.predict_interval(X[200:]).min() == 0
+    shifted = kind(random_state=0).fit(X[:200], y[:200] - 1e-9 * abs(X[:200, 1]))
     assert shifted.predict(X[200:]).min() < -0.01
 
 

@@ -12,7 +12,7 @@ from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.utils.validation import has_fit_parameter
 
-from ..._utils.rows import column_names, is_frame
+from ..._utils.rows import column_names, is_arrow, is_frame, is_pandas
 from ..._utils.typing import Learner, Params, TableLike
 from .._trainer import MemberData, MemberStep, SoloTrainer, refuse_own_stopping
 from ._aims import ABSOLUTE, pinball
@@ -221,10 +221,10 @@ def _fill_empty_columns(X: Any) -> TableLike:
         X = np.asarray(X)
         is_empty = (X != X).all(axis=0)
         return np.where(is_empty, 0, X) if is_empty.any() else X
-    if hasattr(X, "iloc"):
+    if is_pandas(X):
         numbers = X.select_dtypes(exclude="category")
         return X.fillna(dict.fromkeys(numbers.columns[numbers.isna().all()], 0))
-    if hasattr(X, "set_column"):  # Arrow
+    if is_arrow(X, "Table", "RecordBatch"):
         for j, name in enumerate(column_names(X)):
             is_empty = np.all(X[name].is_null(nan_is_null=True))
             if is_empty and not hasattr(X[name].type, "ordered"):
