@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.utils import check_random_state
 
-from .._tasks._scores import Share
+from .._tasks._scores import Share, r2, ratio
 from .._utils.numbers import student_quantile
 from .._utils.typing import Seed, TableLike
 from ._predictions import Predictions, PredictionScorer, ranks
@@ -174,7 +174,7 @@ class Scored:
             if len(rows):
                 together = self.table.take(rows)
                 alone = replace(together, response=self.record.responses[q])
-                own[q], pooled[q] = self.scorer(alone), self.scorer(together)
+                own[q], pooled[q] = self._on_part(alone), self._on_part(together)
         own[np.isinf(own)] = pooled[np.isinf(pooled)] = np.nan
         return own, pooled - own
 
@@ -218,6 +218,8 @@ class Scored:
                 high = min(high, limit)
             elif not (draws < limit).any() and limit <= score:
                 low = max(low, limit)
+        if self.scorer.is_error:
+            high = min(high, 0)
         return Evaluation(score, float(low), float(high), self.n_rows)
 
     def limits(self) -> list[float]:
@@ -228,6 +230,15 @@ class Scored:
             with suppress(ValueError):
                 limits.append(self.scorer(replace(self.sample, response=response)))
         return limits
+
+    def _on_part(self, part: Predictions) -> float:
+        """Score some rows. Their own variance may be tiny, so R2 takes the whole's."""
+        if self.scorer.quick is not r2:
+            return self.scorer(part)
+        y, weights = self.record.loss.encode(self.sample.y), self.sample.weights
+        variances = np.average(np.square(y - np.average(y, 0, weights)), 0, weights)
+        errors = np.square(part.response - self.record.loss.encode(part.y))
+        return float(1 - ratio(np.average(errors, 0, part.weights), variances).mean())
 
     def _rows_to_score(self) -> Predictions:
         """Return the tested rows. As in `oob_score_`, a lone row's label is a miss."""

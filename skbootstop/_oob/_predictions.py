@@ -45,6 +45,7 @@ class PredictionScorer:
         if self.quick is None:
             self._scorer = Scorer(scoring, task, has_probabilities=True)
         self.ranks = ranks(scoring)
+        self.is_error = isinstance(scoring, str) and scoring.startswith("neg_")
         self.is_calibration = scoring in (SLOPE, INTERCEPT)
 
     def __call__(self, sample: Predictions) -> float:

@@ -249,3 +249,12 @@ def test_refusals(regression):
         oob_evaluate(Regressor(), X, y)
     with pytest.raises(TypeError, match="got Ridge"):
         oob_evaluate(Ridge().fit(X, y), X, y)
+
+
+def test_blocks_of_a_trend_give_r2_a_sane_interval():
+    # A member's own block hardly varies, so its own R2 is far below zero.
+    X = np.arange(80.0)[:, None]
+    y = X[:, 0] + 4 * np.random.RandomState(0).randn(80)
+    model = Regressor(resampling=BlockBootstrap(30), random_state=0).fit(X, y)
+    found = oob_evaluate(model, X, y)
+    assert 0.7 < found.low < found.score < found.high < 1

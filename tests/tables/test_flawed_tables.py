@@ -264,7 +264,7 @@ def test_a_wild_target_is_named(friedman, groups):
 def test_coded_targets_are_named_even_if_x_reveals_them(friedman):
     X, y = friedman
     X[:30, 9], y[:30] = np.nan, -999
-    with pytest.raises(ValueError, match="y has -999.* and 25 more"):
+    with pytest.raises(ValueError, match=r"y has -999.* and 25 more"):
         fit(X, y)
 
 
