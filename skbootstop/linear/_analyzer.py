@@ -28,6 +28,7 @@ from ._inputs import (
     read_parameters,
 )
 from ._law import StoppingLaw, StoppingModel, simulate_law
+from ._left_out import leave_out
 from ._rows import ReducedRows
 from ._split import hold_out, reduce_sets
 from ._summary import SplitFacts, describe
@@ -244,7 +245,11 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
         copies = check_copies(rows)
         doubt = check_law(model, self.coef_best_, rows, given)
         n_train, scale_spread = rows.train.n_rows, rows.train.scale_spread
-        self._facts = SplitFacts(n_train, n_minima, scale_spread, doubt, copies)
+        own, size = None, rows.validation.n_rows * pooled.n_rows // rows.n_rows
+        # A truth that the user gave is a hypothesis, which the rows must not overrule.
+        if rows.table and all(part is None for part in vars(given).values()):
+            own = leave_out(*rows.table, flow, centred, max(size, 2), seed)
+        self._facts = SplitFacts(n_train, n_minima, scale_spread, doubt, copies, own)
         return self
 
     def _find_stop(self, flow: GradientFlow, validation: ReducedRows) -> None:
@@ -320,6 +325,8 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
 
         Each draw is a new table like the one given to `fit`, split in every way,
         trained and stopped. The first call takes a few seconds; its result is kept.
+        If the rows' own leave-one-out errors belie the simulated ones by over a
+        factor of two, they set the curve's level and the error at the end.
 
         Returns
         -------
@@ -332,7 +339,7 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
                 "This analyzer was fitted by an earlier skbootstop, which did not keep "
                 "what is needed to compare validation fractions. Fit it again."
             )
-        return copy.deepcopy(self._splits.curve)
+        return copy.deepcopy(self._facts.checked(self._splits.curve))
 
     def summary(self) -> str:
         """Advise whether to stop early, with how many rows, and say what that gains.

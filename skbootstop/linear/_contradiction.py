@@ -15,7 +15,7 @@ _SIGNIFICANCE = 1e-4
 # as much about the mean squared error as one Gaussian row would.
 _ROWS_PER_GAUSSIAN_ROW = 4
 # Errors below this share of the target's variance are rounding, on exact data.
-_NO_ERROR = 1e-12
+NO_ERROR = 1e-12
 # The chance for each truth is exact, so a few truths give a smooth average.
 _N_TRUTHS = 100
 # With more distinct rows, copies hardly move the stop, and only the summary names them.
@@ -47,7 +47,7 @@ def check_law(
         _N_TRUTHS, np.random.default_rng(model.seed)
     )
     risks = np.sum(model.covariance.whiten(weights - coef) ** 2, axis=1) + noise_std**2
-    negligible = _NO_ERROR * (np.sum(train.target**2) / train.n_rows or 1.0)
+    negligible = NO_ERROR * (np.sum(train.target**2) / train.n_rows or 1.0)
     risks = risks * (1 + model.mean_error**2) + negligible
     residuals = validation.target - validation.inputs @ coef
     seen = residuals @ residuals / validation.n_rows + negligible

@@ -32,7 +32,7 @@ class ValidationFractionCurve:
     It is returned by
     :meth:`~skbootstop.LinearEarlyStopAnalyzer.validation_fraction_curve`, not built
     by hand. Every error is a test MSE, noise included, averaged over tables like the
-    one that was fitted.
+    one that was fitted, or measured on its own rows where those belie the simulation.
 
     Attributes
     ----------

@@ -12,6 +12,8 @@ from ._rows import ReducedRows, pool_rows, reduce_rows
 # The noise shows only in the rows beyond the number of columns. Copies that make up
 # less than this share of those cannot hide it.
 _HARMLESS_COPIES = 0.1
+# Larger tables are not worth ten more factorizations to check the law.
+_MOST_CELLS_KEPT = 500_000
 
 _Rows = tuple[np.ndarray, np.ndarray, np.ndarray]  # X, y and the positions to take
 
@@ -26,6 +28,7 @@ class RowSets:
     # leave the copies out.
     distinct_train: ReducedRows
     distinct_pooled: ReducedRows
+    table: tuple[np.ndarray, np.ndarray] | None  # X and y of those, if they are few
 
     @property
     def n_rows(self) -> int:
@@ -64,7 +67,11 @@ def reduce_sets(train: _Rows, validation: _Rows, centred: bool) -> RowSets:
     pooled = distinct
     if len(kept_validation):
         pooled = pool_rows(distinct, on_own_mean(*validation[:2], kept_validation))
-    return RowSets(trained, reduce_rows(*validation, trained.origin), distinct, pooled)
+    held, table = reduce_rows(*validation, trained.origin), None
+    if pooled.n_rows * train[0].shape[1] <= _MOST_CELLS_KEPT:
+        X, y = (np.r_[train[k][kept], validation[k][kept_validation]] for k in (0, 1))
+        table = X, y
+    return RowSets(trained, held, distinct, pooled, table)
 
 
 def _drop_copies(train: _Rows, validation: _Rows) -> tuple[np.ndarray, np.ndarray]:

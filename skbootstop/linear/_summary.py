@@ -6,8 +6,9 @@ from math import floor, log10
 
 import numpy as np
 
-from ._fractions import SplitSimulation
+from ._fractions import SplitSimulation, ValidationFractionCurve
 from ._law import StoppingLaw, StoppingModel, simulate_law
+from ._left_out import LeftOutErrors
 
 _UNLIMITED_ROWS = 10**12
 # Errors closer than this share are as good as equal.
@@ -32,6 +33,11 @@ class SplitFacts:
     scale_spread: float
     contradiction: str | None = None
     copies: str | None = None
+    left_out: LeftOutErrors | None = None
+
+    def checked(self, curve: ValidationFractionCurve) -> ValidationFractionCurve:
+        """Return the simulated curve, or what the rows themselves make of it."""
+        return curve if self.left_out is None else self.left_out.correct(curve)
 
 
 def describe(
@@ -50,7 +56,7 @@ def describe(
         )
     lines = ["Advice: fit this analyzer again; an earlier skbootstop fitted it."]
     if splits is not None:
-        lines = list(_advise(splits, law.n_validation))
+        lines = list(_advise(splits, facts, law.n_validation))
     lines += _describe_minima(model, facts)
     lines.append(_describe_split(model, facts.n_train, stop_time, best_time))
     # The first sentence of each note holds its finding.
@@ -58,9 +64,11 @@ def describe(
     return "\n".join(lines + [f"Warning: {note.split('. ')[0]}." for note in notes])
 
 
-def _advise(splits: SplitSimulation, n_validation: int) -> Iterator[str]:
+def _advise(
+    splits: SplitSimulation, facts: SplitFacts, n_validation: int
+) -> Iterator[str]:
     """Name the best course, and measure both courses against the present split."""
-    curve, shape = splits.curve, splits.n_rows / len(splits.start)
+    curve, shape = facts.checked(splits.curve), splits.n_rows / len(splits.start)
     sizes, end, least = curve.n_validation, curve.end_risk_all_rows, curve.risk.min()
     is_square = splits.alpha == 0 and max(shape, 1 / shape) < _NEARLY_SQUARE
     fraction = f"validation_fraction={curve.best_fraction:g}"
@@ -81,13 +89,25 @@ def _advise(splits: SplitSimulation, n_validation: int) -> Iterator[str]:
         )
     yield (
         f"With {size:,} held out{', as now' * (size == n_validation)}, expect a test "
-        f"MSE of {float(f'{baseline:.3g}'):,g}. Against that, {', and '.join(courses)}."
+        f"MSE of {_round(baseline)}. Against that, {', and '.join(courses)}."
     )
+    if facts.left_out is not None and curve is not splits.curve:
+        assumed = float(np.interp(size, sizes, splits.curve.risk))
+        yield (
+            f"These are the rows' own leave-one-out errors: {_round(end)} at the end, "
+            f"of which one row makes {facts.left_out.worst_share:.0%}. The law, which "
+            f"assumes Gaussian inputs, disagrees: it expects {_round(assumed)} at the "
+            f"stop and {_round(splits.curve.end_risk_all_rows)} at the end."
+        )
     if is_square and end < (1 + _SMALL_COST) * max(least, baseline):
         yield (
             "With about as many rows as columns, training to the end can be several "
             "times worse than this says: cross-validate it."
         )
+
+
+def _round(risk: float) -> str:
+    return f"{float(f'{risk:.3g}'):,g}"
 
 
 def _compare(risk: float, baseline: float) -> str:
