@@ -26,7 +26,7 @@ from .._tables import Encoded
 from .._utils.filters import silenced
 from .._utils.notices import hold_notices, notify, warn
 from .._utils.numbers import SEED_LIMIT
-from .._utils.rows import distinct_rows, own_copy, take_params, take_rows
+from .._utils.rows import distinct_rows, is_frame, own_copy, take_params, take_rows
 from .._utils.typing import Learner, Params, TableLike
 from ..bootstrap import BootstrapSearchCV
 from ..bootstrap._answers import checked_inputs
@@ -286,7 +286,7 @@ def _encode(other: Learner, fitted: Fitted, X: TableLike) -> TableLike | None:
     source = Source(Dataset(X, record.y, record.weights, None, {}))
     picks_columns = any(isinstance(p, ColumnTransformer) for p in parts_of(other))
     # Boosters also refuse some names of columns.
-    if picks_columns or not (source.is_raw() or hasattr(X, "columns")):
+    if picks_columns or not (source.is_raw() or is_frame(X)):
         return None
     with hold_notices():
         table = X if fitted.steps else checked_inputs(fitted.ensemble, X)

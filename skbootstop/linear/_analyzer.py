@@ -8,11 +8,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from .._compat import Stored
+from .._tables import validate_table
 from .._utils.notices import warn
 from .._utils.numbers import SEED_LIMIT
+from .._utils.rows import is_frame
 from .._utils.typing import Seed
 from .._utils.validation import atomic_fit, check_integer, check_option
 from ._contradiction import check_copies, check_law
@@ -379,10 +381,10 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
         """
         check_is_fitted(self)
         check_option(self.transform_mode, "transform_mode", TRANSFORM_MODES)
-        checked = validate_data(self, X, reset=False, accept_sparse=["csr", "csc"])
+        checked = validate_table(self, X, reset=False, accept_sparse=["csr", "csc"])
         if self.transform_mode == "passthrough":
             # set_output renames a frame's columns in place, hence the copy.
-            return copy.copy(X) if hasattr(X, "columns") else checked
+            return copy.copy(X) if is_frame(X) else checked
 
         flow = self._model.flow
         if flow.learned_share(self.best_time_).max() < _LEAST_KEPT_SHARE:
