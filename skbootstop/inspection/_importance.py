@@ -176,6 +176,8 @@ def _measure(
     parts[rows] = np.unique(record.units[rows], return_inverse=True)[1] % _N_PARTS
     left_out = np.arange(n_parts := int(parts.max()) + 1)[:, None]
 
+    with hold_notices():
+        used = _find_used(fitted, X, sets)
     falls = np.zeros((len(scorers), len(sets), n_repeats))
     partial = np.zeros((len(scorers), len(sets), n_parts))
     # A callable may look at the shuffled table; the package's own learners need none.
@@ -191,10 +193,12 @@ def _measure(
         partial_baseline = [scorer.repeated(before, counts) for scorer in scorers]
         # Any warning repeats one about X, but with rows that the user cannot find.
         with hold_notices():
-            used = _find_used(fitted, X, sets)
             asked = _ask(fitted, X, [sets[j] for j in used], some, needs_table)
             for j, (response, table) in zip(used, asked, strict=True):
-                if np.allclose(response, before.response, _ROUNDING, atol=0):
+                if (
+                    abs(response - before.response).max()
+                    <= _ROUNDING * abs(plain).max()
+                ):
                     continue  # as when a Pipeline drops the column
                 after = Predictions(
                     response, before.y, before.weights, entries.ravel(), table
@@ -210,9 +214,11 @@ def _measure(
 
 def _find_used(fitted: Fitted, X: Any, sets: list[list[int]]) -> list[int]:
     """Return the sets that the model's encoding does not leave out."""
-    checked: Any = None if fitted.steps else checked_inputs(fitted.ensemble, X)
-    is_encoded = isinstance(checked, Encoded)
-    read = set(checked.encoding.sources() if is_encoded else range(X.shape[1]))
+    checked = None if fitted.steps else checked_inputs(fitted.ensemble, X)
+    read = set(range(X.shape[1]))
+    if isinstance(checked, Encoded):
+        kinds = checked.encoding.kinds()
+        read = {j for j in checked.encoding.sources() if kinds[j] != "ignored"}
     return [k for k, columns in enumerate(sets) if read.intersection(columns)]
 
 

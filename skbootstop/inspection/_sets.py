@@ -59,7 +59,7 @@ class _Search:
     """Regressions of one column of a table on a few others, however wide it is."""
 
     def __init__(self, values: np.ndarray, sources: np.ndarray) -> None:
-        values = values - values.mean(axis=0)
+        values = (values - values.mean(axis=0)) / np.ptp(values, axis=0)
         sizes = np.bincount(sources, np.square(values).sum(axis=0))
         self.values, self.sources = values / np.sqrt(sizes[sources]), sources
         # Ridge coefficients single out a total's parts, which correlations may not.

@@ -143,12 +143,13 @@ def test_changing_one_term_equals_encoding_each_shuffled_table(
 @pytest.mark.parametrize("is_dropped", [False, True], ids=["ignored", "dropped"])
 def test_a_column_that_is_left_out_gets_exactly_zero(sites, is_dropped):
     X, y = sites[0].assign(record=[f"p{i}" for i in range(60)]), sites[1]
+    X["empty"] = np.nan
     model = BootstrapBlendRegressor(random_state=0)
     if is_dropped:
         keep = make_column_transformer((StandardScaler(), ["noise", "$dose$"]))
         model = make_pipeline(keep, model)
     found = oob_permutation_importance(model.fit(X, y), X, y, random_state=0)
-    assert [*found.importances[3], found.low[3], found.high[3]] == [0] * 7
+    assert not np.c_[found.importances, found.low, found.high][3:].any()
     assert found.importances_mean[2] > 0
 
 
