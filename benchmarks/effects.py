@@ -81,7 +81,7 @@ class Trial(NamedTuple):
 
 def gaussian_trial(name: str, dependence: str | None, n_rows: int, seed: int) -> Trial:
     """Fit on Gaussian inputs. Groups and series share a part of them, and of noise."""
-    rng, groups = np.random.RandomState(500 + seed), np.arange(n_rows) // 5
+    rng, groups = np.random.RandomState(100 + seed), np.arange(n_rows) // 5
     values = rng.randn(n_rows, len(SHAPES) + 1)
     if dependence == "groups":
         values = (values + rng.randn(*values.shape)[groups]) / 2**0.5
@@ -106,7 +106,7 @@ def real_inputs(table: str) -> np.ndarray:
 
 def real_trial(name: str, setting: float, seed: int) -> Trial:
     """Fit on rows of a real table, whose first columns get the `REAL_TERMS`."""
-    rng = np.random.RandomState(2000 + seed)
+    rng = np.random.RandomState(1000 + seed)
     X = rng.permutation(real_inputs(list(TABLES)[seed % len(TABLES)]))
     X = X[: REAL_ROWS[seed % len(REAL_ROWS)]]
     skewed = 1 + np.abs(skew(X[:, 1:])).argmax()

@@ -55,12 +55,13 @@ def covers(kind: Any, scoring: str, size: int, seed: int) -> np.ndarray:
 
 
 def seconds(kind: Any, n_columns: int) -> float:
-    """Time the importance of every column on 200 rows."""
+    """Time the importance of every column alone, on 200 rows."""
     X = np.random.RandomState(0).randn(200, n_columns + 1)
     X, y = X[:, 1:], X[:, :4].sum(axis=1)
     y = y > 0 if kind is BootstrapBlendClassifier else y
     model, start = kind(random_state=0).fit(X, y), time.process_time()
-    oob_permutation_importance(model, X, y, random_state=0)
+    alone = {j: [j] for j in range(n_columns)}
+    oob_permutation_importance(model, X, y, columns=alone, random_state=0)
     return time.process_time() - start
 
 

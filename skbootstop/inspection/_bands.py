@@ -21,8 +21,9 @@ from ._grid import Grid
 # log odds, log hazards or the target's standard deviations.
 _SLOPE, _LABEL, _OTHER_SLOPE, _LEVEL, _MOST_BEND = 1.0, 1.0, 0.22, 2.0, 2.2
 _BEND_LENGTH, _USUAL_VALUES = 0.65, 25  # in normal scores; more may hold seasons
-# Stretching a band to the model's own curve adds coverage, so it is narrowed first.
-_FOR_NUMBERS, _FOR_EVENTS = 0.83, 0.9
+# Along many values, room for a bend and for the model's own curve adds coverage, so
+# the band is narrowed by these.
+_MANY_VALUES, _FOR_NUMBERS, _FOR_EVENTS = 10, 0.83, 0.9
 # Risk that the model misses flattens a log hazard, by a share of this mean and spread.
 _FLATTENING = 0.04, 0.12
 _MOST_LOG = np.log(50)  # of a hazard, from the curve; a wider band would say no more
@@ -55,7 +56,8 @@ class Band:
         shifts, covariance = self._refit(curve)
         noise = np.random.RandomState(0).randn(_N_DRAWS, len(means) + 1)
         noise = np.vstack([noise, -noise])
-        noise *= _FOR_NUMBERS if self.task.has_residuals else _FOR_EVENTS
+        if np.isfinite(self.grid.places).sum() >= _MANY_VALUES:
+            noise *= _FOR_NUMBERS if self.task.has_residuals else _FOR_EVENTS
         # Scaled to the level, so that its quantiles are as steady at any level.
         noise *= student_quantile(self.units.max() + 1, level) / ndtri(0.975)
         sizes, axes = np.linalg.eigh(covariance)
