@@ -1,6 +1,7 @@
 """The record of what each member said of the rows that it never saw."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -25,6 +26,10 @@ class OutOfBag:
     loss: Loss
     y: np.ndarray | None
     units: np.ndarray | None  # numbers the independent rows, groups or blocks
+
+    def focused(self, pos_label: Any, threshold: float | None = None) -> Self:
+        """Speak of one class, which is predicted above a probability."""
+        return replace(self, task=self.task.focused(pos_label, threshold))
 
     def is_left_out(self) -> np.ndarray:
         """Return a mask of members by rows."""

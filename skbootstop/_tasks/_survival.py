@@ -249,6 +249,13 @@ class Survival(Task):
             )
         return make_scorer(_Metric(scoring, scores[scoring], loss))
 
+    def subject(self) -> str:
+        return ""  # y's names are those of a time and a flag
+
+    def describe_subject(self) -> str:
+        names = " and ".join(map(repr, self.names)) or "y"
+        return f"It predicts the hazard of the event in {names}."
+
     def describe_targets(self, y: np.ndarray) -> str:
         return f"Of the {len(y):,} rows, {y['event'].sum():,} have an event."
 

@@ -16,7 +16,7 @@ from .._utils.docs import borrows_docs
 from .._utils.notices import hold_notices
 from .._utils.typing import Learner, Seed, TableLike
 from ..bootstrap._predicts_numbers import EnsembleRegressor, held_out_of_bag
-from ._evaluate import check_level, evaluate, focus, oob_evaluate, record_cohort
+from ._evaluate import check_level, evaluate, oob_evaluate, record_cohort
 from ._training_data import Fitted, find_ensemble, pair_with_data
 
 INTERVAL_LEVEL = 0.9  # that of predict_interval, by default
@@ -99,7 +99,7 @@ def oob_calibration(
     """
     level, fitted = check_level(confidence_level), pair_with_data(model, X, y)
     held = _held(fitted, fitted.record, None)
-    return _calibrate(focus(fitted.record, pos_label), held, level, time, random_state)
+    return _calibrate(fitted.record.focused(pos_label), held, level, time, random_state)
 
 
 @borrows_docs(evaluate, oob_calibration)
@@ -129,7 +129,7 @@ def calibration(
         The curves with their bands, the slope, the intercept and the coverage.
     """
     level, fitted = check_level(confidence_level), find_ensemble(model)
-    record = focus(record_cohort(model, X, y, groups, sample_weight), pos_label)
+    record = record_cohort(model, X, y, groups, sample_weight).focused(pos_label)
     return _calibrate(record, _held(fitted, record, X), level, time, random_state)
 
 

@@ -12,7 +12,7 @@ from .._oob._scoring import Scoring
 from .._utils.docs import borrows_docs
 from .._utils.numbers import SEED_LIMIT
 from .._utils.typing import Learner, Seed, TableLike
-from ._evaluate import check_level, focus, oob_evaluate, warn_of_few_units
+from ._evaluate import check_level, oob_evaluate, warn_of_few_units
 from ._rivals import train_rival
 from ._training_data import Scorings, for_each_scoring, pair_with_data
 
@@ -65,7 +65,7 @@ def oob_compare(
     True
     """
     level, fitted = check_level(confidence_level), pair_with_data(model, X, y)
-    fitted = replace(fitted, record=focus(fitted.record, pos_label, threshold))
+    fitted = fitted.focused(pos_label, threshold)
     record, rng = fitted.record, fixed_unless_given(random_state)
     seed = random_state or 0  # as a number, it gives the model oob_evaluate's interval
     seed = seed if isinstance(seed, int | np.integer) else rng.randint(SEED_LIMIT)
@@ -84,7 +84,7 @@ def oob_compare(
         results = []
         for scoring, need in zip(scorings, needs, strict=True):
             rival = rivals[need]
-            rival = replace(rival, record=focus(rival.record, pos_label, threshold))
+            rival = replace(rival, record=rival.record.focused(pos_label, threshold))
             results.append(compare_records(record, rival, scoring, level, seed, X))
         warn_of_few_units(results)
         return results

@@ -8,13 +8,14 @@ import numpy as np
 
 from .._oob._evaluation import fixed_unless_given
 from .._tables import read_cells
+from .._utils.docs import borrows_docs
 from .._utils.notices import hold_notices
 from .._utils.rows import take_rows
 from .._utils.typing import Learner, Seed, TableLike
 from ..bootstrap._answers import respond
 from ._bands import Band
 from ._columns import as_columns, find_columns, names_in, with_columns_from
-from ._evaluate import check_level
+from ._evaluate import check_level, oob_evaluate
 from ._grid import make_grid
 from ._sets import encode_table
 from ._training_data import Fitted, find_ensemble, is_training_table
@@ -45,6 +46,8 @@ class ColumnEffect:
         What the effect is on, such as "Probability".
     outputs : list of str
         The name of each class or target that has an effect.
+    target : str
+        The name of y, if it had one.
     """
 
     grid: np.ndarray
@@ -56,21 +59,24 @@ class ColumnEffect:
     column: str
     scale: str
     outputs: list[str]
+    target: str = ""
 
 
+@borrows_docs(oob_evaluate)
 def column_effect(
     model: Learner,
     X: TableLike,
     column: Hashable,
     *,
     confidence_level: float = 0.95,
+    pos_label: Any = None,
     random_state: Seed = None,
 ) -> ColumnEffect:
     """Measure how the mean prediction moves with one column, with a band.
 
     The column is set to one value in every row, and the predictions are averaged. The
     effect is centred to average zero over the column's values in X. For a classifier
-    it is on the probability, of the second class if there are two, and for survival
+    it is on the probability, of the positive class if there are two, and for survival
     on the log hazard. See :ref:`effects`.
 
     Parameters
@@ -84,6 +90,7 @@ def column_effect(
         The column's name or position.
     confidence_level : float, default=0.95
         How often the band should hold the true effect, at any one value.
+    %(pos_label)s
     random_state : int, RandomState instance or None, default=None
         Seeds the choice of rows, of which at most 1,000 are averaged. None is a fixed
         choice.
@@ -105,7 +112,7 @@ def column_effect(
     (-5, 5)
     """
     level = check_level(confidence_level)
-    fitted, X = find_ensemble(model), as_columns(X)
+    fitted, X = find_ensemble(model).focused(pos_label), as_columns(X)
     (position,) = find_columns(X, [column])
     with hold_notices():  # they would repeat the fit's, or name rows of a made-up table
         is_training = is_training_table(fitted, X)
@@ -156,6 +163,7 @@ def measure_effect(
         names_in(X)[column],
         record.task.response_name,
         list(outputs),
+        record.task.subject(),
     )
 
 

@@ -100,7 +100,7 @@ def oob_evaluate(
     """
     level, fitted = check_level(confidence_level), pair_with_data(model, X, y)
     record = fitted.record if groups is None else _regroup(fitted, groups)
-    record = focus(record, pos_label, threshold)
+    record = record.focused(pos_label, threshold)
 
     def compute(scorings: list[Scoring | None]) -> list[Evaluation]:
         results = [
@@ -171,7 +171,7 @@ def evaluate(
     """
     level = check_level(confidence_level)
     cohort = record_cohort(model, X, y, groups, sample_weight)
-    cohort = focus(cohort, pos_label, threshold)
+    cohort = cohort.focused(pos_label, threshold)
 
     def compute(scorings: list[Scoring | None]) -> list[Evaluation]:
         results = []
@@ -229,11 +229,6 @@ def check_level(confidence_level: float) -> float:
     """Refuse a level that is not between 0 and 1."""
     name = "confidence_level"
     return check_real(confidence_level, name, minimum=0, maximum=1, inclusive=False)
-
-
-def focus(record: OutOfBag, pos_label: Any, threshold: float | None = None) -> OutOfBag:
-    """Return the record as it speaks of one class, predicted above a probability."""
-    return replace(record, task=record.task.focused(pos_label, threshold))
 
 
 def warn_of_few_units(results: Sequence[Evaluation | Comparison]) -> None:

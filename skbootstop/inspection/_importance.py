@@ -42,6 +42,7 @@ def oob_permutation_importance(
     n_repeats: int = 5,
     columns: Mapping[Hashable, Any] | None = None,
     confidence_level: float = 0.95,
+    pos_label: Any = None,
     random_state: Seed = None,
 ) -> Bunch | dict[str, Bunch]:
     """Measure how far the score falls when a column is shuffled, with no test set.
@@ -71,6 +72,7 @@ def oob_permutation_importance(
         each column alone, but those that nearly determine each other together.
     confidence_level : float, default=0.95
         How often the interval should hold the importance on new data.
+    %(pos_label)s
     random_state : int, RandomState instance or None, default=None
         Seeds the shuffles.
 
@@ -102,7 +104,7 @@ def oob_permutation_importance(
     """
     n_repeats = check_integer(n_repeats, "n_repeats", minimum=1)
     level = check_level(confidence_level)
-    fitted, X = pair_with_data(model, X, y), as_columns(X)
+    fitted, X = pair_with_data(model, X, y).focused(pos_label), as_columns(X)
     rng = check_random_state(random_state)
     if columns is None:
         with hold_notices():  # they would repeat the fit's

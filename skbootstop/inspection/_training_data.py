@@ -70,6 +70,10 @@ class Fitted:
             )
         return ask_members(self.ensemble, self.transform(X), rows)
 
+    def focused(self, pos_label: Any, threshold: float | None = None) -> "Fitted":
+        """Speak of one class, which is predicted above a probability."""
+        return replace(self, record=self.record.focused(pos_label, threshold))
+
     def transform(self, X: TableLike) -> TableLike:
         """Return the user's table as the ensemble gets it."""
         for step in self.steps:

@@ -11,6 +11,7 @@ from .._utils.typing import Learner, TableLike
 from ..inspection._effects import ColumnEffect, column_effect
 from ._curves import COLOURS
 from ._style import BLACK, GREY, Display, add_legend, finish, get_axes, shorten
+from ._subject import name_output
 
 _MOST_LABELS, _MOST_DOTS = 15, 10
 _LETTERS_ACROSS = 36  # of labels that fit side by side
@@ -63,7 +64,7 @@ class EffectDisplay(Display):
         ax : matplotlib Axes, default=None
             Where to draw. None makes a new figure.
         **options : dict
-            ``confidence_level`` and ``random_state``.
+            ``confidence_level``, ``pos_label`` and ``random_state``.
 
         Returns
         -------
@@ -91,12 +92,14 @@ class EffectDisplay(Display):
         sizes = np.square(values[..., 0]) @ found.shares
         shown = np.sort(np.argsort(-sizes, kind="stable")[: len(COLOURS)])
         ax.axhline(0, color=GREY, linewidth=0.8)
-        ax.set(xlabel=found.column, ylabel=f"Effect on the {found.scale.lower()}")
+        moved = name_output(found.scale.lower(), found.target, found.outputs)
+        moved = moved.replace(" of ", "\nof ", 1)
+        ax.set(xlabel=found.column, ylabel=f"Effect on the {moved}")
         is_curve = found.rug is not None and len(np.unique(found.rug)) > 2
         lines = (_draw_curves if is_curve else _draw_labels)(ax, found, values[shown])
         for line, output in zip(lines, shown, strict=True):
             line.set_label(shorten(found.outputs[output], 16))
-        if any(found.outputs):
+        if len(found.outputs) > 1:
             above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
             add_legend(ax, lines, ncols=3, frameon=False, columnspacing=1, **above)
         return finish(self, ax)

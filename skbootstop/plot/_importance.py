@@ -11,7 +11,7 @@ from .._utils.docs import borrows_docs
 from .._utils.typing import Learner, Seed, TableLike
 from .._utils.validation import check_integer
 from ..inspection._importance import default_scoring, oob_permutation_importance
-from ..inspection._training_data import find_ensemble
+from ..inspection._training_data import Fitted, find_ensemble
 from ._style import BLACK, BLUE, GREY, SKY, Display, finish, get_axes, shorten
 
 _SCORE_NAMES = {"r2": "R²", "roc_auc": "AUC"}
@@ -74,6 +74,7 @@ class ImportanceDisplay(Display):
         n_repeats: int = 5,
         columns: Mapping[Hashable, Any] | None = None,
         confidence_level: float = 0.95,
+        pos_label: Any = None,
         random_state: Seed = None,
         feature_names: Sequence[str] | None = None,
         max_features: int | None = 20,
@@ -88,7 +89,7 @@ class ImportanceDisplay(Display):
         %(X y)s
         scoring : str or callable, default=None
             One scorer. None is that function's default.
-        %(n_repeats columns confidence_level random_state)s
+        %(n_repeats columns confidence_level pos_label random_state)s
         feature_names : sequence of str, default=None
             The columns' names. None takes those of a frame, or of `columns`.
         max_features : int or None, default=20
@@ -111,12 +112,13 @@ class ImportanceDisplay(Display):
             n_repeats=n_repeats,
             columns=columns,
             confidence_level=confidence_level,
+            pos_label=pos_label,
             random_state=random_state,
         )
         return cls(
             importances=result.importances,
             feature_names=result.names if feature_names is None else feature_names,
-            label=describe_fall(estimator, scoring),
+            label=describe_fall(find_ensemble(estimator).focused(pos_label), scoring),
             interval=(result.low, result.high),
             noun="column" if columns is None else "set",
             sets=result.sets,
@@ -183,9 +185,8 @@ def _name_set(names: list[str], columns: np.ndarray) -> str:
     return f"{shorten(first, 18)} with {n_more:,} more" if n_more else shorten(first)
 
 
-def describe_fall(estimator: Learner, scoring: Scoring | None) -> str:
+def describe_fall(fitted: Fitted, scoring: Scoring | None) -> str:
     """Say what a shuffle does to a score, and of which target or class."""
-    fitted = find_ensemble(estimator)
     record, scoring = fitted.record, scoring or default_scoring(fitted)
     fall = "Fall in the score"
     if scoring == "loss":

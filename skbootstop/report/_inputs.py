@@ -54,7 +54,7 @@ def importance(study: Study) -> list[Html]:
     display = ImportanceDisplay(
         importances=found.importances,
         feature_names=found.names,
-        label=describe_fall(study.model, None),
+        label=describe_fall(study.fitted, None),
         interval=(found.low, found.high),
         sets=found.sets,
     )

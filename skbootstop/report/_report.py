@@ -4,6 +4,7 @@ from collections.abc import Callable
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
@@ -73,6 +74,7 @@ def make_report(
     *,
     X_test: TableLike | None = None,
     y_test: ArrayLike | None = None,
+    pos_label: Any = None,
     random_state: Seed = None,
 ) -> Report:
     """Write one self-contained page on a fitted model, for a reader or a reviewer.
@@ -90,6 +92,7 @@ def make_report(
     %(X y)s
     X_test, y_test : array-like, default=None
         A cohort that the model has never seen. Its rows count as independent.
+    %(pos_label)s
     random_state : int, RandomState instance or None, default=None
         Seeds the shuffles and the intervals. None is a fixed seed.
 
@@ -115,8 +118,10 @@ def make_report(
     if not isinstance(seed, Integral | int):
         seed = check_random_state(seed).randint(SEED_LIMIT)
     with hold_notices() as notices, one_blas_thread():
-        fitted = pair_with_data(model, X, y)
-        study = Study(model, fitted, X, y, X_test, y_test, int(seed), notices)
+        fitted = pair_with_data(model, X, y).focused(pos_label)
+        study = Study(
+            model, fitted, X, y, X_test, y_test, pos_label, int(seed), notices
+        )
         sections: dict[str, Callable[[Study], list[Html]]] = {
             "Scores": _scores.scores,
             "Data": _inputs.columns,

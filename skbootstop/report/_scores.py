@@ -85,7 +85,7 @@ def scores(study: Study) -> list[Html]:
 
 def out_of_bag_calibration(study: Study) -> list[Html]:
     """Draw outcomes against the out-of-bag predictions."""
-    found = oob_calibration(study.model, study.X, study.y, random_state=study.seed)
+    found = oob_calibration(study.model, study.X, study.y, **study.options)
     record = study.fitted.record
     said = _judge(found, record) + " Out of bag the slope tends to read a little high."
     if record.task.sets_own_calibration:
@@ -108,9 +108,7 @@ def cohort(study: Study) -> list[Html]:
         ]
         for each in study.headlines
     ]
-    found = calibration(
-        study.model, study.X_test, study.y_test, random_state=study.seed
-    )
+    found = calibration(study.model, study.X_test, study.y_test, **study.options)
     record = study.fitted.record
     y = record.task.read_targets(study.y_test)
     said = _judge(found, replace(record, y=y, weights=np.ones(len(y))))

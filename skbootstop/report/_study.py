@@ -31,6 +31,7 @@ class Study:
     y: Any
     X_test: Any
     y_test: Any
+    pos_label: Any
     seed: int
     notices: list[Warning]
 
@@ -43,7 +44,8 @@ class Study:
     def lead(self) -> Headline | None:
         """Return the score to judge by. Accuracy says little if a class is rare."""
         by_scoring = {each.scoring: each for each in self.headlines}
-        wanted = "roc_auc", self.fitted.record.task.default_scoring, *by_scoring
+        usual = self.fitted.record.task.default_scoring
+        wanted = "roc_auc", "roc_auc_ovr", usual, *by_scoring
         return next((by_scoring[key] for key in wanted if key in by_scoring), None)
 
     @cached_property
@@ -53,7 +55,7 @@ class Study:
         family = next(b._family for b in _BLENDS if isinstance(task, b._task_kind))
         rival = family.wrapper(family.linear(), refit=True, random_state=self.seed)
         with hold_notices(), suppress(TypeError, ValueError):  # not the model's own
-            return oob_compare(self.model, rival, self.X, self.y, **self._options())
+            return oob_compare(self.model, rival, self.X, self.y, **self._scored())
         return {}
 
     @cached_property
@@ -61,7 +63,7 @@ class Study:
         """Return the scores on the test cohort, if there is one."""
         if self.X_test is None:
             return {}
-        return evaluate(self.model, self.X_test, self.y_test, **self._options())
+        return evaluate(self.model, self.X_test, self.y_test, **self._scored())
 
     @cached_property
     def importance(self) -> Any:
@@ -75,6 +77,11 @@ class Study:
         given = notices_of(self.fitted.ensemble) or ()
         return list(dict.fromkeys([*given, *map(str, self.notices)]))
 
-    def _options(self) -> dict[str, Any]:
+    @property
+    def options(self) -> dict[str, Any]:
+        """Return the arguments that every question to the model gets."""
+        return {"pos_label": self.pos_label, "random_state": self.seed}
+
+    def _scored(self) -> dict[str, Any]:
         scorings = {each.name: each.scoring for each in self.headlines}
-        return {"scoring": scorings, "random_state": self.seed}
+        return {"scoring": scorings, **self.options}

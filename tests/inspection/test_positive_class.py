@@ -18,12 +18,14 @@ from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop import LinearPathClassifier, LinearPathRegressor
 from skbootstop.inspection import (
     calibration,
+    column_effect,
     evaluate,
     oob_calibration,
     oob_compare,
     oob_evaluate,
+    oob_permutation_importance,
 )
-from skbootstop.plot import CalibrationCurveDisplay
+from skbootstop.plot import CalibrationCurveDisplay, EffectDisplay
 from skbootstop.report import make_report
 
 ALL, AMOUNT = load_diabetes(return_X_y=True)
@@ -154,3 +156,19 @@ def test_a_calibration_plot_names_the_target_and_the_class():
     y = pd.Series(ordered(CASE), name="arm")
     ax = CalibrationCurveDisplay.from_estimator(fit(y), X, y, ax=Figure().gca()).ax_
     assert ax.get_xlabel() == "Predicted probability of arm = case"
+
+
+def test_effects_importance_and_the_report_follow_pos_label():
+    y, inputs = pd.Series(np.where(CASE, "case", "control"), name="arm"), X[:, 2:4]
+    model = fit(y, inputs)
+    case, control = (
+        column_effect(model, inputs, 0, pos_label=k) for k in model.classes_
+    )
+    assert_allclose(case.effect, -control.effect, atol=1e-12)
+    assert case.effect[-1] > 0.2
+    label = EffectDisplay(case).plot(Figure().gca()).ax_.get_ylabel()
+    assert label == "Effect on the probability\nof arm = case"
+    options = {"scoring": "sensitivity", "pos_label": "case", "random_state": 0}
+    assert oob_permutation_importance(model, inputs, y, **options).low[0] > 0
+    page = make_report(model, inputs, y, pos_label="case").to_html()
+    assert "the chance that arm is &#x27;case&#x27;" in page
