@@ -69,7 +69,7 @@ class Study:
     def importance(self) -> Any:
         """Return each column's importance for the default score."""
         return oob_permutation_importance(
-            self.model, self.X, self.y, n_repeats=N_REPEATS, random_state=self.seed
+            self.model, self.X, self.y, n_repeats=N_REPEATS, **self.options
         )
 
     def warnings(self) -> list[str]:
