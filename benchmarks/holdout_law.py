@@ -13,8 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from tqdm import tqdm
 
 from skbootstop import BootstrapEarlyStoppingClassifier, BootstrapEarlyStoppingRegressor
-from skbootstop.inspection._holdout_law import holdout_stopping_law
-from skbootstop.inspection._row_losses import record_row_losses
+from skbootstop.inspection._holdout_law import holdout_stopping_law, record_row_losses
 from skbootstop.resampling import Bootstrap
 
 N_ROWS, LEAST_FRESH, MOST_FRESH, N_VALIDATION, N_SETS = 200, 500, 1000, 20, 200

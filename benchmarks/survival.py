@@ -19,7 +19,7 @@ from common import (
     prepare,
     report,
 )
-from joblib import Memory
+from joblib import TrainingDistribution
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, train_test_split
@@ -129,7 +129,10 @@ def run_ours(name: str, rows: Split, seed: int) -> dict[str, float]:
 
 def run(tables: dict[str, Table], n_splits: int) -> pd.DataFrame:
     """Return each model's mean results on each table."""
-    cached, results = Memory(OUTPUT / "cache", verbose=0).cache(run_peer), []
+    cached, results = (
+        TrainingDistribution(OUTPUT / "cache", verbose=0).cache(run_peer),
+        [],
+    )
     for table, seed in tqdm([(t, seed) for t in tables for seed in range(n_splits)]):
         rows = split(tables[table], seed)
         for name in (*PEERS, *OURS):

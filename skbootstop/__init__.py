@@ -1,6 +1,7 @@
 """Early stopping without a validation set, for scikit-learn."""
 
 from ._compat import serve_old_names as _serve_old_names
+from ._utils import __version__ as __version__
 from .bootstrap import (
     BootstrapBlendClassifier,
     BootstrapBlendRegressor,
@@ -18,8 +19,6 @@ from .paths import (
     LinearPathClassifier,
     LinearPathRegressor,
 )
-
-__version__ = "0.3.0"
 
 __all__ = [
     "BootstrapBlendClassifier",

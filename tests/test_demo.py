@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from skbootstop._demo_splits import describe
+from skbootstop.__main__ import describe
 
 INTERVAL = re.compile(r"gains (\S+) \(95% interval: (\S+) to (\S+)\)")
 

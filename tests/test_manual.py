@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from skbootstop.training import _registry
+from skbootstop._engine import _trainer as _registry
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"code-block:: python\n\n((?: {3}.*\n|\n)+)")

@@ -15,7 +15,7 @@ import sklearn
 from numpy.testing import assert_allclose, assert_equal
 
 import skbootstop
-from skbootstop._compat import _stored
+from skbootstop._utils import validation as _stored
 
 STORED = Path(__file__).parent / "stored"
 MODULES = (

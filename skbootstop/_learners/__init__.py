@@ -1,12 +1,9 @@
 """What the package's own learners share: estimators and a trainer around a `Method`."""
 
-from ..training._registry import register_trainer
-from ._asking import respond_each
-from ._base import BaseLearner, state_of
-from ._estimators import ClassLearner, NumberLearner
-from ._method import Bag, Method, Stack, State, pad_bags
-from ._targets import Targets, fit_targets
-from ._trainer import StackTrainer, SubclassTrainer
+from .._engine._trainer import register_trainer
+from ._estimators import BaseLearner, ClassLearner, NumberLearner, state_of
+from ._method import Bag, Method, Stack, State, Targets, fit_targets, pad_bags
+from ._trainer import StackTrainer, SubclassTrainer, respond_each
 
 __all__ = [
     "Bag",

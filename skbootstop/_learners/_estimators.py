@@ -1,19 +1,219 @@
-"""What a learner's targets and outputs mean, in regression and for classes."""
+"""The estimators around a `Method`, for numbers and for classes."""
 
-from typing import Any, Self, cast
+import copy
+from dataclasses import fields
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_consistent_length
+from sklearn.utils.validation import check_is_fitted
 
-from .._tasks import Classification, Regression
-from .._tasks._class_losses import ClassWeight, LogLoss
-from .._tasks._losses import Loss, PoissonDeviance, SquaredError
+from .._tables import (
+    Encoding,
+    Table,
+    describe_unknown,
+    encode_new,
+    read_cells,
+    validate_table,
+    warn_of_unlearned,
+)
+from .._tasks import Classification, Regression, Task
+from .._tasks._losses import ClassWeight, LogLoss, Loss, PoissonDeviance, SquaredError
+from .._utils.notices import notify
+from .._utils.numbers import one_blas_thread
+from .._utils.rows import check_weights, count_rows
 from .._utils.typing import TableLike
-from .._utils.validation import check_option
-from ._base import BaseLearner
-from ._method import State
+from .._utils.validation import Stored, atomic_fit, check_option
+from ..exceptions import DoubtfulCellsWarning
+from ._method import Method, State, make_bag
+
+BATCH_ROWS = 4096  # rows to predict at a time
+
+
+class BaseLearner(Stored):
+    """One subclass names the method, and another says what the targets mean."""
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": True}
+    __metadata_request__partial_fit: ClassVar[dict[str, bool]] = {"sample_weight": True}
+    _method: ClassVar[type[Method]]
+    _encoding: Encoding
+    _state: State
+    max_iter: int
+    # For a subclass whose constructor does not set them.
+    wild_cells = "missing"
+    categorical_features: Any = None
+    _is_member = False  # an ensemble warns of unknown cells for all of its members
+
+    @atomic_fit
+    def fit(
+        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Train from the start for `max_iter` iterations.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
+            The inputs, in any units, with text and gaps; see :ref:`raw-tables`.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets; a classifier takes one column of labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight of 2 counts a row twice. Weights that average less than 1 are
+            scaled up to that.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        return self._train(X, y, sample_weight, None, self.max_iter)
+
+    def _train(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        classes: ArrayLike | None,
+        n_steps: int,
+    ) -> Self:
+        method, is_new = method_of(self), not self.__sklearn_is_fitted__()
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is "
+                "None."
+            )
+        targets = self._check_targets(y)
+        if is_new:
+            table, weights = read_table(self, X, True, sample_weight, targets)
+        else:
+            cells = read_cells(X)
+            validate_table(self, X, reset=False, skip_check_array=True)
+            weights = check_weights(sample_weight, count_rows(cells.numbers))
+            self._encoding = self._encoding.widened(cells, weights)
+            table = self._encoding.apply(cells)
+        check_consistent_length(weights, targets)
+        loss = self._check_loss(targets[weights > 0], classes, is_new)
+        bag = make_bag(table, targets, np.ones(len(targets)), weights, loss)
+        with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
+            if is_new:
+                (state,) = method.start(
+                    loss, [bag], [getattr(self, "random_state", None)]
+                )
+            else:
+                woken = method.check_continuation(state := self._state, bag.X)
+                warn_of_unlearned(self._encoding, cells, weights, woken)
+            stack = method.stack([state], [bag])
+            for _ in range(n_steps):
+                stack.step()
+        self._adopt(stack.snapshot()(0))
+        return self
+
+    def _min_iter(self, X: TableLike, weights: np.ndarray) -> int:
+        return method_of(self).min_iter(X, weights)
+
+    def _adopt(self, state: State) -> None:
+        self._state = state
+        self.loss_curve_, self.n_iter_ = list(state.costs), len(state.costs)
+
+    def _respond(self, X: TableLike) -> np.ndarray:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        table = encode_again(self, X)
+        is_told = self._is_member or table is X
+        if not is_told and (lines := describe_unknown(table)):
+            notify(DoubtfulCellsWarning(" ".join(lines)))
+        matrix = table.matrix
+        if matrix.shape[0] <= BATCH_ROWS:
+            return self._state.respond(matrix)
+        starts = range(0, matrix.shape[0], BATCH_ROWS)
+        return np.vstack(
+            [self._state.respond(matrix[i : i + BATCH_ROWS]) for i in starts]
+        )
+
+    def _make_loss(self, classes: Any) -> Loss:
+        """Return the loss that the parameters ask for."""
+        raise NotImplementedError
+
+    def _check_targets(self, y: ArrayLike) -> np.ndarray:
+        raise NotImplementedError
+
+    def _check_loss(
+        self, y: np.ndarray, classes: ArrayLike | None, is_new: bool
+    ) -> Loss:
+        """Return the loss; refuse targets that it, or the first call, rules out."""
+        raise NotImplementedError
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "n_iter_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+
+def method_of(learner: BaseLearner) -> Method:
+    """Return a learner's parameters, or say which one is invalid."""
+    kind = learner._method
+    return kind(**{each.name: getattr(learner, each.name) for each in fields(kind)})
+
+
+def loss_of(learner: BaseLearner, task: Task) -> Loss:
+    """Return the loss that a learner descends."""
+    return learner._make_loss(task.labels())
+
+
+def state_of(learner: BaseLearner) -> State:
+    """Return all that a fitted learner has learned."""
+    return learner._state
+
+
+def fitted_copy(learner: BaseLearner, state: State, seed: int) -> BaseLearner:
+    """Return the estimator that a plain fit to this state would be."""
+    member = copy.copy(learner)
+    member._adopt(state)
+    member.max_iter, member._is_member = member.n_iter_, True
+    if hasattr(member, "random_state"):
+        member.random_state = seed
+    return member
+
+
+def read_table(
+    learner: BaseLearner,
+    X: TableLike,
+    reset: bool,
+    sample_weight: ArrayLike | None,
+    y: np.ndarray,
+) -> tuple[Table, np.ndarray]:
+    """Return X encoded, and its rows' weights; with `reset`, learn the encoding."""
+    if not reset:
+        table = encode_again(learner, X)
+    elif isinstance(X, Table):
+        table = X
+        learner.n_features_in_ = X.shape[1]
+        # A member of a numeric table takes a plain array without complaint.
+        if not X.encoding.is_numeric:
+            validate_table(learner, X.given, reset=True, skip_check_array=True)
+    else:
+        cells = read_cells(X)
+        validate_table(learner, X, reset=True, skip_check_array=True)
+        weights = check_weights(sample_weight, count_rows(cells.numbers))
+        check_consistent_length(weights, y)
+        fences = learner.wild_cells == "missing"
+        table = encode_new(cells, weights, fences, learner.categorical_features, y)
+    learner._encoding = table.encoding
+    return table, check_weights(sample_weight, len(table))
+
+
+def encode_again(learner: BaseLearner, X: TableLike) -> Table:
+    """Encode X as the training table was."""
+    if isinstance(X, Table):
+        return X
+    cells = read_cells(X)
+    validate_table(learner, X, reset=False, skip_check_array=True)
+    return learner._encoding.apply(cells)
+
 
 _LOSSES = {"squared_error": SquaredError, "poisson": PoissonDeviance}
 

@@ -1,14 +1,33 @@
-"""Scaled inputs with a column of ones, and the products that training needs.
+"""A learner's scaled inputs, and the products and solves that training needs.
 
 Arrays in this package have a leading axis of members. They hold a row of data in each
 *column*, so that NumPy's inner loops run over the rows and not over a few hidden units.
+
+Cells come here with their unknown values filled. Far and rare values then meet these
+rules, in order; ``benchmarks/rules.py`` measures what each is worth.
+
+1. Every learner holds a thin column's values within its reach (here).
+2. The network bends a skewed column, unless its effect is clearly straight, and then
+   narrows any column that is still too wide (``neural/_bending.py``).
+3. A kernel draws values in to a soft limit, and carries a clear trend on beyond the
+   training rows (``paths/_kernels.py``, ``paths/_trend.py``).
+
+The standard map can be fitted to a dense stack of members' tables at once. The weights
+then have the shape (members, 1, rows), and the map's arrays (members, 1, columns).
 """
 
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg.blas import dsyrk
+
+from .._utils.numbers import reciprocal, varies
+from .._utils.typing import Matrix
 
 # Work on this many numbers at a time, so that they stay in the processor's cache.
 _CACHE_ENTRIES = 2**17
@@ -123,3 +142,244 @@ class SparseInputs:
 
 
 Inputs = DenseInputs | SparseInputs
+
+
+ALL: Any = slice(None)
+# A column is thin if fewer rows than this, and a smaller share, leave one common value.
+_THIN_ROWS, _THIN_SHARE = 10, 0.2
+# So few do not show its range. Their slope is carried only so many ranges beyond it,
+# and not at all if they are fewer than this and a smaller share. In a small designed
+# experiment, two rows are a fair part of what a resample has.
+_THIN_REACH, _ROWS_FOR_REACH, _SHARE_FOR_REACH = 3.0, 3, 0.02
+
+
+@dataclass(frozen=True)
+class ColumnMap:
+    """Maps each column by ``(bend((x - origin) * slope) - mean) * factor``.
+
+    `bend` is ``arcsinh`` or nothing. A factor of 0 silences a constant column.
+    """
+
+    origin: np.ndarray
+    slope: np.ndarray
+    mean: np.ndarray
+    factor: np.ndarray
+    bends: bool = False
+    limits: np.ndarray | None = None  # low and high, to which x is first clipped
+
+    def apply(self, values: np.ndarray, columns: Any = ALL) -> np.ndarray:
+        """Map a dense table, or loose values that lie in the given columns."""
+        if self.limits is not None:
+            values = values.clip(*self.limits[:, columns])
+        mapped = values - self.origin[columns]
+        mapped *= self.slope[columns]
+        if self.bends:
+            np.arcsinh(mapped, out=mapped)
+        mapped -= self.mean[columns]
+        mapped *= self.factor[columns]
+        return mapped
+
+    def of_member(self, q: int) -> "ColumnMap":
+        """Return one member's part of a map that was fitted to a stack."""
+        arrays = (
+            each[q, 0] for each in (self.origin, self.slope, self.mean, self.factor)
+        )
+        limits = None if self.limits is None else self.limits[:, q, 0]
+        return ColumnMap(*arrays, bends=self.bends, limits=limits)  # type: ignore[misc]
+
+
+def stack_inputs(
+    maps: Sequence[ColumnMap], tables: Sequence[Matrix], rows: np.ndarray | None = None
+) -> Inputs:
+    """Map each member's table, or its own rows of it, and append the column of ones."""
+    n_rows, n_columns = tables[0].shape
+    if not isinstance(X := tables[0], np.ndarray):
+        (columns,), X = maps, X if rows is None else X[rows[0]]
+        at_zero = columns.apply(np.zeros(n_columns))
+        values = columns.apply(X.data, X.indices) - at_zero[X.indices]
+        shape = X.shape[0], n_columns + 1
+        stored = sparse.csr_array((values, X.indices, X.indptr), shape=shape)
+        return SparseInputs(stored, np.append(at_zero, 1.0))
+    n_rows = n_rows if rows is None else rows.shape[1]
+    mapped = np.empty((len(maps), n_columns + 1, n_rows))
+    mapped[:, -1] = 1
+    for q, (columns, X) in enumerate(zip(maps, tables, strict=True)):
+        for part in row_slices(n_rows, 3 * n_columns):
+            values = X[part if rows is None else rows[q, part]]
+            mapped[q, :-1, part] = columns.apply(values).T
+    return DenseInputs(mapped)
+
+
+def woken_columns(columns: ColumnMap, X: Matrix) -> np.ndarray:
+    """Return the columns in which later rows have values that the map cannot show."""
+    ends = np.array(_extremes(X))
+    low, high = np.minimum(ends[0], columns.origin), np.maximum(ends[1], columns.origin)
+    is_woken = varies(low, high) & (columns.factor == 0)
+    if columns.limits is not None:
+        is_woken |= (ends != ends.clip(*columns.limits)).any(axis=0)
+    return np.flatnonzero(is_woken)
+
+
+def fit_column_map(X: Matrix, weights: np.ndarray, scaling: str | None) -> ColumnMap:
+    """Fit a straight map to rows of positive weight."""
+    zeros, ones = np.zeros(X.shape[-1]), np.ones(X.shape[-1])
+    if scaling is None:
+        return ColumnMap(zeros, ones, zeros, ones)
+    low, high = _extremes(X)
+    span = (high - low) * varies(low, high)
+    # Moments are taken within [0, 1], where no power overflows.
+    unit = ColumnMap(low, reciprocal(span), zeros, ones)
+    mean, deviation = mean_and_deviation(X, as_shares(weights), unit)
+    if scaling == "standard":
+        standard = ColumnMap(low, unit.slope, mean, reciprocal(deviation))
+        if not np.isfinite(n_off := _count_if_thin(X, weights, deviation)).any():
+            return standard
+        total = weights.sum(axis=-1, keepdims=True)
+        enough = np.minimum(_ROWS_FOR_REACH, _SHARE_FOR_REACH * total)
+        reach = _THIN_REACH * span * (n_off >= enough)
+        reach[np.isinf(n_off)] = np.inf
+        return replace(standard, limits=np.array([low - reach, high + reach]))
+    relative = span / (span.max() or 1.0)
+    typical = np.sqrt(np.mean((relative * deviation) ** 2))
+    return ColumnMap(low, unit.slope, mean, relative / (typical or 1.0))
+
+
+def fit_step_map(X: Matrix, weights: np.ndarray) -> tuple[ColumnMap, np.ndarray]:
+    """Standardize, but give each indicator an even one's step; return variances."""
+    if not weights.all():
+        X, weights = X[weights > 0], weights[weights > 0]
+    standard = fit_column_map(X, weights, "standard")
+    factor = np.where(
+        is_two_valued(standard), 2.0 * (standard.factor > 0), standard.factor
+    )
+    return replace(standard, factor=factor), np.square(
+        factor * reciprocal(standard.factor)
+    )
+
+
+def as_shares(weights: np.ndarray) -> np.ndarray:
+    """Scale each member's weights to a sum of 1."""
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def is_two_valued(standard: ColumnMap) -> np.ndarray:
+    """Only a column of two values has all the variance that its mean allows."""
+    return standard.mean * (1 - standard.mean) * standard.factor**2 < 1 + 1e-9
+
+
+def _count_if_thin(X: Matrix, weights: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    """Count the rows that leave a thin column's common value; others get infinity.
+
+    `deviation` is in units of each column's range.
+    """
+    total = weights.sum(axis=-1, keepdims=True)
+    most = np.minimum(_THIN_ROWS, _THIN_SHARE * total)
+    # Its square is at most the share of the rows that leave any one value.
+    may_be = (deviation > 0) & (deviation**2 < most / total)
+    if not may_be.any():
+        return np.full(may_be.shape, np.inf)
+    n_off = weights @ (X != 0)
+    # Any other common value fills its column, so a sparse table has few such.
+    if (is_full := may_be & (n_off > total - most)).any():
+        full = np.flatnonzero(is_full.reshape(-1, X.shape[-1]).any(axis=0))
+        values = X[..., full] if isinstance(X, np.ndarray) else X[:, full].toarray()
+        # Such a value is the median, since most of the rows have it.
+        order = values.argsort(axis=-2)
+        below = np.take_along_axis(np.atleast_2d(weights).swapaxes(-1, -2), order, -2)
+        middle = (below.cumsum(axis=-2) < total / 2).sum(axis=-2, keepdims=True)
+        common = np.take_along_axis(values, np.take_along_axis(order, middle, -2), -2)
+        n_off[..., full] = weights @ (values != common)
+    return np.where(may_be & (n_off < most), n_off, np.inf)
+
+
+def _extremes(X: Matrix) -> tuple[np.ndarray, np.ndarray]:
+    if isinstance(X, np.ndarray):
+        return X.min(-2, keepdims=X.ndim > 2), X.max(-2, keepdims=X.ndim > 2)
+    return X.min(axis=0).toarray().ravel(), X.max(axis=0).toarray().ravel()
+
+
+def _cached_rows(X: np.ndarray) -> list[slice]:
+    return row_slices(X.shape[-2], 3 * X.size // X.shape[-2])
+
+
+def mean_and_deviation(
+    X: Matrix, shares: np.ndarray, columns: ColumnMap
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the weighted mean and deviation of each mapped column."""
+    if isinstance(X, np.ndarray) and len(_cached_rows(X)) == 1:
+        mapped = columns.apply(X)
+        mean = shares @ mapped
+        return mean, np.sqrt(shares @ np.square(mapped - mean))
+    mean = moment(X, shares, columns, 1)
+    return mean, np.sqrt(moment(X, shares, replace(columns, mean=mean), 2))
+
+
+def moment(X: Matrix, shares: np.ndarray, columns: ColumnMap, power: int) -> np.ndarray:
+    """Return the weighted mean of a power of each mapped column."""
+    if isinstance(X, np.ndarray):
+        total = np.zeros(())
+        for rows in _cached_rows(X):
+            mapped = columns.apply(X[..., rows, :])
+            powers = functools.reduce(np.multiply, [mapped] * power)
+            total = total + shares[..., rows] @ powers
+        return total
+    n_rows, n_columns = X.shape
+    stored_shares = np.repeat(shares, np.diff(X.indptr))
+    stored = stored_shares * columns.apply(X.data, X.indices) ** power
+    zero_share = np.maximum(1 - np.bincount(X.indices, stored_shares, n_columns), 0)
+    zero_share[np.bincount(X.indices, minlength=n_columns) == n_rows] = 0
+    at_zero = columns.apply(np.zeros(n_columns)) ** power
+    return np.bincount(X.indices, stored, n_columns) + zero_share * at_zero
+
+
+MAX_PRODUCTS = 30  # a step that is damped, or that the next corrects, may be rough
+_MOST_REMEMBERED = 5000  # unknowns; with more, earlier residuals cost too much room
+_TINY = np.finfo(float).tiny  # so that a member that has finished divides 0 by it
+
+Operator = Callable[[np.ndarray], np.ndarray]
+
+
+def solve_roughly(
+    times: Operator,
+    target: np.ndarray,
+    share: float,
+    precondition: Operator | None = None,
+) -> np.ndarray:
+    """Solve ``times(x) = target`` for each member, along the first axis.
+
+    That ends when the residual has shrunk to this share of the target. Both operators
+    are symmetric and positive, and `precondition` is near the inverse.
+    """
+    shape, n_members = target.shape, len(target)
+    residual = target.reshape(n_members, -1).copy()
+    solution, direction = np.zeros_like(residual), np.zeros_like(residual)
+    size = _dot(residual, residual)
+    small_enough, slope = share**2 * size, np.ones_like(size)
+    remembers = precondition is None and residual.shape[1] <= _MOST_REMEMBERED
+    earlier = np.empty((MAX_PRODUCTS * remembers, *residual.shape)).swapaxes(0, 1)
+    for n_done in range(MAX_PRODUCTS):
+        if not (is_moving := size > small_enough).any():
+            break
+        if remembers:
+            if n_done > 1:  # rounding brings them back, and would soon decide it all
+                seen = earlier[:, :n_done]
+                residual -= ((seen @ residual[..., None]).swapaxes(1, 2) @ seen)[:, 0]
+            np.multiply(residual, reciprocal(np.sqrt(size)), out=earlier[:, n_done])
+        downhill, last_slope, slope = residual, slope, size
+        if precondition is not None:
+            downhill = precondition(residual.reshape(shape)).reshape(residual.shape)
+            slope = _dot(residual, downhill)
+        # A member that has finished stands still while the others go on.
+        slope = slope * is_moving
+        direction *= slope / (last_slope + _TINY)
+        direction += downhill
+        image = times(direction.reshape(shape)).reshape(residual.shape)
+        length = slope / (_dot(direction, image) + _TINY)
+        solution += length * direction
+        residual -= length * image
+        size = _dot(residual, residual) * is_moving
+    return solution.reshape(shape)
+
+
+def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.einsum("qn,qn->q", first, second)[:, None]

@@ -5,19 +5,13 @@ state. The steps are those of ``partial_fit`` on the repeats.
 """
 
 import copy
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._tables import Encoded, read_cells
-from .._tasks._losses import Loss
-from .._utils.notices import hold_notices, notify
-from .._utils.rows import count_rows
-from .._utils.typing import Learner, Params, TableLike
-from ..training._adapters._partial_fit import PartialFitTrainer
-from ..training._trainer import (
+from .._engine._trainer import (
     Build,
     MemberData,
     Step,
@@ -25,16 +19,24 @@ from ..training._trainer import (
     seed_params,
     side_by_side,
 )
-from ._base import (
+from .._tables import Table, read_cells
+from .._tasks import Task
+from .._tasks._losses import Loss
+from .._utils.notices import hold_notices, notify
+from .._utils.rows import count_rows, own_copy
+from .._utils.typing import Learner, Params, TableLike
+from ..training._partial_fit import PartialFitTrainer
+from ._estimators import (
+    BATCH_ROWS,
     BaseLearner,
     encode_again,
     fitted_copy,
     loss_of,
     method_of,
     read_table,
+    state_of,
 )
-from ._method import Bag, Method, Stack, State, make_bag
-from ._targets import Targets, stack_targets
+from ._method import Bag, Method, Stack, State, Targets, make_bag, stack_targets
 
 _FEW_ROWS = 3  # so many may well be wild in the user's own table
 
@@ -111,7 +113,7 @@ class StackTrainer(_AsksTheLearner):
 
     def batch_size(self, X: TableLike) -> int:
         # Behind a Pipeline this is a guess, and `_prepare` may cut a batch further.
-        shape = getattr(X.matrix if isinstance(X, Encoded) else X, "shape", ())
+        shape = getattr(X.matrix if isinstance(X, Table) else X, "shape", ())
         shape = shape if len(shape) == 2 else (count_rows(X), 1)
         return self._method.batch_size(shape, self.loss())
 
@@ -193,9 +195,7 @@ class StackTrainer(_AsksTheLearner):
         return vars(self) | {"_stacks": None}
 
 
-def _explain(
-    notices: list[Warning], table: Encoded, sample: MemberData
-) -> list[Warning]:
+def _explain(notices: list[Warning], table: Table, sample: MemberData) -> list[Warning]:
     """Blame a Pipeline's steps if they make just the undrawn rows wild."""
     if np.isin(wild := np.unique(table.wild_rows), sample.train).any():
         return notices
@@ -211,3 +211,22 @@ def _explain(
 
 def _build(learner: BaseLearner, state: Callable[[], State], seed: int) -> BaseLearner:
     return fitted_copy(learner, state(), seed)
+
+
+def respond_each(
+    members: Sequence[Learner], X: TableLike, task: Task
+) -> Iterable[np.ndarray]:
+    """Give each member's response to X, which is as the members take it."""
+    # Many rows go to one member at a time, which bounds the memory.
+    if not (
+        isinstance(X, Table)
+        and len(X) <= BATCH_ROWS
+        and StackTrainer.handles(members[0])
+    ):
+        return (task.respond(member, own_copy(X)) for member in members)
+    states = [state_of(member) for member in members]
+    outputs = states[0].outputs_of(states, X.matrix)
+    return (
+        task.from_working(state.targets.respond(own))
+        for state, own in zip(states, outputs, strict=True)
+    )

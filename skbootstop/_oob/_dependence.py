@@ -17,12 +17,12 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from scipy.special import fdtrc
 
-from .._tables import Encoded, as_given, read_cells
+from .._tables import Table, as_given, read_cells
 from .._tasks import Task
-from .._utils.duplicates import hash_rows, is_chance, label_duplicates
 from .._utils.numbers import reciprocal
+from .._utils.rows import hash_rows, is_chance, label_duplicates
 from .._utils.typing import Matrix, TableLike
-from ._dataset import Dataset
+from ._record import Dataset
 
 # With a smaller share of rows that have a copy, or a repeat, no score moves much.
 _FEW_COPIES, _FEW_REPEATS = 0.15, 0.3
@@ -49,7 +49,7 @@ class Dependence:
     finding: str  # a sentence without its full stop
     date_column: int | None = None  # if they are neighbours in time
 
-    def label(self, table: Encoded) -> np.ndarray:
+    def label(self, table: Table) -> np.ndarray:
         """Number any table's sets of repeats, or its dates in their order."""
         if self.date_column is None:
             return label_repeats(table.matrix)
@@ -58,7 +58,7 @@ class Dependence:
 
 
 def find_dependence(
-    rows: Dataset, table: Encoded | None, task: Task
+    rows: Dataset, table: Table | None, task: Task
 ) -> Iterator[tuple[Dependence, np.ndarray]]:
     """Yield each kind of dependence, the widest first, with its labels of the rows."""
     if table is not None and len(table) >= _LEAST_ROWS:
@@ -94,7 +94,7 @@ def label_repeats(X: Matrix) -> np.ndarray:
 
 
 def _find_shared_errors(
-    rows: Dataset, table: Encoded, task: Task
+    rows: Dataset, table: Table, task: Task
 ) -> Iterator[tuple[Dependence, np.ndarray]]:
     if (X := table.matrix).shape[1] > _MOST_COLUMNS:
         return
@@ -115,7 +115,7 @@ def _find_shared_errors(
 
 def _label_copies(X: TableLike, targets: np.ndarray) -> np.ndarray | None:
     """Number the distinct rows, if too many recur for that to be chance."""
-    matrix = X.matrix if isinstance(X, Encoded) else _as_numbers(X)
+    matrix = X.matrix if isinstance(X, Table) else _as_numbers(X)
     labels = label_duplicates(hash_rows(matrix, targets))
     counts = np.bincount(labels)
     if np.mean(counts[labels] > 1) <= _FEW_COPIES or len(counts) <= _MOST_LEVELS:

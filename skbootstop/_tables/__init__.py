@@ -1,12 +1,19 @@
 """Turns tables as people hold them into numbers without gaps."""
 
-from ._changes import describe_unknown, warn_of_unlearned
-from ._encoding import Encoded, Encoding, as_given, for_user_code
-from ._fences import CODES, fit_fences
+from ._cells import Cells, listing, read_cells
+from ._imputation import TrainingDistribution, fit_distribution, over_draws
 from ._kind import GAP, NEW_LABEL, UNREADABLE, WILD
-from ._learning import encode_new
-from ._names import select_columns, validate_table
-from ._reading import Cells, listing, read_cells
+from ._numbers import CODES, fit_fences
+from ._reader import (
+    count_unknown,
+    describe_cells,
+    describe_unfamiliar,
+    describe_unknown,
+    judge_rows,
+    warn_of_unlearned,
+)
+from ._roles import select_columns, validate_table
+from ._table import Encoding, Table, as_given, encode_new, for_user_code
 
 __all__ = [
     "CODES",
@@ -15,14 +22,21 @@ __all__ = [
     "UNREADABLE",
     "WILD",
     "Cells",
-    "Encoded",
     "Encoding",
+    "Table",
+    "TrainingDistribution",
     "as_given",
+    "count_unknown",
+    "describe_cells",
+    "describe_unfamiliar",
     "describe_unknown",
     "encode_new",
+    "fit_distribution",
     "fit_fences",
     "for_user_code",
+    "judge_rows",
     "listing",
+    "over_draws",
     "read_cells",
     "select_columns",
     "validate_table",

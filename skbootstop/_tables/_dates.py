@@ -7,12 +7,18 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ._earning import Offer, curve_through
-from ._fences import Fences
-from ._kind import Block, Kind, Layout, is_all_words, other_kind, warn_of_cells
-from ._numeric import NumberCoding, fit_coding, is_nearly_empty
-from ._reading import Cells
-from ._values import DATES, DAY, EPOCH, TEXT, read_value
+from ._cells import DATES, DAY, EPOCH, TEXT, Cells, read_value
+from ._kind import (
+    Block,
+    Kind,
+    Layout,
+    Offer,
+    curve_through,
+    is_all_words,
+    other_kind,
+    warn_of_cells,
+)
+from ._numbers import Fences, NumberCoding, fit_coding, is_nearly_empty
 
 _PERIODS = {"year": 365.2425, "week": 7.0, "day": 1.0}  # in days
 _HARMONICS = {"year": 6, "week": 2, "day": 6}  # a week has its weekend, then its days
@@ -140,11 +146,11 @@ class Dates(Kind):
                 offers[f"{cycle} {k}"] = offer(waves, chance / k**3)
         return offers
 
-    def keeping(self, earned: set[str], cells: Cells, weights: np.ndarray) -> Kind:
-        if not earned:
+    def keeping(self, selected: set[str], cells: Cells, weights: np.ndarray) -> Kind:
+        if not selected:
             is_cheap = np.count_nonzero(weights) >= _CHEAP_ROWS
             return replace(self, has_trend=bool(is_cheap or self.coding.muted))
-        cycles = {name: int(k) for name, k in map(str.split, sorted(earned))}
+        cycles = {name: int(k) for name, k in map(str.split, sorted(selected))}
         cycles = {name: cycles[name] for name in _PERIODS if name in cycles}
         local = self._local(cells)
         waves = _waves(local[~np.isnan(local) & (weights > 0)], cycles)

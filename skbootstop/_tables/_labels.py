@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ._earning import Offer, curve_through
+from ._cells import LONG, NUMBERS, TEXT, Cells, read_value, respell, spell
 from ._kind import (
     GAP,
     LEAST_ROWS,
@@ -14,12 +14,12 @@ from ._kind import (
     Block,
     Kind,
     Layout,
+    Offer,
     are_common,
+    curve_through,
     doubts_in,
     other_kind,
 )
-from ._reading import Cells
-from ._values import LONG, NUMBERS, TEXT, read_value, respell, spell
 
 _MAX_LEVELS = 128  # the rarest of a column's other labels share one indicator
 _MANY_UNSEEN = 0.1  # the share of further training rows whose labels may be new
@@ -156,12 +156,12 @@ class OrderedLabels(Labels):
         }
 
     def keeping(
-        self, earned: set[str], cells: Cells, weights: np.ndarray
+        self, selected: set[str], cells: Cells, weights: np.ndarray
     ) -> Kind | None:
-        if not (self.is_declared or "order" in earned):
+        if not (self.is_declared or "order" in selected):
             return Labels(self.column, self.levels, self.fill, self.rare)
         rows_each = np.count_nonzero(weights) / len(self.levels)
-        if "indicators" in earned or (rows_each >= _CHEAP_ROWS and not earned):
+        if "indicators" in selected or (rows_each >= _CHEAP_ROWS and not selected):
             return self
         if not self.is_declared:
             is_amount = np.nanmax(abs(cells.column(self.column))) < LONG

@@ -13,19 +13,21 @@ from .._utils.rows import check_labels
 from .._utils.typing import Learner, TableLike
 from .._utils.validation import check_real
 from ..resampling import StratifiedBootstrap
-from ._calibration import (
+from ._losses import ErrorRate, LogLoss, Loss
+from ._outcomes import refuse_outcomes
+from ._scores import (
     INTERCEPT,
     SLOPE,
     Forecasts,
+    QuickScore,
+    Share,
     logistic_intercept,
     logistic_slope,
+    negated_mean,
+    roc_auc,
+    roc_auc_ovr,
 )
-from ._class_losses import ErrorRate, LogLoss
-from ._losses import Loss
-from ._mixing import likeliest_weights
-from ._outcomes import refuse_outcomes
-from ._scores import QuickScore, Share, negated_mean, roc_auc, roc_auc_ovr
-from ._task import Misses, Task
+from ._task import Misses, Task, likeliest_weights
 
 _N_MISS_DRAWS = 15
 # y is an amount if it has this many labels, and more than this share of its rows, of

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._tables import listing, read_cells
-from .._tables._reading import DATES, DURATIONS
+from .._tables._cells import DATES, DURATIONS
 from .._utils.notices import warn
 from .._utils.rows import column_names, columns_of, is_frame
 

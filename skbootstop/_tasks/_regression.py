@@ -8,12 +8,19 @@ import numpy as np
 from .._tables import CODES, fit_fences, listing
 from .._utils.rows import check_numeric_targets
 from ..resampling import Bootstrap
-from ._calibration import INTERCEPT, SLOPE, line_slope, mean_residual
 from ._losses import Loss, SquaredError
-from ._mixing import least_squares_weights
 from ._outcomes import USE_SURVIVAL, refuse_outcomes, warn_of_outcomes
-from ._scores import QuickScore, negated_error, negated_mean, r2
-from ._task import Task
+from ._scores import (
+    INTERCEPT,
+    SLOPE,
+    QuickScore,
+    line_slope,
+    mean_residual,
+    negated_error,
+    negated_mean,
+    r2,
+)
+from ._task import Task, least_squares_weights
 
 # Beyond these sizes the square of an error underflows or overflows.
 _SMALLEST_TARGET, _LARGEST_TARGET = 1e-140, 1e140

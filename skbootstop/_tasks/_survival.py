@@ -19,21 +19,24 @@ from .._utils.rows import check_weights
 from .._utils.typing import Learner, Params, TableLike
 from ..exceptions import FewRowsWarning
 from ..resampling import StratifiedBootstrap
-from ._calibration import INTERCEPT, SLOPE, Forecasts
-from ._hazards import (
+from ._censoring import (
     RiskSets,
     StepFunction,
     breslow,
+    concordance,
+    cox_slope,
     kaplan_meier,
+    log_excess,
+    negated_brier_score,
     partial_likelihood,
     relative_hazard,
+    risks_by,
+    uno_concordance,
 )
 from ._losses import LEAST_PROBABILITY, Loss
 from ._outcomes import read_outcomes
 from ._regression import Regression
-from ._scores import QuickScore
-from ._survival_calibration import cox_slope, log_excess, risks_by
-from ._survival_scores import concordance, negated_brier_score, uno_concordance
+from ._scores import INTERCEPT, SLOPE, Forecasts, QuickScore
 from ._task import Task
 
 _FEW_EVENTS = 10
@@ -127,7 +130,7 @@ class Survival(Task):
         return y["event"].astype(int)
 
     @property
-    def taught(self) -> Task:
+    def working_task(self) -> Task:
         return Regression()
 
     def check_objective(self, objective: object, has_scorer: bool) -> None:
@@ -138,7 +141,7 @@ class Survival(Task):
                 "objective='poisson'; for XGBoost, objective='count:poisson'."
             )
 
-    def teach(
+    def working_targets(
         self, y: np.ndarray, weights: np.ndarray, params: Params
     ) -> tuple[np.ndarray, Params]:
         exposure = self.baseline(y["time"])
@@ -151,7 +154,7 @@ class Survival(Task):
         params = params | (named or {"sample_weight": exposure * weights})
         return y["event"] * reciprocal(exposure), params
 
-    def from_taught(self, response: np.ndarray) -> np.ndarray:
+    def from_working(self, response: np.ndarray) -> np.ndarray:
         if (response < 0).any():
             raise ValueError(
                 "The base predicts a negative hazard. A survival model needs a base "

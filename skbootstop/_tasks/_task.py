@@ -9,14 +9,14 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from scipy.optimize import nnls
 from sklearn.metrics import get_scorer
 
 from .._utils.rows import column_names, is_frame
 from .._utils.typing import Learner, Params, TableLike
-from ..resampling._plans import BasePlan
-from ._calibration import Forecasts
+from ..resampling import BasePlan
 from ._losses import Loss
-from ._scores import QuickScore
+from ._scores import Forecasts, QuickScore
 
 
 class Misses(NamedTuple):
@@ -73,20 +73,20 @@ class Task:
     # Training
 
     @property
-    def taught(self) -> "Task":
+    def working_task(self) -> "Task":
         """Return the task as the learners see it."""
         return self
 
     def check_objective(self, objective: object, has_scorer: bool) -> None:
         """Refuse a learner for the loss that its parameters name."""
 
-    def teach(
+    def working_targets(
         self, y: np.ndarray, weights: np.ndarray, params: Params
     ) -> tuple[np.ndarray, Params]:
         """Return the targets and the fit parameters that the learners get."""
         return y, params
 
-    def from_taught(self, response: np.ndarray) -> np.ndarray:
+    def from_working(self, response: np.ndarray) -> np.ndarray:
         """Turn the learners' responses into this task's."""
         return response
 
@@ -125,7 +125,7 @@ class Task:
 
     def respond(self, member: Learner, X: TableLike) -> np.ndarray:
         """Return a fitted member's response."""
-        return self.from_taught(self.as_response(member.predict(X), None))
+        return self.from_working(self.as_response(member.predict(X), None))
 
     def ask(self, estimator: Learner, X: TableLike, needs: str) -> np.ndarray:
         """Return the response of any estimator that was fitted on this task's y.
@@ -247,3 +247,41 @@ class Task:
         """Add copies of the unit with the highest weighted `losses`."""
         is_worst = units == np.bincount(units, losses).argmax()
         return Misses(np.arange(len(y)), y, 1 + n_misses * is_worst[None])
+
+
+# The pull towards equal weights, as so many rows' worth of evidence.
+_PULL_FOR_NUMBERS, _PULL_FOR_CLASSES = 30.0, 2.0
+_EM_STEPS = 100
+_LEAST_CHANCE = 1e-9  # a vote gives 0
+
+
+def least_squares_weights(errors: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Minimize the summed squares, in units of the best path's MSE, plus the pull."""
+    n_paths = len(errors)
+    errors = (errors * np.sqrt(counts)[:, None]).reshape(n_paths, -1)
+    sizes = np.linalg.norm(errors, axis=1)
+    if not sizes.all():
+        return (sizes == 0) / np.sum(sizes == 0)
+    # With weights that sum to 1, the pull is a multiple of their squares. The least
+    # of any such form is the direction of a non-negative least-squares solution.
+    design = np.vstack(
+        (
+            errors.T / sizes.min(),
+            np.sqrt(_PULL_FOR_NUMBERS / counts.sum()) * np.eye(n_paths),
+            np.ones(n_paths),
+        )
+    )
+    scale = np.linalg.norm(design, axis=0)
+    weights = nnls(design / scale, np.arange(len(design)) == len(design) - 1)[0] / scale
+    return weights / weights.sum()
+
+
+def likeliest_weights(chances: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Fit a mixture by EM, with the pull as a Dirichlet prior; a row for each fit."""
+    chances, n_paths = np.maximum(chances, _LEAST_CHANCE), len(chances)
+    weights = np.full((len(counts), n_paths), 1 / n_paths)
+    totals = counts.sum(axis=1, keepdims=True) + _PULL_FOR_CLASSES
+    for _ in range(_EM_STEPS):
+        credit = weights * ((counts / (weights @ chances)) @ chances.T)
+        weights = (credit + _PULL_FOR_CLASSES / n_paths) / totals
+    return weights

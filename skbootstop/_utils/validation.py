@@ -1,4 +1,4 @@
-"""Parameter checks and guards that every estimator shares.
+"""What every estimator shares: checks of its parameters, a safe fit, and its pickle.
 
 ``sklearn.utils.check_scalar`` will not do: it lets NaN through, and ``True`` as
 an integer.
@@ -7,14 +7,16 @@ an integer.
 import functools
 import math
 from collections.abc import Callable, Collection
+from importlib import import_module
 from numbers import Integral, Real
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from narwhals.dependencies import is_pandas_like_dataframe, is_pandas_like_series
+from sklearn.base import BaseEstimator
 
-from .filters import keep_filters
-from .notices import warn
+from .notices import keep_filters, warn
+from .typing import Params
 
 MEMORY_LIMIT = 16 * 2**30
 
@@ -130,3 +132,26 @@ def atomic_fit(fit: _Fit) -> _Fit:
             raise
 
     return cast(_Fit, guarded)
+
+
+FORMAT = 4
+_KEY = "_skbootstop_format"  # absent in format 1
+
+
+class Stored(BaseEstimator):
+    """An estimator whose pickles carry their format, and are brought up to date."""
+
+    def __getstate__(self) -> Params:
+        return super().__getstate__() | {_KEY: FORMAT}
+
+    def __setstate__(self, state: Params) -> None:
+        state = dict(state)
+        written = state.pop(_KEY, 1)
+        if written > FORMAT:
+            raise ValueError(
+                f"This {type(self).__name__} was stored in format {written}, by a "
+                "later skbootstop than the one installed. Upgrade skbootstop."
+            )
+        if written < FORMAT:
+            import_module("skbootstop._compat").upgrade(self, state, written)
+        super().__setstate__(state)

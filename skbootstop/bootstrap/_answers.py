@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._tables import Encoded, as_given
-from .._unknown import over_draws
+from .._tables import Table, as_given, over_draws
 from .._utils.notices import hold_notices
 from .._utils.rows import take_rows
 from .._utils.typing import TableLike
@@ -18,7 +17,7 @@ from ._new_rows import warn_of_rows
 
 def checked_inputs(model: BaseEnsemble, X: TableLike) -> TableLike:
     """Return X as a fitted model's members take it, unless it is so already."""
-    if isinstance(X, Encoded) and X.encoding is model._encoding:
+    if isinstance(X, Table) and X.encoding is model._encoding:
         return X
     check_is_fitted(model)
     return check_inputs(model, as_given(X), model._array_checks, False, model._encoding)
@@ -31,7 +30,7 @@ def ask_paths(model: BaseEnsemble, X: TableLike, ask: Ask) -> np.ndarray:
 
 def rows_to_predict(model: BaseEnsemble, X: TableLike) -> TableLike:
     """Return X checked, and warn once if it is unlike the training table."""
-    if isinstance(model._memory, str) or isinstance(X, Encoded):
+    if isinstance(model._memory, str) or isinstance(X, Table):
         return checked_inputs(model, X)
     with hold_notices() as of_reading:
         checked = checked_inputs(model, X)
@@ -47,7 +46,7 @@ def ask_over_draws(
 ) -> np.ndarray:
     """Answer each row; one with unknown cells, by pooling its likely completions."""
     X = checked_inputs(model, X)
-    if isinstance(model._memory, str) or not isinstance(X, Encoded):
+    if isinstance(model._memory, str) or not isinstance(X, Table):
         return ask(X)
     return over_draws(model._memory, X, ask, pool)
 

@@ -10,20 +10,22 @@ from sklearn.base import MetaEstimatorMixin
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from .._compat import Stored
-from .._oob._dataset import Dataset
 from .._oob._dependence import Dependence
-from .._oob._draw import Draw, draw_resamples
-from .._oob._record import OutOfBag
-from .._tables import Encoded, Encoding, encode_new, read_cells
+from .._oob._record import Dataset, OutOfBag
+from .._oob._resamples import Draw, draw_resamples
+from .._tables import Encoding, Table, TrainingDistribution, encode_new, read_cells
 from .._tasks import Task
-from .._unknown import Memory
-from .._utils.duplicates import find_shared_rows, fingerprint
 from .._utils.notices import hold_notices
-from .._utils.rows import check_weights, encode_groups, refuse_lazy
+from .._utils.rows import (
+    check_weights,
+    encode_groups,
+    find_shared_rows,
+    fingerprint,
+    refuse_lazy,
+)
 from .._utils.typing import Params, TableLike
-from .._utils.validation import warn_of_index
-from ..resampling._blocks import label_periods
+from .._utils.validation import Stored, warn_of_index
+from ..resampling import label_periods
 from ._members import Members
 from ._new_rows import NOT_STORED, as_remembered
 from ._summary import describe_notices, describe_rows, describe_scores, wrap_lines
@@ -42,7 +44,9 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
     _array_checks: Params | None = None  # how to clean X, if it is not encoded
     _encoding: Encoding | None = None  # unless the members get X as it is
     _scaler: StandardScaler | None = None  # if they get the encoded table's matrix
-    _memory: Memory | str = NOT_STORED  # of the training table, or why there is none
+    _memory: TrainingDistribution | str = (
+        NOT_STORED  # of the training table, or why there is none
+    )
     _dependence: Dependence | None = None  # among the rows, if the fit found any
     _fingerprints: np.ndarray | None = None  # by which training rows are recognised
     categorical_features: Any = None  # for an older model, or subclass, that lacks it
@@ -101,7 +105,6 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
         return self._mix(X, ask)
 
     def _upgrade(self, state: Params, written: int) -> None:
-        super()._upgrade(state, written)
         if written < 3 and "oob_counts_" in state:
             state["_out_of_bag"] = self._upgrade_record(state, written)
 
@@ -150,7 +153,7 @@ def draw_for(
     **options: Any,
 ) -> Draw:
     """Draw the resamples that a model's parameters, and its rows, call for."""
-    encoded = rows.X if isinstance(rows.X, Encoded) else None
+    encoded = rows.X if isinstance(rows.X, Table) else None
     if encoded is None and rows.groups is None:
         # The base reads the table in its own way, and may take what no encoding does.
         with hold_notices(), suppress(TypeError, ValueError):
@@ -219,7 +222,7 @@ def keep_fingerprints(model: BaseEnsemble, rows: Dataset) -> None:
     model._fingerprints = None if found is None else np.sort(found)
 
 
-def keep_memory(model: BaseEnsemble, memory: Memory | str) -> None:
+def keep_memory(model: BaseEnsemble, memory: TrainingDistribution | str) -> None:
     """Let a blend's path judge and complete rows on its own too."""
     model._memory = memory
 
@@ -234,6 +237,6 @@ def notices_of(model: BaseEnsemble) -> tuple[str, ...] | None:
     return model._notices
 
 
-def memory_of(model: BaseEnsemble) -> Memory | str:
+def memory_of(model: BaseEnsemble) -> TrainingDistribution | str:
     """Return what a fitted model knows of its training table, or why it does not."""
     return model._memory

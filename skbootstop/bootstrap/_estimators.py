@@ -6,10 +6,9 @@ import numpy as np
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 
-from .._intervals._warps import Warp, tabulate_warps
-from .._oob._scoring import Scoring
-from .._utils.docs import borrows_docs
-from .._utils.typing import Learner, Resampling, Seed
+from .._oob._intervals import Warp, tabulate_warps
+from .._oob._scorers import Scoring
+from .._utils.typing import Learner, Resampling, Seed, borrows_docs
 from ..neural import FeedForwardClassifier, FeedForwardRegressor
 from ._predicts_labels import EnsembleClassifier
 from ._predicts_numbers import EnsembleRegressor

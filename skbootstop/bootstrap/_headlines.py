@@ -9,7 +9,7 @@ import numpy as np
 
 from .._oob._evaluation import Evaluation, Scored, evaluate_record
 from .._oob._record import OutOfBag
-from .._oob._scoring import Scoring
+from .._oob._scorers import Scoring
 
 _QUANTILES = np.linspace(0.05, 0.95, 19)
 

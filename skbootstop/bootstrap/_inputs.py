@@ -10,15 +10,14 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
+from .._engine._trainer import DivergenceError, MemberData, Trainer, parts_of
 from .._learners import StackTrainer
-from .._oob._dataset import Dataset
-from .._tables import Cells, Encoded, Encoding, encode_new, read_cells, validate_table
+from .._oob._record import Dataset
+from .._tables import Cells, Encoding, Table, encode_new, read_cells, validate_table
 from .._tasks import Task
-from .._utils.filters import silenced
-from .._utils.notices import hold_notices
+from .._utils.notices import hold_notices, silenced
 from .._utils.rows import count_rows
 from .._utils.typing import Learner, Params, TableLike
-from ..training._trainer import DivergenceError, MemberData, Trainer, parts_of
 
 # Parameters of boosters that pick out columns of the table that they are given.
 _BY_COLUMN = (
@@ -38,14 +37,14 @@ class Source:
     def __init__(self, given: Dataset, wild_cells: str = "missing") -> None:
         self.given = given
         self.wild_cells = wild_cells  # for a learner that has no rule of its own
-        self._tables: dict[str, Encoded] = {}
+        self._tables: dict[str, Table] = {}
 
     @cached_property
     def cells(self) -> Cells:
         """Read the table."""
         return read_cells(self.given.X)
 
-    def encode(self, wild_cells: str, categorical_features: Any) -> Encoded:
+    def encode(self, wild_cells: str, categorical_features: Any) -> Table:
         """Return the table encoded by this rule."""
         rule = repr((wild_cells, np.asarray(categorical_features, object).tolist()))
         if rule not in self._tables:
@@ -107,7 +106,7 @@ def learn_inputs(
 
 def for_members(X: TableLike, scaler: StandardScaler | None) -> TableLike:
     """Give a learner of another library its plain matrix."""
-    if scaler is None or not isinstance(X, Encoded):
+    if scaler is None or not isinstance(X, Table):
         return X
     return scaler.transform(X.matrix)
 
@@ -150,7 +149,7 @@ def _can_step(
     trainer: Trainer, X: TableLike, given: Dataset, task: Task, params: Params
 ) -> bool:
     """Try one step, since only a library knows what it takes of a raw frame."""
-    y, params = task.teach(given.y, given.weights, params)
+    y, params = task.working_targets(given.y, given.weights, params)
     data = MemberData(X, y, params, np.flatnonzero(given.weights), ())
     with hold_notices(), silenced():
         try:

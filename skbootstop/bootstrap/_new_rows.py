@@ -9,10 +9,17 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
 from .._oob._record import OutOfBag
-from .._tables import Encoded, as_given, encode_new, read_cells
-from .._unknown import Memory, describe_cells, describe_unfamiliar, remember
-from .._utils.filters import silenced
-from .._utils.notices import hold_notices, notify
+from .._tables import (
+    Table,
+    TrainingDistribution,
+    as_given,
+    describe_cells,
+    describe_unfamiliar,
+    encode_new,
+    fit_distribution,
+    read_cells,
+)
+from .._utils.notices import hold_notices, notify, silenced
 from .._utils.typing import Learner, TableLike
 from ..exceptions import DoubtfulCellsWarning, UnfamiliarRowsWarning
 
@@ -27,9 +34,9 @@ def remember_rows(
     record: OutOfBag,
     members: Iterable[Learner],
     categorical_features: Any,
-) -> Memory | str:
+) -> TrainingDistribution | str:
     """Sum up the training table, encoded or not, or say why that cannot be done."""
-    if not isinstance(X, Encoded):
+    if not isinstance(X, Table):
         try:
             with hold_notices():  # the base reads the table, in its own way
                 cells = read_cells(_as_table(X))
@@ -42,23 +49,25 @@ def remember_rows(
     guide = np.nan_to_num(guide, nan=np.nanmean(guide))
     is_used = np.any([_find_used(each, list(X.encoding.names)) for each in members], 0)
     table = X if len(rows) == len(X) else X[rows]
-    return remember(table, record.units[rows], guide[rows], is_used)
+    return fit_distribution(table, record.units[rows], guide[rows], is_used)
 
 
-def as_remembered(memory: Memory, X: TableLike) -> Encoded:
+def as_remembered(memory: TrainingDistribution, X: TableLike) -> Table:
     """Encode rows as the remembered ones were, unless they are so already."""
-    if isinstance(X, Encoded) and X.encoding is memory.encoding:
+    if isinstance(X, Table) and X.encoding is memory.encoding:
         return X
     return memory.encoding.apply(read_cells(_as_table(as_given(X))))
 
 
-def warn_of_rows(memory: Memory, X: TableLike, of_reading: list[Warning]) -> None:
+def warn_of_rows(
+    memory: TrainingDistribution, X: TableLike, of_reading: list[Warning]
+) -> None:
     """Give one warning for all that is amiss with these rows, if anything is."""
     lines, unfamiliar = list(map(str, of_reading)), []
     # A base that gets the table as it is may take what the encoding refuses.
     with (
         hold_notices(),
-        suppress(*() if isinstance(X, Encoded) else (TypeError, ValueError)),
+        suppress(*() if isinstance(X, Table) else (TypeError, ValueError)),
     ):
         table = as_remembered(memory, X)
         lines += describe_cells(memory, table)

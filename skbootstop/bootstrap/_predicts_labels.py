@@ -6,12 +6,11 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
-from .._oob._dataset import Dataset
-from .._oob._record import OutOfBag
+from .._oob._members import predicts_likeliest
+from .._oob._record import Dataset, OutOfBag
 from .._tasks import Classification
 from .._utils.rows import own_copy
 from .._utils.typing import Params, TableLike
-from ..training._decisions import predicts_likeliest
 from ._answers import respond, rows_to_predict
 from ._ensemble import BaseEnsemble
 from ._inputs import for_members

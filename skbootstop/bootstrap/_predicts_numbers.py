@@ -11,13 +11,18 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import column_or_1d, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._intervals._adaptive import Adaptive, fit_adaptive, read_numbers
-from .._intervals._jackknife import Jackknife, needed_share
-from .._intervals._pooling import pool_intervals
-from .._intervals._warps import NO_WARP, Warp
-from .._oob._dataset import Dataset
-from .._oob._record import OutOfBag
-from .._tables import Encoded
+from .._oob._intervals import (
+    NO_WARP,
+    Adaptive,
+    Jackknife,
+    Warp,
+    fit_adaptive,
+    needed_share,
+    pool_intervals,
+    read_numbers,
+)
+from .._oob._record import Dataset, OutOfBag
+from .._tables import Table
 from .._tasks import Regression
 from .._utils.numbers import weighted_quantile
 from .._utils.typing import Matrix, Params, TableLike
@@ -172,7 +177,7 @@ class EnsembleRegressor(RegressorMixin, BaseEnsemble):
 
     def _numbers_for_noise(self, X: TableLike) -> "Matrix | None":
         """Return the inputs that the width may follow, if there are any."""
-        if isinstance(X, Encoded):
+        if isinstance(X, Table):
             return X.matrix
         # A Pipeline may drop a column that must not be used, and an image has none.
         has_pipeline = any(isinstance(v, Pipeline) for v in self.get_params().values())

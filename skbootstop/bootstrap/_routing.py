@@ -11,8 +11,8 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
+from .._engine._trainer import share_requests
 from .._utils.typing import Learner, Params
-from ..training._requests import share_requests
 
 
 def make_router(wrapper: Learner, base: Learner) -> MetadataRouter:

@@ -26,13 +26,12 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from .._compat import Stored
+from .._engine._cohort import place_on_cluster
 from .._utils.notices import hold_notices, notify
 from .._utils.numbers import SEED_LIMIT
 from .._utils.typing import Learner, Params, TableLike
-from .._utils.validation import atomic_fit, check_jobs
+from .._utils.validation import Stored, atomic_fit, check_jobs
 from ..exceptions import FewRowsWarning
-from ..training._dask import place_on_cluster
 from ._ensemble import out_of_bag_of
 from ._summary import wrap_lines
 from ._wrapper import BaseBootstrapEarlyStopping, base_of

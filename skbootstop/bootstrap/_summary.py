@@ -6,7 +6,7 @@ import numpy as np
 
 from .._oob._evaluation import describe_lean
 from .._oob._record import OutOfBag
-from .._oob._scoring import Scoring
+from .._oob._scorers import Scoring
 from ._headlines import headline_scores, name_scoring
 
 _WIDTH = 88

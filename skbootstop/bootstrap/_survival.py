@@ -9,16 +9,13 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.utils import Tags
 
-from .._oob._dataset import Dataset
-from .._oob._record import OutOfBag
+from .._oob._record import Dataset, OutOfBag
 from .._tasks import Survival
-from .._tasks._hazards import StepFunction, breslow, survival_curves
+from .._tasks._censoring import StepFunction, breslow, concordance, survival_curves
 from .._tasks._outcomes import has_durations, read_outcomes, read_times
-from .._tasks._survival_scores import concordance
-from .._utils.docs import borrows_docs
 from .._utils.notices import notify, warn
 from .._utils.rows import check_weights, take_rows
-from .._utils.typing import TableLike
+from .._utils.typing import TableLike, borrows_docs
 from ..neural import FeedForwardRegressor
 from ._answers import ask_over_draws, respond, rows_to_predict
 from ._ensemble import BaseEnsemble

@@ -9,13 +9,13 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRouter
 
-from .._oob._dataset import Dataset
-from .._oob._influence import warn_of_influence, warn_of_tiny_weights
-from .._oob._scoring import Scoring
-from .._stopping._criteria import CRITERIA
-from .._stopping._path import Settings, StoppedPath, train_path
+from .._engine._criteria import CRITERIA
+from .._engine._path import Settings, StoppedPath, train_path
+from .._engine._trainer import Trainer, make_trainer, tags_of
+from .._oob._record import Dataset, warn_of_influence, warn_of_tiny_weights
+from .._oob._scorers import Scoring
 from .._tasks import Task
-from .._utils.threads import one_blas_thread
+from .._utils.numbers import one_blas_thread
 from .._utils.typing import Learner, Params, Resampling, Seed, TableLike
 from .._utils.validation import (
     atomic_fit,
@@ -25,9 +25,7 @@ from .._utils.validation import (
     check_option,
     check_real,
 )
-from ..training._adapters._composite import check_inner_learner
-from ..training._registry import make_trainer
-from ..training._trainer import Trainer, tags_of
+from ..training._composite import check_inner_learner
 from ._ensemble import (
     Ask,
     BaseEnsemble,
@@ -303,8 +301,8 @@ def make_job(
     """Check a wrapper's parameters, and let it learn how its members take X."""
     settings, base, given = wrapper._check_params(), base_of(wrapper), source.given
     routed = route_to_base(wrapper, base, params, given.groups)
-    trainer = wrapper._check_base(task.taught, routed)
-    if task.taught is not task:
+    trainer = wrapper._check_base(task.working_task, routed)
+    if task.working_task is not task:
         check_routes_weights(base)
     for name, value in routed.items():
         if value is params.get("sample_weight"):

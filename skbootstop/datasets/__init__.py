@@ -1,7 +1,6 @@
 """The papers' problems, and lag matrices from your own series."""
 
 from ._lagged import make_lagged
-from ._linear import make_linear_problem
-from ._series import load_fmri, load_sunspots
+from ._sources import load_fmri, load_sunspots, make_linear_problem
 
 __all__ = ["load_fmri", "load_sunspots", "make_lagged", "make_linear_problem"]

@@ -1,15 +1,13 @@
 """What a fitted ensemble's out-of-bag rows say about it, with no test set."""
 
-from .._oob._calibration_curve import CalibrationCurve
-from .._oob._comparison import Comparison
-from .._oob._evaluation import Evaluation
-from ._calibration import Calibration, calibration, oob_calibration
+from .._oob._evaluation import Comparison, Evaluation
+from ._calibration import Calibration, CalibrationCurve, calibration, oob_calibration
 from ._compare import oob_compare
 from ._effects import ColumnEffect, column_effect
 from ._evaluate import evaluate, oob_evaluate
+from ._fitted import RowCheck, check_rows
 from ._holdout_law import HoldoutStoppingLaw, holdout_stopping_law
 from ._importance import oob_permutation_importance
-from ._rows import RowCheck, check_rows
 
 __all__ = [
     "Calibration",

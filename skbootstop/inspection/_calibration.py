@@ -6,18 +6,95 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import stdtrit
+from scipy.stats import rankdata
 
-from .._oob._calibration_curve import CalibrationCurve, fit_curve
-from .._oob._evaluation import Evaluation, evaluate_record
+from .._oob._evaluation import Evaluation, evaluate_record, share_interval
 from .._oob._record import OutOfBag
 from .._tasks import Classification
-from .._tasks._calibration import INTERCEPT, SLOPE
-from .._utils.docs import borrows_docs
+from .._tasks._scores import INTERCEPT, SLOPE, Forecasts, standardized
 from .._utils.notices import hold_notices
-from .._utils.typing import Learner, Seed, TableLike
+from .._utils.numbers import reciprocal
+from .._utils.typing import Learner, Seed, TableLike, borrows_docs
 from ..bootstrap._predicts_numbers import EnsembleRegressor, held_out_of_bag
 from ._evaluate import check_level, evaluate, oob_evaluate, record_cohort
-from ._training_data import Fitted, find_ensemble, pair_with_data
+from ._fitted import Fitted, find_ensemble, pair_with_data
+
+# The curve spans all but the outer predictions, of which too little is known.
+_QUANTILES = np.linspace(0.01, 0.99, 60)
+# The kernel's width, as a share of the ranks, over the fifth root of the units.
+_WIDTH = 0.36
+
+
+@dataclass(frozen=True, eq=False)
+class CalibrationCurve:
+    """The mean outcome at each level of one prediction.
+
+    Attributes
+    ----------
+    grid : ndarray of shape (n_points,)
+        Predictions, in rising order.
+    observed : ndarray of shape (n_points,)
+        The smoothed outcome at each. It equals `grid` if the model is calibrated.
+    low, high : ndarray of shape (n_points,)
+        A confidence interval at each point.
+    predictions, outcomes : ndarray of shape (n_rows,)
+        Those of the rows that the curve is fitted to.
+    """
+
+    grid: np.ndarray
+    observed: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    predictions: np.ndarray
+    outcomes: np.ndarray
+
+
+def fit_curve(
+    forecasts: Forecasts, column: int, units: np.ndarray, level: float
+) -> CalibrationCurve:
+    """Fit a local line to the residuals, which are level for a calibrated model."""
+    used = forecasts.weights > 0
+    x, y = forecasts.predicted[used, column], forecasts.observed[used, column]
+    weights = forecasts.weights[used] / forecasts.weights.max()
+    units = np.unique(units[used], return_inverse=True)[1]
+    grid = np.unique(np.quantile(x, _QUANTILES))
+    smoother = _local_lines(x, grid, weights, _WIDTH * (units.max() + 1) ** -0.2)
+    offsets = smoother @ (y - x)
+    errors = y - x - np.interp(x, grid, offsets)
+    observed, terms = grid + offsets, smoother * errors
+    sizes = np.array([np.bincount(units, each) for each in smoother**2])
+    variance = np.array([np.square(np.bincount(units, each)).sum() for each in terms])
+    # Only the units near a point tell how much they scatter there.
+    n_near = sizes.sum(axis=1) ** 2 / np.square(sizes).sum(axis=1)
+    if forecasts.is_chance:
+        observed = observed.clip(0, 1)
+        # Rows of one unit that err together count as fewer.
+        crowding = np.maximum(variance * reciprocal(np.square(terms).sum(axis=1)), 1)
+        low, high = share_interval(observed, 1 / sizes.sum(axis=1) / crowding, level)
+    else:
+        reach = np.sqrt(variance * (1 + 1 / n_near)) * stdtrit(n_near, (1 + level) / 2)
+        low, high = observed - reach, observed + reach
+    if units.max() == 0:
+        low = high = np.full(len(grid), np.nan)
+    return CalibrationCurve(grid, observed, low, high, x, y)
+
+
+def _local_lines(
+    x: np.ndarray, grid: np.ndarray, weights: np.ndarray, width: float
+) -> np.ndarray:
+    """Return each row's part in the fit at each point. Nearness is by rank."""
+    ranks, order = rankdata(x) / len(x), x.argsort()
+    centres = np.interp(grid, x[order], ranks[order])
+    near = weights * np.exp(-np.square((ranks - centres[:, None]) / width) / 2)
+    near /= near.sum(axis=1, keepdims=True)
+    standard = standardized(x)[0]
+    means = near @ standard
+    deviations = standard - means[:, None]
+    tilts = np.interp(grid, x[order], standard[order]) - means
+    tilts *= reciprocal((near * deviations**2).sum(axis=1))
+    return near * (1 + tilts[:, None] * deviations)
+
 
 INTERVAL_LEVEL = 0.9  # that of predict_interval, by default
 Held = tuple[np.ndarray, np.ndarray]  # rows, and a flag for each of their targets

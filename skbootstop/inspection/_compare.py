@@ -1,20 +1,46 @@
-"""A fitted model against any other estimator, on the same resamples."""
+"""A fitted model against any other estimator, trained on the same resamples."""
 
+from collections.abc import Collection
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn import config_context
+from sklearn.base import clone, is_classifier
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
 
-from .._oob._comparison import Comparison, Rival, compare_records
-from .._oob._evaluation import Scored, fixed_unless_given
-from .._oob._scoring import Scoring
-from .._utils.docs import borrows_docs
+from .._engine._trainer import parts_of
+from .._oob._evaluation import (
+    Comparison,
+    Rival,
+    Scored,
+    compare_records,
+    fixed_unless_given,
+)
+from .._oob._record import Dataset, OutOfBag
+from .._oob._scorers import Scoring
+from .._tables import Table
+from .._utils.notices import hold_notices, notify, silenced, warn
 from .._utils.numbers import SEED_LIMIT
-from .._utils.typing import Learner, Seed, TableLike
+from .._utils.rows import distinct_rows, is_frame, own_copy, take_params, take_rows
+from .._utils.typing import Learner, Params, Seed, TableLike, borrows_docs
+from ..bootstrap import BootstrapSearchCV
+from ..bootstrap._answers import checked_inputs
+from ..bootstrap._ensemble import BaseEnsemble
+from ..bootstrap._inputs import Source
 from ._evaluate import check_level, oob_evaluate, warn_of_few_units
-from ._rivals import train_rival
-from ._training_data import Scorings, for_each_scoring, pair_with_data
+from ._fitted import Fitted, Scorings, find_ensemble, for_each_scoring, pair_with_data
 
 
 @borrows_docs(oob_evaluate)
@@ -91,3 +117,263 @@ def oob_compare(
 
     scoring = fitted.default_scoring if scoring is None else scoring
     return for_each_scoring(scoring, compute)
+
+
+_THINNING = 3  # a second fit on each resample lacks every third unit
+
+
+class _WeighedPipeline(Pipeline):
+    """Takes weights by their plain name, as Voting and Stacking pass them."""
+
+    def fit(self, X: TableLike, y: Any, sample_weight: Any = None) -> Self:
+        name = _weights_name(Pipeline(self.steps))
+        return super().fit(X, y, **({name: sample_weight} if name else {}))
+
+
+class _NumberedLabels:
+    """Fits a classifier that wants its classes to be 0, 1 and so on."""
+
+    def __init__(self, inner: Learner) -> None:
+        self.inner = inner
+
+    def fit(self, X: TableLike, y: np.ndarray, **params: Any) -> Self:
+        self.classes_, numbers = np.unique(y, return_inverse=True)
+        self.predict_proba = self.inner.fit(X, numbers, **params).predict_proba
+        return self
+
+    def predict(self, X: TableLike) -> np.ndarray:
+        return self.classes_[self.inner.predict(X)]
+
+
+def train_rival(
+    other: Learner,
+    fitted: Fitted,
+    X: TableLike,
+    y: Any,
+    needs: Collection[str],
+    rng: np.random.RandomState,
+) -> dict[str, Rival]:
+    """Return a clone's responses, in each form that the scores need."""
+    _check_rival(other, fitted.record)
+    # Requests were made for the user's own calls, and these are ours.
+    with config_context(enable_metadata_routing=False):
+        other = _copy(other)
+        if (inner := _inner_ensemble(other)) is not None:
+            rival = _train_ensemble(_seeded(other, rng), inner, fitted, X, y)
+            return dict.fromkeys(needs, rival)
+        params = _weights_for(other, fitted.record.weights)
+        try:
+            return _train_singly(other, fitted, X, params, needs, rng)
+        except Exception as error:  # CatBoost's and LightGBM's are of no usual kind
+            # Only a failure tells for sure that an estimator cannot read a table.
+            if (matrix := _encode(other, fitted, X)) is None:
+                error.add_note(f"This arose in comparing with {type(other).__name__}.")
+                raise
+            return _train_singly(other, fitted, matrix, params, needs, rng)
+
+
+def _copy(other: Learner) -> Learner:
+    try:
+        return clone(other)
+    except RuntimeError:  # as for CatBoost with a list of cat_features
+        return deepcopy(other)
+
+
+def _check_rival(other: Any, record: OutOfBag) -> None:
+    last = _last_step(other)[0]
+    # Until it is fitted, a Stacking estimator has predict only on its class.
+    if isinstance(last, type) or not all(
+        hasattr(last, m) or hasattr(type(last), m) for m in ("fit", "predict")
+    ):
+        raise TypeError(
+            "other must be an instance of a scikit-learn estimator that predicts; got "
+            f"{other!r}."
+        )
+    if isinstance(last, FrozenEstimator):
+        raise ValueError(
+            "other is frozen, so it cannot be trained on the resamples, and may have "
+            "seen the rows that would test it. Pass the estimator inside it."
+        )
+    kind = (
+        get_tags(other).estimator_type if hasattr(other, "__sklearn_tags__") else None
+    )
+    if kind not in (None, wanted := record.task.estimator_type):
+        raise ValueError(
+            f"other must be a {wanted}, as the model is, but {type(other).__name__} is "
+            f"a {kind}."
+        )
+
+
+def _last_step(other: Learner) -> tuple[Learner, str]:
+    """Return what ends any Pipelines, and the prefix of its fit's parameters."""
+    prefix = ""
+    while isinstance(other, Pipeline):
+        other, prefix = other[-1], f"{prefix}{other.steps[-1][0]}__"
+    return other, prefix
+
+
+def _inner_ensemble(other: Learner) -> BaseEnsemble | None:
+    while isinstance(other, Pipeline | BootstrapSearchCV):
+        other = other[-1] if isinstance(other, Pipeline) else other.estimator
+    return other if isinstance(other, BaseEnsemble) else None
+
+
+def _train_ensemble(
+    other: Learner, inner: BaseEnsemble, fitted: Fitted, X: TableLike, y: Any
+) -> Rival:
+    """One fit serves: its members take the model's resamples and test rows."""
+    record: Any = fitted.record
+    plan = list(zip(fitted.ensemble.estimators_samples_, record.rows, strict=True))
+    inner.set_params(resampling=plan, n_estimators=None)
+    prefix, kept, params = _last_step(other)[1], record.weights > 0, {}
+    if len(np.unique(record.units[kept])) < kept.sum():
+        params[f"{prefix}groups"] = record.units
+    if (record.weights != 1).any():
+        params[f"{prefix}sample_weight"] = record.weights
+    with hold_notices() as notices:
+        other.fit(own_copy(X), y, **params)
+    for notice in notices:  # the others repeat what the model's fit said of the data
+        if isinstance(notice, ConvergenceWarning):
+            notify(ConvergenceWarning(f"In the other estimator: {notice}"))
+    theirs = find_ensemble(other).record
+    return Rival(replace(theirs, units=record.units))
+
+
+def _train_singly(
+    other: Learner,
+    fitted: Fitted,
+    X: TableLike,
+    params: Params,
+    needs: Collection[str],
+    rng: np.random.RandomState,
+) -> dict[str, Rival]:
+    record: Any = fitted.record
+    task, y = record.task, record.y
+    width, last = record.responses[0].shape[1], _last_step(other)[0]
+    is_xgboost = "xgboost" in type(getattr(last, "estimator", last)).__module__
+
+    def answer(train: np.ndarray, test: np.ndarray) -> dict[str, np.ndarray]:
+        if not len(test):
+            return dict.fromkeys(needs, np.empty((0, width)))
+        own = take_params(params, train, len(y))
+        member = _seeded(_copy(other), rng)
+        _split_by_units(member, y[train], record.units[train])
+        if is_xgboost and is_classifier(member):
+            member = _NumberedLabels(member)
+        member.fit(take_rows(X, train), y[train], **own)
+        answers = {need: task.ask(member, take_rows(X, test), need) for need in needs}
+        if not all(np.isfinite(each).all() for each in answers.values()):
+            raise ValueError(f"{type(other).__name__} predicts NaN or infinity.")
+        return answers
+
+    whole, thinned, sizes = [], [], []
+    for drawn, test in zip(
+        fitted.ensemble.estimators_samples_, record.rows, strict=True
+    ):
+        # With repeats, its own cross-validation would test on its training rows.
+        train = distinct_rows(drawn)
+        whole.append(answer(train, test))
+        thinned.append(whole[-1])
+        fewer = _thin(train, record, rng)
+        sizes.append([len(train), len(train)])
+        if len(task.absent_labels(y[fewer])) == len(task.absent_labels(y[train])):
+            # It may need more rows than these, as for its folds or its neighbours.
+            with suppress(Exception), silenced():
+                thinned[-1], sizes[-1][1] = answer(fewer, test), len(fewer)
+    # A learning curve runs about straight in one over the number of rows.
+    usual, least = np.mean(1 / np.array(sizes), axis=0)
+    beyond = usual - 1 / np.count_nonzero(record.weights)
+    reach = float(beyond / (least - usual)) if least > usual else 0.0
+    return {
+        need: Rival(
+            replace(record, responses=[each[need] for each in whole]),
+            [each[need] for each in thinned],
+            reach,
+        )
+        for need in needs
+    }
+
+
+def _thin(train: np.ndarray, record: Any, rng: np.random.RandomState) -> np.ndarray:
+    """Drop units evenly along the targets, so that every class keeps its share."""
+    units, firsts = np.unique(record.units[train], return_index=True)
+    targets = record.loss.encode(record.y[train[firsts]]).reshape(len(units), -1)
+    order = np.lexsort([rng.rand(len(units)), targets[:, 0]])
+    dropped = units[order[1::_THINNING]]
+    return train[~np.isin(record.units[train], dropped)]
+
+
+def _seeded(estimator: Learner, rng: np.random.RandomState) -> Learner:
+    """Give a seed to every part that has none."""
+    names = [
+        name
+        for name, value in estimator.get_params().items()
+        if name.rpartition("__")[2] == "random_state" and value is None
+    ]
+    seeds = {name: rng.randint(SEED_LIMIT) for name in names}
+    return estimator.set_params(**seeds) if seeds else estimator
+
+
+def _split_by_units(other: Learner, y: np.ndarray, units: np.ndarray) -> None:
+    """Turn each splitter that asks for groups into its folds: few fits take groups."""
+    if get_routing_for_object(getattr(other, "cv", None)).consumes("split", ["groups"]):
+        other.set_params(cv=list(other.cv.split(units, y, units)))
+    elif hasattr(other, "get_params") and not hasattr(other, "cv"):  # on the same rows
+        for part in _direct_parts(other):
+            _split_by_units(part, y, units)
+
+
+def _direct_parts(other: Learner) -> list[Learner]:
+    """List the estimators that are directly within one, unless it is frozen."""
+    parts = parts_of(other)[1:]
+    deeper = {id(each) for part in parts for each in parts_of(part)[1:]}
+    return [part for part in parts if id(part) not in deeper]
+
+
+def _weights_for(other: Learner, weights: np.ndarray) -> Params:
+    """Ready a clone for the fit's weights, and address them to it."""
+    if np.isin(weights, (0, 1)).all():
+        return {}
+    for part in parts_of(other)[1:]:
+        if type(part) is Pipeline:
+            part.__class__ = _WeighedPipeline
+    if name := _weights_name(other):
+        return {name: weights}
+    warn(
+        f"{type(_last_step(other)[0]).__name__} takes no sample_weight, so it is "
+        "trained without the model's weights, though it is scored with them. For an "
+        "even contest, choose an estimator whose every learner takes weights."
+    )
+    return {}
+
+
+def _weights_name(other: Learner) -> str | None:
+    """Name the fit parameter that takes weights to all the learners in an estimator."""
+    if isinstance(other, _WeighedPipeline):
+        return _weights_name(other[-1]) and "sample_weight"
+    if isinstance(other, Pipeline):
+        return (name := _weights_name(other[-1])) and f"{other.steps[-1][0]}__{name}"
+    if isinstance(other, TransformedTargetRegressor) and other.regressor is not None:
+        return _weights_name(other.regressor)
+    if isinstance(other, TransformedTargetRegressor | BaseEnsemble | BootstrapSearchCV):
+        return "sample_weight"
+    is_search = hasattr(other, "refit") and hasattr(other, "estimator")
+    if is_search or hasattr(other, "named_estimators"):  # or Voting, or Stacking
+        names = {_weights_name(p) for p in _direct_parts(other) if hasattr(p, "fit")}
+        return names.pop() if len(names) == 1 else None
+    return "sample_weight" if has_fit_parameter(other, "sample_weight") else None
+
+
+def _encode(other: Learner, fitted: Fitted, X: TableLike) -> TableLike | None:
+    """Return a raw table as a wrapper's base would get it, if that can be of help."""
+    record: Any = fitted.record
+    source = Source(Dataset(X, record.y, record.weights, None, {}))
+    picks_columns = any(isinstance(p, ColumnTransformer) for p in parts_of(other))
+    # Boosters also refuse some names of columns.
+    if picks_columns or not (source.is_raw() or is_frame(X)):
+        return None
+    with hold_notices():
+        table = X if fitted.steps else checked_inputs(fitted.ensemble, X)
+        table = table if isinstance(table, Table) else source.encode("keep", None)
+    scaler = StandardScaler(with_mean=not sparse.issparse(table.matrix))
+    return scaler.set_output(transform="default").fit_transform(table.matrix)

@@ -8,22 +8,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._oob._comparison import Comparison
-from .._oob._evaluation import Evaluation, Scored, describe_lean, evaluate_record
+from .._oob._evaluation import (
+    Comparison,
+    Evaluation,
+    Scored,
+    describe_lean,
+    evaluate_record,
+)
 from .._oob._record import OutOfBag
-from .._oob._scoring import Scoring
+from .._oob._scorers import Scoring
 from .._tables import listing
-from .._utils.docs import borrows_docs
 from .._utils.notices import hold_notices, notify, warn
 from .._utils.rows import check_weights, encode_groups, own_copy, take_rows
-from .._utils.typing import Learner, Seed, TableLike
+from .._utils.typing import Learner, Seed, TableLike, borrows_docs
 from .._utils.validation import check_real, warn_of_index
 from ..bootstrap._ensemble import find_training_rows, label_dependent_rows
 from ..bootstrap._inputs import check_same_length
 from ..exceptions import FewRowsWarning
-from ..resampling import BlockBootstrap
-from ..resampling._blocks import label_blocks
-from ._training_data import (
+from ..resampling import BlockBootstrap, label_blocks
+from ._fitted import (
     Fitted,
     Scorings,
     find_ensemble,

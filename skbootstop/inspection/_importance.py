@@ -1,27 +1,232 @@
-"""Permutation importance on out-of-bag rows, after Breiman (2001)."""
+"""Permutation importance on out-of-bag rows (Breiman 2001), by columns or by sets."""
 
 from collections.abc import Hashable, Iterator, Mapping
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.stats import rankdata
 from sklearn.utils import Bunch, check_random_state
 
-from .._oob._predictions import Predictions, PredictionScorer
-from .._oob._scoring import Scoring
-from .._tables import Encoded
-from .._tasks._class_losses import ErrorRate
-from .._utils.docs import borrows_docs
+from .._learners import BaseLearner, state_of
+from .._oob._record import OutOfBag
+from .._oob._scorers import Predictions, PredictionScorer, Scoring
+from .._tables import Table, encode_new, read_cells
+from .._tasks._losses import ErrorRate
 from .._utils.notices import hold_notices
-from .._utils.numbers import student_quantile
-from .._utils.typing import Learner, Seed, TableLike
+from .._utils.numbers import student_quantile, varies
+from .._utils.rows import take_rows
+from .._utils.typing import Learner, Seed, TableLike, borrows_docs
 from .._utils.validation import check_integer
-from ..bootstrap._answers import checked_inputs
-from ._columns import as_columns, find_columns, names_in
+from ..bootstrap._answers import ask_paths, checked_inputs
+from ..bootstrap._members import Members
 from ._evaluate import check_level, oob_evaluate
-from ._sets import find_sets
-from ._shuffles import Shuffles, can_vary, draw_shuffles, quick_responses
-from ._training_data import Fitted, Scorings, for_each_scoring, pair_with_data
+from ._fitted import (
+    Fitted,
+    Scorings,
+    as_columns,
+    find_columns,
+    for_each_scoring,
+    names_in,
+    pair_with_data,
+    with_columns_from,
+)
+
+# A column is determined if others leave this share of its variance, on a row left out.
+_UNEXPLAINED = 0.02
+_MOST_ROWS, _SEARCH_RIDGE, _FIT_RIDGE = 1000, 1e-3, 1e-7
+_TRIES = 1, 3, 9, 27, 81  # the most columns that each attempt fits on
+
+
+def encode_table(fitted: Fitted, X: Any, weights: np.ndarray) -> Table:
+    """Encode the user's table as the model does, or as a default model would."""
+    checked = checked_inputs(fitted.ensemble, fitted.transform(X))
+    if fitted.steps or not isinstance(checked, Table):
+        return encode_new(read_cells(X), weights, fences=False)
+    return checked
+
+
+def find_sets(fitted: Fitted, X: Any) -> np.ndarray:
+    """Number the set of each column of the training table, in order of appearance."""
+    sets, rows = np.arange(X.shape[1]), np.flatnonzero(fitted.record.weights)
+    try:
+        table = encode_table(fitted, X, fitted.record.weights)
+    except (TypeError, ValueError):  # only the user's own steps can read these cells
+        return sets
+    values = table.matrix[np.random.RandomState(0).permutation(rows)[:_MOST_ROWS]]
+    values = (values.toarray() if sparse.issparse(values) else values).astype(float)
+    # Columns whose gaps coincide still have values of their own.
+    is_kept = varies(values.min(0), values.max(0)) & (table.encoding.parts() != "flag")
+    values, sources = values[:, is_kept], table.encoding.sources()[is_kept]
+    search = _Search(values, sources)
+    for j in np.unique(sources):
+        while found := search.determiners(j, sets != sets[j]):
+            _join(sets, [j, *found])
+    # A curve or a step of one column hardly changes between neighbours along it.
+    ranks = rankdata(values, axis=0).astype(np.float32)
+    by_chance = 2 * len(ranks) * np.bincount(sources, ranks.var(axis=0))
+    for j, along in zip(sources, ranks.T, strict=True):
+        steps = np.square(np.diff(ranks[along.argsort(kind="stable")], axis=0)).sum(0)
+        is_smooth = np.bincount(sources, steps) < _UNEXPLAINED * by_chance
+        _join(sets, [j, *np.flatnonzero(is_smooth)])
+    return np.unique(sets, return_inverse=True)[1]
+
+
+def _join(sets: np.ndarray, columns: list[int]) -> None:
+    sets[np.isin(sets, sets[columns])] = sets[columns].min()
+
+
+class _Search:
+    """Regressions of one column of a table on a few others, however wide it is."""
+
+    def __init__(self, values: np.ndarray, sources: np.ndarray) -> None:
+        values = (values - values.mean(axis=0)) / np.ptp(values, axis=0)
+        sizes = np.bincount(sources, np.square(values).sum(axis=0))
+        self.values, self.sources = values / np.sqrt(sizes[sources]), sources
+        # Ridge coefficients single out a total's parts, which correlations may not.
+        left, scales, right = np.linalg.svd(self.values, full_matrices=False)
+        self.ridge = right.T * (scales / (scales**2 + _SEARCH_RIDGE)) @ left.T
+
+    def determiners(self, column: int, is_free: np.ndarray) -> list[int]:
+        """Return free columns that determine this one, and are all needed for it."""
+        residuals, chosen = self.values[:, self.sources == column], list[int]()
+        widths = np.bincount(self.sources, minlength=len(is_free))
+        # More terms, picked among so many, would fit any column by chance.
+        room = len(residuals) / np.log(len(is_free) + 3)
+        for most in _TRIES:
+            promise = np.square(self.ridge @ residuals).sum(axis=1)
+            promise = np.bincount(self.sources, promise, len(is_free))
+            promise *= is_free & (widths <= room)
+            promise[chosen] = 0
+            order = np.argsort(-promise)[: np.count_nonzero(promise)]
+            order = np.r_[chosen, order][:most].astype(int)
+            chosen = order[widths[order].cumsum() <= room].tolist()
+            residuals, is_determined = self._fit(column, chosen)
+            if is_determined:
+                for each in chosen[::-1]:
+                    fewer = [j for j in chosen if j != each]
+                    chosen = fewer if self._fit(column, fewer)[1] else chosen
+                return chosen
+        return []
+
+    def _fit(self, column: int, others: list[int]) -> tuple[np.ndarray, bool]:
+        """Return the residuals, and whether those of rows left out are negligible."""
+        own, terms = (
+            self.values[:, np.isin(self.sources, j)] for j in (column, others)
+        )
+        inverse = np.linalg.inv(terms.T @ terms + _FIT_RIDGE * np.eye(terms.shape[1]))
+        residuals = own - terms @ (inverse @ (terms.T @ own))
+        kept = 1 - 1 / len(own) - np.sum(terms @ inverse * terms, axis=1)
+        return residuals, np.square(residuals.T / kept).sum() <= _UNEXPLAINED
+
+
+_HELD_RESPONSES = 2**21
+_ROWS_AT_ONCE = 4096  # with their repeats; a kernel has a matrix of so many columns
+
+
+@dataclass(frozen=True, eq=False)
+class Shuffles:
+    """Responses to these are stacked by repeat, then by member, then by row."""
+
+    by_member: list[np.ndarray]  # each one's rows
+    donors: np.ndarray  # for each repeat, the row that lends its value to each row
+
+    @property
+    def rows(self) -> np.ndarray:
+        """Return all members' rows."""
+        return np.concatenate(self.by_member)
+
+    def repeats(self, some: slice) -> Self:
+        """Keep some of the repeats."""
+        return replace(self, donors=self.donors[some])
+
+    def tables(self, X: Any, sets: list[list[int]]) -> Iterator[TableLike]:
+        """Give the user's table with each set shuffled, and a row for each response."""
+        table = take_rows(X, np.tile(self.rows, len(self.donors)))
+        for columns in sets:
+            yield with_columns_from(table, columns, X, self.donors.ravel())
+
+    def ask(self, fitted: Fitted, table: TableLike) -> np.ndarray:
+        """Return the responses to one of those tables."""
+        entries = np.arange(self.donors.size).reshape(self.donors.shape)
+        own = [each.ravel() for each in self.split(entries)]
+        return fitted.ask(table, own)[np.concatenate(own).argsort()]
+
+    def split(self, values: np.ndarray) -> list[np.ndarray]:
+        """Cut what has the shape of `donors` into each member's part."""
+        return np.hsplit(values, np.cumsum([len(each) for each in self.by_member])[:-1])
+
+
+def draw_shuffles(
+    record: OutOfBag, n_repeats: int, rng: np.random.RandomState
+) -> Shuffles:
+    """Permute each member's rows in one cycle, so that none keeps its value."""
+    units = np.asarray(record.units)
+    rows = [r if len(np.unique(units[r])) > 1 else r[:0] for r in record.rows]
+    if not any(map(len, rows)):
+        raise ValueError(
+            "No member left out more than one row, group or block, so there is nothing "
+            "to shuffle a column among. Fit with a plan that leaves out more."
+        )
+
+    def cycle(own: np.ndarray) -> np.ndarray:
+        order = rng.permutation(len(own))
+        return own[np.roll(order, 1)][order.argsort()]
+
+    donors = [np.concatenate([cycle(own) for own in rows]) for _ in range(n_repeats)]
+    return Shuffles(rows, np.array(donors))
+
+
+def can_vary(fitted: Fitted, X: Any) -> bool:
+    """Tell whether all learners are the package's own, on a dense encoded table."""
+    return not (fitted.steps or ask_paths(fitted.ensemble, X, _is_foreign))
+
+
+def quick_responses(
+    fitted: Fitted, X: Any, sets: list[list[int]], shuffles: Shuffles
+) -> Iterator[np.ndarray]:
+    """Give the responses with each set shuffled, where `can_vary` allows.
+
+    X is encoded once, and a learner changes only the set's terms of its sums. So
+    the time for a column does not grow with the number of columns.
+    """
+    model = fitted.ensemble
+    n_outputs = fitted.record.responses[0].shape[1]
+    size = max(1, _HELD_RESPONSES // (shuffles.donors.size * n_outputs))
+    asks = (
+        partial(_vary, shuffles, sets[first : first + size])
+        for first in range(0, len(sets), size)
+    )
+    return (response for ask in asks for response in ask_paths(model, X, ask))
+
+
+def _is_foreign(members: Members, X: TableLike) -> np.ndarray:
+    is_dense = isinstance(X, Table) and isinstance(X.matrix, np.ndarray)
+    is_own = members.scaler is None and isinstance(members.each[0], BaseLearner)
+    return np.array(not (is_dense and is_own))
+
+
+def _vary(
+    shuffles: Shuffles, sets: list[list[int]], members: Members, X: Any
+) -> np.ndarray:
+    """Return one path's responses for each set."""
+    sources, (n_repeats, _) = X.encoding.sources(), shuffles.donors.shape
+    encoded = [np.flatnonzero(np.isin(sources, columns)) for columns in sets]
+    found, size = [], max(1, _ROWS_AT_ONCE // n_repeats)
+    for member, rows, donors in zip(
+        members.each, shuffles.by_member, shuffles.split(shuffles.donors), strict=True
+    ):
+        for part in (slice(i, i + size) for i in range(0, len(rows), size)):
+            respond = state_of(member).varying(X.matrix[rows[part]])
+            lenders = donors[:, part, None]
+            found.append([respond(j, X.matrix[lenders, j]) for j in encoded])
+    outputs = np.concatenate(found, axis=2)
+    responses = members.task.from_working(outputs.reshape(-1, outputs.shape[-1]))
+    return responses.reshape(len(sets), shuffles.donors.size, -1)
+
 
 # Repeats share a table of up to this many cells, since a call has a fixed cost.
 _TABLE_CELLS = 2**22
@@ -218,7 +423,7 @@ def _find_used(fitted: Fitted, X: Any, sets: list[list[int]]) -> list[int]:
     """Return the sets that the model's encoding does not leave out."""
     checked = None if fitted.steps else checked_inputs(fitted.ensemble, X)
     read = set(range(X.shape[1]))
-    if isinstance(checked, Encoded):
+    if isinstance(checked, Table):
         kinds = checked.encoding.kinds()
         read = {j for j in checked.encoding.sources() if kinds[j] != "ignored"}
     return [k for k, columns in enumerate(sets) if read.intersection(columns)]

@@ -10,30 +10,34 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from .._compat import Stored
 from .._tables import validate_table
 from .._utils.notices import warn
 from .._utils.numbers import SEED_LIMIT
 from .._utils.rows import is_frame
 from .._utils.typing import Seed
-from .._utils.validation import atomic_fit, check_integer, check_option
-from ._contradiction import check_copies, check_law
-from ._flow import ErrorAlongFlow, GradientFlow, solve_flow
+from .._utils.validation import Stored, atomic_fit, check_integer, check_option
+from ._flow import (
+    ErrorAlongFlow,
+    GradientFlow,
+    ReducedRows,
+    StoppingPlane,
+    find_plane,
+    find_surface,
+    solve_flow,
+)
 from ._fractions import SplitSimulation, ValidationFractionCurve
-from ._geometry import StoppingPlane, find_plane, find_surface
-from ._inputs import (
+from ._law import StoppingLaw, StoppingModel, simulate_law
+from ._split import (
     TRANSFORM_MODES,
     check_per_feature,
     check_rows,
     check_validation_rows,
     densify,
+    hold_out,
     read_parameters,
+    reduce_sets,
 )
-from ._law import StoppingLaw, StoppingModel, simulate_law
-from ._left_out import leave_out
-from ._rows import ReducedRows
-from ._split import hold_out, reduce_sets
-from ._summary import SplitFacts, describe
+from ._summary import SplitFacts, check_copies, check_law, describe, leave_out
 from ._truth import infer_truth
 
 # A filter that keeps less than this share of every direction has erased X.

@@ -1,12 +1,122 @@
-"""Gradient flow on a quadratic cost, and the minima of other errors along it."""
+"""Gradient flow on a quadratic cost, and the geometry of its stops."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from math import ceil
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 
 from .._utils.numbers import reciprocal
-from ._rows import ReducedRows
+from .._utils.validation import check_memory
+
+_BLOCK_ROWS = 4096
+# Beyond this many rows, leaving one out changes too little to need them all.
+_SAMPLE_ROWS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class ReducedRows:
+    """Centred rows, rotated into at most ``n_features + 1`` rows.
+
+    A rotation keeps every sum of squares and, unlike forming ``X'X``, does not
+    square the condition number.
+    """
+
+    inputs: np.ndarray
+    target: np.ndarray
+    n_rows: int
+    # Size of the rounding error in each column, which centring does not shrink.
+    rounding: np.ndarray
+    # The point that the rows were centred on, with the target last.
+    origin: np.ndarray
+    # Some or all of the centred inputs themselves, not rotated.
+    sample: np.ndarray
+
+    @property
+    def column_norms(self) -> np.ndarray:
+        return np.linalg.norm(self.inputs, axis=0)
+
+    @property
+    def scale_spread(self) -> float:
+        """The largest scale of a column over the smallest that is not constant."""
+        norms = self.column_norms
+        return float(norms.max() / norms[norms > 0].min())
+
+    def decompose(
+        self, column_factors: np.ndarray | float = 1.0
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Thin SVD of the rescaled inputs, less the directions lost in rounding."""
+        left, singular, right = np.linalg.svd(
+            self.inputs * column_factors, full_matrices=False
+        )
+        noise = np.linalg.norm(right * (self.rounding * column_factors), axis=1)
+        noise += relative_rounding(self.n_rows, right.shape[1]) * singular[0]
+        kept = singular > noise
+        return left[:, kept], singular[kept], right[kept]
+
+    def least_squares(self) -> np.ndarray:
+        """Return the shortest of the weights that fit these rows best."""
+        left, singular, right = self.decompose()
+        return (self.target @ left / singular) @ right
+
+
+def reduce_rows(
+    X: np.ndarray, y: np.ndarray, rows: np.ndarray, origin: np.ndarray
+) -> ReducedRows:
+    """Centre the given rows and factor them, a block at a time to spare memory."""
+    n_features = X.shape[1]
+    step = max(_BLOCK_ROWS, 4 * n_features)
+    factor = np.empty((0, n_features + 1))
+    for start in range(0, len(rows), step):
+        block = rows[start : start + step]
+        centred = np.column_stack([X[block], y[block]]) - origin
+        factor = _triangle(factor, centred)
+    sample = X[rows[:: ceil(len(rows) / _SAMPLE_ROWS)]] - origin[:-1]
+    return _drop_rounding(factor, len(rows), origin, sample)
+
+
+def pool_rows(first: ReducedRows, second: ReducedRows) -> ReducedRows:
+    """Join two sets that are each centred on their own mean, or both not centred."""
+    n_rows = first.n_rows + second.n_rows
+    gap = second.origin - first.origin
+    origin = first.origin + gap * second.n_rows / n_rows
+    factor = _triangle(
+        np.column_stack([first.inputs, first.target]),
+        np.column_stack([second.inputs, second.target]),
+        np.sqrt(first.n_rows * second.n_rows / n_rows) * gap,
+    )
+    samples = [each.sample + (each.origin - origin)[:-1] for each in (first, second)]
+    return _drop_rounding(factor, n_rows, origin, np.vstack(samples))
+
+
+def _triangle(*blocks: np.ndarray) -> np.ndarray:
+    return np.asarray(np.linalg.qr(np.vstack(blocks), mode="r"))
+
+
+def _drop_rounding(
+    factor: np.ndarray, n_rows: int, origin: np.ndarray, sample: np.ndarray
+) -> ReducedRows:
+    norms = np.linalg.norm(factor, axis=0)
+    raw_norms = np.hypot(norms, np.sqrt(n_rows) * origin)
+    rounding = relative_rounding(n_rows, len(origin) - 1) * raw_norms
+    # What centring leaves of a constant column is rounding error, not signal.
+    constant = norms <= rounding
+    factor[:, constant] = 0.0
+    rounding[constant] = 0.0
+    inputs, target = factor[:, :-1], factor[:, -1]
+    return ReducedRows(inputs, target, n_rows, rounding[:-1], origin, sample)
+
+
+def unit_length(vectors: np.ndarray) -> np.ndarray:
+    """Rescale along the last axis; a zero vector stays zero."""
+    return vectors * reciprocal(np.linalg.norm(vectors, axis=-1, keepdims=True))
+
+
+def relative_rounding(n_rows: int, n_features: int) -> float:
+    """Return the rounding error of a factorization, as a share of its size."""
+    return float(8 * np.finfo(float).eps * np.sqrt(max(n_rows, n_features)))
+
 
 # The flow has converged once its slowest mode has shrunk by exp(-20), or 2e-9.
 TIME_CONSTANTS_TO_CONVERGE = 20.0
@@ -198,3 +308,153 @@ def _check_resolved(train: ReducedRows, rank: int) -> None:
             f"The scales of the columns of X are a factor of {spread:.1e} apart, so "
             "the smallest are lost in rounding error. Standardize the columns."
         )
+
+
+# Past this condition number the centre would have under four correct digits.
+_SINGULAR_CONDITION = 1e12
+
+
+@dataclass(frozen=True, eq=False)
+class StoppingPlane:
+    """The plane ``normal @ w == offset`` through a candidate stopping point.
+
+    A validation set with these inputs has a level error at the candidate exactly
+    when its least-squares weights lie on the plane. It is returned by
+    :meth:`~skbootstop.LinearEarlyStopAnalyzer.plane`, not built by hand.
+
+    Attributes
+    ----------
+    normal : ndarray of shape (n_features,)
+        Of unit length, pointing to the side on which training goes on. It is zero
+        if there is no plane, because training changes no validation prediction.
+    offset : float
+        Signed distance of the plane from the origin.
+    """
+
+    normal: np.ndarray
+    offset: float
+
+
+@dataclass(frozen=True, eq=False)
+class StoppingSurface:
+    """The weights at which the training and validation gradients are perpendicular.
+
+    Unless it is degenerate, the surface is
+    ``(w - center) @ matrix @ (w - center) == level``, or in standard form
+    ``sum(signs * ((w - center) @ axes / semi_axes) ** 2) == 1``. It is the
+    ``ellipsoid_`` of :class:`~skbootstop.LinearEarlyStopAnalyzer`, not built by
+    hand.
+
+    Attributes
+    ----------
+    kind : {"ellipsoid", "hyperboloid", "degenerate"}
+        Whether `matrix` is definite, indefinite or numerically singular. For a
+        degenerate surface the five attributes below are None; `matrix` and
+        :meth:`evaluate` always work.
+    center : ndarray of shape (n_features,) or None
+        The centre of symmetry.
+    level : float or None
+        The right-hand side, which can be negative for a hyperboloid. At zero, as
+        with noise-free data, the surface is a point or a cone.
+    axes : ndarray of shape (n_features, n_features) or None
+        The eigenvectors of `matrix` as columns, by increasing eigenvalue.
+    semi_axes : ndarray of shape (n_features,) or None
+        ``sqrt(abs(level / eigenvalue))`` for each axis.
+    signs : ndarray of shape (n_features,) or None
+        The sign of ``eigenvalue / level``: 1 for an axis that meets the surface
+        and -1 for one that does not.
+    """
+
+    kind: str
+    center: np.ndarray | None
+    level: float | None
+    axes: np.ndarray | None = field(repr=False)
+    semi_axes: np.ndarray | None
+    signs: np.ndarray | None
+    # Mv = R'R is kept as R, and Mt Mv as (R Mt)'R, so wide data need no square matrix.
+    _root: np.ndarray = field(repr=False)
+    _root_hessian: np.ndarray = field(repr=False)
+    _coef_train: np.ndarray = field(repr=False)
+    _coef_val: np.ndarray = field(repr=False)
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """The symmetric part of ``Mt @ Mv``, a square matrix built on request."""
+        n_features = self._root.shape[1]
+        check_memory(16 * n_features**2, f"A {n_features} x {n_features} matrix")
+        half = self._root_hessian.T @ (self._root / 2)
+        return half + half.T
+
+    def evaluate(self, coef: ArrayLike) -> np.ndarray:
+        """Compute the product of the training and validation gradients.
+
+        Parameters
+        ----------
+        coef : array-like of shape (n_features,) or (n_points, n_features)
+            Weights.
+
+        Returns
+        -------
+        product : float or ndarray of shape (n_points,)
+            Zero on the surface, and positive where a step of training lowers the
+            validation error.
+        """
+        points = np.asarray(coef, dtype=float)
+        if points.shape[-1:] != self._coef_train.shape:
+            raise ValueError(
+                f"coef must have {len(self._coef_train)} weights along its last axis, "
+                f"one for each column of X; got shape {points.shape}."
+            )
+        training = (points - self._coef_train) @ self._root_hessian.T
+        validation = (points - self._coef_val) @ self._root.T
+        return np.sum(training * validation, axis=-1)
+
+
+def find_surface(
+    flow: GradientFlow, root: np.ndarray, coef_val: np.ndarray
+) -> StoppingSurface:
+    """Classify the surface, given a ``root`` of the validation matrix."""
+    root_hessian = flow.times_hessian(root)
+    degenerate = StoppingSurface(
+        "degenerate",
+        None,
+        None,
+        None,
+        None,
+        None,
+        root,
+        root_hessian,
+        flow.end,
+        coef_val,
+    )
+    # The symmetric part of a product has at most twice the rank of either factor.
+    rank = len(root) if flow.alpha > 0 else min(len(root), len(flow.modes))
+    if 2 * rank < len(coef_val):
+        return degenerate
+    eigenvalues, axes = np.linalg.eigh(degenerate.matrix)
+    sizes = np.abs(eigenvalues)
+    if sizes.min() <= sizes.max() / _SINGULAR_CONDITION:
+        return degenerate
+
+    # Measured from the training weights, which lie on the surface, Eq. 9 and Eq. 10
+    # take one solve and subtract no large numbers.
+    half_gradient = (root @ (coef_val - flow.end)) @ root_hessian / 2
+    shift = half_gradient @ axes / eigenvalues
+    level = float(eigenvalues @ shift**2)
+    return replace(
+        degenerate,
+        kind="ellipsoid" if eigenvalues[0] > 0 else "hyperboloid",
+        center=flow.end + axes @ shift,
+        level=level,
+        axes=axes,
+        semi_axes=np.sqrt(abs(level) / sizes),
+        signs=np.sign(eigenvalues) * (-1.0 if level < 0 else 1.0),
+    )
+
+
+def find_plane(
+    surface: StoppingSurface, coef: np.ndarray, velocity: np.ndarray
+) -> StoppingPlane:
+    """Return the plane through ``coef``, where training moves along ``velocity``."""
+    normal = unit_length((surface._root @ unit_length(velocity)) @ surface._root)
+    return StoppingPlane(normal, float(normal @ coef))

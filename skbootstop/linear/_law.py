@@ -7,8 +7,7 @@ from scipy.special import ndtr
 
 from .._utils.numbers import reciprocal
 from .._utils.validation import check_memory
-from ._flow import ErrorAlongFlow, GradientFlow
-from ._rows import unit_length
+from ._flow import ErrorAlongFlow, GradientFlow, unit_length
 from ._truth import InputCovariance, KnownWeights, RidgePosterior
 
 # Neighbouring times are then 8% apart, and a stop is interpolated between them.

@@ -1,14 +1,200 @@
-"""The analyzer's findings in words: first what to do, then why."""
+"""The analyzer's findings in words, checked against the user's own rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import floor, log10
 
 import numpy as np
+from scipy.special import chdtr
 
+from .._utils.notices import warn
+from ._flow import GradientFlow, ReducedRows, reduce_rows, solve_flow
 from ._fractions import SplitSimulation, ValidationFractionCurve
 from ._law import StoppingLaw, StoppingModel, simulate_law
-from ._left_out import LeftOutErrors
+from ._split import RowSets
+from ._truth import GivenTruth
+
+# Splits enough to average out a validation set's luck, and a grid that finds its stop.
+_N_SPLITS, _POINTS_PER_DECADE = 10, 10
+# A row whose leverage is this close to one has a direction all to itself.
+_NO_SLACK = 1e-9
+# Within this factor, the rows' own errors are no nearer to new rows' than the law is.
+_LEFT_OUT_FACTOR = 2.0
+
+
+@dataclass(frozen=True)
+class LeftOutErrors:
+    """The rows' MSE at the end of training, and at the stop of the present split."""
+
+    at_end: float
+    at_stop: float
+    n_validation: int
+    worst_share: float  # of the error at the end, that one row makes
+
+    def correct(self, law: ValidationFractionCurve) -> ValidationFractionCurve:
+        """Return the law's curve; if the rows belie it, a copy at their own level."""
+        scale = self.at_stop / np.interp(self.n_validation, law.n_validation, law.risk)
+        # Rare rows make most of the error at the end, so a low one is no evidence.
+        excess = self.at_end / law.end_risk_all_rows
+        if max(scale, 1 / scale, excess) <= _LEFT_OUT_FACTOR:
+            return law
+        return replace(
+            law,
+            best_risk_all_rows=min(float(scale * law.best_risk_all_rows), self.at_end),
+            end_risk_all_rows=self.at_end,
+            risk=scale * law.risk,
+            best_risk=scale * law.best_risk,
+        )
+
+
+def leave_out(
+    X: np.ndarray,
+    y: np.ndarray,
+    flow: GradientFlow,
+    centred: bool,
+    n_validation: int,
+    seed: int,
+) -> LeftOutErrors | None:
+    """Measure both courses, unless the rows cannot be split or show no error."""
+    if not 2 <= n_validation <= len(y) - 2:
+        return None
+    try:
+        at_stop = _errors_at_stop(X, y, flow, centred, n_validation, seed).mean()
+        at_end = _errors_at_end(X, y, flow, centred)
+    except ValueError:  # a split left only constant columns
+        return None
+    if min(at_end.mean(), at_stop) <= NO_ERROR * np.var(y) or not np.ptp(y):
+        return None
+    worst = float(at_end.max() / at_end.sum())
+    return LeftOutErrors(float(at_end.mean()), float(at_stop), n_validation, worst)
+
+
+def _errors_at_end(
+    X: np.ndarray, y: np.ndarray, flow: GradientFlow, centred: bool
+) -> np.ndarray:
+    """Return the exact leave-one-out squared errors of training to the end."""
+    alpha = flow.alpha
+    y = y if alpha else y - X @ flow.start  # weight decay forgets the start
+    rows = _reduce(X, y, np.arange(len(y)), centred)
+    y = y - rows.origin[-1]
+    left, singular, _ = replace(rows, inputs=X - rows.origin[:-1]).decompose()
+    slack = 1 - centred / len(y) - np.sum(left**2, axis=1)
+    scaled = left / (singular**2 + alpha)
+    residual, share = scaled @ (y @ left), np.sum(scaled * left, axis=1)
+    # With no slack, the usual quotient is zero over zero, and this is its limit.
+    usual = slack > _NO_SLACK
+    residual[usual] = (y - left @ (y @ left) + alpha * residual)[usual]
+    share[usual] = (slack + alpha * share)[usual]
+    return (residual / share) ** 2
+
+
+def _errors_at_stop(
+    X: np.ndarray,
+    y: np.ndarray,
+    like: GradientFlow,
+    centred: bool,
+    size: int,
+    seed: int,
+) -> np.ndarray:
+    """Hold out rows by turns, and score each at the stop that the others choose."""
+    rng = np.random.default_rng(seed)
+    totals, counts = np.zeros((2, len(y)))
+    for _ in range(_N_SPLITS):
+        held, train = np.split(np.argsort(counts + rng.random(len(y))), [size])
+        rows = _reduce(X, y, train, centred)
+        flow = solve_flow(rows, like.start, like.alpha)
+        path = flow.coef(flow.dense_times(_POINTS_PER_DECADE))
+        predicted = path @ (X[held] - rows.origin[:-1]).T + rows.origin[-1]
+        errors = (y[held] - predicted) ** 2
+        others = errors.sum(axis=1, keepdims=True) - errors
+        rises = np.diff(others, axis=0, append=np.inf) >= 0
+        totals[held] += errors[rises.argmax(axis=0), np.arange(size)]
+        counts[held] += 1
+    return totals[counts > 0] / counts[counts > 0]
+
+
+def _reduce(
+    X: np.ndarray, y: np.ndarray, rows: np.ndarray, centred: bool
+) -> ReducedRows:
+    return reduce_rows(X, y, rows, centred * np.append(X[rows].mean(0), y[rows].mean()))
+
+
+# A law that is off by less than this factor still gives sound advice.
+_TOLERATED_FACTOR = 3.0
+_SIGNIFICANCE = 1e-4
+# Real errors have heavier tails than Gaussian ones. At a kurtosis of 9, four rows say
+# as much about the mean squared error as one Gaussian row would.
+_ROWS_PER_GAUSSIAN_ROW = 4
+# Errors below this share of the target's variance are rounding, on exact data.
+NO_ERROR = 1e-12
+# The chance for each truth is exact, so a few truths give a smooth average.
+_N_TRUTHS = 100
+# With more distinct rows, copies hardly move the stop, and only the summary names them.
+_LEAST_DISTINCT_SHARE = 0.9
+
+
+def check_copies(rows: RowSets) -> str | None:
+    """Return a note if copied rows were left out of the law, and warn of many."""
+    n_distinct = rows.distinct_pooled.n_rows
+    if n_distinct == rows.n_rows:
+        return None
+    note = (
+        f"Only {n_distinct:,} of the {rows.n_rows:,} rows are distinct; the others are "
+        "exact copies, which would pass for a lack of noise. The law and the advice "
+        "count each row once, but the path and this split's stop use the copies too, "
+        "and a copy of a training row delays the stop. Drop the duplicates."
+    )
+    if n_distinct < _LEAST_DISTINCT_SHARE * rows.n_rows:
+        warn(note)
+    return note
+
+
+def check_law(
+    model: StoppingModel, coef: np.ndarray, rows: RowSets, given: GivenTruth
+) -> str | None:
+    """Warn, and return the note, if these weights' validation error belies the law."""
+    train, validation = rows.train, rows.validation
+    weights, noise_std = model.weights.draw(
+        _N_TRUTHS, np.random.default_rng(model.seed)
+    )
+    risks = np.sum(model.covariance.whiten(weights - coef) ** 2, axis=1) + noise_std**2
+    negligible = NO_ERROR * (np.sum(train.target**2) / train.n_rows or 1.0)
+    risks = risks * (1 + model.mean_error**2) + negligible
+    residuals = validation.target - validation.inputs @ coef
+    seen = residuals @ residuals / validation.n_rows + negligible
+
+    expected = np.median(risks)
+    dof = validation.n_rows / _ROWS_PER_GAUSSIAN_ROW
+    chance_of_less = np.mean(chdtr(dof, dof * seen / risks))
+    if seen > _TOLERATED_FACTOR * expected and 1 - chance_of_less < _SIGNIFICANCE:
+        causes = [
+            "wild values in the validation rows",
+            "validation rows that are prepared differently or come from another period",
+        ]
+    elif seen < expected / _TOLERATED_FACTOR and chance_of_less < _SIGNIFICANCE:
+        causes = [
+            "wild values in the training rows",
+            "validation rows that repeat training rows",
+        ]
+    else:
+        return None
+    parameters = {
+        "true_coef": given.coef,
+        "noise_std": given.noise_std,
+        "input_covariance": given.covariance,
+    }
+    if names := [name for name, value in parameters.items() if value is not None]:
+        causes.insert(0, f"a wrong {' or '.join(names)}")
+    note = (
+        "The validation rows contradict the stopping law: it expects an MSE of about "
+        f"{expected:.3g} at the best point, and these {validation.n_rows:,} rows give "
+        f"{seen:.3g}. The path and the stop are still exact, but the chances, costs "
+        f"and advice may be far off. Look for {', for '.join(causes[:-1])}, and for "
+        f"{causes[-1]}. If the target or a column is very skewed, transform it."
+    )
+    warn(note)
+    return note
+
 
 _UNLIMITED_ROWS = 10**12
 # Errors closer than this share are as good as equal.

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from .._utils.numbers import reciprocal
-from .._utils.shrinkage import shrink_spectrum
-from ._rows import ReducedRows
+from .._utils.numbers import reciprocal, shrink_spectrum
+from ._flow import ReducedRows
 
 # Signal-to-noise ratios, in variance, from no signal to rounding error as noise.
 _LOG_SIGNAL_TO_NOISE = np.arange(-15.0, 60.0, 0.2)

@@ -2,11 +2,40 @@
 
 from typing import Any
 
-from .._learners import ClassLearner, NumberLearner
-from .._tasks._class_losses import ClassWeight
-from .._utils.docs import borrows_docs
-from .._utils.typing import Seed
-from ._base import BaseFeedForward
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from .._learners import BaseLearner, ClassLearner, NumberLearner
+from .._tasks._losses import ClassWeight
+from .._utils.typing import Seed, borrows_docs
+from ._core import NetworkMethod, NetworkState
+
+
+class BaseFeedForward(BaseLearner):
+    """A learner whose method is the network."""
+
+    _method = NetworkMethod
+    _state: NetworkState
+
+    @property
+    def coefs_(self) -> list[np.ndarray]:
+        """The two weight matrices, inputs by units, on the scaled data.
+
+        The first has a row for each numeric column, and then for each indicator of a
+        category. It leaves out the flags of gaps.
+        """
+        first, second = self._layers()
+        n_shown = np.count_nonzero(self._encoding.parts() != "flag")
+        return [first[:, :n_shown].T, second[:, :-1].T]
+
+    @property
+    def intercepts_(self) -> list[np.ndarray]:
+        """The biases of the two layers, on the scaled data."""
+        return [layer[:, -1] for layer in self._layers()]
+
+    def _layers(self) -> tuple[np.ndarray, np.ndarray]:
+        check_is_fitted(self)
+        return self._state.network.layers(self._state.weights)
 
 
 class FeedForwardRegressor(NumberLearner, BaseFeedForward):

@@ -11,8 +11,12 @@ import numpy as np
 from scipy.linalg.blas import dsyrk, get_blas_funcs
 from scipy.linalg.lapack import dposv
 
-from .._learners._conjugate import MAX_PRODUCTS, solve_roughly
-from .._learners._inputs import row_slices, take_rows_of_each
+from .._learners._inputs import (
+    MAX_PRODUCTS,
+    row_slices,
+    solve_roughly,
+    take_rows_of_each,
+)
 from .._tasks._losses import Curvature
 from ._network import Jacobian, Network, join_layers
 

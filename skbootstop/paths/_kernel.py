@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._learners import Bag, Stack, fit_targets
-from .._learners._scaling import fit_step_map, woken_columns
+from .._learners._inputs import fit_step_map, woken_columns
 from .._tasks._losses import Curvature, Loss
 from .._utils.numbers import reciprocal
 from .._utils.typing import Matrix, Seed
@@ -19,23 +19,28 @@ from ._kernels import (
     Centres,
     Kernel,
     Relevance,
+    Trend,
+    add_rise,
     check_size,
     fit_centres,
     fit_kernel,
+    fit_trend,
     measure_spreads,
     precision_for,
     soften,
     standardize,
 )
-from ._newton import (
+from ._relaxation import (
+    RelaxationMethod,
+    RelaxationStack,
+    RelaxationState,
     RoughEquations,
     RowEquations,
+    Span,
     is_better_rough,
     times_each,
     times_grams,
 )
-from ._relaxation import RelaxationMethod, RelaxationStack, RelaxationState, Span
-from ._trend import Trend, add_rise, fit_trend
 
 _PATIENCE = 2
 _STACK_ENTRIES = 2**23  # of the members' own matrices

@@ -8,21 +8,29 @@ from typing import Any, Self
 import numpy as np
 
 from .._learners import Bag, Stack, fit_targets
-from .._learners._conjugate import solve_roughly
-from .._learners._inputs import Inputs
-from .._learners._scaling import ColumnMap, fit_step_map, stack_inputs, woken_columns
-from .._tables import Encoded
+from .._learners._inputs import (
+    ColumnMap,
+    Inputs,
+    fit_step_map,
+    solve_roughly,
+    stack_inputs,
+    woken_columns,
+)
+from .._tables import Table
 from .._tasks._losses import Curvature, Loss
 from .._utils.numbers import reciprocal
 from .._utils.typing import Matrix, Seed, TableLike
-from ._newton import (
+from ._relaxation import (
     MOST_UNKNOWNS,
     RESIDUAL_SHARE,
+    RelaxationMethod,
+    RelaxationStack,
+    RelaxationState,
     RowEquations,
+    Span,
     solve_each,
     steadied_diagonals,
 )
-from ._relaxation import RelaxationMethod, RelaxationStack, RelaxationState, Span
 
 _PROBED_CELLS = 2**19  # in which to look for the weakest direction
 _STACK_ROWS = 2**19
@@ -64,7 +72,7 @@ class LinearMethod(RelaxationMethod):
 
     def min_iter(self, X: TableLike, weights: np.ndarray) -> int:
         """Reach the columns' weakest direction, such as the gap between two dates."""
-        if not isinstance(X, Encoded):  # a Pipeline may make any columns
+        if not isinstance(X, Table):  # a Pipeline may make any columns
             return self.iteration_at(self.least_penalty)
         rows = np.flatnonzero(weights)
         rows = rows[:: 1 + len(rows) * X.matrix.shape[1] // _PROBED_CELLS]

@@ -6,14 +6,18 @@ found roughly, by conjugate gradients. All members take each step together.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
+from itertools import cycle
 from typing import ClassVar
 
 import numpy as np
+from scipy.linalg.blas import get_blas_funcs
+from scipy.linalg.lapack import dposv, dpotrf, dpotrs, dtrtri
 
 from .._learners import Bag, Method, Stack, State
+from .._learners._inputs import Operator, solve_roughly
 from .._tasks._losses import Curvature, SquaredError
 from .._utils.numbers import reciprocal
 from .._utils.validation import check_real
@@ -179,3 +183,149 @@ def _state_of(
         coefs=coefs[member, :, : state.coefs.shape[1]].copy(),
         costs=state.costs + tuple(float(each[member]) for each in costs),
     )
+
+
+# Beyond so many unknowns, conjugate gradients are faster than a factor. Up to this
+# strength, they are also faster than the factors of many members.
+MOST_UNKNOWNS, _EASY_STRENGTH = 400, 2000
+RESIDUAL_SHARE = 0.1  # they end here, since the next iteration corrects the rest
+_JITTER = 1e-13  # as a share of the trace: it outweighs the matrix's rounding
+# A sketch has up to so many landmarks for the root of the rows. Of those, a step takes
+# so many for the root of its strength.
+_LANDMARKS, _LANDMARKS_USED = 3, 3
+_THIN_PRODUCT, _BAND = 20, 8  # so few vectors meet so many rows of a matrix at a time
+_SKETCH_JITTER = 1e-3  # on a matrix whose diagonal is about 2
+
+
+def solve_each(
+    matrices: np.ndarray,
+    diagonals: np.ndarray,
+    targets: np.ndarray,
+    sizes: Iterable[int],
+) -> np.ndarray:
+    """Give each matrix a new diagonal, and solve with its leading part."""
+    np.einsum("qii->qi", matrices)[:] = diagonals
+    solutions = np.zeros_like(targets)
+    for q, n in enumerate(sizes):
+        solutions[q, :, :n] = dposv(matrices[q, :n, :n].T, targets[q, :, :n].T, 1)[1].T
+    return solutions
+
+
+def steadied_diagonals(matrices: np.ndarray) -> np.ndarray:
+    """Return the diagonals, raised so that rounding leaves no matrix indefinite."""
+    diagonals = np.einsum("qii->qi", matrices)
+    return diagonals + _JITTER * diagonals.sum(axis=1, keepdims=True)
+
+
+class RowEquations:
+    """Inverts ``gram + penalty / curvature``, on each member's own rows."""
+
+    def __init__(self, grams: Iterable[np.ndarray], is_own: np.ndarray) -> None:
+        self._sizes = is_own.sum(axis=1).tolist()
+        # Each member's own rows come first, and others pad them to one length.
+        self._rows = np.argsort(~is_own, axis=1, kind="stable")[:, : max(self._sizes)]
+        self._members = np.arange(len(is_own))[:, None]
+        self._matrices = np.empty((*self._rows.shape, self._rows.shape[1]))
+        for matrix, rows, gram in zip(self._matrices, self._rows, grams, strict=False):
+            matrix[:] = gram.take(rows, 0).take(rows, 1)
+        self._diagonals = steadied_diagonals(self._matrices)
+
+    def solve(self, ridges: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """`ridges` has the penalty over the curvature, for each member and row."""
+        diagonals = self._diagonals + ridges[self._members, self._rows]
+        own = self._members, slice(None), self._rows
+        found = solve_each(
+            self._matrices, diagonals, targets[own].swapaxes(1, 2), self._sizes
+        )
+        solutions = np.zeros_like(targets)
+        solutions[own] = found.swapaxes(1, 2)
+        return solutions
+
+
+def is_better_rough(curvatures: np.ndarray, penalty: np.ndarray) -> bool:
+    """Tell whether conjugate gradients beat a factor for each member, on its rows."""
+    sizes = np.count_nonzero(curvatures, axis=1)
+    if sizes.max() > MOST_UNKNOWNS:
+        return True
+    is_many = sizes @ sizes > MOST_UNKNOWNS**2
+    return bool(is_many and _strength(curvatures, penalty) < _EASY_STRENGTH)
+
+
+def _strength(curvatures: np.ndarray, penalty: np.ndarray) -> float:
+    """Bound the equations' condition number: the summed curvature over the penalty."""
+    return (curvatures.sum(axis=1) / penalty.ravel()).max()
+
+
+class RoughEquations:
+    """Roughly inverts ``curvature @ gram + penalty``, by conjugate gradients.
+
+    There is one matrix for all members or one each, and all fill the first `n_rows`.
+    """
+
+    def __init__(self, grams: np.ndarray, n_rows: int) -> None:
+        self._grams, self._n_rows = grams, n_rows
+
+    def solve(
+        self, gradient: np.ndarray, curvatures: np.ndarray, penalty: np.ndarray
+    ) -> np.ndarray:
+        """Solve the symmetric system that the curvatures' roots on both sides give."""
+        roots, is_large = np.sqrt(curvatures)[:, None], self._n_rows > MOST_UNKNOWNS
+        return roots * solve_roughly(
+            lambda v: roots * times_grams(roots * v, self._grams) + penalty * v,
+            gradient * reciprocal(roots),
+            RESIDUAL_SHARE if is_large else RESIDUAL_SHARE / 3,
+            self._invert_sketch(curvatures, penalty) if is_large else None,
+        )
+
+    @cached_property
+    def _sketches(self) -> np.ndarray:
+        """Nystrom's F, with ``F'F`` near the matrix. Its first rows will do too."""
+        landmarks = np.random.default_rng(0).permutation(self._n_rows)
+        landmarks = landmarks[: int(_LANDMARKS * self._n_rows**0.5)]
+        rows = self._grams[:, landmarks].astype(float)
+        jitter = _SKETCH_JITTER * np.eye(len(landmarks))
+        roots = [dpotrf(each[:, landmarks] + jitter, 1)[0] for each in rows]
+        return np.array([dtrtri(root, 1)[0] for root in roots]) @ rows
+
+    def _invert_sketch(self, curvatures: np.ndarray, penalty: np.ndarray) -> Operator:
+        """Invert the system with a sketch for its matrix, by Woodbury's identity."""
+        strength, curvatures = _strength(curvatures, penalty), curvatures[:, None]
+        sketches = self._sketches[:, : 1 + int(_LANDMARKS_USED * strength**0.5)]
+        missed = np.einsum("qnn->qn", self._grams) - np.square(sketches).sum(axis=1)
+        rest = penalty + np.maximum(missed, 0)[:, None] * curvatures
+        scale, factors = np.sqrt(curvatures) / rest, []
+        for rows, each in zip(cycle(sketches), np.sqrt(curvatures / rest)):
+            rows = rows * each
+            factors.append(dpotrf((rows @ rows.T + np.eye(len(rows))).T, 1, 0, 1)[0])
+
+        def solve(values: np.ndarray) -> np.ndarray:
+            sums = times_each(values * scale, sketches.swapaxes(1, 2))
+            for each, factor in zip(sums, factors, strict=True):
+                each[:] = dpotrs(factor, each.T, 1)[0].T
+            return values / rest - scale * times_each(sums, sketches)
+
+        return solve
+
+
+def times_grams(values: np.ndarray, grams: np.ndarray) -> np.ndarray:
+    """Do as `times_each`, but faster, with matrices that are symmetric."""
+    n_grams, size, _ = grams.shape
+    flat = values.reshape(n_grams, -1, size).astype(grams.dtype, copy=False)
+    if flat.size == size:  # this reads half of the matrix
+        product = get_blas_funcs("symv", (grams,))(1, grams[0].T, flat[0, 0])
+    elif size > MOST_UNKNOWNS and flat.shape[1] <= _THIN_PRODUCT:
+        # BLAS would copy a large matrix first, which takes as long as a thin product.
+        edge, columns = size - size % _BAND, flat.swapaxes(1, 2)
+        bands = grams[:, :edge].reshape(n_grams, -1, _BAND, size) @ columns[:, None]
+        parts = bands.reshape(n_grams, edge, -1), grams[:, edge:] @ columns
+        product = np.concatenate(parts, axis=1).swapaxes(1, 2)
+    else:
+        product = flat @ grams
+    return product.astype(float, "C", copy=False).reshape(values.shape)
+
+
+def times_each(values: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    """Multiply members' values by one matrix, or each by its own, in its precision."""
+    flat = values.reshape(len(matrices), -1, values.shape[2])
+    product = flat.astype(matrices.dtype, copy=False) @ matrices
+    return product.reshape(*values.shape[:2], -1).astype(float, copy=False)

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.filters import silenced
-from ..plot._style import own_settings
+from .._utils.notices import silenced
+from ..plot._display import own_settings
 
 # Every rule is under one class, so that a notebook's own styles are left alone.
 _STYLE = """

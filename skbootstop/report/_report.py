@@ -10,18 +10,27 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from tqdm import tqdm
 
-from .._utils.docs import borrows_docs
 from .._utils.notices import hold_notices
-from .._utils.numbers import SEED_LIMIT
-from .._utils.threads import one_blas_thread
-from .._utils.typing import Learner, Seed, TableLike
+from .._utils.numbers import SEED_LIMIT, one_blas_thread
+from .._utils.typing import Learner, Seed, TableLike, borrows_docs
 from ..bootstrap._summary import describe_rows
 from ..inspection import oob_evaluate
-from ..inspection._training_data import pair_with_data
-from ..plot._style import require_matplotlib
-from . import _inputs, _scores, _training
+from ..inspection._fitted import pair_with_data
+from ..plot._display import require_matplotlib
 from ._html import Html, document, fragment, note, tag
-from ._study import Study
+from ._sections import (
+    Study,
+    cohort,
+    columns,
+    effects,
+    importance,
+    methods,
+    out_of_bag_calibration,
+    scores,
+    stopping,
+    verdict,
+    warnings,
+)
 
 _TITLE = "Model report"
 _PATIENCE = 2  # the seconds before a progress bar shows
@@ -123,24 +132,24 @@ def make_report(
             model, fitted, X, y, X_test, y_test, pos_label, int(seed), notices
         )
         sections: dict[str, Callable[[Study], list[Html]]] = {
-            "Scores": _scores.scores,
-            "Data": _inputs.columns,
-            "Stopping": _training.stopping,
-            "Calibration": _scores.out_of_bag_calibration,
-            "Importance": _inputs.importance,
-            "Main effects": _inputs.effects,
-            "Test cohort": _scores.cohort,
-            "Warnings": _training.warnings,
-            "Methods": _training.methods,
+            "Scores": scores,
+            "Data": columns,
+            "Stopping": stopping,
+            "Calibration": out_of_bag_calibration,
+            "Importance": importance,
+            "Main effects": effects,
+            "Test cohort": cohort,
+            "Warnings": warnings,
+            "Methods": methods,
         }
         study.test_scores  # noqa: B018 (a flawed cohort is an error, and comes at once)
         bar = tqdm(sections.items(), "Report", delay=_PATIENCE, leave=False)
         parts = [_section(title, write, study) for title, write in bar]
-        verdict = _scores.verdict(study)
+        lead = verdict(study)
     ensemble = fitted.ensemble
     rows = describe_rows(fitted.record, getattr(ensemble, "n_features_in_", None))
     subject = note(f"{type(ensemble).__name__}, fitted on {rows}.")
-    return Report(fragment(tag("h1", _TITLE), subject, verdict, *parts))
+    return Report(fragment(tag("h1", _TITLE), subject, lead, *parts))
 
 
 def _section(title: str, write: Callable[[Study], list[Html]], study: Study) -> Html:

@@ -1,15 +1,12 @@
 """How each kind of learner takes one training step."""
 
-from ._adapters._boosting import GradientBoostingTrainer, HistBoostingTrainer
-from ._adapters._composite import PipelineTrainer, TransformedTargetTrainer
-from ._adapters._lightgbm import LightGBMTrainer
-from ._adapters._mlp import MLPTrainer
-from ._adapters._partial_fit import PartialFitTrainer
-from ._adapters._sgd import SGDTrainer
-from ._adapters._skorch import SkorchTrainer
-from ._adapters._xgboost import XGBoostTrainer
-from ._registry import register_stepper, register_trainer
-from ._stepper import Stepper
+from .._engine._trainer import Stepper, register_stepper, register_trainer
+from ._boosting import GradientBoostingTrainer, HistBoostingTrainer
+from ._composite import PipelineTrainer, TransformedTargetTrainer
+from ._foreign_boosting import LightGBMTrainer, XGBoostTrainer
+from ._mlp import MLPTrainer
+from ._partial_fit import PartialFitTrainer, SGDTrainer
+from ._skorch import SkorchTrainer
 
 __all__ = ["Stepper", "register_stepper"]
 

@@ -20,9 +20,9 @@ from sklearn.preprocessing import (
 
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop import FeedForwardRegressor
-from skbootstop._intervals import _noise
-from skbootstop._intervals._noise import Cases, InputSummary, fit_noise
-from skbootstop._intervals._warps import tabulate_warps
+from skbootstop._oob import _noise
+from skbootstop._oob._intervals import tabulate_warps
+from skbootstop._oob._noise import Cases, InputSummary, fit_noise
 
 NOISES = {
     "with the prediction": lambda X: 0.3 * np.exp(1.2 * X[:, 0]),

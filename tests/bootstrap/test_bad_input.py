@@ -16,8 +16,8 @@ from sklearn.preprocessing import StandardScaler
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop import BootstrapSearchCV, FeedForwardRegressor
+from skbootstop._engine._cohort import Cohort
 from skbootstop.resampling import BlockBootstrap, Bootstrap, GroupBootstrap
-from skbootstop.training._cohort import Cohort
 
 ROWS = np.arange(60)
 

@@ -23,7 +23,7 @@ from skbootstop import (
     LinearPathClassifier,
     LinearPathRegressor,
 )
-from skbootstop.bootstrap.blend._defaults import REGRESSORS, default_learners
+from skbootstop.bootstrap._blend import REGRESSORS, default_learners
 from skbootstop.exceptions import UnfamiliarRowsWarning
 from skbootstop.inspection import oob_evaluate, oob_permutation_importance
 from skbootstop.plot import BlendDisplay

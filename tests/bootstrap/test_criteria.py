@@ -7,8 +7,7 @@ from sklearn.linear_model import SGDClassifier
 from sklearn.metrics import log_loss, r2_score
 
 from skbootstop import BootstrapEarlyStoppingClassifier, BootstrapEarlyStoppingRegressor
-from skbootstop._tasks._class_losses import ErrorRate, LogLoss
-from skbootstop._tasks._losses import SquaredError
+from skbootstop._tasks._losses import ErrorRate, LogLoss, SquaredError
 from skbootstop.resampling import BlockBootstrap
 
 pytestmark = pytest.mark.filterwarnings("ignore:The estimated error was still")

@@ -20,11 +20,10 @@ from skbootstop import BootstrapBlendRegressor, BootstrapSearchCV
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop._oob._evaluation import evaluate_record
-from skbootstop._oob._predictions import Predictions, PredictionScorer
 from skbootstop._oob._record import OutOfBag
+from skbootstop._oob._scorers import Predictions, PredictionScorer
 from skbootstop._tasks import Classification, Regression
-from skbootstop._tasks._class_losses import LogLoss
-from skbootstop._tasks._losses import SquaredError
+from skbootstop._tasks._losses import LogLoss, SquaredError
 from skbootstop.bootstrap._ensemble import out_of_bag_of
 from skbootstop.inspection import oob_evaluate, oob_permutation_importance
 from skbootstop.resampling import BlockBootstrap

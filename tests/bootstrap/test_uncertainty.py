@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop._intervals._jackknife import Jackknife
+from skbootstop._oob._intervals import Jackknife
 
 
 @pytest.mark.filterwarnings("ignore:The estimated error was still")

@@ -16,9 +16,9 @@ from skbootstop import (
     LinearPathClassifier,
     LinearPathRegressor,
 )
-from skbootstop._oob._calibration_curve import fit_curve
-from skbootstop._tasks._calibration import Forecasts
+from skbootstop._tasks._scores import Forecasts
 from skbootstop.inspection import calibration, evaluate, oob_calibration, oob_evaluate
+from skbootstop.inspection._calibration import fit_curve
 from skbootstop.plot import CalibrationCurveDisplay
 
 RNG = np.random.RandomState(0)

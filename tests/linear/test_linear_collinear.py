@@ -8,7 +8,7 @@ from sklearn.covariance import oas
 from sklearn.datasets import load_diabetes
 
 from skbootstop import LinearEarlyStopAnalyzer
-from skbootstop._utils.shrinkage import shrink_spectrum
+from skbootstop._utils.numbers import shrink_spectrum
 from skbootstop.datasets import make_linear_problem
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -9,13 +9,11 @@ from scipy import sparse, stats
 from scipy.special import log_softmax
 
 from skbootstop._learners import _conjugate, _inputs
-from skbootstop._learners._scaling import stack_inputs
-from skbootstop._tasks._class_losses import LogLoss
-from skbootstop._tasks._losses import PoissonDeviance, SquaredError
+from skbootstop._learners._inputs import stack_inputs
+from skbootstop._tasks._losses import LogLoss, PoissonDeviance, SquaredError
 from skbootstop.neural import _systems
-from skbootstop.neural._bending import fit_bent_map
-from skbootstop.neural._descent import Descent, Problem
-from skbootstop.neural._network import Jacobian, Network
+from skbootstop.neural._core import Descent, Problem
+from skbootstop.neural._network import Jacobian, Network, fit_bent_map
 
 ALPHA = 0.3
 FORMS = [_systems.RowSystem, _systems.WeightSystem, _systems.MatrixFreeSystem]

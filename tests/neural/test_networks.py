@@ -9,8 +9,8 @@ from skbootstop import (
     FeedForwardClassifier,
     FeedForwardRegressor,
 )
-from skbootstop._learners._scaling import fit_column_map
-from skbootstop.neural._bending import fit_bent_map
+from skbootstop._learners._inputs import fit_column_map
+from skbootstop.neural._network import fit_bent_map
 
 
 def network(**params):

@@ -20,7 +20,7 @@ from skbootstop import (
     BootstrapEarlyStoppingRegressor,
     BootstrapEarlyStoppingSurvival,
 )
-from skbootstop._tasks._hazards import breslow, kaplan_meier, survival_curves
+from skbootstop._tasks._censoring import breslow, kaplan_meier, survival_curves
 from skbootstop.inspection import oob_evaluate
 
 KINDS = [BootstrapEarlyStoppingSurvival, BootstrapBlendSurvival]

@@ -22,7 +22,7 @@ from skbootstop import (
     LinearPathClassifier,
     LinearPathRegressor,
 )
-from skbootstop._learners import _conjugate
+from skbootstop._learners import _inputs as _conjugate
 from skbootstop.exceptions import DoubtfulCellsWarning
 from skbootstop.paths import _linear, _newton
 

@@ -27,7 +27,7 @@ from skbootstop import (
     LinearPathRegressor,
 )
 from skbootstop import BootstrapEarlyStoppingSurvival as Wrapper
-from skbootstop._tasks._hazards import kaplan_meier
+from skbootstop._tasks._censoring import kaplan_meier
 from skbootstop.inspection import (
     holdout_stopping_law,
     oob_evaluate,

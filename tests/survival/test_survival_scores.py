@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from skbootstop._tasks import Survival
-from skbootstop._tasks._hazards import (
+from skbootstop._tasks._censoring import (
     RiskSets,
     breslow,
     kaplan_meier,

@@ -24,7 +24,7 @@ from skbootstop import (
 )
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop._unknown._cloud import fit_cloud
+from skbootstop._tables._imputation import fit_gaussian
 from skbootstop.exceptions import DoubtfulCellsWarning, UnfamiliarRowsWarning
 from skbootstop.inspection import check_rows
 
@@ -62,7 +62,7 @@ def test_the_cloud_agrees_with_the_whole_covariance(shape):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(shape[0], 3)) @ rng.normal(size=(3, shape[1]))
     X += rng.normal(size=shape)
-    cloud, _ = fit_cloud(X, np.arange(len(X)))
+    cloud, _ = fit_gaussian(X, np.arange(len(X)))
     Z, own, rest = cloud.standardize(X), np.array([1, 3]), [0, 2, *range(4, shape[1])]
     full = cloud.covariance(np.arange(shape[1]))
     shrinkage = 1 - full[0, 1] / np.cov(Z.T)[0, 1]
@@ -78,7 +78,7 @@ def test_the_cloud_agrees_with_the_whole_covariance(shape):
 def test_held_out_distances_are_those_from_the_other_units():
     rng = np.random.default_rng(0)
     X, units = rng.normal(size=(30, 3)) @ rng.normal(size=(3, 3)), np.arange(30) // 5
-    cloud, distances = fit_cloud(X, units)
+    cloud, distances = fit_gaussian(X, units)
     Z, full = cloud.standardize(X), cloud.covariance(np.arange(3))
     share = full[0, 1] / (Z.T @ Z)[0, 1]
     expected = [

@@ -20,7 +20,7 @@ from sklearn.preprocessing import (
 
 from skbootstop import BootstrapBlendRegressor
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop.training import _cohort
+from skbootstop._engine import _cohort
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore:.*(error was still falling|never out of bag)"),

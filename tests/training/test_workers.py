@@ -11,8 +11,7 @@ from sklearn.model_selection import KFold
 
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop import BootstrapSearchCV
-from skbootstop._utils.filters import silenced
-from skbootstop._utils.notices import warn
+from skbootstop._utils.notices import silenced, warn
 
 BRIEF = {"resampling": KFold(4), "max_iter": 30, "n_iter_no_change": None, "tol": 0.5}
 

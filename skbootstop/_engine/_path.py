@@ -1,0 +1,341 @@
+"""One learner's path: its members trained in step, and kept at the best iteration."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from tqdm.auto import tqdm
+
+from .._oob._members import threshold_of
+from .._oob._record import MAX_UNITS, Dataset, OutOfBag
+from .._oob._resamples import Draw
+from .._oob._scorers import Scorer, Scoring
+from .._tasks import Task
+from .._tasks._losses import LossLimits
+from .._utils.notices import notify, warn
+from .._utils.typing import Learner
+from ..resampling import Resample
+from ._cohort import Cohort, Report, Workload
+from ._criteria import (
+    Batch,
+    ByRows,
+    Criterion,
+    Estimate,
+    Meter,
+    join,
+    plausible_range,
+    standard_errors,
+)
+from ._trainer import DivergenceError, Trainer, make_trainer
+
+# Each block is a round trip to the workers, so a long run asks for long ones.
+_EARLY_BLOCK, _LONGEST_BLOCK = 20, 100
+_MEASUREMENT_BYTES = 2**27  # room for those of one block
+# A loss past the limit has exploded only if it has also grown by this factor, for a
+# learner may start far off and recover; unless it is this far past the limit.
+_EXPLOSIVE_GROWTH, _BEYOND_RECOVERY = 1e3, 1e7
+# Gamma is still falling if it gained in the last tenth of the run, 5 steps at most.
+_RECENT_PART, _RECENT_STEPS = 10, 5
+_STEPS_TO_SEE_A_TREND = 3
+_SCALE = "Scale the inputs (StandardScaler) and the target (TransformedTargetRegressor)"
+_SCALING_ADVICE = f"{_SCALE}, or lower the learning rate."
+
+
+@dataclass(frozen=True)
+class StoppingRule:
+    """When to end. `patience` is None to run to `max_iter`."""
+
+    max_iter: int
+    patience: int | None
+    tol: float
+    min_iter: int  # past a plateau: patience ends no run sooner, or while it recovers
+
+
+@dataclass
+class Run:
+    """The iterations so far, and the means to rebuild the best one's members."""
+
+    estimates: list[Estimate] = field(default_factory=list)
+    best_iter: int = 0
+    best_reports: tuple[Report, ...] = ()
+    last_gain: int = 0
+    reason: str | None = None
+
+    def at(self, iteration: int) -> Estimate:
+        """Return the estimate after this many iterations."""
+        return self.estimates[iteration - 1]
+
+
+def run_until_stop(
+    cohort: Cohort,
+    criterion: Callable[[tuple[Report, ...]], Estimate | None],
+    rule: StoppingRule,
+    limits: LossLimits,
+    bytes_per_iteration: int,
+    verbose: bool,
+) -> Run:
+    """Advance the cohort until the rule ends it, and warn of a bad ending."""
+    run = Run()
+    longest = max(1, _MEASUREMENT_BYTES // bytes_per_iteration)
+    bar = tqdm(total=rule.max_iter, desc="Training", disable=not verbose)
+    with bar, np.errstate(over="ignore", invalid="ignore"):
+        while run.reason is None:
+            done = len(run.estimates)
+            wanted = min(max(done, _EARLY_BLOCK), _LONGEST_BLOCK)
+            if rule.patience is not None:
+                # Patience cannot end sooner, so none of these steps is wasted.
+                end = max(max(run.last_gain, 1) + rule.patience, rule.min_iter)
+                wanted = min(wanted, max(end - done, 1))
+            for reports in cohort.advance(wanted, min(longest, rule.max_iter - done)):
+                _record(run, criterion(reports), reports, rule, limits)
+                if run.reason is not None:
+                    break
+            if cohort.diverged and run.reason is None:
+                run.reason = "diverged"
+            if verbose and run.estimates:
+                now, best = run.estimates[-1].gamma, run.at(run.best_iter).gamma
+                bar.set_postfix(gamma=now, best=best, best_iter=run.best_iter)
+                bar.update(len(run.estimates) - done)
+    _report_ending(run, rule, limits)
+    return run
+
+
+def run_for(cohort: Cohort, n_iter: int) -> Learner:
+    """Train a cohort of one for exactly this long, and return its member."""
+    done = 0
+    while done < n_iter:
+        steps = cohort.advance(n_iter - done, n_iter - done)
+        if cohort.diverged:
+            raise DivergenceError(f"The refit on all rows diverged. {_SCALING_ADVICE}")
+        done += len(steps)
+    return steps[-1][0].builds[0]()
+
+
+def _record(
+    run: Run,
+    estimate: Estimate | None,
+    reports: tuple[Report, ...],
+    rule: StoppingRule,
+    limits: LossLimits,
+) -> None:
+    if estimate is None:
+        run.reason = "diverged"
+        return
+    run.estimates.append(estimate)
+    iteration = len(run.estimates)
+    if iteration == 1 or estimate.gamma < run.at(run.best_iter).gamma:
+        run.best_iter, run.best_reports = iteration, reports
+    # Against the last gain and not the best, so that slow progress adds up.
+    reference = run.at(run.last_gain).gamma
+    if iteration == 1 or estimate.gamma < reference - rule.tol * abs(reference):
+        run.last_gain = iteration
+
+    loss, first_loss = estimate.worst_training_loss, run.at(1).worst_training_loss
+    has_exploded = loss > max(_EXPLOSIVE_GROWTH * first_loss, limits.explosion)
+    end = max(run.last_gain + (rule.patience or np.inf), rule.min_iter)
+    before = run.at(iteration - 1).gamma
+    is_recovering = rule.min_iter and estimate.gamma < before - rule.tol * abs(before)
+    if has_exploded or loss > _BEYOND_RECOVERY * limits.explosion:
+        run.reason = "diverged"
+    elif iteration >= end and not is_recovering:
+        run.reason = "patience"
+    elif iteration == rule.max_iter:
+        run.reason = "max_iter"
+
+
+def _report_ending(run: Run, rule: StoppingRule, limits: LossLimits) -> None:
+    n_iter = len(run.estimates)
+    if n_iter == 0:
+        raise DivergenceError(
+            "A member diverged in its first iteration: its numbers are not finite. "
+            + _SCALING_ADVICE
+        )
+    is_falling = n_iter - run.last_gain <= min(n_iter // _RECENT_PART, _RECENT_STEPS)
+    is_cut_short = run.reason == "max_iter" and is_falling
+    best = run.at(run.best_iter)
+    is_hopeless = best.worst_training_loss > limits.in_bag
+    if is_hopeless and not (is_cut_short and _is_learning(run)):
+        run.reason = "diverged"
+        message = (
+            "A member diverged: even at the best iteration it fits its own rows far "
+            f"worse than a constant would. Do not use this model. {_SCALING_ADVICE}"
+        )
+    elif run.reason == "diverged":
+        message = (
+            f"A member diverged after {n_iter} iterations; the members of iteration "
+            f"{run.best_iter} are kept. {_SCALING_ADVICE}"
+        )
+    elif best.out_of_bag_loss > limits.out_of_bag and not is_hopeless:
+        message = (
+            "Even at the best iteration, the members' out-of-bag loss is far worse "
+            "than a constant's. Look for unscaled inputs, overconfident probabilities, "
+            "extreme outliers, or columns that hardly vary within a resample, such as "
+            "more principal components than half the rows."
+        )
+    elif is_cut_short:
+        cure = "Raise max_iter, or the base's learning rate if it has one."
+        if best.out_of_bag_loss > limits.guess:
+            cure = (
+                "It is worse than a constant's, most often because of unscaled inputs. "
+                f"{_SCALE}, or raise max_iter."
+            )
+        message = (
+            f"The estimated error was still falling at max_iter={rule.max_iter}. {cure}"
+            " For a blend, list a wrapper with a higher max_iter in its estimators."
+        )
+    else:
+        return
+    notify(ConvergenceWarning(message))
+
+
+def _is_learning(run: Run) -> bool:
+    """Tell a poor start, which improves steadily, from a member that bounces."""
+    losses = [estimate.worst_training_loss for estimate in run.estimates]
+    return len(losses) >= _STEPS_TO_SEE_A_TREND and bool((np.diff(losses) < 0).all())
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to train and stop one learner. Fields are a wrapper's checked parameters."""
+
+    max_iter: int
+    n_iter_no_change: Any
+    tol: float
+    criterion: type[Criterion]
+    scoring: Scoring
+    refit: bool
+    n_jobs: int | None
+    verbose: bool
+
+
+@dataclass(frozen=True)
+class StoppedPath:
+    """The curves of a run, and its members as they were at the stop."""
+
+    gamma: np.ndarray
+    gamma_se: np.ndarray
+    curves: ByRows[np.ndarray]
+    beta: float
+    best_iter: int
+    best_iter_range: tuple[int, int]
+    stop_reason: str | None
+    members: list[Learner]
+    samples: list[np.ndarray]  # each one's rows in the user's table, with repeats
+    refit: Learner | None  # trained on all rows, for as long
+    out_of_bag: OutOfBag
+    unit_losses: np.ndarray  # summed over members, for each iteration and unit
+
+
+def train_path(
+    table: Dataset,
+    draw: Draw,
+    learner: Learner,
+    task: Task,
+    settings: Settings,
+    test: Dataset | None = None,
+) -> StoppedPath:
+    """Train a member on each resample of the user's rows, until the rule ends it."""
+    table, kind = table.take(draw.kept), settings.criterion
+    task = task.with_threshold(threshold_of(learner))
+    trainer = make_trainer(clone(learner), task.working_task)
+    patience, min_iter = settings.n_iter_no_change, 0
+    if patience == "auto":
+        min_iter = trainer.min_iter(table.X, table.weights)
+        patience = trainer.patience()
+    rule = StoppingRule(settings.max_iter, patience, settings.tol, min_iter)
+    scorer = _make_scorer(settings.scoring, task, trainer)
+    loss = task.stopping_loss(trainer.loss()).for_targets(table.y, table.weights)
+    units, unit_losses = draw.units % MAX_UNITS, []
+    batches = _cut_into_batches(draw, trainer.batch_size(table.X))
+    n_batches = len(batches)
+    if kind.needs_full_fit:
+        batches.append(_on_all_rows(table, draw, kind.needs_full_response))
+    meter = Meter(table, test, units, task, loss, scorer, kind.counts_repeats, batches)
+    criterion = kind(meter, draw.resamples)
+
+    def estimate(reports: tuple[Report, ...]) -> Estimate | None:
+        measured = [report.observation for report in reports]
+        full_fit = measured.pop() if kind.needs_full_fit else None
+        members = join(measured)
+        unit_losses.append(members.unit_losses.sum(axis=0))
+        return criterion.estimate(members, full_fit)
+
+    limits = LossLimits()  # overconfident probabilities can still rank well
+    if scorer is None or not loss.gives_chances:
+        limits = loss.limits(loss.encode(table.y), table.weights / table.weights.sum())
+    cohort = _enrol(table, task, trainer, batches, meter, settings.n_jobs)
+    size = meter.bytes_per_iteration()
+    run = run_until_stop(cohort, estimate, rule, limits, size, settings.verbose)
+    best = run.best_reports[:n_batches]
+    responses = [each for report in best for each in report.observation.responses]
+    gamma = np.array([each.gamma for each in run.estimates])
+    deviations = np.array([each.deviations for each in run.estimates])
+    refit = None
+    if settings.refit:
+        alone = _enrol(table, task, trainer, [_on_all_rows(table, draw)], None, 1)
+        refit = run_for(alone, run.best_iter)
+    tests = [draw.kept[test] for _, test in draw.resamples]
+    weights, y, units = map(draw.spread, (table.weights, table.y, draw.units))
+    return StoppedPath(
+        gamma,
+        standard_errors(deviations),
+        ByRows(*np.array([each.means for each in run.estimates]).T.copy()),
+        criterion.beta,
+        run.best_iter,
+        plausible_range(gamma, deviations, is_r2=settings.scoring == "r2"),
+        run.reason,
+        [build() for report in best for build in report.builds],
+        [draw.kept[train] for train, _ in draw.resamples],
+        refit,
+        OutOfBag(tests, responses, weights, task, loss, y, units),
+        np.array(unit_losses[: len(gamma)]),
+    )
+
+
+def _make_scorer(scoring: Scoring, task: Task, trainer: Trainer) -> Scorer | None:
+    has_scorer = not (isinstance(scoring, str) and scoring == "loss")
+    task.check_objective(trainer.objective(), has_scorer)
+    if has_scorer:
+        return Scorer(scoring, task, hasattr(trainer.estimator, "predict_proba"))
+    if task.has_residuals and (scorer := trainer.matching_scorer()) is not None:
+        warn(
+            "The base is trained on a loss that does not aim at the mean, but it is "
+            "stopped on the squared error, which does. To stop it on its own loss, "
+            f"take that from sklearn.metrics: pass scoring={scorer}."
+        )
+    return None
+
+
+def _cut_into_batches(draw: Draw, most: int) -> list[Batch]:
+    """Share the members evenly among the fewest batches of at most this size."""
+    n_members = len(draw.seeds)
+    size = math.ceil(n_members / math.ceil(n_members / most))
+    return [
+        Batch(draw.resamples[i : i + size], draw.seeds[i : i + size], True)
+        for i in range(0, n_members, size)
+    ]
+
+
+def _on_all_rows(table: Dataset, draw: Draw, reports_response: bool = False) -> Batch:
+    every = np.arange(table.n_rows)
+    return Batch([Resample(every, every)], [draw.full_seed], reports_response)
+
+
+def _enrol(
+    table: Dataset,
+    task: Task,
+    trainer: Trainer,
+    batches: list[Batch],
+    meter: Meter | None,
+    n_jobs: int | None,
+) -> Cohort:
+    tables = () if meter is None else (table, meter.test)
+    watched = tuple(each.X for each in tables if each is not None)
+    trains = [[train for train, _ in batch.resamples] for batch in batches]
+    y, params = task.working_targets(table.y, table.weights, table.params)
+    workload = Workload(table.X, y, params, trains, watched, meter)
+    return Cohort([trainer.start(batch.seeds) for batch in batches], workload, n_jobs)

@@ -1,0 +1,421 @@
+"""The interface between the stopping loop and a learner, and its registry."""
+
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from sklearn import config_context, get_config
+from sklearn.base import BaseEstimator, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
+
+from .._oob._members import take_snapshot
+from .._tasks import Task
+from .._tasks._losses import Loss
+from .._utils.rows import count_rows, take_params, take_rows
+from .._utils.typing import Learner, Params, Seed, TableLike
+
+Build = Callable[[], Learner]  # picklable; gives a member as a fitted estimator
+MemberStep = tuple[list[np.ndarray], Build]
+
+_SMALL_ENTRIES = 2**17
+
+
+class DivergenceError(ValueError):
+    """A learner's numbers are no longer finite."""
+
+
+@dataclass(frozen=True)
+class MemberData:
+    """The whole table, a member's rows in it, and the inputs to predict."""
+
+    X: TableLike
+    y: np.ndarray
+    params: Params
+    train: np.ndarray
+    watched: tuple[TableLike, ...]
+    spare_bytes: int = 0  # the member's room for tables that it keeps between blocks
+
+    def in_bag(self) -> tuple[TableLike, np.ndarray, Params]:
+        """Return X, y and the fit parameters of the resample, with its repeats."""
+        return (
+            take_rows(self.X, self.train),
+            self.y[self.train],
+            take_params(self.params, self.train, count_rows(self.X)),
+        )
+
+
+class Step(NamedTuple):
+    """A batch of members after one iteration."""
+
+    responses: list[np.ndarray]  # for each watched input: members by rows by outputs
+    builds: list[Build]
+
+
+class Trainer:
+    """Advances a batch of members of one learner.
+
+    The instance made from the base never trains. It answers questions about the
+    learner, and `start` gives the instances that do train, which must be picklable.
+    """
+
+    def __init__(self, estimator: Learner, task: Task) -> None:
+        self.estimator = estimator
+        self.task = task
+        self.iteration = 0
+        self.snapshot_bytes = 0  # what one member's builder holds, once that is known
+
+    @classmethod
+    def handles(cls, estimator: Learner) -> bool:
+        """Tell whether this trainer is the one for a learner."""
+        raise NotImplementedError
+
+    def check(self, param_names: Collection[str]) -> None:
+        """Raise ValueError if the learner cannot be stepped with these parameters."""
+
+    def patience(self) -> int:
+        """Return how many iterations without a gain end a run."""
+        return 20  # 10 stops Adam too soon
+
+    def min_iter(self, X: TableLike, weights: np.ndarray) -> int:
+        """Return how many iterations it takes to pass the learner's plateaus."""
+        parts = (
+            part for part in parts_of(self.estimator) if hasattr(part, "_min_iter")
+        )
+        return max((part._min_iter(X, weights) for part in parts), default=0)
+
+    def loss(self) -> Loss:
+        """Return the loss to stop on."""
+        return self.task.default_loss(hasattr(self.estimator, "predict_proba"))
+
+    def array_checks(self, X: TableLike) -> Params | None:
+        """Return how `check_array` should clean X, or None to leave X untouched."""
+        tags = tags_of(self.estimator).input_tags
+        return {
+            "accept_sparse": "csr",
+            "dtype": [np.float64, np.float32],
+            "order": "C",
+            "ensure_all_finite": "allow-nan" if tags.allow_nan else True,
+        }
+
+    def objective(self) -> object:
+        """Return the loss that the learner's parameters name, if they name one."""
+        return getattr(self.estimator, "loss", None)
+
+    def matching_scorer(self) -> str | None:
+        """Return the `scoring` to write, if the learner does not aim at the mean."""
+        return None
+
+    def batch_size(self, X: TableLike) -> int:
+        """Return the most members to train together on this table."""
+        return 1
+
+    def start(self, seeds: Sequence[int]) -> "Trainer":
+        """Return the trainer of a new batch, with a member for each seed."""
+        raise NotImplementedError
+
+    def block_length(self, wanted: int, spare_bytes: int) -> int:
+        """Return how many steps to take at once, given a member's room for builders."""
+        if not self.snapshot_bytes:
+            return 1
+        return max(1, min(wanted, spare_bytes // self.snapshot_bytes))
+
+    def run(self, samples: Sequence[MemberData], n_steps: int) -> Iterator[Step]:
+        """Take more steps, each member on its sample, which never changes."""
+        raise NotImplementedError
+
+
+class SoloTrainer(Trainer):
+    """Trains batches of one: `estimator` is the member, and `step` advances it."""
+
+    def start(self, seeds: Sequence[int]) -> Trainer:
+        (seed,) = seeds
+        trainer = type(self)(clone(self.estimator), self.task)
+        trainer.seed(seed)
+        return trainer
+
+    def seed(self, seed: int) -> None:
+        """Make the member ready for its first step."""
+        seed_params(self.estimator, seed)
+
+    def run(self, samples: Sequence[MemberData], n_steps: int) -> Iterator[Step]:
+        for responses, build in self.run_member(samples[0], n_steps):
+            yield Step([response[None] for response in responses], [build])
+
+    def run_member(self, sample: MemberData, n_steps: int) -> Iterator[MemberStep]:
+        """Yield the member's responses and its builder after each step."""
+        X, y, params = sample.in_bag()
+        for _ in range(n_steps):
+            # The rows never change, so the first step's look at them serves all.
+            with config_context(assume_finite=self.iteration > 0 or None):
+                member = self.step(X, y, params)
+                self.iteration += 1
+                responses = [self.task.respond(member, x) for x in sample.watched]
+            build, self.snapshot_bytes = take_snapshot(member)
+            yield responses, build
+
+    def step(self, X: TableLike, y: np.ndarray, params: Params) -> Learner:
+        """Take one step; return an estimator that speaks the user's data."""
+        raise NotImplementedError
+
+
+class Abreast(Trainer):
+    """A batch whose members train apart, and are measured together."""
+
+    def __init__(self, solos: Sequence[Trainer]) -> None:
+        super().__init__(solos[0].estimator, solos[0].task)
+        self._solos = solos
+
+    def block_length(self, wanted: int, spare_bytes: int) -> int:
+        return min(solo.block_length(wanted, spare_bytes) for solo in self._solos)
+
+    def run(self, samples: Sequence[MemberData], n_steps: int) -> Iterator[Step]:
+        pairs = zip(self._solos, samples, strict=True)
+        return side_by_side([solo.run([sample], n_steps) for solo, sample in pairs])
+
+
+def side_by_side(
+    runs: Sequence[Iterator[Step]], positions: Sequence[int] | None = None
+) -> Iterator[Step]:
+    """Join the runs of a batch's parts; `positions` are their members' places in it."""
+    if len(runs) == 1:
+        yield from runs[0]
+        return
+    order = None if positions is None else np.argsort(positions)
+    for steps in zip(*runs, strict=True):
+        parts = zip(*(step.responses for step in steps), strict=True)
+        responses = [np.concatenate(each) for each in parts]
+        builds = [build for step in steps for build in step.builds]
+        if order is not None:
+            responses = [each[order] for each in responses]
+            builds = [builds[q] for q in order]
+        yield Step(responses, builds)
+
+
+def is_small(X: TableLike) -> bool:
+    """Tell whether each member of a batch can hold a table like this at once."""
+    return count_rows(X) * math.prod(getattr(X, "shape", ())[1:]) <= _SMALL_ENTRIES
+
+
+def tags_of(estimator: Learner) -> Tags:
+    """Return an estimator's tags, or the defaults if it, or a part of it, has none."""
+    try:
+        return get_tags(estimator)
+    except (AttributeError, TypeError):
+        return get_tags(BaseEstimator())
+
+
+def parts_of(estimator: Learner) -> list[Learner]:
+    """List an estimator and those in it, except frozen ones, which clones share."""
+    values = (estimator, *estimator.get_params().values())
+    frozen = [each for each in values if isinstance(each, FrozenEstimator)]
+    shared = {id(part) for each in frozen for part in (each, each.estimator)}
+    return [
+        each
+        for each in values
+        if hasattr(each, "get_params")
+        and not isinstance(each, type)
+        and id(each) not in shared
+    ]
+
+
+def seed_params(estimator: Learner, seed: Seed) -> None:
+    """Set every ``random_state`` in an estimator, nested ones included."""
+    names = [
+        name
+        for name, value in estimator.get_params().items()
+        if name.rpartition("__")[2] == "random_state" and value != "deprecated"
+    ]
+    estimator.set_params(**dict.fromkeys(names, seed))
+
+
+def comes_from(estimator: Learner, package: str) -> bool:
+    """Recognize a learner of an optional package without importing it."""
+    return any(
+        kind.__module__.partition(".")[0] == package for kind in type(estimator).__mro__
+    )
+
+
+def refuse_own_stopping(estimator: Learner, cure: str) -> ValueError:
+    """Build the error for a base that would stop itself."""
+    return ValueError(
+        f"{type(estimator).__name__} has its own early stopping on, which would hold "
+        f"out rows and stop by itself. {cure}"
+    )
+
+
+_METHODS = ("fit", "partial_fit")
+
+
+def share_requests(estimator: Learner) -> Learner:
+    """Make a request on either method count for both, in a clone and all its parts.
+
+    A Pipeline routes by ``fit``, and a multi-output learner by ``partial_fit``.
+    """
+    if get_config()["enable_metadata_routing"]:
+        for part in parts_of(estimator):
+            if all(hasattr(part, f"set_{method}_request") for method in _METHODS):
+                _share(part)
+    return estimator
+
+
+def _share(learner: Learner) -> None:
+    routing = get_routing_for_object(learner)
+    if not isinstance(routing, MetadataRequest):
+        return  # a router, whose parts make the requests
+    defaults = get_routing_for_object(type(learner)(**learner.get_params(deep=False)))
+    # Where the two disagree, partial_fit is the one that is called.
+    chosen = {
+        name: alias
+        for method in _METHODS
+        for name, alias in getattr(routing, method).requests.items()
+        if alias != getattr(defaults, method).requests.get(name)
+    }
+    for method in _METHODS:
+        if known := chosen.keys() & getattr(routing, method).requests.keys():
+            setter = getattr(learner, f"set_{method}_request")
+            setter(**{name: chosen[name] for name in known})
+
+
+class Stepper:
+    """Teach the wrappers how one kind of learner takes a training step.
+
+    Subclass it, write :meth:`handles` and :meth:`step`, and pass the subclass to
+    :func:`register_stepper`. Each member gets an instance of its own, which must
+    be picklable, as must the learner.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The member: an unfitted clone, seeded before its first step.
+    classes : ndarray or None
+        All class labels, or None in regression.
+
+    Attributes
+    ----------
+    estimator : estimator
+        The member, for :meth:`step` to train in place.
+    classes : ndarray or None
+        All class labels; a resample may miss some.
+    iteration : int
+        The steps taken so far.
+    """
+
+    def __init__(self, estimator: Learner, classes: np.ndarray | None) -> None:
+        self.estimator = estimator
+        self.classes = classes
+        self.iteration = 0
+
+    @classmethod
+    def handles(cls, estimator: Learner) -> bool:
+        """Tell whether this stepper is the one for a learner.
+
+        Parameters
+        ----------
+        estimator : estimator
+            The wrapper's base.
+
+        Returns
+        -------
+        bool
+            True to claim it.
+        """
+        raise NotImplementedError
+
+    def check(self, param_names: Collection[str]) -> None:
+        """Raise ValueError, before any training, if the learner cannot be stepped.
+
+        Parameters
+        ----------
+        param_names : collection of str
+            The fit parameters that :meth:`step` would be given.
+        """
+
+    def step(self, X: Any, y: np.ndarray, **params: Any) -> None:
+        """Train ``self.estimator`` for one more iteration.
+
+        Parameters
+        ----------
+        X : ndarray or sparse matrix of shape (n_drawn, n_features)
+            The member's rows, with their repeats; the same on every call.
+        y : ndarray of shape (n_drawn,) or (n_drawn, n_targets)
+            Their targets.
+        **params : dict
+            Fit parameters, per-row values resampled with their rows.
+        """
+        raise NotImplementedError
+
+
+class StepperTrainer(SoloTrainer):
+    """Runs a user's stepper as a batch of one."""
+
+    def __init__(self, kind: type[Stepper], estimator: Learner, task: Task) -> None:
+        self._stepper = kind(estimator, task.labels())
+        super().__init__(self._stepper.estimator, task)
+
+    def check(self, param_names: Collection[str]) -> None:
+        self._stepper.check(param_names)
+
+    def start(self, seeds: Sequence[int]) -> Trainer:
+        trainer = StepperTrainer(type(self._stepper), clone(self.estimator), self.task)
+        trainer.seed(*seeds)
+        return trainer
+
+    def step(self, X: TableLike, y: np.ndarray, params: Params) -> Learner:
+        self._stepper.step(X, y, **params)
+        self._stepper.iteration += 1
+        return self._stepper.estimator
+
+
+_kinds: list[type[Trainer | Stepper]] = []
+_Kind = TypeVar("_Kind", bound=type[Stepper])
+
+
+def register_trainer(kind: type[Trainer]) -> None:
+    """Add one of the package's own trainers, ahead of those added before it."""
+    _kinds.insert(0, kind)
+
+
+def register_stepper(stepper: _Kind) -> _Kind:
+    """Let the wrappers use a :class:`Stepper`; it also works as a class decorator.
+
+    The stepper registered last is asked first, so yours can replace a built-in one.
+
+    Parameters
+    ----------
+    stepper : subclass of Stepper
+        The class, not an instance.
+
+    Returns
+    -------
+    type
+        The same class.
+    """
+    if not (isinstance(stepper, type) and issubclass(stepper, Stepper)):
+        raise TypeError(f"stepper must be a subclass of Stepper; got {stepper!r}.")
+    _kinds.insert(0, stepper)
+    return stepper
+
+
+def make_trainer(estimator: Learner, task: Task) -> Trainer:
+    """Return the trainer that starts the members. The learner must be a clone."""
+    if isinstance(estimator, FrozenEstimator):
+        raise ValueError(
+            "A frozen estimator cannot be trained. Pass the estimator itself, without "
+            "FrozenEstimator."
+        )
+    share_requests(estimator)
+    for kind in _kinds:
+        if not kind.handles(estimator):
+            continue
+        if issubclass(kind, Stepper):
+            return StepperTrainer(kind, estimator, task)
+        return kind(estimator, task)
+    raise ValueError(
+        f"{type(estimator).__name__} cannot be trained a step at a time: it has no "
+        "partial_fit and is no known booster. Use an iterative learner, or add a "
+        "skbootstop.training.Stepper for this one."
+    )

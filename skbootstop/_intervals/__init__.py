@@ -1,1 +1,0 @@
-"""Prediction intervals, from the out-of-bag residuals."""

@@ -1,0 +1,377 @@
+"""A fitted ensemble beside a table: its training data, or rows to check."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias, TypeVar
+
+import joblib
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from .._oob._record import OutOfBag
+from .._oob._scorers import Predictions, PredictionScorer, Scoring
+from .._tables import count_unknown, judge_rows, select_columns
+from .._utils.notices import hold_notices, silenced, warn
+from .._utils.rows import (
+    as_table,
+    column_names,
+    columns_of,
+    count_rows,
+    is_frame,
+    is_pandas,
+    own_copy,
+    take_rows,
+)
+from .._utils.typing import Learner, TableLike
+from ..bootstrap import BootstrapSearchCV
+from ..bootstrap._answers import ask_members
+from ..bootstrap._blend import BaseBlend
+from ..bootstrap._ensemble import BaseEnsemble, memory_of, out_of_bag_of
+from ..bootstrap._headlines import Headline, headline_scores
+from ..bootstrap._inputs import check_inputs
+from ..bootstrap._new_rows import as_remembered
+from ..resampling import BlockBootstrap, label_blocks
+
+Scorings: TypeAlias = (
+    Scoring | list[str] | tuple[str, ...] | Mapping[str, Scoring] | None
+)
+_Result = TypeVar("_Result")
+
+# Asked again, a learner that draws at random answers a little otherwise, and format 1
+# kept only mean responses. Other rows change them by twice their variance.
+_OTHER_ROWS = 0.5
+# And this share of the targets' variance is allowed, for a nearly constant model.
+_NEGLIGIBLE = 0.01
+# Rows that share every member's bag are taken for a group, if two unrelated rows do
+# so with at most this chance. That takes 8 bootstrap members.
+_MERGED_BY_CHANCE = 0.01
+# A step whose two transforms move the responses by this share of the targets' variance
+# leaks about eight times as much into a score that is measured anew.
+_HARMLESS_SHIFT = 0.002
+_FOLDS_LUCK = 4  # the fit's own folds may have moved them so many times as much
+_CROSS_FITTED = (
+    "A step ahead of the model gives a row other values in fit_transform than in "
+    "transform, as a target encoder does to hide the row's own y. {} Make the whole "
+    "Pipeline the wrapper's base, so that each member fits the step on its own rows."
+)
+_SAME_DATA = "Pass the X and y that fit was given, in the same order."
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """An ensemble, the steps of any Pipeline ahead of it, and its record."""
+
+    ensemble: BaseEnsemble
+    steps: list[Learner]
+    record: OutOfBag
+    default_scoring: Scoring | None  # what the model's own `score` uses
+    leaks: bool = False  # whether the steps may tell a training row its own y
+
+    def ask(self, X: TableLike, rows: list[np.ndarray]) -> np.ndarray:
+        """Stack each member's responses to its own rows of the user's table."""
+        if self.leaks:
+            raise ValueError(
+                _CROSS_FITTED.format("Asked again, the members would see that y.")
+            )
+        return ask_members(self.ensemble, self.transform(X), rows)
+
+    def focused(self, pos_label: Any, threshold: float | None = None) -> "Fitted":
+        """Speak of one class, which is predicted above a probability."""
+        return replace(self, record=self.record.focused(pos_label, threshold))
+
+    def transform(self, X: TableLike) -> TableLike:
+        """Return the user's table as the ensemble gets it."""
+        for step in self.steps:
+            X = step.transform(own_copy(X))
+        return X
+
+    def headlines(self) -> list[Headline]:
+        """Return the scores that the model's summary gives, in its order."""
+        return headline_scores(self.record, getattr(self.ensemble, "scoring", "loss"))
+
+
+def pair_with_data(model: Learner, X: TableLike, y: ArrayLike) -> Fitted:
+    """Find the ensemble in a model, and refuse data that it was not fitted on."""
+    fitted = find_ensemble(model)
+    record, targets = fitted.record, fitted.record.task.read_targets(y)
+    n_rows = len(record.weights)
+    if (count_rows(X), len(targets)) != (n_rows, n_rows):
+        raise ValueError(
+            f"The model was fitted on {n_rows} rows, but X has {count_rows(X)} and y "
+            f"has {len(targets)}. Out-of-bag figures use the training data, and "
+            "evaluate takes a test cohort. " + _SAME_DATA
+        )
+    witness, kept = _witness(fitted), record.weights > 0
+    again = _ask_again(witness, X)
+    if record.y is None:
+        record = _complete(fitted.ensemble, record, again, targets)
+    elif not np.array_equal(record.y[kept], targets[kept]):
+        raise ValueError(f"y is not the model's training targets. {_SAME_DATA}")
+    leaks = _check_responses(witness, again, X, targets)
+    if leaks and len(np.unique(np.asarray(record.units)[kept])) < kept.sum():
+        risk = "It may read y from the row's own group or block, and flatter the score."
+        warn(_CROSS_FITTED.format(risk))
+    return replace(fitted, record=record, leaks=leaks)
+
+
+def is_training_table(fitted: Fitted, X: TableLike) -> bool:
+    """Tell whether X holds the training rows in their order, as far as is known."""
+    if (y := fitted.record.y) is None or count_rows(X) != len(y):
+        return False
+    with hold_notices():
+        again = _ask_again(witness := _witness(fitted), X)
+    try:
+        _check_responses(witness, again, X, y)
+    except ValueError:
+        return False
+    return True
+
+
+def for_each_scoring(
+    scoring: Scorings, compute: Callable[[list[Scoring | None]], list[_Result]]
+) -> _Result | dict[str, _Result]:
+    """Give one result for one scorer, and a dict of them for a list or a dict."""
+    if isinstance(scoring, list | tuple | set):
+        if not all(isinstance(name, str) for name in scoring):
+            raise ValueError(
+                "A list of scorers must hold their names. Put callables in a dict."
+            )
+        scoring = {name: name for name in scoring}
+    if not isinstance(scoring, Mapping):
+        return compute([scoring])[0]
+    if not scoring:
+        raise ValueError("scoring holds no scorers.")
+    return dict(zip(scoring, compute(list(scoring.values())), strict=True))
+
+
+def find_ensemble(model: Any) -> Fitted:
+    """Look inside Pipelines and searches for a fitted ensemble."""
+    steps, scoring = [], None
+    while isinstance(model, Pipeline | BootstrapSearchCV):
+        if isinstance(model, Pipeline):
+            # One by one, since a Pipeline that ends in a stateless step seems unfitted.
+            *ahead, model = (step for _, step in model.steps)
+            steps += [step for step in ahead if hasattr(step, "transform")]
+        else:
+            check_is_fitted(model)
+            model = model.best_estimator_
+            scoring = None if model.scoring == "loss" else model.scoring
+    if not isinstance(model, BaseEnsemble):
+        raise TypeError(
+            "Only a bootstrap wrapper, blend or search has out-of-bag rows; got "
+            f"{type(model).__name__}. From another search, pass best_estimator_."
+        )
+    check_is_fitted(model)
+    return Fitted(model, steps, out_of_bag_of(model), scoring)
+
+
+def _witness(fitted: Fitted) -> Fitted:
+    """Let a blend's heaviest path speak for it: its own record has other weights."""
+    blend = fitted.ensemble
+    if not isinstance(blend, BaseBlend):
+        return fitted
+    path = blend.named_estimators_[max(blend.weights_, key=blend.weights_.get)]
+    return replace(fitted, ensemble=path, record=out_of_bag_of(path))
+
+
+def _ask_again(fitted: Fitted, X: TableLike) -> OutOfBag:
+    record = fitted.record
+    ends = np.cumsum([len(rows) for rows in record.rows])
+    return replace(record, responses=np.split(fitted.ask(X, record.rows), ends[:-1]))
+
+
+def _check_responses(
+    fitted: Fitted, again: OutOfBag, X: TableLike, y: np.ndarray
+) -> bool:
+    """Refuse other rows than the fit's, and tell whether a step cross-fitted them."""
+    record, tested = fitted.record, fitted.record.counts() > 0
+    stored, fresh = record.mean_response()[tested], again.mean_response()[tested]
+    if np.allclose(fresh, stored):
+        return False
+    spread = record.task.extreme_responses(y[tested])[0].var(axis=0)
+    allowed = _OTHER_ROWS * stored.var(axis=0) + _NEGLIGIBLE * spread
+    first, second = _replay(fitted, X, y, tested) or (fresh, fresh)
+    shift = np.square(first - second).mean(axis=0)
+    # Steps that learn the same again had the same rows, and only their folds differ.
+    allowed += _FOLDS_LUCK * shift * np.allclose(second, fresh)
+    leaks = bool((shift > _HARMLESS_SHIFT * spread).any())
+    if (np.square(fresh - stored).mean(axis=0) > allowed).any():
+        if leaks:
+            doubt = "Either X holds other rows, or another step lacks a random_state."
+            raise ValueError(_CROSS_FITTED.format(doubt))
+        raise ValueError(
+            "X is not the model's training inputs: its members predict otherwise on "
+            f"these rows than they did in the fit. {_SAME_DATA}"
+        )
+    return leaks
+
+
+def _replay(fitted: Fitted, X: TableLike, y: Any, rows: Any) -> list[np.ndarray]:
+    """Fit copies of the steps; give the responses after fit_transform and transform."""
+    # Other rows, or a step that cannot be cloned, may fail in any way.
+    with suppress(Exception), hold_notices(), silenced():
+        copies, table = [clone(step) for step in fitted.steps], X
+        for step in copies:
+            table = step.fit_transform(own_copy(table), y)
+        both = table, replace(fitted, steps=copies).transform(X)
+        if joblib.hash(both[0]) != joblib.hash(both[1]):  # a learner may vary by itself
+            bare = replace(fitted, steps=[])
+            return [_ask_again(bare, each).mean_response()[rows] for each in both]
+    return []
+
+
+def _complete(model: Any, record: OutOfBag, again: OutOfBag, y: np.ndarray) -> OutOfBag:
+    """Add what format 1 did not keep: targets, units and each member's responses."""
+    tested, mean = np.flatnonzero(record.counts()), record.mean_response()
+    sample = Predictions(mean, y, record.weights, np.arange(len(y))).take(tested)
+    score = PredictionScorer(None, record.task, record.loss)(sample)
+    if not np.isclose(score, model.oob_score_):
+        raise ValueError(
+            f"y does not give this stored model's oob_score_. {_SAME_DATA} A "
+            "classifier of skbootstop 0.1.0 kept no sample_weight: if it had any, fit "
+            "it again."
+        )
+    if isinstance(model.resampling, BlockBootstrap):
+        units = label_blocks(model.resampling, len(y), None)
+    else:
+        units = _recover_groups(record.is_left_out())
+    # A classifier's test rows were not kept either, and a gap makes the guess inexact.
+    is_exact = np.allclose(again.mean_response()[tested], mean[tested])
+    return replace(again if is_exact else record, y=y, units=units)
+
+
+def _recover_groups(is_left_out: np.ndarray) -> np.ndarray:
+    """Number the sets of rows that are always left out together."""
+    shares = is_left_out.mean(axis=1)
+    if np.prod(shares**2 + (1 - shares) ** 2) > _MERGED_BY_CHANCE:
+        raise ValueError(
+            "This model was stored by skbootstop 0.1.0, which did not keep which rows "
+            "belong together, and its members are too few to show that. Fit it again."
+        )
+    return np.unique(is_left_out, axis=1, return_inverse=True)[1].ravel()
+
+
+def as_columns(X: Any) -> Any:
+    """Return X in a container that has columns."""
+    if not (is_frame(X) or sparse.issparse(X) or isinstance(X, np.ndarray)):
+        values = np.asarray(X)
+        # A list that mixes numbers and text must not become all text.
+        X = np.asarray(X, dtype=object) if values.dtype.kind in "SU" else values
+    if len(X.shape) < 2:
+        raise ValueError(
+            f"Importance and effects are measured by column, but X has shape {X.shape}."
+            " Fit on a table with a column for each input."
+        )
+    return X.tocsr() if sparse.issparse(X) else X
+
+
+def names_in(X: Any) -> list[str]:
+    """Name the columns for people; those of an array count from ``x0``."""
+    if is_frame(X):
+        return list(map(str, column_names(X)))
+    return [f"x{j}" for j in range(X.shape[1])]
+
+
+def find_columns(X: Any, wanted: Any) -> list[int]:
+    """Return the positions of columns, given by names, positions, a mask or a slice."""
+    return select_columns(column_names(X) if is_frame(X) else range(X.shape[1]), wanted)
+
+
+def values_in(table: Any, column: int, rows: np.ndarray) -> list[Any]:
+    """Return some cells of a column as plain values."""
+    part = take_rows(table, rows)
+    if is_frame(part):
+        return columns_of(part, [column])[0].to_list()
+    return (part.toarray() if sparse.issparse(part) else part)[:, column].tolist()
+
+
+def with_columns_from(
+    table: Any, columns: Sequence[int], source: Any, donors: np.ndarray
+) -> TableLike:
+    """Return a copy whose row i has these columns of the source's row ``donors[i]``."""
+    if sparse.issparse(table):
+        is_taken = np.isin(np.arange(table.shape[1]), columns)
+        both = sparse.hstack([table, source[donors]], format="csr")
+        return both[:, np.arange(table.shape[1]) + is_taken * table.shape[1]]
+    if is_frame(table) and not is_pandas(table):
+        taken = columns_of(take_rows(source, donors), columns)
+        frame = nw.from_native(as_table(table), eager_only=True)
+        return frame.with_columns(taken).to_native()
+    changed = table.copy()
+    for j in columns:
+        if is_pandas(table):
+            # On the same index, so that pandas neither aligns rows nor infers a type.
+            changed.isetitem(j, source.iloc[donors, j].set_axis(table.index))
+        else:
+            changed[:, j] = source[donors, j]
+    return changed
+
+
+@dataclass(frozen=True, eq=False)
+class RowCheck:
+    """What :func:`check_rows` finds, with an entry for each row.
+
+    Attributes
+    ----------
+    unfamiliar : ndarray of bool
+        Whether the row is unlike the training rows.
+    n_unknown : ndarray of int
+        How many of its cells had to be filled: new gaps, new labels, wild values and
+        unreadable text. A gap that was common in training is known, and does not count.
+    column : ndarray of object
+        The column most to blame for an unfamiliar row, by its name or else by its
+        position. It is None for any other row.
+    """
+
+    unfamiliar: np.ndarray
+    n_unknown: np.ndarray
+    column: np.ndarray
+
+
+def check_rows(model: Learner, X: TableLike) -> RowCheck:
+    """Find the rows for which a model's scores and intervals may not hold.
+
+    A row is unfamiliar if a value or a date lies far outside the training range, or if
+    its values form a combination unlike any in training. Unknown cells do not make it
+    so, unless they are wild. See :ref:`new-rows`.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted wrapper, blend or search, with any base, or a ``Pipeline`` that ends in
+        one. The columns are then those that its other steps give.
+    X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
+        The rows to predict.
+
+    Returns
+    -------
+    RowCheck
+        It has ``unfamiliar``, ``n_unknown`` and ``column``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skbootstop import BootstrapEarlyStoppingRegressor
+    >>> from skbootstop.inspection import check_rows
+    >>> X, y = load_diabetes(return_X_y=True, scaled=False)
+    >>> model = BootstrapEarlyStoppingRegressor(random_state=0).fit(X[2:], y[2:])
+    >>> X[0, 3] /= 7.5  # a blood pressure in kPa
+    >>> check_rows(model, X[:2]).column.tolist()
+    [3, None]
+    """
+    fitted = find_ensemble(model)
+    if isinstance(memory := memory_of(fitted.ensemble), str):
+        raise ValueError(memory)
+    for step in fitted.steps:
+        X = step.transform(own_copy(X))
+    table = as_remembered(memory, check_inputs(fitted.ensemble, X, None, reset=False))
+    causes, columns = judge_rows(memory, table)
+    names = np.fromiter(memory.encoding.names, object)
+    blamed = np.where(causes, names[columns], np.array(None))
+    return RowCheck(causes > 0, count_unknown(memory, table), blamed)

@@ -1,0 +1,305 @@
+"""Predictions beside their outcomes: calibration and survival curves."""
+
+from collections.abc import Sequence
+from itertools import cycle
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.metrics import PredictionErrorDisplay
+
+from .._oob._evaluation import Evaluation
+from .._tasks import Survival
+from .._tasks._censoring import kaplan_meier, survival_curves
+from .._utils.typing import Learner, TableLike, borrows_docs
+from .._utils.validation import check_integer
+from ..inspection._calibration import (
+    INTERVAL_LEVEL,
+    Calibration,
+    CalibrationCurve,
+    calibration,
+    oob_calibration,
+)
+from ..inspection._fitted import find_ensemble
+from ._display import (
+    BLACK,
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PURPLE,
+    SKY,
+    VERMILLION,
+    Display,
+    add_legend,
+    finish,
+    get_axes,
+    name_output,
+    shorten,
+)
+from ._stopping import COLOURS, GammaCurveDisplay
+
+_COLOURS = BLUE, VERMILLION, GREEN, ORANGE, PURPLE, SKY
+_MOST_POINTS = 1000
+_DIAGONAL = {"color": BLACK, "linestyle": ":", "linewidth": 1}
+
+
+class CalibrationCurveDisplay(Display):
+    """The smoothed outcome against the prediction, with a confidence band.
+
+    A calibrated model follows the diagonal. Numbers are drawn as points. For a chance,
+    the rows with and without the event are marked along the top and the bottom.
+
+    Parameters
+    ----------
+    calibration : Calibration
+        What :func:`~skbootstop.inspection.oob_calibration` or
+        :func:`~skbootstop.inspection.calibration` returns.
+
+    Attributes
+    ----------
+    ax_ : matplotlib Axes
+        The axes drawn on.
+    figure_ : matplotlib Figure
+        Their figure.
+    """
+
+    def __init__(self, calibration: Calibration) -> None:
+        self.calibration = calibration
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Learner,
+        X: TableLike,
+        y: ArrayLike,
+        *,
+        out_of_bag: bool = True,
+        ax: Any = None,
+        **options: Any,
+    ) -> Self:
+        """Measure a fitted model's calibration, and draw it.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted wrapper, blend or search, or a ``Pipeline`` that ends in one.
+        X, y : array-like
+            The training data, or a test cohort.
+        out_of_bag : bool, default=True
+            True for the training data, and False for a test cohort.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+        **options : dict
+            Passed to :func:`~skbootstop.inspection.oob_calibration` or
+            :func:`~skbootstop.inspection.calibration`.
+
+        Returns
+        -------
+        CalibrationCurveDisplay
+            The display, already drawn.
+        """
+        measure = oob_calibration if out_of_bag else calibration
+        return cls(measure(estimator, X, y, **options)).plot(ax)
+
+    def plot(self, ax: Any = None, *, name: str | None = None) -> Self:
+        """Draw the curves.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+        name : str, default=None
+            The one class or target to draw. None draws the first six.
+
+        Returns
+        -------
+        CalibrationCurveDisplay
+            The display.
+        """
+        found, handles = self.calibration, []
+        if name is not None and str(name) not in found.curves:
+            raise ValueError(f"name must be one of {list(found.curves)}; got {name!r}.")
+        names = list(found.curves)[: len(_COLOURS)] if name is None else [str(name)]
+        ax, shade = get_axes(ax), 0.2 if len(names) <= 3 else 0.07
+        for each, colour in zip(names, _COLOURS, strict=False):
+            curve = found.curves[each]
+            if len(names) == 1 or not found.is_chance:
+                self._draw_rows(ax, curve, GREY if len(names) == 1 else colour)
+            style = {"color": colour, "label": shorten(each)}
+            if len(curve.grid) == 1:  # a constant prediction
+                ax.vlines(curve.grid, curve.low, curve.high, color=colour)
+                style["marker"] = "o"
+            ax.fill_between(curve.grid, curve.low, curve.high, fc=colour, alpha=shade)
+            handles += ax.plot(curve.grid, curve.observed, **style)
+        if len(names) > 1:
+            more = f"{len(names)} of {len(found.curves)}"
+            add_legend(ax, handles, title=more * (len(names) < len(found.curves)))
+        quantity = name_output(found.quantity, found.target, names)
+        if found.is_chance:
+            ax.axline((0, 0), slope=1, **_DIAGONAL)
+        ax.set(xlabel=f"Predicted {quantity}", ylabel=f"Observed {quantity}")
+        ax.set_title(self._describe(), fontsize="small")
+        return finish(self, ax)
+
+    def _draw_rows(self, ax: Any, curve: CalibrationCurve, colour: str) -> None:
+        shown = np.argsort(curve.predictions)
+        shown = shown[:: -(-len(shown) // _MOST_POINTS)]
+        x, y = curve.predictions[shown], curve.outcomes[shown]
+        if self.calibration.is_chance:
+            ax.plot(x, np.where(y > 0, 1.02, -0.02), "|", color=colour, alpha=0.5)
+            return
+        from matplotlib.ticker import AutoLocator
+
+        PredictionErrorDisplay(y_true=y, y_pred=x).plot(
+            ax,
+            kind="actual_vs_predicted",
+            scatter_kwargs={"color": colour, "s": 10, "alpha": 0.5, "linewidths": 0},
+            line_kwargs=_DIAGONAL,
+        )
+        # It fixes the shape and the ticks for one target, and the band may be wider.
+        ax.set_aspect("auto")
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.set_major_locator(AutoLocator())
+
+    def _describe(self) -> str:
+        found = self.calibration
+        text = "; ".join(
+            f"{name} {_with_bounds(each)}"
+            for name, each in (("Slope", found.slope), ("intercept", found.intercept))
+            if np.isfinite(each.score)
+        )
+        if text and found.is_chance and len(found.curves) > 1:
+            text += "\nfor the chance of each row's likeliest class"
+        if (held := found.coverage) is not None:
+            text += (
+                f"\nThe {INTERVAL_LEVEL:.0%} prediction intervals hold "
+                f"{held.score:.0%} ({held.low:.0%} to {held.high:.0%})"
+            )
+        return text
+
+
+def _with_bounds(found: Evaluation) -> str:
+    """Give a score as many decimals as the width of its interval calls for."""
+    if not (width := found.high - found.low) > 0:
+        return f"{found.score:.3g}"
+    places = int(1 - np.floor(np.log10(width)))
+    form = f",.{max(places, 0)}f" if -6 < places < 6 else ".2g"
+    return f"{found.score:{form}} ({found.low:{form}} to {found.high:{form}})"
+
+
+_N_TIMES = 300  # the most steps to draw
+
+
+@borrows_docs(GammaCurveDisplay)
+class SurvivalDisplay(Display):
+    """Each risk group's mean predicted curve, beside its Kaplan-Meier curve.
+
+    Use :meth:`from_estimator` to make one. Groups that lie far apart show that the
+    model ranks well, and pairs of curves that agree show that it is calibrated.
+
+    Parameters
+    ----------
+    times : ndarray of shape (n_times,)
+        The times at which the curves are given, from 0.
+    predicted, observed : ndarray of shape (n_groups, n_times)
+        The chances of no event, from the lowest risk to the highest. They are NaN
+        after a group's last follow-up.
+    names : list of str
+        The groups' names in the legend.
+
+    Attributes
+    ----------
+    %(ax_ figure_)s
+    """
+
+    def __init__(
+        self,
+        *,
+        times: np.ndarray,
+        predicted: np.ndarray,
+        observed: np.ndarray,
+        names: Sequence[str],
+    ) -> None:
+        self.times = times
+        self.predicted = predicted
+        self.observed = observed
+        self.names = names
+
+    @classmethod
+    @borrows_docs(GammaCurveDisplay.plot)
+    def from_estimator(
+        cls, estimator: Any, *, n_groups: int = 3, ax: Any = None
+    ) -> Self:
+        """Group the training rows by their out-of-bag risk, and draw the curves.
+
+        Parameters
+        ----------
+        estimator : BootstrapEarlyStoppingSurvival or BootstrapBlendSurvival
+            A fitted model, or a ``Pipeline`` or a ``BootstrapSearchCV`` around one.
+        n_groups : int, default=3
+            The number of groups, of equal weight. Rows of equal risk stay together,
+            which can leave fewer.
+        %(ax)s
+
+        Returns
+        -------
+        SurvivalDisplay
+            The display, already drawn.
+        """
+        record = find_ensemble(estimator).record
+        if not isinstance(record.task, Survival) or record.y is None:
+            raise TypeError(
+                "Expected a BootstrapEarlyStoppingSurvival or a BootstrapBlendSurvival;"
+                f" got {type(estimator).__name__}."
+            )
+        check_integer(n_groups, "n_groups", minimum=1)
+        tested, baseline = record.counts() > 0, record.task.baseline
+        y, weights = record.y[tested], record.weights[tested]
+        risks = record.mean_response()[tested, 0]
+        ranks = np.unique(risks, return_inverse=True)[1]
+        shares = np.bincount(ranks, weights) / weights.sum()
+        groups = (n_groups * (shares.cumsum() - shares / 2)).astype(int)[ranks]
+        times = np.union1d(0, y["time"])
+        if len(times) > _N_TIMES:
+            times = np.linspace(0, times[-1], _N_TIMES)
+        predicted, observed, names = [], [], []
+        for number, group in enumerate(np.unique(groups), 1):
+            rows = groups == group
+            cut = np.where(times <= y["time"][rows].max(), 1, np.nan)
+            curves = survival_curves(baseline(times), risks[rows])
+            predicted.append(cut * np.average(curves, 0, weights[rows]))
+            observed.append(cut * kaplan_meier(y[rows], weights[rows])(times))
+            n_events = y["event"][rows].sum()
+            names.append(f"Risk {number}: {n_events:,} events in {rows.sum():,} rows")
+        return cls(
+            times=times,
+            predicted=np.array(predicted),
+            observed=np.array(observed),
+            names=names,
+        ).plot(ax)
+
+    @borrows_docs(GammaCurveDisplay.plot)
+    def plot(self, ax: Any = None) -> Self:
+        """Draw the curves.
+
+        Parameters
+        ----------
+        %(ax)s
+
+        Returns
+        -------
+        SurvivalDisplay
+            This display.
+        """
+        ax = get_axes(ax)
+        for predicted, observed, name, colour in zip(
+            self.predicted, self.observed, self.names, cycle(COLOURS)
+        ):
+            ax.step(self.times, observed, where="post", color=colour, label=name)
+            ax.step(self.times, predicted, "--", where="post", color=colour)
+        ax.plot([], [], color=GREY, label="Observed (Kaplan-Meier)")
+        ax.plot([], [], "--", color=GREY, label="Predicted out of bag")
+        ax.set(xlabel="Time", ylabel="Chance of no event yet", xlim=(0, None))
+        ax.legend(fontsize="small")
+        return finish(self, ax)

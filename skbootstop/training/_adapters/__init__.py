@@ -1,1 +1,0 @@
-"""A trainer for each library's learners."""

@@ -1,0 +1,235 @@
+"""Boosting, a round an iteration: the shared part, and scikit-learn's boosters."""
+
+import copy
+from collections.abc import Collection, Iterable, Iterator
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from sklearn import ensemble
+from sklearn.base import is_classifier
+from sklearn.dummy import DummyClassifier
+from sklearn.utils.validation import has_fit_parameter
+
+from .._engine._trainer import MemberData, MemberStep, SoloTrainer, refuse_own_stopping
+from .._utils.rows import column_names, is_arrow, is_frame, is_pandas
+from .._utils.typing import Learner, Params, TableLike
+from ._partial_fit import ABSOLUTE, pinball
+
+_AGREEMENT = 1e-4  # of two sums of the same trees, in single precision
+
+
+class BoosterTrainer(SoloTrainer):
+    """Grows many rounds in one call, and cuts a member back to any of them."""
+
+    _class_weight: dict[object, float] | None = None
+
+    def check(self, param_names: Collection[str]) -> None:
+        for name in param_names:
+            steers_training = name.startswith("eval_") or name in _STEERING_PARAMS
+            if steers_training or not has_fit_parameter(self.estimator, name):
+                raise ValueError(
+                    f"{name} cannot be passed to {type(self.estimator).__name__} "
+                    "while it is trained a round at a time. Leave it out."
+                )
+
+    def array_checks(self, X: TableLike) -> Params | None:
+        # Boosters read a frame's categories and names themselves.
+        return None if is_frame(X) else super().array_checks(X)
+
+    def block_length(self, wanted: int, spare_bytes: int) -> int:
+        # Each resumption goes over all earlier rounds again. Blocks that grow with
+        # the model keep that cost linear, for a few rounds past the stop.
+        return max(wanted, 10, self.iteration // 2)
+
+    def run_member(self, sample: MemberData, n_steps: int) -> Iterator[MemberStep]:
+        X, y, params = sample.in_bag()
+        steps: Iterable[MemberStep]
+        if is_classifier(self.estimator) and len(np.unique(y)) == 1:
+            # Boosters refuse a single class, which drawing whole groups can leave.
+            constant = DummyClassifier().fit(X, y)
+            responses = [self.task.respond(constant, x) for x in sample.watched]
+            steps = [(responses, partial(copy.copy, constant))] * n_steps
+        else:
+            params = self._weigh_classes(y, params)
+            steps = self._grow(X, y, params, sample.watched, n_steps)
+        for step in steps:
+            yield step
+        if self.iteration == 0 and sample.watched:
+            self._verify(step, sample.watched[0])
+        self.iteration += n_steps
+
+    def _weigh_classes(self, y: np.ndarray, params: Params) -> Params:
+        """Turn class weights into the rows' if a class is missing.
+
+        The boosters would raise, or hand its weight to the next class.
+        """
+        given = getattr(self.estimator, "class_weight", None)
+        absent = self.task.absent_labels(y).tolist() if isinstance(given, dict) else []
+        if absent and set(given or ()) <= {*y.tolist(), *absent}:
+            self._class_weight = given
+            self.estimator.set_params(class_weight=None)
+        if self._class_weight is None:
+            return params
+        weights = np.array([self._class_weight.get(label, 1) for label in y.tolist()])
+        return params | {"sample_weight": weights * params.get("sample_weight", 1.0)}
+
+    def _verify(self, step: MemberStep, rows: TableLike) -> None:
+        responses, build = step
+        predicted = self.task.respond(build(), rows)
+        tolerance = _AGREEMENT * np.abs(predicted).max()
+        if (np.abs(responses[0] - predicted) > tolerance).any():
+            raise ValueError(
+                f"{type(self.estimator).__name__} predicts other values than its "
+                "rounds add up to, so their errors would not be its own. If it "
+                "overrides predict, use the plain booster, in a "
+                "TransformedTargetRegressor if need be."
+            )
+
+    def _grow(
+        self,
+        X: TableLike,
+        y: np.ndarray,
+        params: Params,
+        watched: tuple[TableLike, ...],
+        n_steps: int,
+    ) -> Iterator[MemberStep]:
+        raise NotImplementedError
+
+
+_STEERING_PARAMS = (
+    "X_val",
+    "y_val",
+    "base_margin",
+    "callbacks",
+    "init_model",
+    "init_score",
+    "monitor",
+    "verbose",
+    "xgb_model",
+)
+
+
+class _WarmStartTrainer(BoosterTrainer):
+    _count_param: str
+    _quantile_param: str
+
+    def matching_scorer(self) -> str | None:
+        if self.estimator.loss == "quantile":
+            return pinball(getattr(self.estimator, self._quantile_param))
+        return ABSOLUTE if self.estimator.loss == "absolute_error" else None
+
+    def _grow(
+        self,
+        X: TableLike,
+        y: np.ndarray,
+        params: Params,
+        watched: tuple[TableLike, ...],
+        n_steps: int,
+    ) -> Iterator[MemberStep]:
+        model, done = self.estimator, self.iteration
+        model.set_params(warm_start=True, **{self._count_param: done + n_steps})
+        model.fit(X, y, **params)
+        known = getattr(model, "classes_", None)
+        staged = model.staged_predict if known is None else model.staged_predict_proba
+        stages = [islice(staged(rows), done, None) for rows in watched]
+        for n_rounds in range(done + 1, done + n_steps + 1):
+            yield (
+                [self.task.as_response(next(stage), known) for stage in stages],
+                partial(self._cut, n_rounds),
+            )
+
+    def _cut(self, n_rounds: int) -> Learner:
+        member = copy.copy(self.estimator)
+        self._drop_later_rounds(member, n_rounds)
+        return member.set_params(warm_start=False, **{self._count_param: n_rounds})
+
+    def _drop_later_rounds(self, member: Learner, n_rounds: int) -> None:
+        raise NotImplementedError
+
+
+class GradientBoostingTrainer(_WarmStartTrainer):
+    """Steps ``GradientBoostingRegressor`` and ``GradientBoostingClassifier``."""
+
+    _count_param, _quantile_param = "n_estimators", "alpha"
+
+    @classmethod
+    def handles(cls, estimator: Learner) -> bool:
+        return isinstance(
+            estimator,
+            ensemble.GradientBoostingRegressor | ensemble.GradientBoostingClassifier,
+        )
+
+    def check(self, param_names: Collection[str]) -> None:
+        if self.estimator.n_iter_no_change is not None:
+            raise refuse_own_stopping(self.estimator, "Set its n_iter_no_change=None.")
+        super().check(param_names)
+
+    def _drop_later_rounds(self, member: Learner, n_rounds: int) -> None:
+        member.n_estimators_ = n_rounds
+        for name in ("estimators_", "train_score_", "oob_improvement_", "oob_scores_"):
+            if hasattr(member, name):
+                setattr(member, name, getattr(member, name)[:n_rounds].copy())
+        if hasattr(member, "oob_scores_"):
+            member.oob_score_ = member.oob_scores_[-1]
+
+
+class HistBoostingTrainer(_WarmStartTrainer):
+    """Steps ``HistGradientBoostingRegressor`` and its classifier."""
+
+    _count_param, _quantile_param = "max_iter", "quantile"
+
+    @classmethod
+    def handles(cls, estimator: Learner) -> bool:
+        return isinstance(
+            estimator,
+            ensemble.HistGradientBoostingRegressor
+            | ensemble.HistGradientBoostingClassifier,
+        )
+
+    def check(self, param_names: Collection[str]) -> None:
+        if self.estimator.early_stopping not in ("auto", False):
+            raise refuse_own_stopping(self.estimator, "Set early_stopping=False.")
+        super().check(param_names)
+
+    def seed(self, seed: int) -> None:
+        # "auto" would hold out rows of a large table, and their repeats would leak.
+        self.estimator.set_params(random_state=seed, early_stopping=False)
+
+    def _grow(
+        self,
+        X: TableLike,
+        y: np.ndarray,
+        params: Params,
+        watched: tuple[TableLike, ...],
+        n_steps: int,
+    ) -> Iterator[MemberStep]:
+        return super()._grow(_fill_empty_columns(X), y, params, watched, n_steps)
+
+    def _drop_later_rounds(self, member: Learner, n_rounds: int) -> None:
+        # The one private attribute in use: the public way is to fit all over again.
+        member._predictors = member._predictors[:n_rounds]
+
+
+def _fill_empty_columns(X: Any) -> TableLike:
+    """Put zeros in the numeric columns of which a resample drew only gaps.
+
+    Binning fails on them. No tree can split such a column, filled or not.
+    """
+    if not is_frame(X):
+        X = np.asarray(X)
+        is_empty = (X != X).all(axis=0)
+        return np.where(is_empty, 0, X) if is_empty.any() else X
+    if is_pandas(X):
+        numbers = X.select_dtypes(exclude="category")
+        return X.fillna(dict.fromkeys(numbers.columns[numbers.isna().all()], 0))
+    if is_arrow(X, "Table", "RecordBatch"):
+        for j, name in enumerate(column_names(X)):
+            is_empty = np.all(X[name].is_null(nan_is_null=True))
+            if is_empty and not hasattr(X[name].type, "ordered"):
+                X = X.set_column(j, name, [np.zeros(len(X))])
+        return X
+    numbers = [X[name].cast(float) for name in X.columns if X[name].dtype.is_numeric()]
+    empty = [each for each in numbers if each.fill_nan(None).is_null().all()]
+    return X.with_columns(each.fill_nan(0).fill_null(0) for each in empty)

@@ -1,0 +1,252 @@
+"""scikit-learn's multi-layer perceptron, on the stacked arrays of several members.
+
+Every array has a member on its first axis. A member's weights are one flat row, so
+that an optimizer's step is a few calls whatever the depth.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, xlogy
+
+from .._utils.typing import Learner
+
+HIDDEN = ("identity", "logistic", "relu", "tanh")
+OUTPUTS = ("exp", "identity", "logistic", "softmax")
+_RATE_CUT, _LEAST_ADAPTED_RATE = 5.0, 1e-6  # of learning_rate="adaptive"
+
+
+class Layout(NamedTuple):
+    """The shape of a stack. Members with fewer inputs have rows of zero weights."""
+
+    widths: tuple[int, ...]
+    hidden: str
+    output: str
+    dtype: np.dtype
+
+    @property
+    def n_weights(self) -> int:
+        """Count one member's weights."""
+        return sum((n_in + 1) * n_out for n_in, n_out in pairwise(self.widths))
+
+    def layers(self, flat: np.ndarray) -> list[np.ndarray]:
+        """Return a view of each layer's matrix, whose last row is its intercepts."""
+        layers, end = [], 0
+        for n_in, n_out in pairwise(self.widths):
+            start, end = end, end + (n_in + 1) * n_out
+            layers.append(flat[..., start:end].reshape(*flat.shape[:-1], -1, n_out))
+        return layers
+
+    def first_weights(self, n_inputs: int, rng: np.random.RandomState) -> np.ndarray:
+        """Draw one member's weights, as scikit-learn draws them."""
+        flat = np.zeros(self.n_weights, self.dtype)
+        factor = 2.0 if self.hidden == "logistic" else 6.0
+        fans = pairwise((n_inputs, *self.widths[1:]))
+        for layer, (n_in, n_out) in zip(self.layers(flat), fans, strict=True):
+            bound = np.sqrt(factor / (n_in + n_out))
+            layer[:n_in] = rng.uniform(-bound, bound, (n_in, n_out))
+            layer[-1] = rng.uniform(-bound, bound, n_out)
+        return flat
+
+
+class Passes:
+    """Forward and backward passes over some weights, in buffers that are reused."""
+
+    def __init__(self, layout: Layout, weights: np.ndarray) -> None:
+        self._layout = layout
+        self._weights, self._gradient = weights, np.empty_like(weights)
+        self._layers = layout.layers(weights)
+        self._gradients = layout.layers(self._gradient)
+        self._is_decayed = np.ones(layout.n_weights, layout.dtype)
+        for layer in layout.layers(self._is_decayed):
+            layer[-1] = 0
+        self._buffers: dict[tuple[object, ...], np.ndarray] = {}
+
+    def forward(
+        self, inputs: np.ndarray, members: slice = slice(None)
+    ) -> list[np.ndarray]:
+        """Return the inputs and each layer's values, which the next pass overwrites.
+
+        Inputs of the stack's full width may end in a column of ones, to save a pass.
+        """
+        values = [inputs]
+        for depth, layer in enumerate(self._layers, 1):
+            layer, n_in = layer[members], values[-1].shape[-1]
+            out = self._buffer(depth, len(layer), inputs.shape[-2], layer.shape[-1])
+            np.matmul(values[-1], layer[:, :n_in], out=out)
+            if n_in < layer.shape[1]:
+                out += layer[:, -1:]
+            is_last = depth == len(self._layers)
+            self._activate(self._layout.output if is_last else self._layout.hidden, out)
+            values.append(out)
+        return values
+
+    def backward(
+        self,
+        values: Sequence[np.ndarray],
+        goals: np.ndarray,
+        shares: np.ndarray,
+        decay: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return each member's loss and gradient. The hidden `values` are spent.
+
+        `shares` are the rows' weights, which sum to one, and `decay` is each member's
+        penalty on half of its squared weights.
+        """
+        inputs, *hidden, outputs = values
+        losses = (shares * self._losses(outputs, goals)).sum(axis=(1, 2))
+        delta, scale = (outputs - goals) * shares, None
+        for depth in range(len(hidden), 0, -1):
+            below, gradient = hidden[depth - 1], self._gradients[depth]
+            _correlate(below, delta, gradient)
+            back = self._layers[depth][:, :-1].swapaxes(1, 2)
+            slopes = self._to_slopes(below)
+            if delta.shape[-1] > 1:
+                spread = self._buffer("spread", *below.shape)
+                slopes *= np.matmul(delta, back, out=spread)
+            elif depth == 1 and inputs.shape[-1] == self._layers[0].shape[1]:
+                # One output's factors cost less on the inputs and on the gradient.
+                inputs, scale = inputs * delta, back
+            else:
+                slopes *= delta
+                slopes *= back
+            delta = slopes
+        _correlate(inputs, delta, self._gradients[0])
+        if scale is not None:
+            self._gradients[0] *= scale
+        decayed = self._buffer("decayed", *self._weights.shape)
+        np.multiply(self._weights, self._is_decayed, out=decayed)
+        decayed *= decay[:, None]
+        losses += 0.5 * (decayed[:, None] @ self._weights[..., None])[:, 0, 0]
+        self._gradient += decayed
+        return losses, self._gradient
+
+    def _buffer(self, use: int | str, *shape: int) -> np.ndarray:
+        if (buffer := self._buffers.get((use, shape))) is None:
+            buffer = self._buffers[use, shape] = np.zeros(shape, self._layout.dtype)
+        return buffer
+
+    def _activate(self, name: str, values: np.ndarray) -> None:
+        if name == "relu":
+            # Against an array of zeros it is four times as fast as against one zero.
+            np.maximum(values, self._buffer("zeros", *values.shape[1:]), out=values)
+        elif name == "tanh":
+            np.tanh(values, out=values)
+        elif name == "logistic":
+            expit(values, out=values)
+        elif name == "exp":
+            np.exp(values, out=values)
+        elif name == "softmax":
+            values -= values.max(axis=-1, keepdims=True)
+            np.exp(values, out=values)
+            values /= values.sum(axis=-1, keepdims=True)
+
+    def _to_slopes(self, values: np.ndarray) -> np.ndarray:
+        """Overwrite hidden values with the activation's slopes at them."""
+        name = self._layout.hidden
+        if name == "relu":
+            np.copyto(values, values > 0)
+        elif name == "tanh":
+            np.subtract(1, np.square(values, out=values), out=values)
+        elif name == "logistic":
+            values *= np.subtract(1, values, out=self._buffer("spread", *values.shape))
+        else:
+            values[...] = 1
+        return values
+
+    def _losses(self, outputs: np.ndarray, goals: np.ndarray) -> np.ndarray:
+        name = self._layout.output
+        if name == "identity":
+            return np.square(outputs - goals) * (0.5 / goals.shape[-1])
+        if name == "exp":
+            return xlogy(goals, goals / outputs) - goals + outputs
+        least = np.finfo(outputs.dtype).eps
+        chances = outputs.clip(least, 1 - least)
+        if name == "softmax":
+            return -goals * np.log(chances)
+        return -np.log(np.where(goals, chances, 1 - chances))
+
+
+def _correlate(below: np.ndarray, delta: np.ndarray, gradient: np.ndarray) -> None:
+    """Fill in a layer's gradient. Its inputs may end in a column of ones."""
+    n_in = below.shape[-1]
+    np.matmul(below.swapaxes(1, 2), delta, out=gradient[:, :n_in])
+    if n_in < gradient.shape[1]:
+        delta.sum(axis=1, out=gradient[:, -1])
+
+
+class Optimizer:
+    """Moves the weights. `mlp` holds the settings."""
+
+    def __init__(self, mlp: Learner, weights: np.ndarray) -> None:
+        self._mlp = mlp
+        self._momentum = np.zeros_like(weights)
+
+    def update(self, weights: np.ndarray, gradient: np.ndarray) -> None:
+        """Take one minibatch's step in place. The gradient is spent."""
+        raise NotImplementedError
+
+    def end_epoch(self, losses: np.ndarray, n_seen: np.ndarray) -> None:
+        """Follow the schedule of the learning rate."""
+
+
+class Adam(Optimizer):
+    """``solver="adam"``."""
+
+    def __init__(self, mlp: Learner, weights: np.ndarray) -> None:
+        super().__init__(mlp, weights)
+        self._squares = np.zeros_like(weights)
+        self._n_updates = 0
+
+    def update(self, weights: np.ndarray, gradient: np.ndarray) -> None:
+        # The moments are kept without their factors of 1 - beta, to save two passes.
+        mlp, squares, momentum = self._mlp, self._squares, self._momentum
+        first, second = float(mlp.beta_1), float(mlp.beta_2)
+        self._n_updates = count = self._n_updates + 1
+        momentum *= first
+        momentum += gradient
+        squares *= second
+        squares += np.square(gradient, out=gradient)
+        root = (1 - second) ** 0.5
+        rate = mlp.learning_rate_init * (1 - second**count) ** 0.5 / (1 - first**count)
+        step = np.sqrt(squares, out=gradient)
+        step += mlp.epsilon / root
+        np.divide(momentum, step, out=step)
+        step *= rate * (1 - first) / root
+        weights -= step
+
+
+class Momentum(Optimizer):
+    """``solver="sgd"``."""
+
+    def __init__(self, mlp: Learner, weights: np.ndarray) -> None:
+        super().__init__(mlp, weights)
+        self._rates = np.full(len(weights), float(mlp.learning_rate_init))
+        self._best = np.full(len(weights), np.inf)
+        self._n_stalled = np.zeros(len(weights), int)
+
+    def update(self, weights: np.ndarray, gradient: np.ndarray) -> None:
+        mlp, velocity = self._mlp, self._momentum
+        gradient *= self._rates[:, None].astype(weights.dtype)
+        velocity *= mlp.momentum
+        velocity -= gradient
+        weights += (
+            mlp.momentum * velocity - gradient if mlp.nesterovs_momentum else velocity
+        )
+
+    def end_epoch(self, losses: np.ndarray, n_seen: np.ndarray) -> None:
+        mlp = self._mlp
+        if mlp.learning_rate == "invscaling":
+            self._rates = mlp.learning_rate_init / (n_seen + 1.0) ** mlp.power_t
+        elif mlp.learning_rate == "adaptive":
+            self._n_stalled = (self._n_stalled + 1) * (losses > self._best - mlp.tol)
+            self._best = np.minimum(self._best, losses)
+            is_cut = self._n_stalled > mlp.n_iter_no_change
+            is_cut &= self._rates > _LEAST_ADAPTED_RATE
+            self._rates[is_cut] /= _RATE_CUT
+            self._n_stalled[is_cut] = 0
+
+
+OPTIMIZERS = {"adam": Adam, "sgd": Momentum}
