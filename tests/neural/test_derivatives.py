@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse, stats
 from scipy.special import log_softmax
 
-from skbootstop._learners import _conjugate, _inputs
+from skbootstop._learners import _inputs
 from skbootstop._learners._inputs import stack_inputs
 from skbootstop._tasks._losses import LogLoss, PoissonDeviance, SquaredError
 from skbootstop.neural import _systems
@@ -50,7 +50,7 @@ def case(request, monkeypatch):
     kind, n_outputs, activation, container = request.param
     monkeypatch.setattr(_inputs, "_CACHE_ENTRIES", 1)  # several chunks, one ragged
     monkeypatch.setattr(_systems, "_RESIDUAL_SHARE", 1e-10)
-    monkeypatch.setattr(_conjugate, "MAX_PRODUCTS", 200)
+    monkeypatch.setattr(_inputs, "MAX_PRODUCTS", 200)
     rng = np.random.RandomState(0)
     X = rng.randn(37, 3) * (rng.rand(37, 3) < 0.7)
     counts = rng.uniform(0.5, 3, 37)

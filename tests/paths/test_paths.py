@@ -22,9 +22,9 @@ from skbootstop import (
     LinearPathClassifier,
     LinearPathRegressor,
 )
-from skbootstop._learners import _inputs as _conjugate
+from skbootstop._learners import _inputs
 from skbootstop.exceptions import DoubtfulCellsWarning
-from skbootstop.paths import _linear, _newton
+from skbootstop.paths import _linear, _relaxation
 
 PENALTY = 60 * 0.25**5  # at the fifth iteration, on 60 rows
 REGRESSORS = [
@@ -37,10 +37,10 @@ REGRESSORS = [
 @pytest.fixture(params=["Newton", "gradients alone"])
 def exact(request, monkeypatch):
     if request.param != "Newton":
-        for module in (_newton, _linear):
+        for module in (_relaxation, _linear):
             monkeypatch.setattr(module, "RESIDUAL_SHARE", 1e-9)
             monkeypatch.setattr(module, "MOST_UNKNOWNS", 0)
-        monkeypatch.setattr(_conjugate, "MAX_PRODUCTS", 200)
+        monkeypatch.setattr(_inputs, "MAX_PRODUCTS", 200)
 
 
 @pytest.mark.parametrize("width", [4, 90])

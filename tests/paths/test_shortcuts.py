@@ -21,9 +21,9 @@ from skbootstop import (
     LinearPathClassifier,
     LinearPathRegressor,
 )
-from skbootstop._learners import _conjugate, state_of
+from skbootstop._learners import _inputs, state_of
 from skbootstop.bootstrap._answers import ask_all_members, checked_inputs
-from skbootstop.paths import _kernel, _kernels, _newton
+from skbootstop.paths import _kernel, _kernels, _relaxation
 
 REGRESSORS = [
     FeedForwardRegressor(random_state=0),
@@ -88,7 +88,7 @@ def test_rough_steps_in_single_precision_follow_exact_ones(learner, monkeypatch)
         return state.respond(X[750:])
 
     rough = respond()
-    monkeypatch.setattr(_newton, "MOST_UNKNOWNS", 750)
+    monkeypatch.setattr(_relaxation, "MOST_UNKNOWNS", 750)
     monkeypatch.setattr(_kernels, "_EXACT_ROWS", 750)
     exact = respond()
     # A rough step leaves a tenth of the residuals, and the kernel smooths those.
@@ -105,8 +105,8 @@ def test_conjugate_gradients_leave_a_finished_member_alone():
     rng = np.random.RandomState(0)
     sizes, target = np.array([np.ones(50), rng.gamma(1, 99, 50) + 1]), rng.randn(2, 50)
     sizes[0, :3] = 2, 3, 4
-    together = _conjugate.solve_roughly(lambda x: sizes * x, target, 0.1)
-    alone = _conjugate.solve_roughly(lambda x: sizes[:1] * x, target[:1], 0.1)
+    together = _inputs.solve_roughly(lambda x: sizes * x, target, 0.1)
+    alone = _inputs.solve_roughly(lambda x: sizes[:1] * x, target[:1], 0.1)
     assert_allclose(together[:1], alone)
     left = np.linalg.norm(sizes * together - target, axis=1)
     assert (left < 0.1 * np.linalg.norm(target, axis=1)).all()
