@@ -1,3 +1,5 @@
+import inspect
+import re
 import subprocess
 import sys
 
@@ -5,13 +7,14 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import FitFailedWarning, NotFittedError
 
 from skbootstop import (
     BootstrapBlendRegressor,
     BootstrapEarlyStoppingRegressor,
     BootstrapSearchCV,
     LinearPathRegressor,
+    plot,
 )
 from skbootstop.plot import (
     BlendDisplay,
@@ -39,13 +42,45 @@ def test_the_gamma_curve(regression):
     assert len(GammaCurveDisplay.from_estimator(model.fit(X, y)).ax_.lines) == 3
 
 
-@pytest.mark.filterwarnings("ignore:These candidates failed")
-def test_a_searchs_curves(regression):
-    wrapper = BootstrapEarlyStoppingRegressor(
-        scoring="r2", n_estimators=3, random_state=0
+@pytest.mark.parametrize(("span", "scale"), [(20, "linear"), (40, "log")])
+def test_only_a_curve_of_wide_span_gets_a_logarithmic_axis(span, scale):
+    curves = [np.array([span, 1.0])]
+    display = SearchCurvesDisplay(curves=curves, labels=["a"], best_index=0).plot()
+    assert display.ax_.get_yscale() == scale
+
+
+@pytest.mark.parametrize("name", plot.__all__)
+def test_the_shared_docs_are_filled_in(name):
+    display = getattr(plot, name)
+    assert display.__doc__.count("\nAttributes\n") == 1
+    assert "\nax_ : " in display.__doc__ and "\nfigure_ : " in display.__doc__
+    for method in (display.from_estimator, display.plot):
+        docs = inspect.getdoc(method)
+        entries = re.findall(r"^\**(\w[\w, ]*) : ", docs, re.MULTILINE)
+        documented = ", ".join(entries).split(", ")
+        parameters = [p for p in inspect.signature(method).parameters if p != "self"]
+        assert documented == [*parameters, "display"]
+
+
+def test_curves_of_different_losses_need_a_common_one():
+    display = BlendDisplay(
+        curves=[np.array([2.0, 1.0])] * 2,
+        names=["a", "b"],
+        weights=[0.5, 0.5],
+        loss_names=["Log loss", "Log loss"],
     )
+    assert display.plot().ax_.get_ylabel() == "Log loss"
+    display.loss_names = ["Log loss", "Error rate"]
+    with pytest.raises(ValueError, match="need stop_errors and common_name"):
+        display.plot()
+
+
+def test_a_searchs_curves(regression):
+    wrapper = BootstrapEarlyStoppingRegressor(scoring="r2", random_state=0)
     search = BootstrapSearchCV(wrapper, {"estimator__alpha": [500.0, 0.1, -1]})
-    ax = SearchCurvesDisplay.from_estimator(search.fit(*regression)).ax_
+    with pytest.warns(FitFailedWarning, match="These candidates failed"):
+        search.fit(*regression)
+    ax = SearchCurvesDisplay.from_estimator(search).ax_
     labels = ["alpha=500", "alpha=0.1 (best)", "alpha=-1 (failed)"]
     assert [line.get_label() for line in ax.lines] == labels
     assert_array_equal(ax.lines[1].get_ydata(), search.best_estimator_.gamma_curve_)
@@ -73,7 +108,6 @@ def test_a_blends_paths_share_one_scale(regression):
     assert "poisson" in lines
 
 
-@pytest.mark.filterwarnings("error")
 def test_users_text_is_drawn_as_it_is_written(regression):
     # Broken mathematics, a name that legends drop, and a letter outside the usual font.
     names = ["$\\frac$ <b>", "_größe", "\N{SCRIPT SMALL G}"]

@@ -1,9 +1,10 @@
 """The analyzer's geometry, and its advice on the validation fraction."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Any, Self
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from ..linear import (
     LinearEarlyStopAnalyzer,
@@ -19,14 +20,10 @@ from ._display import (
     ORANGE,
     PURPLE,
     VERMILLION,
+    Axes,
     Display,
-    check_analyzer,
-    finish,
-    get_axes,
+    check_kind,
 )
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _GRID_POINTS = 300
 # The frame holds the path out to this many times the distance, from the start, of the
@@ -34,6 +31,19 @@ _GRID_POINTS = 300
 _FRAMED_REACH = 3
 # An arrow to a point outside the frame covers this much of the way from the centre.
 _ARROW_SPAN = (0.75, 0.98)
+_HOLLOW: dict[str, Any] = {"fillstyle": "none", "markeredgewidth": 1.5, "zorder": 3}
+# Errors are shown to this many times as far above the ideal as the best fraction's.
+_HEADROOM = 5
+
+
+def check_analyzer(estimator: object) -> None:
+    """Refuse anything but a fitted analyzer."""
+    advice = (
+        "From a Pipeline, pass the analyzer's step. For other learners, pass a "
+        "holdout_stopping_law to from_law."
+    )
+    check_kind(estimator, LinearEarlyStopAnalyzer, "a LinearEarlyStopAnalyzer", advice)
+    check_is_fitted(estimator)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -58,13 +68,6 @@ class GeometryDisplay(Display):
         The plane at the stop.
     feature_names : ndarray of shape (n_features,)
         The names of the features.
-
-    Attributes
-    ----------
-    ax_ : matplotlib Axes
-        The axes drawn on.
-    figure_ : matplotlib Figure
-        Their figure.
     """
 
     coef_path: np.ndarray
@@ -76,6 +79,10 @@ class GeometryDisplay(Display):
     plane: StoppingPlane
     feature_names: np.ndarray
 
+    def __post_init__(self) -> None:
+        if len(self.coef_train) < 2:
+            raise ValueError("The geometry needs at least 2 features to be drawn.")
+
     @classmethod
     def from_estimator(
         cls, estimator: LinearEarlyStopAnalyzer, *, ax: "Axes | None" = None
@@ -86,16 +93,10 @@ class GeometryDisplay(Display):
         ----------
         estimator : LinearEarlyStopAnalyzer
             An analyzer fitted on at least two features.
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-
-        Returns
-        -------
-        display : GeometryDisplay
-            The display, already drawn.
+        %(ax)s
         """
         check_analyzer(estimator)
-        display = cls(
+        return cls(
             coef_path=estimator.coef_path_,
             coef_train=estimator.coef_train_,
             coef_val=estimator.coef_val_,
@@ -104,25 +105,9 @@ class GeometryDisplay(Display):
             surface=estimator.ellipsoid_,
             plane=estimator.plane_,
             feature_names=estimator.get_feature_names_out(),
-        )
-        return display.plot(ax)
+        ).plot(ax)
 
-    def plot(self, ax: "Axes | None" = None) -> Self:
-        """Draw the geometry.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-
-        Returns
-        -------
-        display : GeometryDisplay
-            This display.
-        """
-        if len(self.coef_train) < 2:
-            raise ValueError("The geometry needs at least 2 features to be drawn.")
-        ax = get_axes(ax)
+    def _draw(self, ax: Axes) -> None:
         origin, basis = self._section()
         path = (self.coef_path - origin) @ basis.T
         projected = ", projected" if len(origin) > 2 else ""
@@ -138,8 +123,7 @@ class GeometryDisplay(Display):
         points = (np.array([mark[0] for mark in marks]) - origin) @ basis.T
         low, high = _window(np.vstack([path[self._is_framed()], points[2:]]))
         for point, (_, marker, color, size, label) in zip(points, marks, strict=True):
-            style = {"markersize": size, "markeredgewidth": 1.5, "fillstyle": "none"}
-            ax.plot(*point, marker, color=color, label=label, zorder=3, **style)
+            ax.plot(*point, marker, color=color, label=label, ms=size, **_HOLLOW)
             _point_outside(ax, (point - low) / (high - low), label, color)
 
         # The loci reach past the window, for whoever zooms out.
@@ -156,7 +140,6 @@ class GeometryDisplay(Display):
             loc="center left",
             bbox_to_anchor=(1, 0.5),
         )
-        return finish(self, ax)
 
     def _section(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the origin of the picture and, as rows, its orthonormal axes."""
@@ -185,7 +168,7 @@ class GeometryDisplay(Display):
 
     def _draw_loci(
         self,
-        ax: "Axes",
+        ax: Axes,
         origin: np.ndarray,
         basis: np.ndarray,
         xs: np.ndarray,
@@ -243,7 +226,7 @@ def _from_knots(grid: np.ndarray) -> np.ndarray:
     return np.vander(steps, 3) @ np.linalg.inv(np.vander([0, 1, 2]))
 
 
-def _point_outside(ax: "Axes", place: np.ndarray, label: str, color: str) -> None:
+def _point_outside(ax: Axes, place: np.ndarray, label: str, color: str) -> None:
     """Draw an arrow towards a place, in shares of the axes, if it is out of sight."""
     offset = place - 0.5
     distance = 2 * np.abs(offset).max()
@@ -275,18 +258,13 @@ def _window(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return low - margin, high + margin
 
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-# The plot reaches this many times as far above the ideal as the best fraction lies.
-_HEADROOM = 5
-
-
+@dataclass(kw_only=True, eq=False, repr=False)
 class ValidationFractionDisplay(Display):
     """The expected test error against the share of the rows held out.
 
     Too few validation rows stop training by luck, and too many leave little to
-    train on. Use :meth:`from_estimator` to make one.
+    train on. Beside the total error it shows the part from lost rows, and the error
+    with no split. Use :meth:`from_estimator` to make one.
 
     Parameters
     ----------
@@ -297,14 +275,9 @@ class ValidationFractionDisplay(Display):
     ----------
     line_ : matplotlib Line2D
         The curve of the total error.
-    ax_ : matplotlib Axes
-        The axes drawn on.
-    figure_ : matplotlib Figure
-        Their figure.
     """
 
-    def __init__(self, *, curve: ValidationFractionCurve) -> None:
-        self.curve = curve
+    curve: ValidationFractionCurve
 
     @classmethod
     def from_estimator(
@@ -316,31 +289,13 @@ class ValidationFractionDisplay(Display):
         ----------
         estimator : LinearEarlyStopAnalyzer
             A fitted analyzer.
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-
-        Returns
-        -------
-        display : ValidationFractionDisplay
-            The display, already drawn.
+        %(ax)s
         """
         check_analyzer(estimator)
         return cls(curve=estimator.validation_fraction_curve()).plot(ax)
 
-    def plot(self, ax: "Axes | None" = None) -> Self:
-        """Draw the total error, its part from lost rows, and the error with no split.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-
-        Returns
-        -------
-        display : ValidationFractionDisplay
-            This display.
-        """
-        ax, curve = get_axes(ax), self.curve
+    def _draw(self, ax: Axes) -> None:
+        curve = self.curve
         best, ideal = curve.risk.argmin(), curve.best_risk_all_rows
         (self.line_,) = ax.plot(
             curve.fractions,
@@ -381,4 +336,3 @@ class ValidationFractionDisplay(Display):
             ylim=(low - 0.05 * reach, low + 1.45 * reach),
         )
         ax.legend(ncols=2, fontsize="small", loc="upper center", framealpha=1)
-        return finish(self, ax)

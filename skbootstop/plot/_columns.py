@@ -1,6 +1,7 @@
 """What each column does: its importance and its effect."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import cycle
 from typing import Any, Self
 
@@ -17,20 +18,22 @@ from ..inspection._importance import default_scoring, oob_permutation_importance
 from ._display import (
     BLACK,
     BLUE,
+    COLOURS,
     GREY,
     SKY,
     Display,
     add_legend,
-    finish,
-    get_axes,
     name_output,
     shorten,
 )
-from ._stopping import COLOURS
 
 _SCORE_NAMES = {"r2": "R²", "roc_auc": "AUC"}
+_MOST_LABELS, _MOST_DOTS = 15, 10
+_LETTERS_ACROSS = 36  # of labels that fit side by side
+_TAIL = 0.02  # the share of the rows at each end that the view leaves out
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ImportanceDisplay(Display):
     """A bar for each column's importance, with its interval and a dot for each shuffle.
 
@@ -50,34 +53,17 @@ class ImportanceDisplay(Display):
         What is shuffled.
     sets : ndarray of shape (n_features,), default=None
         Columns with the same number here were shuffled together, and get one bar.
-
-    Attributes
-    ----------
-    ax_ : matplotlib Axes
-        The axes drawn on.
-    figure_ : matplotlib Figure
-        Their figure.
     """
 
-    def __init__(
-        self,
-        *,
-        importances: np.ndarray,
-        feature_names: Sequence[str] | None = None,
-        label: str = "Fall in the score",
-        interval: tuple[np.ndarray, np.ndarray] | None = None,
-        noun: str = "column",
-        sets: np.ndarray | None = None,
-    ) -> None:
-        self.importances = importances
-        self.feature_names = feature_names
-        self.label = label
-        self.interval = interval
-        self.noun = noun
-        self.sets = sets
+    importances: np.ndarray
+    feature_names: Sequence[str] | None = None
+    label: str = "Fall in the score"
+    interval: tuple[np.ndarray, np.ndarray] | None = None
+    noun: str = "column"
+    sets: np.ndarray | None = None
 
     @classmethod
-    @borrows_docs(oob_permutation_importance)
+    @borrows_docs(oob_permutation_importance, Display.plot)
     def from_estimator(
         cls,
         estimator: Learner,
@@ -108,13 +94,7 @@ class ImportanceDisplay(Display):
             The columns' names. None takes those of a frame, or of `columns`.
         max_features : int or None, default=20
             Draw only this many of the most important columns. None draws all.
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-
-        Returns
-        -------
-        ImportanceDisplay
-            The display, already drawn.
+        %(ax)s
         """
         if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
             raise ValueError(f"A plot shows one scorer; got scoring={scoring!r}.")
@@ -138,24 +118,17 @@ class ImportanceDisplay(Display):
             sets=result.sets,
         ).plot(ax, max_features=max_features)
 
+    @borrows_docs(from_estimator, Display.plot)
     def plot(self, ax: Any = None, *, max_features: int | None = 20) -> Self:
         """Draw the bars, with the most important column at the top.
 
         Parameters
         ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-        max_features : int or None, default=20
-            Draw only this many of the most important columns. None draws all.
-
-        Returns
-        -------
-        ImportanceDisplay
-            This display.
+        %(ax max_features)s
         """
         if max_features is not None:
             check_integer(max_features, "max_features", minimum=1)
-        n_features, n_repeats = self.importances.shape
+        n_features = len(self.importances)
         names = [f"x{column}" for column in range(n_features)]
         if self.feature_names is not None:
             names = list(map(str, self.feature_names))
@@ -163,12 +136,15 @@ class ImportanceDisplay(Display):
             raise ValueError(
                 f"feature_names has {len(names)} names for {n_features} columns."
             )
+        return self._plot(ax, names, max_features)
+
+    def _draw(self, ax: Any, names: list[str], max_features: int | None) -> None:
+        n_features, n_repeats = self.importances.shape
         sets = np.arange(n_features) if self.sets is None else np.asarray(self.sets)
         ranking = rank_sets(self.importances, sets)
         order = [columns[0] for columns in ranking[:max_features]]
         shown, places = self.importances[order], np.arange(len(order))
 
-        ax = get_axes(ax)
         ax.barh(places, shown.mean(axis=1), color=SKY, label="Mean")
         dots = shown.ravel(), places.repeat(n_repeats)
         ax.plot(*dots, ".", color=BLACK, markersize=4, label="One repeat")
@@ -183,7 +159,6 @@ class ImportanceDisplay(Display):
             nouns = f"{self.noun}s" + " and sets" * (len(ranking) < n_features)
             ax.set_ylabel(f"The top {len(order)} of {len(ranking)} {nouns}")
         ax.legend(fontsize="small", loc="lower right")
-        return finish(self, ax)
 
 
 def rank_sets(importances: np.ndarray, sets: np.ndarray) -> list[np.ndarray]:
@@ -216,33 +191,22 @@ def describe_fall(fitted: Fitted, scoring: Scoring | None) -> str:
     return f"{fall} for {shorten(subject, 30)}" if subject else fall
 
 
-_MOST_LABELS, _MOST_DOTS = 15, 10
-_LETTERS_ACROSS = 36  # of labels that fit side by side
-_TAIL = 0.02  # the share of the rows at each end that the view leaves out
-
-
+@dataclass(eq=False, repr=False)
 class EffectDisplay(Display):
     """A column's effect with its band, over a rug of the column's values.
 
     Use :meth:`from_estimator` to make one. Numbers and dates give a curve, and the
     view leaves out the 2% of rows at each end. Labels give a point and a bar each, for
-    the 15 commonest. The effect of a gap stands apart on the right.
+    the 15 commonest. The effect of a gap stands apart on the right. Of many classes or
+    targets, it shows the six that the column moves most.
 
     Parameters
     ----------
     effect : ColumnEffect
         The result of :func:`~skbootstop.inspection.column_effect`.
-
-    Attributes
-    ----------
-    ax_ : matplotlib Axes
-        The axes drawn on.
-    figure_ : matplotlib Figure
-        Their figure.
     """
 
-    def __init__(self, effect: ColumnEffect) -> None:
-        self.effect = effect
+    effect: ColumnEffect
 
     @classmethod
     def from_estimator(
@@ -264,32 +228,14 @@ class EffectDisplay(Display):
             The training inputs.
         column : str or int
             The column's name or position.
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
+        %(ax)s
         **options : dict
             ``confidence_level``, ``pos_label`` and ``random_state``.
-
-        Returns
-        -------
-        EffectDisplay
-            The display, already drawn.
         """
         return cls(column_effect(estimator, X, column, **options)).plot(ax)
 
-    def plot(self, ax: Any = None) -> Self:
-        """Draw the effect, for the six classes or targets that it moves most.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-
-        Returns
-        -------
-        EffectDisplay
-            This display.
-        """
-        ax, found = get_axes(ax), self.effect
+    def _draw(self, ax: Any) -> None:
+        found = self.effect
         values = np.array([found.effect, found.low, found.high])
         values = values.reshape(3, len(found.grid), -1).T  # by output and grid value
         sizes = np.square(values[..., 0]) @ found.shares
@@ -305,7 +251,6 @@ class EffectDisplay(Display):
         if len(found.outputs) > 1:
             above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
             add_legend(ax, lines, ncols=3, frameon=False, columnspacing=1, **above)
-        return finish(self, ax)
 
 
 def _draw_curves(ax: Any, found: ColumnEffect, values: np.ndarray) -> list[Any]:

@@ -1,19 +1,20 @@
-"""What all plots share: axes, plain text and the colour-blind-safe Okabe-Ito hues."""
+"""The base of the displays, and what they share: colours and plain text."""
 
 import functools
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from inspect import unwrap
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
-from sklearn.utils.validation import check_is_fitted
+from .._utils.typing import borrows_docs
 
-from ..inspection import HoldoutStoppingLaw
-from ..linear import LinearEarlyStopAnalyzer
+if TYPE_CHECKING:
+    import matplotlib.axes
 
-_Display = TypeVar("_Display")
-_drawing = threading.Lock()
+Axes: TypeAlias = "matplotlib.axes.Axes"
 
+# The Okabe-Ito hues, which colour-blind readers can tell apart.
 BLUE = "#0072B2"
 ORANGE = "#E69F00"
 GREEN = "#009E73"
@@ -22,13 +23,79 @@ PURPLE = "#CC79A7"
 SKY = "#56B4E9"
 GREY = "#777777"
 BLACK = "#000000"
+COLOURS = (BLUE, ORANGE, GREEN, VERMILLION, PURPLE, SKY)
+
+_ATTRIBUTES = """ax_ : matplotlib Axes
+    The axes drawn on.
+figure_ : matplotlib Figure
+    Their figure.
+"""
+_RETURNS = """
+Returns
+-------
+display : {}
+    The display, already drawn.
+"""
+_settings_lock = threading.Lock()
 
 
 class Display:
-    """A plot, whose attributes `finish` sets."""
+    """A plot. A subclass holds its data, and draws them in `_draw`.
+
+    One with options has a `plot` of its own, which hands them to `_plot`. Its docs
+    leave out ``ax_``, ``figure_`` and the methods' results, which are added here, and
+    write ``%(ax)s`` for that parameter.
+    """
 
     ax_: Any
     figure_: Any
+
+    def __init_subclass__(cls) -> None:
+        if not cls.__doc__ or cls.__module__.rpartition(".")[0] != __package__:
+            return  # python -OO drops the docs, and users write their own
+        docs = borrows_docs()(cls).__doc__ or ""
+        heading = "\nAttributes\n----------\n"
+        cls.__doc__ = docs + ("" if heading in docs else heading) + _ATTRIBUTES
+        for name in vars(cls).keys() & {"from_estimator", "from_law", "plot"}:
+            method = borrows_docs(Display.plot)(unwrap(vars(cls)[name]))
+            method.__doc__ += _RETURNS.format(cls.__name__)
+
+    def plot(self, ax: "Axes | None" = None) -> Self:
+        """Draw the display's data.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        display : object
+            This display.
+        """
+        return self._plot(ax)
+
+    def _plot(self, ax: "Axes | None", /, *args: Any) -> Self:
+        if ax is None:
+            require_matplotlib()
+            import matplotlib.pyplot as plt
+
+            ax = plt.subplots(layout="constrained")[1]
+        self._draw(ax, *args)
+        _keep_text_plain(ax)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+    def _draw(self, ax: Axes, /, *args: Any, **kwargs: Any) -> None:
+        raise NotImplementedError
+
+
+def check_kind(given: object, kind: type, name: str, advice: str = "") -> None:
+    """Refuse to draw anything but an instance of `kind`, which users know as `name`."""
+    if not isinstance(given, kind):
+        raise TypeError(
+            f"Expected {name}; got {type(given).__name__}. {advice}".strip()
+        )
 
 
 def require_matplotlib(user: str = "Plots need") -> None:
@@ -50,7 +117,7 @@ def own_settings(changes: Mapping[str, Any]) -> Iterator[None]:
     """
     from matplotlib import rcParams, rcParamsDefault
 
-    with _drawing:
+    with _settings_lock:
         usual, thread = type(rcParams), threading.get_ident()
 
         def read(self: Any, key: Any) -> Any:
@@ -67,19 +134,17 @@ def own_settings(changes: Mapping[str, Any]) -> Iterator[None]:
             rcParams.__class__ = usual
 
 
-def get_axes(ax: Any) -> Any:
-    """Return `ax`, or the axes of a new figure."""
-    if ax is not None:
-        return ax
-    require_matplotlib()
-    import matplotlib.pyplot as plt
-
-    return plt.subplots(layout="constrained")[1]
-
-
 def shorten(name: str, most: int = 40) -> str:
     """Cut the middle out of a name that would crowd out the plot."""
     return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
+
+
+def name_output(quantity: str, target: str, outputs: Sequence[str]) -> str:
+    """Return "probability of low = 1" or "value of price", as far as that is known."""
+    if quantity == "probability" and len(outputs) == 1:
+        return f"{quantity} of {shorten(target or 'y', 20)} = {shorten(outputs[0], 20)}"
+    name = target or "".join(outputs if len(outputs) == 1 else ())
+    return f"{quantity} of {shorten(name, 30)}" if name else quantity
 
 
 def add_legend(ax: Any, handles: Sequence[Any], **options: Any) -> None:
@@ -89,8 +154,8 @@ def add_legend(ax: Any, handles: Sequence[Any], **options: Any) -> None:
         text.set_text(handle.get_label())
 
 
-def finish(display: _Display, ax: Any) -> _Display:
-    """Keep the axes on a display, and have every word on them drawn as it is written.
+def _keep_text_plain(ax: Any) -> None:
+    """Have every word on the axes drawn as it is written.
 
     Matplotlib would read ``$`` as mathematics, and draw a box for a letter that its
     one font lacks.
@@ -108,12 +173,8 @@ def finish(display: _Display, ax: Any) -> _Display:
     for text in texts:
         text.set(parse_math=False, usetex=False)
         rare = [c for c in text.get_text() if not c.isascii()]
-        spare = {_font_with(c, findfont(text.get_fontproperties())) for c in rare} - {
-            ""
-        }
-        text.set_fontfamily([*text.get_fontfamily(), *sorted(spare)])
-    vars(display).update(ax_=ax, figure_=ax.figure)
-    return display
+        spare = {_font_with(c, findfont(text.get_fontproperties())) for c in rare}
+        text.set_fontfamily([*text.get_fontfamily(), *sorted(spare - {""})])
 
 
 @functools.cache
@@ -133,31 +194,3 @@ def _font_with(letter: str, usual: str) -> str:
             if get_font(path).get_char_index(ord(letter)):
                 return name
     return ""
-
-
-def check_analyzer(estimator: object) -> None:
-    """Refuse anything but a fitted analyzer."""
-    if not isinstance(estimator, LinearEarlyStopAnalyzer):
-        raise TypeError(
-            "This plot needs a fitted LinearEarlyStopAnalyzer; got "
-            f"{type(estimator).__name__}. From a Pipeline, pass the analyzer's step. "
-            "For other learners, pass a holdout_stopping_law to from_law."
-        )
-    check_is_fitted(estimator)
-
-
-def check_holdout_law(law: object) -> None:
-    """Refuse anything but a measured law."""
-    if not isinstance(law, HoldoutStoppingLaw):
-        raise TypeError(
-            "from_law needs the result of holdout_stopping_law; got "
-            f"{type(law).__name__}. Pass a LinearEarlyStopAnalyzer to from_estimator."
-        )
-
-
-def name_output(quantity: str, target: str, outputs: Sequence[str]) -> str:
-    """Return "probability of low = 1" or "value of price", as far as that is known."""
-    if quantity == "probability" and len(outputs) == 1:
-        return f"{quantity} of {shorten(target or 'y', 20)} = {shorten(outputs[0], 20)}"
-    name = target or "".join(outputs if len(outputs) == 1 else ())
-    return f"{quantity} of {shorten(name, 30)}" if name else quantity

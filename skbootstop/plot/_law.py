@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from math import ceil
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from .._utils.typing import borrows_docs
 from .._utils.validation import check_integer
 from ..inspection import HoldoutStoppingLaw
 from ..linear import LinearEarlyStopAnalyzer, StoppingLaw
+from ._analyzer import check_analyzer
 from ._display import (
     BLACK,
     BLUE,
@@ -19,21 +20,21 @@ from ._display import (
     PURPLE,
     SKY,
     VERMILLION,
+    Axes,
     Display,
-    check_analyzer,
-    check_holdout_law,
-    finish,
-    get_axes,
+    check_kind,
 )
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _Law = StoppingLaw | HoldoutStoppingLaw
 # If half of the stops fall within this share of the path, equal bins would hide them.
 _CROWDED = 0.01
 # The data keep to this share of the height, and the legend has the rest.
 _BELOW_LEGEND = 0.75
+
+
+def _check_law(law: object) -> None:
+    advice = "Pass a LinearEarlyStopAnalyzer to from_estimator."
+    check_kind(law, HoldoutStoppingLaw, "the result of holdout_stopping_law", advice)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -54,13 +55,6 @@ class StoppingLawDisplay(Display):
         That distance at the best point.
     stop : float or None
         That distance where the fitted split stops, if there is one.
-
-    Attributes
-    ----------
-    ax_ : matplotlib Axes
-        The axes drawn on.
-    figure_ : matplotlib Figure
-        Their figure.
     """
 
     law: _Law
@@ -87,13 +81,7 @@ class StoppingLawDisplay(Display):
             The validation size. None is the one that was fitted.
         n_bins : int, default=25
             The number of bins, which are equally wide on the axis.
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-
-        Returns
-        -------
-        display : StoppingLawDisplay
-            The display, already drawn.
+        %(ax)s
         """
         check_analyzer(estimator)
         law = estimator.stopping_law_
@@ -117,36 +105,26 @@ class StoppingLawDisplay(Display):
             What :func:`~skbootstop.inspection.holdout_stopping_law` returned.
         n_bins : int, default=25
             The most bins to use. Each holds a whole number of iterations.
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-
-        Returns
-        -------
-        display : StoppingLawDisplay
-            The display, already drawn.
+        %(ax)s
         """
-        check_holdout_law(law)
+        _check_law(law)
         iterations = np.arange(1, len(law.cdf) + 1)
         display = cls(law=law, arc_length=iterations, best=law.best_iter, stop=None)
         return display.plot(ax, n_bins=n_bins)
 
+    @borrows_docs(from_estimator, Display.plot)
     def plot(self, ax: "Axes | None" = None, *, n_bins: int = 25) -> Self:
         """Draw the probability of each bin, and a linear law's approximation.
 
         Parameters
         ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-        n_bins : int, default=25
-            The number of bins, which are equally wide on the axis.
-
-        Returns
-        -------
-        display : StoppingLawDisplay
-            This display.
+        %(ax n_bins)s
         """
         n_bins = check_integer(n_bins, "n_bins", minimum=1, maximum=10_000)
-        ax, law = get_axes(ax), self.law
+        return self._plot(ax, n_bins)
+
+    def _draw(self, ax: Axes, n_bins: int) -> None:
+        law = self.law
         if isinstance(law, StoppingLaw):
             tallest = _draw_by_distance(ax, law, self.arc_length, n_bins)
         else:
@@ -165,11 +143,10 @@ class StoppingLawDisplay(Display):
             ylim=(0, 1.5 * tallest),
         )
         ax.legend(ncols=2, fontsize="small", loc="upper center", framealpha=1)
-        return finish(self, ax)
 
 
 def _draw_by_distance(
-    ax: "Axes", law: StoppingLaw, arc: np.ndarray, n_bins: int
+    ax: Axes, law: StoppingLaw, arc: np.ndarray, n_bins: int
 ) -> float:
     """Draw a linear model's stops, and return the height of the tallest bar."""
     from matplotlib.transforms import Bbox, TransformedBbox
@@ -205,7 +182,7 @@ def _draw_by_distance(
     return float(max(masses.max(), law.prob_no_start, law.prob_no_stop))
 
 
-def _choose_distance_scale(ax: "Axes", law: StoppingLaw, arc: np.ndarray) -> None:
+def _choose_distance_scale(ax: Axes, law: StoppingLaw, arc: np.ndarray) -> None:
     median = np.interp((law.cdf[0] + law.cdf[-1]) / 2, law.cdf, arc)
     if not 0 < median < _CROWDED * arc[-1]:
         ax.ticklabel_format(axis="x", scilimits=(-3, 3))
@@ -216,7 +193,7 @@ def _choose_distance_scale(ax: "Axes", law: StoppingLaw, arc: np.ndarray) -> Non
     ax.set_xticks([0, *10 ** np.arange(first, last + 1)])
 
 
-def _draw_by_iteration(ax: "Axes", law: HoldoutStoppingLaw, n_bins: int) -> float:
+def _draw_by_iteration(ax: Axes, law: HoldoutStoppingLaw, n_bins: int) -> float:
     """Draw a learner's stops, and return the height of the tallest bar."""
     n_before = len(law.cdf) - 1
     width = ceil(n_before / n_bins) or 1
@@ -229,10 +206,6 @@ def _draw_by_iteration(ax: "Axes", law: HoldoutStoppingLaw, n_bins: int) -> floa
     ax.bar(place, last, width, align="edge", color=PURPLE, hatch="\\\\", label=label)
     ax.set_xlabel("Iteration that the validation set picks")
     return float(np.max([*masses, last]))
-
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -256,10 +229,6 @@ class ExcessRiskDisplay(Display):
     ----------
     line_ : matplotlib Line2D
         The curve.
-    ax_ : matplotlib Axes
-        The axes drawn on.
-    figure_ : matplotlib Figure
-        Their figure.
     """
 
     n_validation: np.ndarray
@@ -284,15 +253,9 @@ class ExcessRiskDisplay(Display):
         n_validation : iterable of int, default=None
             The validation sizes. None doubles from an eighth of the fitted size to
             32 times it.
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
+        %(ax)s
         **line_kwargs : dict
             Passed to matplotlib's ``plot``, such as ``label`` and ``color``.
-
-        Returns
-        -------
-        display : ExcessRiskDisplay
-            The display, already drawn.
         """
         check_analyzer(estimator)
         fitted = estimator.stopping_law_
@@ -302,7 +265,7 @@ class ExcessRiskDisplay(Display):
         return display.plot(ax, **line_kwargs)
 
     @classmethod
-    @borrows_docs(from_estimator)
+    @borrows_docs(from_estimator, Display.plot)
     def from_law(
         cls,
         law: HoldoutStoppingLaw,
@@ -320,13 +283,8 @@ class ExcessRiskDisplay(Display):
         n_validation : iterable of int, default=None
             The validation sizes. None halves from near the largest that is allowed.
         %(ax line_kwargs)s
-
-        Returns
-        -------
-        display : ExcessRiskDisplay
-            The display, already drawn.
         """
-        check_holdout_law(law)
+        _check_law(law)
         if n_validation is None:
             # At the very largest size only half of the members have enough rows.
             halves = [ceil(0.7 * law.max_n_validation / 2**k) for k in range(4)]
@@ -345,20 +303,18 @@ class ExcessRiskDisplay(Display):
         risks = np.array([law_of(size).excess_risk for size in sizes])
         return cls(n_validation=np.array(sizes), excess_risk=risks, fitted_law=fitted)
 
-    @borrows_docs(from_estimator)
+    @borrows_docs(from_estimator, Display.plot)
     def plot(self, ax: "Axes | None" = None, **line_kwargs: Any) -> Self:
         """Draw the curve, and ring the size that was fitted.
 
         Parameters
         ----------
         %(ax line_kwargs)s
-
-        Returns
-        -------
-        display : ExcessRiskDisplay
-            This display.
         """
-        ax, fitted = get_axes(ax), self.fitted_law
+        return self._plot(ax, line_kwargs)
+
+    def _draw(self, ax: Axes, line_kwargs: dict[str, Any]) -> None:
+        fitted = self.fitted_law
         (self.line_,) = ax.plot(self.n_validation, self.excess_risk, ".-", color=BLUE)
         self.line_.set(**line_kwargs)
         share = fitted.excess_risk / fitted.best_risk if fitted.best_risk else 0.0
@@ -383,4 +339,3 @@ class ExcessRiskDisplay(Display):
         ax.update_datalim([(fitted.n_validation, 0.0)])
         ax.autoscale_view()
         ax.legend()
-        return finish(self, ax)

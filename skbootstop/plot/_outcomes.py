@@ -1,6 +1,7 @@
 """Predictions beside their outcomes: calibration and survival curves."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import cycle
 from typing import Any, Self
 
@@ -11,7 +12,7 @@ from sklearn.metrics import PredictionErrorDisplay
 from .._oob._evaluation import Evaluation
 from .._tasks import Survival
 from .._tasks._censoring import kaplan_meier, survival_curves
-from .._utils.typing import Learner, TableLike, borrows_docs
+from .._utils.typing import Learner, TableLike
 from .._utils.validation import check_integer
 from ..inspection._calibration import (
     INTERVAL_LEVEL,
@@ -24,6 +25,7 @@ from ..inspection._fitted import find_ensemble
 from ._display import (
     BLACK,
     BLUE,
+    COLOURS,
     GREEN,
     GREY,
     ORANGE,
@@ -32,18 +34,17 @@ from ._display import (
     VERMILLION,
     Display,
     add_legend,
-    finish,
-    get_axes,
     name_output,
     shorten,
 )
-from ._stopping import COLOURS, GammaCurveDisplay
 
-_COLOURS = BLUE, VERMILLION, GREEN, ORANGE, PURPLE, SKY
+_OUTPUT_COLOURS = BLUE, VERMILLION, GREEN, ORANGE, PURPLE, SKY
 _MOST_POINTS = 1000
+_N_TIMES = 300  # the most steps of a survival curve to draw
 _DIAGONAL = {"color": BLACK, "linestyle": ":", "linewidth": 1}
 
 
+@dataclass(eq=False, repr=False)
 class CalibrationCurveDisplay(Display):
     """The smoothed outcome against the prediction, with a confidence band.
 
@@ -55,17 +56,9 @@ class CalibrationCurveDisplay(Display):
     calibration : Calibration
         What :func:`~skbootstop.inspection.oob_calibration` or
         :func:`~skbootstop.inspection.calibration` returns.
-
-    Attributes
-    ----------
-    ax_ : matplotlib Axes
-        The axes drawn on.
-    figure_ : matplotlib Figure
-        Their figure.
     """
 
-    def __init__(self, calibration: Calibration) -> None:
-        self.calibration = calibration
+    calibration: Calibration
 
     @classmethod
     def from_estimator(
@@ -88,16 +81,10 @@ class CalibrationCurveDisplay(Display):
             The training data, or a test cohort.
         out_of_bag : bool, default=True
             True for the training data, and False for a test cohort.
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
+        %(ax)s
         **options : dict
             Passed to :func:`~skbootstop.inspection.oob_calibration` or
             :func:`~skbootstop.inspection.calibration`.
-
-        Returns
-        -------
-        CalibrationCurveDisplay
-            The display, already drawn.
         """
         measure = oob_calibration if out_of_bag else calibration
         return cls(measure(estimator, X, y, **options)).plot(ax)
@@ -107,22 +94,20 @@ class CalibrationCurveDisplay(Display):
 
         Parameters
         ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
+        %(ax)s
         name : str, default=None
             The one class or target to draw. None draws the first six.
-
-        Returns
-        -------
-        CalibrationCurveDisplay
-            The display.
         """
-        found, handles = self.calibration, []
+        found = self.calibration
         if name is not None and str(name) not in found.curves:
             raise ValueError(f"name must be one of {list(found.curves)}; got {name!r}.")
-        names = list(found.curves)[: len(_COLOURS)] if name is None else [str(name)]
-        ax, shade = get_axes(ax), 0.2 if len(names) <= 3 else 0.07
-        for each, colour in zip(names, _COLOURS, strict=False):
+        first = list(found.curves)[: len(_OUTPUT_COLOURS)]
+        return self._plot(ax, first if name is None else [str(name)])
+
+    def _draw(self, ax: Any, names: list[str]) -> None:
+        found, handles = self.calibration, []
+        shade = 0.2 if len(names) <= 3 else 0.07
+        for each, colour in zip(names, _OUTPUT_COLOURS, strict=False):
             curve = found.curves[each]
             if len(names) == 1 or not found.is_chance:
                 self._draw_rows(ax, curve, GREY if len(names) == 1 else colour)
@@ -140,7 +125,6 @@ class CalibrationCurveDisplay(Display):
             ax.axline((0, 0), slope=1, **_DIAGONAL)
         ax.set(xlabel=f"Predicted {quantity}", ylabel=f"Observed {quantity}")
         ax.set_title(self._describe(), fontsize="small")
-        return finish(self, ax)
 
     def _draw_rows(self, ax: Any, curve: CalibrationCurve, colour: str) -> None:
         shown = np.argsort(curve.predictions)
@@ -188,10 +172,7 @@ def _with_bounds(found: Evaluation) -> str:
     return f"{found.score:{form}} ({found.low:{form}} to {found.high:{form}})"
 
 
-_N_TIMES = 300  # the most steps to draw
-
-
-@borrows_docs(GammaCurveDisplay)
+@dataclass(kw_only=True, eq=False, repr=False)
 class SurvivalDisplay(Display):
     """Each risk group's mean predicted curve, beside its Kaplan-Meier curve.
 
@@ -207,27 +188,14 @@ class SurvivalDisplay(Display):
         after a group's last follow-up.
     names : list of str
         The groups' names in the legend.
-
-    Attributes
-    ----------
-    %(ax_ figure_)s
     """
 
-    def __init__(
-        self,
-        *,
-        times: np.ndarray,
-        predicted: np.ndarray,
-        observed: np.ndarray,
-        names: Sequence[str],
-    ) -> None:
-        self.times = times
-        self.predicted = predicted
-        self.observed = observed
-        self.names = names
+    times: np.ndarray
+    predicted: np.ndarray
+    observed: np.ndarray
+    names: Sequence[str]
 
     @classmethod
-    @borrows_docs(GammaCurveDisplay.plot)
     def from_estimator(
         cls, estimator: Any, *, n_groups: int = 3, ax: Any = None
     ) -> Self:
@@ -241,19 +209,15 @@ class SurvivalDisplay(Display):
             The number of groups, of equal weight. Rows of equal risk stay together,
             which can leave fewer.
         %(ax)s
-
-        Returns
-        -------
-        SurvivalDisplay
-            The display, already drawn.
         """
         record = find_ensemble(estimator).record
-        if not isinstance(record.task, Survival) or record.y is None:
+        if not isinstance(record.task, Survival):
             raise TypeError(
                 "Expected a BootstrapEarlyStoppingSurvival or a BootstrapBlendSurvival;"
                 f" got {type(estimator).__name__}."
             )
         check_integer(n_groups, "n_groups", minimum=1)
+        assert record.y is not None
         tested, baseline = record.counts() > 0, record.task.baseline
         y, weights = record.y[tested], record.weights[tested]
         risks = record.mean_response()[tested, 0]
@@ -279,20 +243,7 @@ class SurvivalDisplay(Display):
             names=names,
         ).plot(ax)
 
-    @borrows_docs(GammaCurveDisplay.plot)
-    def plot(self, ax: Any = None) -> Self:
-        """Draw the curves.
-
-        Parameters
-        ----------
-        %(ax)s
-
-        Returns
-        -------
-        SurvivalDisplay
-            This display.
-        """
-        ax = get_axes(ax)
+    def _draw(self, ax: Any) -> None:
         for predicted, observed, name, colour in zip(
             self.predicted, self.observed, self.names, cycle(COLOURS)
         ):
@@ -302,4 +253,3 @@ class SurvivalDisplay(Display):
         ax.plot([], [], "--", color=GREY, label="Predicted out of bag")
         ax.set(xlabel="Time", ylabel="Chance of no event yet", xlim=(0, None))
         ax.legend(fontsize="small")
-        return finish(self, ax)

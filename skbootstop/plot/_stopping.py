@@ -1,13 +1,13 @@
 """The curves that chose the stop: of a wrapper, of a search and of a blend."""
 
 from collections.abc import Sequence
-from itertools import cycle
+from dataclasses import dataclass
+from itertools import cycle, repeat
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._oob._record import OutOfBag
 from .._tasks._losses import Loss
 from ..bootstrap import BootstrapSearchCV
 from ..bootstrap._blend import BaseBlend
@@ -16,25 +16,25 @@ from ..bootstrap._wrapper import BaseBootstrapEarlyStopping
 from ._display import (
     BLACK,
     BLUE,
+    COLOURS,
     GREEN,
     GREY,
-    ORANGE,
-    PURPLE,
-    SKY,
     VERMILLION,
     Display,
     add_legend,
-    finish,
-    get_axes,
+    check_kind,
     shorten,
 )
 
-COLOURS = (BLUE, ORANGE, GREEN, VERMILLION, PURPLE, SKY)
-DASHES = ("-", "--", "-.", ":")
+_DASHES = ("-", "--", "-.", ":")
 # Curves that span more than this factor are drawn on a logarithmic axis.
-_WIDE_SPAN = 30
+_WIDE_SPAN, _WIDE_BLEND_SPAN = 30, 8
+# Past the stop a path of a blend may soar, so the view ends at this multiple of the
+# worst stop.
+_HEADROOM = 2.0
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class GammaCurveDisplay(Display):
     """The estimated error at each iteration, with the stop and its range.
 
@@ -52,33 +52,15 @@ class GammaCurveDisplay(Display):
         The measured test error.
     loss_name : str, default="Error"
         The label of the vertical axis.
-
-    Attributes
-    ----------
-    ax_ : matplotlib Axes
-        The axes drawn on.
-    figure_ : matplotlib Figure
-        Their figure.
     """
 
-    def __init__(
-        self,
-        *,
-        gamma: np.ndarray,
-        gamma_se: np.ndarray,
-        train: np.ndarray,
-        best_iter: int,
-        best_iter_range: tuple[int, int],
-        test: np.ndarray | None = None,
-        loss_name: str = "Error",
-    ) -> None:
-        self.gamma = gamma
-        self.gamma_se = gamma_se
-        self.train = train
-        self.best_iter = best_iter
-        self.best_iter_range = best_iter_range
-        self.test = test
-        self.loss_name = loss_name
+    gamma: np.ndarray
+    gamma_se: np.ndarray
+    train: np.ndarray
+    best_iter: int
+    best_iter_range: tuple[int, int]
+    test: np.ndarray | None = None
+    loss_name: str = "Error"
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
@@ -88,19 +70,10 @@ class GammaCurveDisplay(Display):
         ----------
         estimator : estimator
             A fitted wrapper. Its test curve is drawn if ``fit`` had ``X_test``.
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-
-        Returns
-        -------
-        GammaCurveDisplay
-            The display, already drawn.
+        %(ax)s
         """
-        if not isinstance(estimator, BaseBootstrapEarlyStopping):
-            raise TypeError(
-                f"Expected a bootstrap wrapper; got {type(estimator).__name__}. "
-                "Pass a Pipeline's last step, or a search's best_estimator_."
-            )
+        advice = "Pass a Pipeline's last step, or a search's best_estimator_."
+        check_kind(estimator, BaseBootstrapEarlyStopping, "a bootstrap wrapper", advice)
         check_is_fitted(estimator)
         return cls(
             gamma=estimator.gamma_curve_,
@@ -109,23 +82,10 @@ class GammaCurveDisplay(Display):
             best_iter=estimator.best_iter_,
             best_iter_range=estimator.best_iter_range_,
             test=getattr(estimator, "test_curve_", None),
-            loss_name=name_loss(estimator),
+            loss_name=_name_loss(estimator),
         ).plot(ax)
 
-    def plot(self, ax: Any = None) -> Self:
-        """Draw the curves.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-
-        Returns
-        -------
-        GammaCurveDisplay
-            This display.
-        """
-        ax = get_axes(ax)
+    def _draw(self, ax: Any) -> None:
         steps = np.arange(1, len(self.gamma) + 1)
         ax.plot(steps, self.gamma, color=BLUE, label="Estimate ± 1 SE")
         if self.test is not None:
@@ -146,13 +106,13 @@ class GammaCurveDisplay(Display):
         )
         ax.autoscale_view()
         ax.legend(fontsize="small", loc="upper center", ncols=2, framealpha=1)
-        return finish(self, ax)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SearchCurvesDisplay(Display):
     """Each candidate's estimated error at each iteration, with a dot at its stop.
 
-    Use :meth:`from_estimator` to make one.
+    Use :meth:`from_estimator` to make one. The winner's curve is bold.
 
     Parameters
     ----------
@@ -164,27 +124,12 @@ class SearchCurvesDisplay(Display):
         The winner's position.
     loss_name : str, default="Error"
         The label of the vertical axis.
-
-    Attributes
-    ----------
-    ax_ : matplotlib Axes
-        The axes drawn on.
-    figure_ : matplotlib Figure
-        Their figure.
     """
 
-    def __init__(
-        self,
-        *,
-        curves: list[np.ndarray],
-        labels: list[str],
-        best_index: int,
-        loss_name: str = "Error",
-    ) -> None:
-        self.curves = curves
-        self.labels = labels
-        self.best_index = best_index
-        self.loss_name = loss_name
+    curves: list[np.ndarray]
+    labels: list[str]
+    best_index: int
+    loss_name: str = "Error"
 
     @classmethod
     def from_estimator(cls, estimator: BootstrapSearchCV, *, ax: Any = None) -> Self:
@@ -194,41 +139,19 @@ class SearchCurvesDisplay(Display):
         ----------
         estimator : BootstrapSearchCV
             A fitted search.
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-
-        Returns
-        -------
-        SearchCurvesDisplay
-            The display, already drawn.
+        %(ax)s
         """
-        if not isinstance(estimator, BootstrapSearchCV):
-            raise TypeError(
-                f"Expected a BootstrapSearchCV; got {type(estimator).__name__}."
-            )
+        check_kind(estimator, BootstrapSearchCV, "a BootstrapSearchCV")
         check_is_fitted(estimator)
         grid = estimator.cv_results_["params"]
         return cls(
             curves=estimator.cv_results_["gamma_curve"],
             labels=[_name_candidate(point) for point in grid],
             best_index=estimator.best_index_,
-            loss_name=name_loss(estimator.best_estimator_),
+            loss_name=_name_loss(estimator.best_estimator_),
         ).plot(ax)
 
-    def plot(self, ax: Any = None) -> Self:
-        """Draw the curves, the winner's in bold.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-
-        Returns
-        -------
-        SearchCurvesDisplay
-            This display.
-        """
-        ax = get_axes(ax)
+    def _draw(self, ax: Any) -> None:
         for i, (curve, label) in enumerate(zip(self.curves, self.labels, strict=True)):
             is_best = i == self.best_index
             note = " (best)" if is_best else "" if len(curve) else " (failed)"
@@ -236,7 +159,7 @@ class SearchCurvesDisplay(Display):
                 np.arange(1, len(curve) + 1),
                 curve,
                 color=COLOURS[i % len(COLOURS)],
-                linestyle=DASHES[i // len(COLOURS) % len(DASHES)],
+                linestyle=_DASHES[i // len(COLOURS) % len(_DASHES)],
                 linewidth=3 if is_best else 1.3,
                 marker="o",
                 markevery=[int(curve.argmin())] if len(curve) else [],
@@ -244,7 +167,6 @@ class SearchCurvesDisplay(Display):
             )
         _label(ax, np.concatenate(self.curves), self.loss_name)
         add_legend(ax, ax.lines[-len(self.curves) :])
-        return finish(self, ax)
 
 
 def _label(ax: Any, values: np.ndarray, loss_name: str) -> None:
@@ -254,7 +176,7 @@ def _label(ax: Any, values: np.ndarray, loss_name: str) -> None:
     ax.locator_params(axis="x", integer=True)
 
 
-def name_loss(wrapper: Any) -> str:
+def _name_loss(wrapper: Any) -> str:
     """Return what a fitted wrapper's curve measures."""
     if wrapper.scoring != "loss":
         name = wrapper.scoring if isinstance(wrapper.scoring, str) else "score"
@@ -272,10 +194,7 @@ def _name_candidate(point: dict[str, Any]) -> str:
     )
 
 
-# Past the stop a curve may soar, so the view ends at this multiple of the worst stop.
-_HEADROOM, _WIDE_SPAN = 2.0, 8
-
-
+@dataclass(kw_only=True, eq=False, repr=False)
 class BlendDisplay(Display):
     """Each path's estimated error at each iteration, with its stop and its weight.
 
@@ -294,35 +213,18 @@ class BlendDisplay(Display):
     loss_names : list of str
         What each curve measures.
     stop_errors : list of float, default=None
-        Each path's error at its stop in one common loss, for curves that measure
-        different things. None then draws each relative to its own stop.
+        Each path's error at its stop in one common loss. Curves that measure different
+        things need it, and `common_name`.
     common_name : str, default=None
         The name of that loss.
-
-    Attributes
-    ----------
-    ax_ : matplotlib Axes
-        The axes drawn on.
-    figure_ : matplotlib Figure
-        Their figure.
     """
 
-    def __init__(
-        self,
-        *,
-        curves: Sequence[np.ndarray],
-        names: Sequence[str],
-        weights: Sequence[float],
-        loss_names: Sequence[str],
-        stop_errors: Sequence[float] | None = None,
-        common_name: str | None = None,
-    ) -> None:
-        self.curves = curves
-        self.names = names
-        self.weights = weights
-        self.loss_names = loss_names
-        self.stop_errors = stop_errors
-        self.common_name = common_name
+    curves: Sequence[np.ndarray]
+    names: Sequence[str]
+    weights: Sequence[float]
+    loss_names: Sequence[str]
+    stop_errors: Sequence[float] | None = None
+    common_name: str | None = None
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
@@ -332,56 +234,33 @@ class BlendDisplay(Display):
         ----------
         estimator : estimator
             A fitted blend.
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-
-        Returns
-        -------
-        BlendDisplay
-            The display, already drawn.
+        %(ax)s
         """
-        if not isinstance(estimator, BaseBlend):
-            raise TypeError(
-                f"Expected a blend; got {type(estimator).__name__}. For a wrapper, use "
-                "GammaCurveDisplay."
-            )
+        advice = "For a wrapper, use GammaCurveDisplay."
+        check_kind(estimator, BaseBlend, "a blend", advice)
         check_is_fitted(estimator)
-        paths = estimator.named_estimators_.values()
         loss = out_of_bag_of(estimator).loss
+        paths = [_read_path(p, loss) for p in estimator.named_estimators_.values()]
+        curves, loss_names, stop_errors = map(list, zip(*paths, strict=True))
         return cls(
-            curves=[getattr(path, "gamma_curve_", np.empty(0)) for path in paths],
+            curves=curves,
             names=list(estimator.weights_),
             weights=list(estimator.weights_.values()),
-            loss_names=[
-                name_loss(p) if hasattr(p, "oob_score_") else "" for p in paths
-            ],
-            stop_errors=[
-                _error(out_of_bag_of(p), loss) if hasattr(p, "oob_score_") else np.nan
-                for p in paths
-            ],
+            loss_names=loss_names,
+            stop_errors=stop_errors,
             common_name=loss.name,
         ).plot(ax)
 
-    def plot(self, ax: Any = None) -> Self:
-        """Draw the curves.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-
-        Returns
-        -------
-        BlendDisplay
-            This display.
-        """
-        ax, lines, drawn = get_axes(ax), [], []
+    def _draw(self, ax: Any) -> None:
+        lines, drawn = [], []
         scale, *others = dict.fromkeys(filter(None, self.loss_names))
         if others:
-            scale = self.common_name or "Error over that at the stop"
-        errors = (
-            [1.0] * len(self.curves) if self.stop_errors is None else self.stop_errors
-        )
+            if self.stop_errors is None or self.common_name is None:
+                raise ValueError(
+                    "Curves of different losses need stop_errors and common_name."
+                )
+            scale = self.common_name
+        errors = repeat(np.nan) if self.stop_errors is None else self.stop_errors
         for curve, name, weight, loss, error, colour, dash in zip(
             self.curves,
             self.names,
@@ -389,7 +268,7 @@ class BlendDisplay(Display):
             self.loss_names,
             errors,
             cycle(COLOURS),
-            cycle(DASHES[:3]),
+            cycle(_DASHES[:3]),
         ):
             stop = "diverged"
             if len(curve):
@@ -412,15 +291,19 @@ class BlendDisplay(Display):
         ax.xaxis.get_major_locator().set_params(integer=True)
         _frame(ax, drawn)
         add_legend(ax, lines, loc="upper right", framealpha=1)
-        return finish(self, ax)
 
 
-def _error(record: OutOfBag, loss: Loss) -> float:
-    """Return the mean loss over all pairs of a member and a row that it left out."""
+def _read_path(path: Any, loss: Loss) -> tuple[np.ndarray, str, float]:
+    """Return a path's curve, what that measures, and `loss` at its stop."""
+    if not hasattr(path, "gamma_curve_"):  # it diverged at once
+        return np.empty(0), "", np.nan
+    record = out_of_bag_of(path)
     assert record.y is not None
+    # The mean is over all pairs of a member and a row that it left out.
     rows = np.concatenate(record.rows)
     losses = loss.per_row(np.concatenate(record.responses), loss.encode(record.y[rows]))
-    return float(np.average(losses, weights=record.weights[rows]))
+    error = float(np.average(losses, weights=record.weights[rows]))
+    return path.gamma_curve_, _name_loss(path), error
 
 
 def _frame(ax: Any, curves: list[np.ndarray]) -> None:
@@ -428,7 +311,7 @@ def _frame(ax: Any, curves: list[np.ndarray]) -> None:
     low = min(curve.min() for curve in curves)
     top = max(max(curve[0], _HEADROOM * curve.min()) for curve in curves)
     top = min(top, max(curve.max() for curve in curves))
-    if low > 0 and top > _WIDE_SPAN * low:
+    if low > 0 and top > _WIDE_BLEND_SPAN * low:
         ax.set(yscale="log", ylim=(low / 1.2, top * (top / low) ** 0.6))
     elif top > low:
         ax.set_ylim(low - 0.05 * (top - low), top + 0.6 * (top - low))
