@@ -6,34 +6,83 @@ computed once, and kept in the output folder.
 """
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from cases import (
-    SMALL_ROWS,
+from common import (
+    MODELS,
+    OUTPUT,
+    PAPER_NETWORK,
     Case,
-    cases,
+    default_forest,
+    encoded,
+    format_table,
+    geometric_mean,
     mean_by_table,
     measure,
+    prepare,
+    report,
+)
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
+from peers import (
+    HOLDOUT_NETWORK,
+    MAX_KERNEL_TUNING_ROWS,
+    PEERS,
     peer_losses,
     peer_result,
 )
-from common import OUTPUT, format_table, geometric_mean, prepare, report
-from contenders import DEFAULT_MODELS, contenders
-from frames import SELECTIONS, TASKS
-from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
-from peers import HOLDOUT_NETWORK, MAX_KERNEL_TUNING_ROWS, PEERS, encoded
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.model_selection import KFold
+from sklearn.neural_network import MLPRegressor
+from sklearn.preprocessing import StandardScaler
+from tables import FRAMES_FOLDER, SELECTIONS, SMALL_ROWS, TASKS, cases
 from tqdm import tqdm
+
+import skbootstop
 
 BEST_PEER = "the best peer of each table"
 LOSS_NAMES = {"regression": "mean squared error", "classification": "log loss"}
-FORESTS = {
-    "regression": RandomForestRegressor,
-    "classification": RandomForestClassifier,
-}
+
+
+def contenders(task: str) -> dict[str, Callable[[int], Any]]:
+    """Return the two defaults, and the variants that run only when they are named."""
+    wrap, blend = MODELS["network"][task], MODELS["blend"][task]
+
+    models = {
+        "network": lambda seed: wrap(random_state=seed),
+        "blend": lambda seed: blend(random_state=seed),
+        "refit": lambda seed: wrap(refit=True, random_state=seed),
+        "five-folds": lambda seed: wrap(
+            resampling=KFold(5, shuffle=True), random_state=seed
+        ),
+    }
+    if task == "classification":
+        return models
+    return models | {
+        "paper-network": lambda seed: wrap(
+            skbootstop.FeedForwardRegressor(**PAPER_NETWORK), random_state=seed
+        ),
+        # One network of scikit-learn's, stopped in three ways.
+        "wrapped-MLP": lambda seed: _scaled(wrap(_mlp(seed), random_state=seed)),
+        "holdout-MLP": lambda seed: _scaled(_mlp(seed, early_stopping=True)),
+        "patient-MLP": lambda seed: _scaled(
+            _mlp(seed, early_stopping=True, n_iter_no_change=100)
+        ),
+    }
+
+
+def _mlp(seed: int, **settings: Any) -> MLPRegressor:
+    return MLPRegressor(
+        learning_rate_init=0.01, max_iter=2000, random_state=seed, **settings
+    )
+
+
+def _scaled(model: Any) -> Any:
+    return encoded(TransformedTargetRegressor(model, transformer=StandardScaler()))
 
 
 def run(splits: list[Case], models: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -44,7 +93,7 @@ def run(splits: list[Case], models: list[str]) -> tuple[pd.DataFrame, pd.DataFra
         makers = contenders(case.task)
         ours = {name: measure(makers[name](case.seed), case) for name in models}
         # Timed now, beside our models, because a machine's speed drifts.
-        forest = measure(encoded(FORESTS[case.task](random_state=case.seed)), case)
+        forest = measure(default_forest(case), case)
         loss = {name: result.loss for name, result in ours.items()} | peer_losses(case)
         loss[HOLDOUT_NETWORK] = peer_result(HOLDOUT_NETWORK, case).loss
         losses.append((case.table, loss))
@@ -148,14 +197,10 @@ def parse_arguments() -> argparse.Namespace:
         "--splits", type=int, help="the default is 4, or fewer beyond 200 rows"
     )
     parser.add_argument(
-        "--models", nargs="+", choices=contenders("regression"), default=DEFAULT_MODELS
+        "--models", nargs="+", choices=contenders("regression"), default=list(MODELS)
     )
-    parser.add_argument(
-        "--data",
-        type=Path,
-        help="adds the CSV tables of DATA/regression and DATA/classification to the "
-        "tables for tuning; each has a header, and its target last",
-    )
+    flag, settings = FRAMES_FOLDER
+    parser.add_argument(flag, **settings)
     args = parser.parse_args()
     if args.data and args.tables == "set-aside":
         parser.error("--data adds tables for tuning: pass --tables tuning or all")

@@ -1,8 +1,5 @@
 """What it costs to wrap a learner of scikit-learn, LightGBM or XGBoost."""
 
-import argparse
-import time
-from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -10,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import format_table, prepare, report
+from common import DECAYS, Command, fixed_length, format_table, integer, race, report
 from sklearn import ensemble
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
@@ -28,6 +25,8 @@ from skbootstop import (
     FeedForwardRegressor,
 )
 
+command = Command(__doc__)
+
 # Rows, columns, hidden layers, members and epochs.
 MLP_SIZES = (
     (200, 10, (100,), 15, 100),
@@ -38,8 +37,8 @@ MLP_SIZES = (
     (2_000, 1_000, (16,), 4, 6),
     (1_000, 50, (512, 512), 2, 5),
 )
-DECAYS = {"estimator__alpha": [0.001, 0.01, 0.1, 1.0, 3.0, 10.0]}
 N_ROUNDS = 200
+REPEATS = integer("--repeats", 3)
 
 
 class SteppedMLP(MLPRegressor):
@@ -56,44 +55,40 @@ def problem(n_rows: int, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
     return scale(X), scale(y)
 
 
-def wrap(base: Any, n_iter: int, n_members: int) -> BootstrapEarlyStoppingRegressor:
-    """Return a wrapper that takes exactly `n_iter` iterations."""
-    model = BootstrapEarlyStoppingRegressor(base, n_iter_no_change=None, random_state=0)
-    return model.set_params(max_iter=n_iter, n_estimators=n_members)
-
-
-def race(models: list[Any], X: Any, y: np.ndarray, repeats: int) -> list[float]:
+def race_fits(models: list[Any], X: Any, y: np.ndarray, repeats: int) -> list[float]:
     """Fit the models in turn, and return each one's least processor time."""
-    seconds = np.empty((repeats, len(models)))
-    for index in np.ndindex(seconds.shape):
-        start = time.process_time()
-        models[index[1]].fit(X, y)
-        seconds[index] = time.process_time() - start
-    return seconds.min(axis=0).tolist()
+    return race(*(partial(model.fit, X, y) for model in models), repeats=repeats)
 
 
-def mlp(repeats: int) -> str:
+@command.experiment("mlp", REPEATS)
+def run_mlp(repeats: int) -> None:
     """Time stacked members against stepped ones, and against one plain fit."""
     rows = []
     for n_rows, n_columns, layers, n_members, n_iter in MLP_SIZES:
         models = [
-            wrap(kind(hidden_layer_sizes=layers), n_iter, n_members)
+            fixed_length(
+                kind(hidden_layer_sizes=layers), n_iter, n_estimators=n_members
+            )
             for kind in (MLPRegressor, SteppedMLP)
         ]
         plain = MLPRegressor(
             hidden_layer_sizes=layers, max_iter=n_iter, n_iter_no_change=n_iter
         )
         data = problem(n_rows, n_columns)
-        ours, stepped, one = race([*models, plain], *data, repeats)
+        ours, stepped, one = race_fits([*models, plain], *data, repeats)
         sizes = [f"{n_rows:,} x {n_columns:,}", ", ".join(map(str, layers))]
         rows.append([*sizes, n_members, n_iter, ours, stepped / ours, ours / one])
     header = ["Table", "Hidden units", "Members", "Epochs", "Seconds"]
-    return format_table(
-        [*header, "Times faster than stepping", "Cost in plain fits"], rows
+    report(
+        "learners_mlp",
+        format_table(
+            [*header, "Times faster than stepping", "Cost in plain fits"], rows
+        ),
     )
 
 
-def search(repeats: int) -> str:
+@command.experiment("search", REPEATS)
+def run_search(repeats: int) -> None:
     """Time both searches over an MLP's weight decay, stacked and stepped."""
     X, y = (scale(each[:200]) for each in load_diabetes(return_X_y=True))
     searches = {
@@ -105,25 +100,33 @@ def search(repeats: int) -> str:
         for kind in (MLPRegressor, SteppedMLP)
     ]
     rows = [
-        [name, *race([kind(each, DECAYS) for each in wrappers], X, y, repeats)]
+        [name, *race_fits([kind(each, DECAYS) for each in wrappers], X, y, repeats)]
         for name, kind in searches.items()
     ]
-    return format_table(["Search", "Seconds, stacked", "Seconds, stepped"], rows)
+    report(
+        "learners_search",
+        format_table(["Search", "Seconds, stacked", "Seconds, stepped"], rows),
+    )
 
 
-def sgd(repeats: int) -> str:
+@command.experiment("sgd", REPEATS)
+def run_sgd(repeats: int) -> None:
     """Time a member's step, against that of a learner without a path of its own."""
     n_iter, n_members = 100, 15
-    models = [wrap(kind(), n_iter, n_members) for kind in (SGDRegressor, SteppedSGD)]
-    seconds = race(models, *problem(200, 10), repeats)
+    models = [
+        fixed_length(kind(), n_iter, n_estimators=n_members)
+        for kind in (SGDRegressor, SteppedSGD)
+    ]
+    seconds = race_fits(models, *problem(200, 10), repeats)
     rows = [
         [name, 1000 * each / n_iter / n_members]
         for name, each in zip(("SGDRegressor", "A subclass"), seconds, strict=True)
     ]
-    return format_table(["Base", "Milliseconds a step"], rows)
+    report("learners_sgd", format_table(["Base", "Milliseconds a step"], rows))
 
 
-def pipeline(repeats: int) -> str:
+@command.experiment("pipeline", REPEATS)
+def run_pipeline(repeats: int) -> None:
     """Time a Pipeline base on a frame, against its learner on the encoded table."""
     X, y = problem(200, 8)
     rng = np.random.RandomState(0)
@@ -140,14 +143,15 @@ def pipeline(repeats: int) -> str:
             BootstrapEarlyStoppingRegressor(base, random_state=0)
             for base in (make_pipeline(encode, learner), learner)
         )
-        (inside,) = race([piped], frame, y, repeats)
-        (outside,) = race([bare], clone(encode).fit_transform(frame), y, repeats)
+        (inside,) = race_fits([piped], frame, y, repeats)
+        (outside,) = race_fits([bare], clone(encode).fit_transform(frame), y, repeats)
         rows.append([type(learner).__name__, inside, outside])
     header = ["Learner", "Seconds in a Pipeline", "Seconds on the encoded table"]
-    return format_table(header, rows)
+    report("learners_pipeline", format_table(header, rows))
 
 
-def boosters(repeats: int) -> str:
+@command.experiment("boosters", REPEATS)
+def run_boosters(repeats: int) -> None:
     """Time a member against one plain fit of the same length."""
     found = {
         "GradientBoostingRegressor": ensemble.GradientBoostingRegressor(),
@@ -162,31 +166,18 @@ def boosters(repeats: int) -> str:
     for name, booster in found.items():
         if name.startswith("LGBM"):
             booster.set_params(verbosity=-1)
-        count = "max_iter" if hasattr(booster, "max_iter") else "n_estimators"
+        length = "max_iter" if hasattr(booster, "max_iter") else "n_estimators"
         models = [
-            wrap(booster, N_ROUNDS, 2),
-            clone(booster).set_params(**{count: N_ROUNDS}),
+            fixed_length(booster, N_ROUNDS, n_estimators=2),
+            clone(booster).set_params(**{length: N_ROUNDS}),
         ]
-        two, plain = race(models, *problem(1000, 20), repeats)
+        two, plain = race_fits(models, *problem(1000, 20), repeats)
         rows.append([name, two / 2, two / 2 / plain])
-    return format_table(["Base", "Seconds a member", "Cost in plain fits"], rows)
-
-
-PARTS: dict[str, Callable[[int], str]] = {
-    each.__name__: each for each in (mlp, search, sgd, pipeline, boosters)
-}
-
-
-def main() -> None:
-    """Measure the chosen parts, each side by side in one run."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument("--repeats", type=int, default=3)
-    args = parser.parse_args()
-    prepare()
-    for name in args.parts:
-        report(f"learners_{name}", PARTS[name](args.repeats))
+    report(
+        "learners_boosters",
+        format_table(["Base", "Seconds a member", "Cost in plain fits"], rows),
+    )
 
 
 if __name__ == "__main__":
-    main()
+    command.run()

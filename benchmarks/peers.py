@@ -1,26 +1,35 @@
-"""The models that the package is compared with, each made ready for a raw frame."""
+"""The models that the package is compared with, each made ready for a raw frame.
 
+Their results are kept on disk. Delete ``output/peers`` after changing a peer or the
+loss.
+"""
+
+import json
+import os
+import warnings
+import zlib
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from catboost import CatBoostClassifier, CatBoostRegressor
-from losses import score
+from common import OUTPUT, Case, Result, encoded, loss, measure
 from sklearn import ensemble
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.compose import (
     TransformedTargetRegressor,
-    make_column_selector,
-    make_column_transformer,
 )
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
-from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegressionCV, RidgeCV
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.neural_network import MLPClassifier, MLPRegressor
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+
+CACHE = OUTPUT / "peers"
 
 _TREES = ("random forest", "extra trees", "histogram boosting")
 PEERS = {
@@ -37,6 +46,11 @@ MAX_KERNEL_TUNING_ROWS = 1000
 # Signal, length scale and noise for a smooth, a nearly linear and a rough function.
 # Random restarts often miss the second, which spectra need.
 KERNEL_STARTS = ((1.0, 1.0, 0.1), (1000.0, 10.0, 0.02), (1.0, 0.3, 0.3))
+
+
+def score(model: Any, X: Any, y: np.ndarray) -> float:
+    """Return the loss as a scorer. It allows a fold that lacks a rare class."""
+    return -loss(model, X, y)
 
 
 class GaussianProcess(RegressorMixin, BaseEstimator):
@@ -86,20 +100,6 @@ class SupportVectors(ClassifierMixin, BaseEstimator):
         return self.machine_.predict_proba(X)
 
 
-def encoded(model: Any) -> Pipeline:
-    """Put one-hot coding, imputing and scaling before a model."""
-    numbers = make_pipeline(
-        SimpleImputer(strategy="median", add_indicator=True), StandardScaler()
-    )
-    # A gap in a text column becomes a category of its own.
-    text = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
-    columns = make_column_transformer(
-        (numbers, make_column_selector(dtype_include="number")),
-        (text, make_column_selector(dtype_exclude="number")),
-    )
-    return make_pipeline(columns, model)
-
-
 def make_peer(name: str, task: str, seed: int, n_rows: int) -> Pipeline:
     """Return one of `PEERS`, or `HOLDOUT_NETWORK`, for so many training rows."""
     forest = {"n_estimators": N_TREES, "random_state": seed}
@@ -146,3 +146,42 @@ def make_peer(name: str, task: str, seed: int, n_rows: int) -> Pipeline:
     return encoded(
         TransformedTargetRegressor(regressors[name], transformer=StandardScaler())
     )
+
+
+def cached(name: str, case: Case, compute: Callable[[], Result]) -> Result:
+    """Return the result stored under a model's name, computing it if there is none."""
+    # The checksum keeps a changed table from being given the old one's results.
+    rows = pd.util.hash_pandas_object(
+        pd.concat([case.X, pd.Series(case.y, case.X.index)], axis=1)
+    ).to_numpy()
+    split = f"{len(case.y)}-{case.seed}-{zlib.crc32(rows.tobytes()):08x}"
+    path = CACHE / case.table / f"{split}-{name.replace(' ', '_')}.json"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Renamed when whole, so that two runs can share the folder.
+        draft = path.with_suffix(f".{os.getpid()}")
+        draft.write_text(json.dumps(compute()._asdict()))
+        draft.replace(path)
+    return Result(**json.loads(path.read_text()))
+
+
+def peer_result(name: str, case: Case) -> Result:
+    """Return one peer's result, which is NaN if a holdout cannot be drawn."""
+
+    def compute() -> Result:
+        model = make_peer(name, case.task, case.seed, len(case.y))
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                return measure(model, case)
+            except ValueError:
+                # A stratified holdout needs two rows of each class, and room for all.
+                if name == HOLDOUT_NETWORK and case.task == "classification":
+                    return Result(np.nan, np.nan)
+                raise
+
+    return cached(name, case, compute)
+
+
+def peer_losses(case: Case) -> dict[str, float]:
+    """Return the test loss of each of the six peers."""
+    return {name: peer_result(name, case).loss for name in PEERS[case.task]}

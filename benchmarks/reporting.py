@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from common import format_table, prepare, report
-from dependent_rows import signal
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeCV
 from sklearn.metrics import get_scorer, recall_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from tables import signal
 from tqdm import tqdm
 
 from skbootstop import (
@@ -22,7 +22,6 @@ from skbootstop import (
     BootstrapEarlyStoppingSurvival,
     LinearPathRegressor,
 )
-from skbootstop._oob._evaluation import Scored
 from skbootstop.inspection import (
     calibration,
     evaluate,
@@ -30,7 +29,6 @@ from skbootstop.inspection import (
     oob_compare,
     oob_evaluate,
 )
-from skbootstop.inspection._evaluate import record_cohort
 
 FIRST_SEED = 2000  # the method was chosen on other seeds
 TRUE_ROWS = 20  # new rows for each training row; their score is taken as the true one
@@ -116,6 +114,13 @@ def holds(found: Any, true: Any) -> float:
     return float(np.mean((found.low <= true) & (true <= found.high)))
 
 
+def true_score(model: Any, scoring: str, X: np.ndarray, y: np.ndarray) -> float:
+    """Return a fitted model's score on new rows."""
+    if scoring == "concordance":
+        return model.score(X, y)
+    return get_scorer(scoring)(model, X, y)
+
+
 def simulate(problem: Problem, seed: int) -> tuple[dict, dict]:
     """Fit once. Return the comparisons' figures, and which other intervals hold."""
     rng, n = np.random.RandomState(seed), problem.n_rows
@@ -123,22 +128,16 @@ def simulate(problem: Problem, seed: int) -> tuple[dict, dict]:
     *new, expected = problem.draw(rng, TRUE_ROWS * n * problem.size)
     groups = np.arange(n) // problem.size if problem.size > 1 else None
     model = problem.blend(random_state=seed).fit(X, y, groups=groups)
-    truth = record_cohort(model, *new, None, None)
-
-    def true_score(scoring: str) -> float:
-        scored = Scored(truth, scoring)
-        return scored.scorer(scored.sample)
+    truth = calibration(model, *new)
 
     scoring, compared = problem.scoring, {}
-    own = true_score(scoring)
+    own = true_score(model, scoring, *new)
     for name, rival in problem.rivals.items():
         found: Any = oob_compare(model, rival, X, y, scoring=scoring, random_state=seed)
         rival = clone(rival)
         if "random_state" in rival.get_params():
             rival.set_params(random_state=seed)
-        scorer = None if scoring == "concordance" else get_scorer(scoring)
-        rival.fit(X, y)
-        true = own - (rival.score(*new) if scorer is None else scorer(rival, *new))
+        true = own - true_score(rival.fit(X, y), scoring, *new)
         width, is_clear = found.high - found.low, found.low > 0
         compared[name] = [true, found.score, width, holds(found, true), is_clear]
 
@@ -151,12 +150,12 @@ def simulate(problem: Problem, seed: int) -> tuple[dict, dict]:
         found = calibrate(model, *data, **options)
         held[source] = {
             "Score": holds(score(model, *data, scoring=scoring, **options), own),
-            "Slope": holds(found.slope, true_score("calibration_slope")),
-            "Intercept": holds(found.intercept, true_score("calibration_intercept")),
-            "Band": judge_band(found, truth, expected),
+            "Slope": holds(found.slope, truth.slope.score),
+            "Intercept": holds(found.intercept, truth.intercept.score),
+            "Band": judge_band(found, model, new[0], expected),
         }
         if problem.blend is LABELS:
-            said = truth.responses[0][:, 1] > THRESHOLD
+            said = model.predict_proba(new[0])[:, 1] > THRESHOLD
             for name, label in (("Sensitivity", True), ("Specificity", False)):
                 share = score(model, *data, scoring=name.lower(), threshold=THRESHOLD)
                 true = recall_score(new[1], said, pos_label=label)
@@ -164,13 +163,18 @@ def simulate(problem: Problem, seed: int) -> tuple[dict, dict]:
     return compared, held
 
 
-def judge_band(found: Any, truth: Any, expected: np.ndarray) -> float:
+def judge_band(found: Any, model: Any, X: np.ndarray, expected: np.ndarray) -> float:
     """Set the band against the mean outcome of the new rows nearest each point."""
     (curve,) = found.curves.values()
-    time = float(found.quantity.split()[-1]) if "time" in found.quantity else None
-    new = truth.task.forecasts(truth.responses[0], truth.y, truth.weights, time)
-    predicted = new.predicted[:, -1]
-    residuals = (expected if time is None else -np.expm1(-expected * time)) - predicted
+    if "time" in found.quantity:
+        time = float(found.quantity.split()[-1])
+        predicted = 1 - model.predict_survival(X, [time])[:, 0]
+        expected = -np.expm1(-expected * time)
+    else:
+        predicted = (
+            model.predict_proba(X)[:, 1] if found.is_chance else model.predict(X)
+        )
+    residuals = expected - predicted
     near = np.argpartition(abs(predicted - curve.grid[:, None]), N_NEAR)[:, :N_NEAR]
     true = curve.grid + residuals[near].mean(axis=1)
     return holds(curve, true.clip(0, 1) if found.is_chance else true)

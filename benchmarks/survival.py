@@ -1,25 +1,24 @@
-"""The survival models beside scikit-survival's, at up to 200 training rows.
-
-Every model is scored by scikit-survival's own metrics. The peers' results are kept in
-the output folder, so a second run fits only the forest and the package's models.
-"""
+"""The survival models against their peers and the truth, and the cost of scores."""
 
 import time
+import tracemalloc
 import warnings
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from common import (
-    MAX_TRAINING_ROWS,
+    MODELS,
     OUTPUT,
+    Command,
     format_table,
     geometric_mean,
-    make_parser,
-    prepare,
+    integer,
+    option,
     report,
 )
-from joblib import TrainingDistribution
+from joblib import Memory
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, train_test_split
@@ -32,10 +31,21 @@ from sksurv.ensemble import (
 )
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.metrics import concordance_index_censored, integrated_brier_score
-from survival_tables import SET_ASIDE, TUNING, Table, load_studies, read_folder
-from tqdm import tqdm
+from tables import (
+    SET_ASIDE_STUDIES,
+    TUNING_STUDIES,
+    Table,
+    as_outcome,
+    load_studies,
+    read_studies,
+    training_size,
+)
+from tqdm import tqdm, trange
 
-import skbootstop
+command = Command(__doc__)
+
+
+# Real studies -------------------------------------------------------------------------
 
 PEERS = (
     "Ridge Cox",
@@ -44,19 +54,15 @@ PEERS = (
     "Componentwise boosting",
     "Tree boosting",
 )
-OURS = {
-    "Blend": "BootstrapBlendSurvival",
-    "Network": "BootstrapEarlyStoppingSurvival",
-}
+OURS = {"Blend": MODELS["blend"]["survival"], "Network": MODELS["network"]["survival"]}
 Split = tuple[pd.DataFrame, pd.DataFrame, np.ndarray, np.ndarray]
 
 
 def split(table: Table, seed: int) -> Split:
     """Return the training and test inputs, and then their outcomes."""
     X, y = table
-    size = min(MAX_TRAINING_ROWS, len(y) * 3 // 4)
     return train_test_split(
-        X, y, train_size=size, stratify=y["event"], random_state=seed
+        X, y, train_size=training_size(len(y)), stratify=y["event"], random_state=seed
     )
 
 
@@ -119,7 +125,7 @@ def run_peer(name: str, rows: Split, seed: int) -> dict[str, float]:
 def run_ours(name: str, rows: Split, seed: int) -> dict[str, float]:
     """Fit and score one of the package's models on the raw frame."""
     X, X_test, y, y_test = rows
-    model, start = getattr(skbootstop, OURS[name])(), time.process_time()
+    model, start = OURS[name](), time.process_time()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         model.set_params(random_state=seed).fit(X, y)
@@ -127,12 +133,9 @@ def run_ours(name: str, rows: Split, seed: int) -> dict[str, float]:
     return score(model, X_test, y, y_test) | found | {"oob": model.oob_score_}
 
 
-def run(tables: dict[str, Table], n_splits: int) -> pd.DataFrame:
+def run_models(tables: dict[str, Table], n_splits: int) -> pd.DataFrame:
     """Return each model's mean results on each table."""
-    cached, results = (
-        TrainingDistribution(OUTPUT / "cache", verbose=0).cache(run_peer),
-        [],
-    )
+    cached, results = Memory(OUTPUT / "cache", verbose=0).cache(run_peer), []
     for table, seed in tqdm([(t, seed) for t in tables for seed in range(n_splits)]):
         rows = split(tables[table], seed)
         for name in (*PEERS, *OURS):
@@ -166,20 +169,107 @@ def summarize(results: pd.DataFrame) -> str:
     return format_table(header, rows)
 
 
-def main() -> None:
-    """Run the studies that were set aside, and then those for tuning."""
-    options = make_parser(__doc__).parse_args()
-    prepare()
-    if options.data is None:
-        sets = {"Set aside": load_studies(SET_ASIDE), "Tuning": load_studies(TUNING)}
+@command.experiment(
+    "studies",
+    option(
+        "--data",
+        type=Path,
+        help="a folder of CSV tables with the columns event and time",
+    ),
+    integer("--splits", 5),
+)
+def run_studies(data: Path | None, splits: int) -> None:
+    """The survival models beside scikit-survival's, at up to 200 training rows.
+
+    Every model is scored by scikit-survival's own metrics. The peers' results are kept
+    in the output folder, so a second run fits only the forest and the package's models.
+    """
+    if data is None:
+        sets = {
+            "Set aside": load_studies(SET_ASIDE_STUDIES),
+            "Tuning": load_studies(TUNING_STUDIES),
+        }
     else:
-        sets = {options.data.name: read_folder(options.data)}
+        sets = {data.name: read_studies(data)}
     sections = []
     for title, tables in sets.items():
-        results = run(tables, options.splits)
+        results = run_models(tables, splits)
         sections += [title, summarize(results), results.loc["Blend"].to_string()]
-    report("survival", *sections)
+    report("survival_studies", *sections)
+
+
+# Simulations --------------------------------------------------------------------------
+
+EFFECTS = np.array([1.5, -1, 0, 0, 0])
+
+
+def simulate(
+    n_rows: int, effects: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draw a hazard of ``exp(X @ effects)``, with over a third of the rows censored."""
+    X = rng.normal(size=(n_rows, len(effects)))
+    event, end = rng.exponential(np.exp(-X @ effects)), rng.exponential(2, n_rows)
+    return X, as_outcome(event <= end, np.minimum(event, end))
+
+
+def curve_error(kind: type, seed: int) -> float:
+    """Return the mean distance from the true curves, for new rows."""
+    rng = np.random.default_rng(seed)
+    X, y = simulate(400, EFFECTS, rng)
+    times = np.quantile(y["time"], np.linspace(0.1, 0.9, 9))
+    new = rng.normal(size=(500, len(EFFECTS)))
+    curves = kind(random_state=seed).fit(X, y).predict_survival(new, times)
+    return np.abs(curves - np.exp(-np.outer(np.exp(new @ EFFECTS), times))).mean()
+
+
+def score_on_noise(kind: type, seed: int) -> float:
+    """Return the out-of-bag concordance where X says nothing."""
+    rows = simulate(200, 0 * EFFECTS, np.random.default_rng(seed))
+    return kind(random_state=seed).fit(*rows).oob_score_
+
+
+@command.experiment("simulations")
+def run_simulations() -> None:
+    """The error of the curves where the hazard is known, and the score on noise."""
+    rows = []
+    for name, kind in OURS.items():
+        errors = [curve_error(kind, seed) for seed in trange(20)]
+        scores = [score_on_noise(kind, seed) for seed in trange(60)]
+        figures = np.mean(errors), np.max(errors), np.mean(scores), np.std(scores)
+        rows.append([name, *(f"{each:.3f}" for each in figures)])
+    header = ["Model", "Curve error", "Worst", "Concordance on noise", "Its spread"]
+    report("survival_simulations", format_table(header, rows))
+
+
+# The cost of the scores ---------------------------------------------------------------
+
+
+def cost_of_scores(n_rows: int) -> list[str]:
+    """Return the seconds and the peak memory of each score."""
+    # A public function would add the time of predicting, and of an interval.
+    from skbootstop._tasks import Survival
+
+    X, y = simulate(n_rows, EFFECTS, np.random.default_rng(0))
+    task, cells = Survival.learn(y, np.ones(n_rows)), [f"{n_rows:,}"]
+    loss = task.default_loss()
+    for name in ("concordance", "uno_concordance", "neg_integrated_brier_score"):
+        score = task.quick_scores(loss)[name]
+        data = (X @ EFFECTS)[:, None], loss.encode(y), np.ones((1, n_rows))
+        tracemalloc.start()
+        start = time.process_time()
+        score(*data)
+        seconds, peak = time.process_time() - start, tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        cells.append(f"{seconds:.3f} s, {peak / 2**20:.0f} MiB")
+    return cells
+
+
+@command.experiment("scores")
+def run_scores() -> None:
+    """The time and the memory of each score, on up to a million rows."""
+    costs = [cost_of_scores(n_rows) for n_rows in (10_000, 100_000, 1_000_000)]
+    report("survival_scores", format_table(["Rows", "Harrell", "Uno", "Brier"], costs))
 
 
 if __name__ == "__main__":
-    main()
+    command.run()
