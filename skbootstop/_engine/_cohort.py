@@ -84,7 +84,7 @@ class Workload:
     y: np.ndarray
     params: Params
     trains: Sequence[Sequence[np.ndarray]]  # for each batch, each member's rows
-    watched: tuple[TableLike, ...]
+    eval_sets: tuple[TableLike, ...]
     # Given a batch's position, returns what reduces its steps inside the worker.
     make_observer: Callable[[int], Callable[[Step], Any]] | None = None
 
@@ -175,7 +175,7 @@ def _advance_share(
         one_blas_thread(),
         np.errstate(all="ignore"),  # overflow is reported once, as divergence
         keep_filters(),
-        _heed_interrupts(),
+        _reraise_interrupts(),
         hold_notices() as notices,
     ):
         batches = [
@@ -186,7 +186,7 @@ def _advance_share(
 
 
 @contextmanager
-def _heed_interrupts() -> Iterator[None]:
+def _reraise_interrupts() -> Iterator[None]:
     """Raise the Ctrl-C that an MLP catches and only warns of."""
     if threading.current_thread() is not threading.main_thread():
         yield  # Ctrl-C never comes here
@@ -206,7 +206,7 @@ def _advance_batch(
 ) -> list[Report]:
     X, y, params = workload.X, workload.y, workload.params
     samples = [
-        MemberData(X, y, params, train, workload.watched, workload.spare_bytes)
+        MemberData(X, y, params, train, workload.eval_sets, workload.spare_bytes)
         for train in workload.trains[position]
     ]
     make_observer = workload.make_observer

@@ -1,9 +1,10 @@
 """The interface between the stopping loop and a learner, and its registry."""
 
+import copy
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 from sklearn import config_context, get_config
@@ -19,9 +20,9 @@ from .._utils.rows import count_rows, take_params, take_rows
 from .._utils.typing import Learner, Params, Seed, TableLike
 
 Build = Callable[[], Learner]  # picklable; gives a member as a fitted estimator
-MemberStep = tuple[list[np.ndarray], Build]
 
 _SMALL_ENTRIES = 2**17
+_METHODS = ("fit", "partial_fit")
 
 
 class DivergenceError(ValueError):
@@ -36,7 +37,7 @@ class MemberData:
     y: np.ndarray
     params: Params
     train: np.ndarray
-    watched: tuple[TableLike, ...]
+    eval_sets: tuple[TableLike, ...]
     spare_bytes: int = 0  # the member's room for tables that it keeps between blocks
 
     def in_bag(self) -> tuple[TableLike, np.ndarray, Params]:
@@ -51,7 +52,7 @@ class MemberData:
 class Step(NamedTuple):
     """A batch of members after one iteration."""
 
-    responses: list[np.ndarray]  # for each watched input: members by rows by outputs
+    responses: list[np.ndarray]  # for each evaluation set: members by rows by outputs
     builds: list[Build]
 
 
@@ -65,6 +66,7 @@ class Trainer:
     def __init__(self, estimator: Learner, task: Task) -> None:
         self.estimator = estimator
         self.task = task
+        self.seeds: Sequence[int] = ()  # one for each member
         self.iteration = 0
         self.snapshot_bytes = 0  # what one member's builder holds, once that is known
 
@@ -82,10 +84,7 @@ class Trainer:
 
     def min_iter(self, X: TableLike, weights: np.ndarray) -> int:
         """Return how many iterations it takes to pass the learner's plateaus."""
-        parts = (
-            part for part in parts_of(self.estimator) if hasattr(part, "_min_iter")
-        )
-        return max((part._min_iter(X, weights) for part in parts), default=0)
+        return 0
 
     def loss(self) -> Loss:
         """Return the loss to stop on."""
@@ -106,7 +105,7 @@ class Trainer:
         return getattr(self.estimator, "loss", None)
 
     def matching_scorer(self) -> str | None:
-        """Return the `scoring` to write, if the learner does not aim at the mean."""
+        """Return the `scoring` to write, if the learner does not fit the mean."""
         return None
 
     def batch_size(self, X: TableLike) -> int:
@@ -115,7 +114,9 @@ class Trainer:
 
     def start(self, seeds: Sequence[int]) -> "Trainer":
         """Return the trainer of a new batch, with a member for each seed."""
-        raise NotImplementedError
+        batch = copy.copy(self)
+        batch.seeds = seeds
+        return batch
 
     def block_length(self, wanted: int, spare_bytes: int) -> int:
         """Return how many steps to take at once, given a member's room for builders."""
@@ -129,41 +130,50 @@ class Trainer:
 
 
 class SoloTrainer(Trainer):
-    """Trains batches of one: `estimator` is the member, and `step` advances it."""
+    """Trains each member apart: `estimator` is the member, and `step` advances it."""
 
     def start(self, seeds: Sequence[int]) -> Trainer:
-        (seed,) = seeds
-        trainer = type(self)(clone(self.estimator), self.task)
-        trainer.seed(seed)
-        return trainer
+        solos = [self.solo(seed) for seed in seeds]
+        return solos[0] if len(solos) == 1 else _SoloBatch(solos)
+
+    def solo(self, seed: int) -> Self:
+        """Return the trainer of one new member."""
+        solo = copy.copy(self)
+        solo.estimator = clone(self.estimator)
+        solo.seed(seed)
+        return solo
 
     def seed(self, seed: int) -> None:
         """Make the member ready for its first step."""
         seed_params(self.estimator, seed)
 
     def run(self, samples: Sequence[MemberData], n_steps: int) -> Iterator[Step]:
-        for responses, build in self.run_member(samples[0], n_steps):
-            yield Step([response[None] for response in responses], [build])
-
-    def run_member(self, sample: MemberData, n_steps: int) -> Iterator[MemberStep]:
-        """Yield the member's responses and its builder after each step."""
+        (sample,) = samples
         X, y, params = sample.in_bag()
         for _ in range(n_steps):
             # The rows never change, so the first step's look at them serves all.
             with config_context(assume_finite=self.iteration > 0 or None):
                 member = self.step(X, y, params)
-                self.iteration += 1
-                responses = [self.task.respond(member, x) for x in sample.watched]
-            build, self.snapshot_bytes = take_snapshot(member)
-            yield responses, build
+                responses = [self.respond(member, x)[None] for x in sample.eval_sets]
+            self.iteration += 1
+            build, self.snapshot_bytes = self.snapshot(member)
+            yield Step(responses, [build])
 
     def step(self, X: TableLike, y: np.ndarray, params: Params) -> Learner:
-        """Take one step; return an estimator that speaks the user's data."""
+        """Take one step; return an estimator that takes the user's data."""
         raise NotImplementedError
 
+    def respond(self, member: Learner, X: TableLike) -> np.ndarray:
+        """Return the member's predictions or probabilities, rows by outputs."""
+        return self.task.respond(member, X)
 
-class Abreast(Trainer):
-    """A batch whose members train apart, and are measured together."""
+    def snapshot(self, member: Learner) -> tuple[Build, int]:
+        """Return the builder of the member as it is now, and the bytes it holds."""
+        return take_snapshot(member)
+
+
+class _SoloBatch(Trainer):
+    """Members that train apart, and are measured together."""
 
     def __init__(self, solos: Sequence[Trainer]) -> None:
         super().__init__(solos[0].estimator, solos[0].task)
@@ -174,10 +184,10 @@ class Abreast(Trainer):
 
     def run(self, samples: Sequence[MemberData], n_steps: int) -> Iterator[Step]:
         pairs = zip(self._solos, samples, strict=True)
-        return side_by_side([solo.run([sample], n_steps) for solo, sample in pairs])
+        return join_runs([solo.run([sample], n_steps) for solo, sample in pairs])
 
 
-def side_by_side(
+def join_runs(
     runs: Sequence[Iterator[Step]], positions: Sequence[int] | None = None
 ) -> Iterator[Step]:
     """Join the runs of a batch's parts; `positions` are their members' places in it."""
@@ -247,9 +257,6 @@ def refuse_own_stopping(estimator: Learner, cure: str) -> ValueError:
     )
 
 
-_METHODS = ("fit", "partial_fit")
-
-
 def share_requests(estimator: Learner) -> Learner:
     """Make a request on either method count for both, in a clone and all its parts.
 
@@ -280,124 +287,14 @@ def _share(learner: Learner) -> None:
             setter(**{name: chosen[name] for name in known})
 
 
-class Stepper:
-    """Teach the wrappers how one kind of learner takes a training step.
-
-    Subclass it, write :meth:`handles` and :meth:`step`, and pass the subclass to
-    :func:`register_stepper`. Each member gets an instance of its own, which must
-    be picklable, as must the learner.
-
-    Parameters
-    ----------
-    estimator : estimator
-        The member: an unfitted clone, seeded before its first step.
-    classes : ndarray or None
-        All class labels, or None in regression.
-
-    Attributes
-    ----------
-    estimator : estimator
-        The member, for :meth:`step` to train in place.
-    classes : ndarray or None
-        All class labels; a resample may miss some.
-    iteration : int
-        The steps taken so far.
-    """
-
-    def __init__(self, estimator: Learner, classes: np.ndarray | None) -> None:
-        self.estimator = estimator
-        self.classes = classes
-        self.iteration = 0
-
-    @classmethod
-    def handles(cls, estimator: Learner) -> bool:
-        """Tell whether this stepper is the one for a learner.
-
-        Parameters
-        ----------
-        estimator : estimator
-            The wrapper's base.
-
-        Returns
-        -------
-        bool
-            True to claim it.
-        """
-        raise NotImplementedError
-
-    def check(self, param_names: Collection[str]) -> None:
-        """Raise ValueError, before any training, if the learner cannot be stepped.
-
-        Parameters
-        ----------
-        param_names : collection of str
-            The fit parameters that :meth:`step` would be given.
-        """
-
-    def step(self, X: Any, y: np.ndarray, **params: Any) -> None:
-        """Train ``self.estimator`` for one more iteration.
-
-        Parameters
-        ----------
-        X : ndarray or sparse matrix of shape (n_drawn, n_features)
-            The member's rows, with their repeats; the same on every call.
-        y : ndarray of shape (n_drawn,) or (n_drawn, n_targets)
-            Their targets.
-        **params : dict
-            Fit parameters, per-row values resampled with their rows.
-        """
-        raise NotImplementedError
+_registry: list[tuple[Callable[[Learner], bool], Callable[..., Trainer]]] = []
 
 
-class StepperTrainer(SoloTrainer):
-    """Runs a user's stepper as a batch of one."""
-
-    def __init__(self, kind: type[Stepper], estimator: Learner, task: Task) -> None:
-        self._stepper = kind(estimator, task.labels())
-        super().__init__(self._stepper.estimator, task)
-
-    def check(self, param_names: Collection[str]) -> None:
-        self._stepper.check(param_names)
-
-    def start(self, seeds: Sequence[int]) -> Trainer:
-        trainer = StepperTrainer(type(self._stepper), clone(self.estimator), self.task)
-        trainer.seed(*seeds)
-        return trainer
-
-    def step(self, X: TableLike, y: np.ndarray, params: Params) -> Learner:
-        self._stepper.step(X, y, **params)
-        self._stepper.iteration += 1
-        return self._stepper.estimator
-
-
-_kinds: list[type[Trainer | Stepper]] = []
-_Kind = TypeVar("_Kind", bound=type[Stepper])
-
-
-def register_trainer(kind: type[Trainer]) -> None:
-    """Add one of the package's own trainers, ahead of those added before it."""
-    _kinds.insert(0, kind)
-
-
-def register_stepper(stepper: _Kind) -> _Kind:
-    """Let the wrappers use a :class:`Stepper`; it also works as a class decorator.
-
-    The stepper registered last is asked first, so yours can replace a built-in one.
-
-    Parameters
-    ----------
-    stepper : subclass of Stepper
-        The class, not an instance.
-
-    Returns
-    -------
-    type
-        The same class.
-    """
-    if not (isinstance(stepper, type) and issubclass(stepper, Stepper)):
-        raise TypeError(f"stepper must be a subclass of Stepper; got {stepper!r}.")
-    _kinds.insert(0, stepper)
-    return stepper
+def register_trainer(
+    handles: Callable[[Learner], bool], make: Callable[[Learner, Task], Trainer]
+) -> None:
+    """Add a kind of trainer, ahead of those added before it."""
+    _registry.insert(0, (handles, make))
 
 
 def make_trainer(estimator: Learner, task: Task) -> Trainer:
@@ -408,12 +305,9 @@ def make_trainer(estimator: Learner, task: Task) -> Trainer:
             "FrozenEstimator."
         )
     share_requests(estimator)
-    for kind in _kinds:
-        if not kind.handles(estimator):
-            continue
-        if issubclass(kind, Stepper):
-            return StepperTrainer(kind, estimator, task)
-        return kind(estimator, task)
+    for handles, make in _registry:
+        if handles(estimator):
+            return make(estimator, task)
     raise ValueError(
         f"{type(estimator).__name__} cannot be trained a step at a time: it has no "
         "partial_fit and is no known booster. Use an iterative learner, or add a "

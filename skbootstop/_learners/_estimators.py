@@ -1,6 +1,5 @@
 """The estimators around a `Method`, for numbers and for classes."""
 
-import copy
 from dataclasses import fields
 from typing import Any, ClassVar, Self, cast
 
@@ -11,6 +10,7 @@ from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from .._tables import (
+    Cells,
     Encoding,
     Table,
     describe_unknown,
@@ -19,7 +19,7 @@ from .._tables import (
     validate_table,
     warn_of_unlearned,
 )
-from .._tasks import Classification, Regression, Task
+from .._tasks import Classification, Regression
 from .._tasks._losses import ClassWeight, LogLoss, Loss, PoissonDeviance, SquaredError
 from .._utils.notices import notify
 from .._utils.numbers import one_blas_thread
@@ -30,6 +30,7 @@ from ..exceptions import DoubtfulCellsWarning
 from ._method import Method, State, make_bag
 
 BATCH_ROWS = 4096  # rows to predict at a time
+_LOSSES = {"squared_error": SquaredError, "poisson": PoissonDeviance}
 
 
 class BaseLearner(Stored):
@@ -38,12 +39,12 @@ class BaseLearner(Stored):
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": True}
     __metadata_request__partial_fit: ClassVar[dict[str, bool]] = {"sample_weight": True}
     _method: ClassVar[type[Method]]
+    _task: ClassVar[type[Regression | Classification]]
     _encoding: Encoding
     _state: State
     max_iter: int
-    # For a subclass whose constructor does not set them.
-    wild_cells = "missing"
-    categorical_features: Any = None
+    wild_cells: str
+    categorical_features: Any
     _is_member = False  # an ensemble warns of unknown cells for all of its members
 
     @atomic_fit
@@ -83,12 +84,12 @@ class BaseLearner(Stored):
                 f"{type(self).__name__} requires y to be passed, but the target y is "
                 "None."
             )
-        targets = self._check_targets(y)
+        targets = self._task.read_targets(y)
         if is_new:
-            table, weights = read_table(self, X, True, sample_weight, targets)
+            table = learn_encoding(self, X, sample_weight, targets)
+            weights = check_weights(sample_weight, len(table))
         else:
-            cells = read_cells(X)
-            validate_table(self, X, reset=False, skip_check_array=True)
+            cells = _read(self, X, reset=False)
             weights = check_weights(sample_weight, count_rows(cells.numbers))
             self._encoding = self._encoding.widened(cells, weights)
             table = self._encoding.apply(cells)
@@ -97,20 +98,16 @@ class BaseLearner(Stored):
         bag = make_bag(table, targets, np.ones(len(targets)), weights, loss)
         with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
             if is_new:
-                (state,) = method.start(
-                    loss, [bag], [getattr(self, "random_state", None)]
-                )
+                seed = getattr(self, "random_state", None)
+                (state,) = method.start(loss, [bag], [seed])
             else:
-                woken = method.check_continuation(state := self._state, bag.X)
-                warn_of_unlearned(self._encoding, cells, weights, woken)
+                unlearned = method.check_continuation(state := self._state, bag.X)
+                warn_of_unlearned(self._encoding, cells, weights, unlearned)
             stack = method.stack([state], [bag])
             for _ in range(n_steps):
                 stack.step()
-        self._adopt(stack.snapshot()(0))
+        self._adopt(stack.snapshot()[0]())
         return self
-
-    def _min_iter(self, X: TableLike, weights: np.ndarray) -> int:
-        return method_of(self).min_iter(X, weights)
 
     def _adopt(self, state: State) -> None:
         self._state = state
@@ -119,7 +116,7 @@ class BaseLearner(Stored):
     def _respond(self, X: TableLike) -> np.ndarray:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        table = encode_again(self, X)
+        table = encode(self, X)
         is_told = self._is_member or table is X
         if not is_told and (lines := describe_unknown(table)):
             notify(DoubtfulCellsWarning(" ".join(lines)))
@@ -133,9 +130,6 @@ class BaseLearner(Stored):
 
     def _make_loss(self, classes: Any) -> Loss:
         """Return the loss that the parameters ask for."""
-        raise NotImplementedError
-
-    def _check_targets(self, y: ArrayLike) -> np.ndarray:
         raise NotImplementedError
 
     def _check_loss(
@@ -159,69 +153,48 @@ def method_of(learner: BaseLearner) -> Method:
     return kind(**{each.name: getattr(learner, each.name) for each in fields(kind)})
 
 
-def loss_of(learner: BaseLearner, task: Task) -> Loss:
-    """Return the loss that a learner descends."""
-    return learner._make_loss(task.labels())
-
-
 def state_of(learner: BaseLearner) -> State:
     """Return all that a fitted learner has learned."""
     return learner._state
 
 
-def fitted_copy(learner: BaseLearner, state: State, seed: int) -> BaseLearner:
-    """Return the estimator that a plain fit to this state would be."""
-    member = copy.copy(learner)
-    member._adopt(state)
-    member.max_iter, member._is_member = member.n_iter_, True
-    if hasattr(member, "random_state"):
-        member.random_state = seed
-    return member
-
-
-def read_table(
-    learner: BaseLearner,
-    X: TableLike,
-    reset: bool,
-    sample_weight: ArrayLike | None,
-    y: np.ndarray,
-) -> tuple[Table, np.ndarray]:
-    """Return X encoded, and its rows' weights; with `reset`, learn the encoding."""
-    if not reset:
-        table = encode_again(learner, X)
-    elif isinstance(X, Table):
-        table = X
-        learner.n_features_in_ = X.shape[1]
+def learn_encoding(
+    learner: BaseLearner, X: TableLike, sample_weight: ArrayLike | None, y: np.ndarray
+) -> Table:
+    """Return X encoded, and keep the encoding: a new one, or that of a wrapper."""
+    if isinstance(X, Table):
+        table, learner.n_features_in_ = X, X.shape[1]
         # A member of a numeric table takes a plain array without complaint.
         if not X.encoding.is_numeric:
             validate_table(learner, X.given, reset=True, skip_check_array=True)
     else:
-        cells = read_cells(X)
-        validate_table(learner, X, reset=True, skip_check_array=True)
+        cells = _read(learner, X, reset=True)
         weights = check_weights(sample_weight, count_rows(cells.numbers))
         check_consistent_length(weights, y)
         fences = learner.wild_cells == "missing"
         table = encode_new(cells, weights, fences, learner.categorical_features, y)
     learner._encoding = table.encoding
-    return table, check_weights(sample_weight, len(table))
+    return table
 
 
-def encode_again(learner: BaseLearner, X: TableLike) -> Table:
-    """Encode X as the training table was."""
+def encode(learner: BaseLearner, X: TableLike) -> Table:
+    """Encode X as the training table was, unless a wrapper has."""
     if isinstance(X, Table):
         return X
+    return learner._encoding.apply(_read(learner, X, reset=False))
+
+
+def _read(learner: BaseLearner, X: TableLike, reset: bool) -> Cells:
     cells = read_cells(X)
-    validate_table(learner, X, reset=False, skip_check_array=True)
-    return learner._encoding.apply(cells)
-
-
-_LOSSES = {"squared_error": SquaredError, "poisson": PoissonDeviance}
+    validate_table(learner, X, reset=reset, skip_check_array=True)
+    return cells
 
 
 class NumberLearner(RegressorMixin, BaseLearner):
     """Predicts numbers."""
 
-    loss = "squared_error"
+    _task = Regression
+    loss: str
 
     def partial_fit(
         self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
@@ -263,9 +236,6 @@ class NumberLearner(RegressorMixin, BaseLearner):
         check_option(self.loss, "loss", _LOSSES)
         return _LOSSES[self.loss]()
 
-    def _check_targets(self, y: ArrayLike) -> np.ndarray:
-        return Regression.read_targets(y)
-
     def _check_loss(
         self, y: np.ndarray, classes: ArrayLike | None, is_new: bool
     ) -> Loss:
@@ -303,7 +273,8 @@ class NumberLearner(RegressorMixin, BaseLearner):
 class ClassLearner(ClassifierMixin, BaseLearner):
     """Predicts labels and their probabilities."""
 
-    class_weight: ClassWeight = None
+    _task = Classification
+    class_weight: ClassWeight
 
     def partial_fit(
         self,
@@ -369,9 +340,6 @@ class ClassLearner(ClassifierMixin, BaseLearner):
 
     def _make_loss(self, classes: Any) -> Loss:
         return LogLoss(classes, class_weight=self.class_weight)
-
-    def _check_targets(self, y: ArrayLike) -> np.ndarray:
-        return Classification.read_targets(y)
 
     def _check_loss(
         self, y: np.ndarray, classes: ArrayLike | None, is_new: bool

@@ -1,23 +1,23 @@
-"""A learner's scaled inputs, and the products and solves that training needs.
+"""A learner's scaled inputs, and the products that training needs.
 
 Arrays in this package have a leading axis of members. They hold a row of data in each
 *column*, so that NumPy's inner loops run over the rows and not over a few hidden units.
 
 Cells come here with their unknown values filled. Far and rare values then meet these
-rules, in order; ``benchmarks/rules.py`` measures what each is worth.
+rules, in order; the manual's benchmarks measure what each is worth.
 
 1. Every learner holds a thin column's values within its reach (here).
 2. The network bends a skewed column, unless its effect is clearly straight, and then
-   narrows any column that is still too wide (``neural/_bending.py``).
+   narrows any column that is still too wide (``neural/_network.py``).
 3. A kernel draws values in to a soft limit, and carries a clear trend on beyond the
-   training rows (``paths/_kernels.py``, ``paths/_trend.py``).
+   training rows (``paths/_kernels.py``).
 
 The standard map can be fitted to a dense stack of members' tables at once. The weights
 then have the shape (members, 1, rows), and the map's arrays (members, 1, columns).
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -31,6 +31,13 @@ from .._utils.typing import Matrix
 
 # Work on this many numbers at a time, so that they stay in the processor's cache.
 _CACHE_ENTRIES = 2**17
+ALL: Any = slice(None)
+# A column is thin if fewer rows than this, and a smaller share, leave one common value.
+_THIN_ROWS, _THIN_SHARE = 10, 0.2
+# So few do not show its range. Their slope is carried only so many ranges beyond it,
+# and not at all if they are fewer than this and a smaller share. In a small designed
+# experiment, two rows are a fair part of what a resample has.
+_THIN_REACH, _ROWS_FOR_REACH, _SHARE_FOR_REACH = 3.0, 3, 0.02
 
 
 def row_slices(n_rows: int, entries_per_row: int) -> list[slice]:
@@ -144,15 +151,6 @@ class SparseInputs:
 Inputs = DenseInputs | SparseInputs
 
 
-ALL: Any = slice(None)
-# A column is thin if fewer rows than this, and a smaller share, leave one common value.
-_THIN_ROWS, _THIN_SHARE = 10, 0.2
-# So few do not show its range. Their slope is carried only so many ranges beyond it,
-# and not at all if they are fewer than this and a smaller share. In a small designed
-# experiment, two rows are a fair part of what a resample has.
-_THIN_REACH, _ROWS_FOR_REACH, _SHARE_FOR_REACH = 3.0, 3, 0.02
-
-
 @dataclass(frozen=True)
 class ColumnMap:
     """Maps each column by ``(bend((x - origin) * slope) - mean) * factor``.
@@ -167,8 +165,10 @@ class ColumnMap:
     bends: bool = False
     limits: np.ndarray | None = None  # low and high, to which x is first clipped
 
-    def apply(self, values: np.ndarray, columns: Any = ALL) -> np.ndarray:
-        """Map a dense table, or loose values that lie in the given columns."""
+    def apply(self, values: Matrix, columns: Any = ALL) -> np.ndarray:
+        """Map a table to a dense one, or loose values that lie in the given columns."""
+        if not isinstance(values, np.ndarray):
+            values = values.toarray()
         if self.limits is not None:
             values = values.clip(*self.limits[:, columns])
         mapped = values - self.origin[columns]
@@ -210,14 +210,14 @@ def stack_inputs(
     return DenseInputs(mapped)
 
 
-def woken_columns(columns: ColumnMap, X: Matrix) -> np.ndarray:
+def unlearnable_columns(columns: ColumnMap, X: Matrix) -> np.ndarray:
     """Return the columns in which later rows have values that the map cannot show."""
     ends = np.array(_extremes(X))
     low, high = np.minimum(ends[0], columns.origin), np.maximum(ends[1], columns.origin)
-    is_woken = varies(low, high) & (columns.factor == 0)
+    is_unlearnable = varies(low, high) & (columns.factor == 0)
     if columns.limits is not None:
-        is_woken |= (ends != ends.clip(*columns.limits)).any(axis=0)
-    return np.flatnonzero(is_woken)
+        is_unlearnable |= (ends != ends.clip(*columns.limits)).any(axis=0)
+    return np.flatnonzero(is_unlearnable)
 
 
 def fit_column_map(X: Matrix, weights: np.ndarray, scaling: str | None) -> ColumnMap:
@@ -242,19 +242,6 @@ def fit_column_map(X: Matrix, weights: np.ndarray, scaling: str | None) -> Colum
     relative = span / (span.max() or 1.0)
     typical = np.sqrt(np.mean((relative * deviation) ** 2))
     return ColumnMap(low, unit.slope, mean, relative / (typical or 1.0))
-
-
-def fit_step_map(X: Matrix, weights: np.ndarray) -> tuple[ColumnMap, np.ndarray]:
-    """Standardize, but give each indicator an even one's step; return variances."""
-    if not weights.all():
-        X, weights = X[weights > 0], weights[weights > 0]
-    standard = fit_column_map(X, weights, "standard")
-    factor = np.where(
-        is_two_valued(standard), 2.0 * (standard.factor > 0), standard.factor
-    )
-    return replace(standard, factor=factor), np.square(
-        factor * reciprocal(standard.factor)
-    )
 
 
 def as_shares(weights: np.ndarray) -> np.ndarray:
@@ -330,56 +317,3 @@ def moment(X: Matrix, shares: np.ndarray, columns: ColumnMap, power: int) -> np.
     zero_share[np.bincount(X.indices, minlength=n_columns) == n_rows] = 0
     at_zero = columns.apply(np.zeros(n_columns)) ** power
     return np.bincount(X.indices, stored, n_columns) + zero_share * at_zero
-
-
-MAX_PRODUCTS = 30  # a step that is damped, or that the next corrects, may be rough
-_MOST_REMEMBERED = 5000  # unknowns; with more, earlier residuals cost too much room
-_TINY = np.finfo(float).tiny  # so that a member that has finished divides 0 by it
-
-Operator = Callable[[np.ndarray], np.ndarray]
-
-
-def solve_roughly(
-    times: Operator,
-    target: np.ndarray,
-    share: float,
-    precondition: Operator | None = None,
-) -> np.ndarray:
-    """Solve ``times(x) = target`` for each member, along the first axis.
-
-    That ends when the residual has shrunk to this share of the target. Both operators
-    are symmetric and positive, and `precondition` is near the inverse.
-    """
-    shape, n_members = target.shape, len(target)
-    residual = target.reshape(n_members, -1).copy()
-    solution, direction = np.zeros_like(residual), np.zeros_like(residual)
-    size = _dot(residual, residual)
-    small_enough, slope = share**2 * size, np.ones_like(size)
-    remembers = precondition is None and residual.shape[1] <= _MOST_REMEMBERED
-    earlier = np.empty((MAX_PRODUCTS * remembers, *residual.shape)).swapaxes(0, 1)
-    for n_done in range(MAX_PRODUCTS):
-        if not (is_moving := size > small_enough).any():
-            break
-        if remembers:
-            if n_done > 1:  # rounding brings them back, and would soon decide it all
-                seen = earlier[:, :n_done]
-                residual -= ((seen @ residual[..., None]).swapaxes(1, 2) @ seen)[:, 0]
-            np.multiply(residual, reciprocal(np.sqrt(size)), out=earlier[:, n_done])
-        downhill, last_slope, slope = residual, slope, size
-        if precondition is not None:
-            downhill = precondition(residual.reshape(shape)).reshape(residual.shape)
-            slope = _dot(residual, downhill)
-        # A member that has finished stands still while the others go on.
-        slope = slope * is_moving
-        direction *= slope / (last_slope + _TINY)
-        direction += downhill
-        image = times(direction.reshape(shape)).reshape(residual.shape)
-        length = slope / (_dot(direction, image) + _TINY)
-        solution += length * direction
-        residual -= length * image
-        size = _dot(residual, residual) * is_moving
-    return solution.reshape(shape)
-
-
-def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.einsum("qn,qn->q", first, second)[:, None]

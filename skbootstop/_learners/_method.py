@@ -1,7 +1,12 @@
-"""The map between a user's targets and a learner's outputs."""
+"""What one of the package's own learners is made of.
+
+Its `Method` holds the checked parameters, and starts a `State` for each member from
+that member's `Bag` of rows. A `Stack` trains several members on from their states.
+"""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -9,8 +14,21 @@ import numpy as np
 
 from .._tables import Table
 from .._tasks._losses import Loss
-from .._utils.typing import Matrix, Seed, TableLike
+from .._utils.numbers import reciprocal
+from .._utils.typing import Matrix, Seed
 from .._utils.validation import check_integer, check_option
+
+_Value = TypeVar("_Value")
+_VARIED_ENTRIES = 2**16  # sums to work on at a time, so that they stay in the cache
+# An encoded table lives as long as one fit, and so does its cache.
+_CACHES: WeakKeyDictionary[Table, dict[bytes, Any]] = WeakKeyDictionary()
+MAX_PRODUCTS = 30  # a step that is damped, or that the next corrects, may be rough
+_MOST_REORTHOGONALIZED = (
+    5000  # unknowns; with more, earlier residuals cost too much room
+)
+_TINY = np.finfo(float).tiny  # so that a member that has finished divides 0 by it
+
+Operator = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,19 +70,6 @@ def fit_targets(loss: Loss, y: np.ndarray, counts: np.ndarray) -> Targets:
     return Targets(loss, *loss.fit_scale(y, counts))
 
 
-def stack_targets(each: Sequence[Targets]) -> Targets:
-    """Join the members' maps along a leading axis."""
-    names = ["mean", "scale"] + ["ceiling"] * (each[0].ceiling is not None)
-    arrays = {name: np.array([getattr(one, name) for one in each]) for name in names}
-    return replace(each[0], **arrays)  # type: ignore[arg-type]
-
-
-_Value = TypeVar("_Value")
-_VARIED_ENTRIES = 2**16  # sums to work on at a time, so that they stay in the cache
-# An encoded table lives as long as one fit, and so does its memo.
-_MEMOS: WeakKeyDictionary[Table, dict[bytes, Any]] = WeakKeyDictionary()
-
-
 class Bag(NamedTuple):
     """A member's distinct rows in an encoded table."""
 
@@ -76,16 +81,16 @@ class Bag(NamedTuple):
     # The same without the repeats, which tell a stable learner nothing.
     once: np.ndarray
     n_drawn: int  # the rows with their repeats
-    watched: Sequence[Matrix]  # the tables to respond to after each step
-    memo: dict[Hashable, Any]  # of all bags with this table and these weights
+    eval_sets: Sequence[Matrix]  # the tables to respond to after each step
+    cache: dict[Hashable, Any]  # of all bags with this table and these weights
 
     def shared(
         self, key: Hashable, compute: Callable[..., _Value], *args: Any
     ) -> _Value:
         """Return ``compute(*args)``, which is done once for this table and key."""
-        if key not in self.memo:
-            self.memo[key] = compute(*args)
-        return self.memo[key]
+        if key not in self.cache:
+            self.cache[key] = compute(*args)
+        return self.cache[key]
 
     @property
     def X(self) -> Matrix:
@@ -103,7 +108,7 @@ def make_bag(
     drawn: np.ndarray,
     weights: np.ndarray,
     loss: Loss,
-    watched: Sequence[Matrix] = (),
+    eval_sets: Sequence[Matrix] = (),
 ) -> Bag:
     """Gather the rows that were drawn some number of times, with their weights."""
     rows = np.flatnonzero(drawn * weights)
@@ -121,11 +126,11 @@ def make_bag(
         factors = np.bincount(codes, counts)[codes] / np.bincount(codes, once)[codes]
         once *= factors * (once.sum() / counts.sum())
     n_drawn = int(drawn[rows].sum())
-    if table not in _MEMOS:
-        _MEMOS.clear()  # an earlier table may be waiting for the garbage collector
-    memo = _MEMOS.setdefault(table, {}).setdefault(weights.tobytes(), {})
+    if table not in _CACHES:
+        _CACHES.clear()  # an earlier table may be waiting for the garbage collector
+    cache = _CACHES.setdefault(table, {}).setdefault(weights.tobytes(), {})
     return Bag(
-        table.matrix, weights, rows, y[rows], counts, once, n_drawn, watched, memo
+        table.matrix, weights, rows, y[rows], counts, once, n_drawn, eval_sets, cache
     )
 
 
@@ -135,6 +140,10 @@ class State:
 
     targets: Targets
     costs: tuple[float, ...]  # after each iteration
+
+    def with_values(self, *learned: np.ndarray) -> Self:
+        """Return the state with a copy of this member's part of `Stack.learned`."""
+        raise NotImplementedError
 
     @classmethod
     def outputs_of(cls, states: Sequence[Self], X: Matrix) -> np.ndarray:
@@ -183,17 +192,43 @@ class Stack:
     n_bytes: int  # held between steps
     snapshot_bytes: int  # held by one member's part of a snapshot
 
+    def __init__(self, states: Sequence[State]) -> None:
+        self._first = states
+        self._costs: tuple[np.ndarray, ...] = ()
+        each = [state.targets for state in states]
+        names = ["mean", "scale"] + ["ceiling"] * (each[0].ceiling is not None)
+        arrays: Any = {
+            name: np.array([getattr(t, name) for t in each]) for name in names
+        }
+        self.targets = replace(each[0], **arrays)
+
     def step(self) -> None:
         """Take one iteration."""
+        self._costs += (self.descend(len(self._first[0].costs) + len(self._costs)),)
+
+    def snapshot(self) -> list[Callable[[], State]]:
+        """Return for each member a picklable function that gives its present state."""
+        now = self._costs, self.learned()
+        return [partial(_state_at, s, q, *now) for q, s in enumerate(self._first)]
+
+    def descend(self, n_done: int) -> np.ndarray:
+        """Take the iteration after so many, and return each member's mean cost."""
+        raise NotImplementedError
+
+    def learned(self) -> tuple[np.ndarray, ...]:
+        """Return the arrays that training replaces, and never changes in place."""
         raise NotImplementedError
 
     def outputs(self) -> list[np.ndarray]:
-        """Return, for each watched table, the outputs of every member."""
+        """Return, for each evaluation set, the outputs of every member."""
         raise NotImplementedError
 
-    def snapshot(self) -> Callable[[int], State]:
-        """Return a picklable function that gives a member's present state."""
-        raise NotImplementedError
+
+def _state_at(
+    first: State, q: int, costs: Sequence[np.ndarray], learned: Sequence[np.ndarray]
+) -> State:
+    state = first.with_values(*(each[q] for each in learned))
+    return replace(state, costs=first.costs + tuple(float(each[q]) for each in costs))
 
 
 @dataclass(frozen=True)
@@ -213,8 +248,8 @@ class Method:
         """Return how many iterations without a gain end a run."""
         raise NotImplementedError
 
-    def min_iter(self, X: TableLike, weights: np.ndarray) -> int:
-        """Return how many iterations it takes to be past any plateau on these rows."""
+    def min_iter(self, X: "Matrix | None", weights: np.ndarray) -> int:
+        """Return the iterations that pass any plateau on X, or on any X if None."""
         return 0
 
     def batch_size(self, shape: tuple[int, ...], loss: Loss) -> int:
@@ -243,14 +278,51 @@ class Method:
         raise NotImplementedError
 
 
-def pad_bags(
-    targets: Sequence[Targets], bags: Sequence[Bag]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Stack the members' rows, goals and counts; short bags end in rows of count 0."""
-    shape = len(bags), targets[0].n_outputs, max(len(bag.rows) for bag in bags)
-    rows = np.array([np.resize(bag.rows, shape[2]) for bag in bags])
-    goals, counts = np.zeros(shape), np.zeros((shape[0], 1, shape[2]))
-    for q, (own, bag) in enumerate(zip(targets, bags, strict=True)):
-        goals[q, :, : len(bag.y)] = own.goals(bag.y)
-        counts[q, 0, : len(bag.y)] = bag.counts
-    return rows, goals, counts
+def conjugate_gradients(
+    times: Operator,
+    target: np.ndarray,
+    share: float,
+    precondition: Operator | None = None,
+) -> np.ndarray:
+    """Solve ``times(x) = target`` for each member, along the first axis.
+
+    That ends when the residual has shrunk to this share of the target. Both operators
+    are symmetric and positive, and `precondition` is near the inverse.
+    """
+    shape, n_members = target.shape, len(target)
+    residual = target.reshape(n_members, -1).copy()
+    solution, direction = np.zeros_like(residual), np.zeros_like(residual)
+    size = _dot(residual, residual)
+    small_enough, slope = share**2 * size, np.ones_like(size)
+    reorthogonalizes = (
+        precondition is None and residual.shape[1] <= _MOST_REORTHOGONALIZED
+    )
+    earlier = np.empty((MAX_PRODUCTS * reorthogonalizes, *residual.shape)).swapaxes(
+        0, 1
+    )
+    for n_done in range(MAX_PRODUCTS):
+        if not (is_moving := size > small_enough).any():
+            break
+        if reorthogonalizes:
+            if n_done > 1:  # rounding brings them back, and would soon decide it all
+                seen = earlier[:, :n_done]
+                residual -= ((seen @ residual[..., None]).swapaxes(1, 2) @ seen)[:, 0]
+            np.multiply(residual, reciprocal(np.sqrt(size)), out=earlier[:, n_done])
+        downhill, last_slope, slope = residual, slope, size
+        if precondition is not None:
+            downhill = precondition(residual.reshape(shape)).reshape(residual.shape)
+            slope = _dot(residual, downhill)
+        # A member that has finished stands still while the others go on.
+        slope = slope * is_moving
+        direction *= slope / (last_slope + _TINY)
+        direction += downhill
+        image = times(direction.reshape(shape)).reshape(residual.shape)
+        length = slope / (_dot(direction, image) + _TINY)
+        solution += length * direction
+        residual -= length * image
+        size = _dot(residual, residual) * is_moving
+    return solution.reshape(shape)
+
+
+def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.einsum("qn,qn->q", first, second)[:, None]

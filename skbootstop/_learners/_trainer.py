@@ -6,147 +6,100 @@ state. The steps are those of ``partial_fit`` on the repeats.
 
 import copy
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._engine._trainer import (
-    Build,
-    MemberData,
-    Step,
-    Trainer,
-    seed_params,
-    side_by_side,
-)
-from .._tables import Table, read_cells
+from .._engine._trainer import Build, MemberData, Step, Trainer, join_runs
+from .._tables import Table
 from .._tasks import Task
 from .._tasks._losses import Loss
 from .._utils.notices import hold_notices, notify
-from .._utils.rows import count_rows, own_copy
-from .._utils.typing import Learner, Params, TableLike
-from ..training._partial_fit import PartialFitTrainer
+from .._utils.rows import check_weights, count_rows, own_copy
+from .._utils.typing import Learner, Matrix, Params, TableLike
+from ..training._partial_fit import refuse_unknown_params
 from ._estimators import (
     BATCH_ROWS,
     BaseLearner,
-    encode_again,
-    fitted_copy,
-    loss_of,
+    ClassLearner,
+    NumberLearner,
+    encode,
+    learn_encoding,
     method_of,
-    read_table,
     state_of,
 )
-from ._method import Bag, Method, Stack, State, Targets, make_bag, stack_targets
+from ._method import Bag, Stack, State, make_bag
 
 _FEW_ROWS = 3  # so many may well be wild in the user's own table
 
 
-class _AsksTheLearner(Trainer):
-    """Answers from the learner's own parameters."""
+class StackTrainer(Trainer):
+    """Steps the method of one of the package's own learners."""
 
-    @cached_property
-    def _method(self) -> Method:
-        return method_of(self.estimator)
+    _learners: list[BaseLearner]  # each member's, which knows the member's encoding
+    _states: dict[int, Callable[[], State]]
+    _stacks: list[tuple[range, Stack]] | None = None
+
+    def __init__(self, estimator: Learner, task: Task) -> None:
+        super().__init__(estimator, task)
+        self._method = method_of(estimator)
+
+    @classmethod
+    def handles(cls, estimator: Learner) -> bool:
+        # A subclass that trains or predicts in its own way must be called to do so.
+        return any(
+            isinstance(estimator, base)
+            and all(
+                getattr(type(estimator), name, None) is getattr(base, name, None)
+                for name in ("partial_fit", "predict", "predict_proba")
+            )
+            for base in (NumberLearner, ClassLearner)
+        )
 
     def check(self, param_names: Collection[str]) -> None:
-        method_of(self.estimator)
         self.loss()
+        refuse_unknown_params(self.estimator, param_names, {"sample_weight"})
 
     def patience(self) -> int:
         return self._method.patience()
 
+    def min_iter(self, X: TableLike, weights: np.ndarray) -> int:
+        return self._method.min_iter(_matrix_of(X), weights)
+
     def loss(self) -> Loss:
-        return loss_of(self.estimator, self.task)
+        return self.estimator._make_loss(self.task.labels())
 
-    def array_checks(self, X: TableLike) -> Params | None:
+    def array_checks(self, X: TableLike) -> None:
         return None
-
-
-class SubclassTrainer(_AsksTheLearner, PartialFitTrainer):
-    """Calls ``partial_fit``, since a subclass may train or predict in its own way."""
-
-    @classmethod
-    def handles(cls, estimator: Learner) -> bool:
-        return isinstance(estimator, BaseLearner)
-
-    def check(self, param_names: Collection[str]) -> None:
-        super().check(param_names)
-        if set(param_names) - {"sample_weight"}:
-            PartialFitTrainer.check(self, param_names)
-
-    def array_checks(self, X: TableLike) -> Params | None:
-        """Hand on numbers as an array, and anything else as it is."""
-        cells = read_cells(X)
-        if cells.texts or cells.time_kinds or np.isnan(cells.numbers.sum()):
-            return None
-        return {
-            "accept_sparse": "csr",
-            "dtype": np.float64,
-            "order": "C",
-            "ensure_all_finite": "allow-nan",
-        }
-
-    def seed(self, seed: int) -> None:
-        seed_params(self.estimator, seed)
-
-
-class StackTrainer(_AsksTheLearner):
-    """Steps the method of a learner that the package itself defines."""
-
-    _seeds: Sequence[int]
-    _learners: list[BaseLearner]  # each member's, which knows the member's encoding
-    _states: dict[int, Callable[[], State]]
-    _stacks: list[tuple[range, Stack, Targets]] | None = None
-
-    @classmethod
-    def handles(cls, estimator: Learner) -> bool:
-        is_ours = type(estimator).__module__.partition(".")[0] == "skbootstop"
-        return is_ours and isinstance(estimator, BaseLearner)
-
-    def check(self, param_names: Collection[str]) -> None:
-        super().check(param_names)
-        if unknown := sorted(set(param_names) - {"sample_weight"}):
-            raise ValueError(
-                f"{type(self.estimator).__name__}.partial_fit does not take "
-                f"{', '.join(unknown)}. Leave it out, or use a base that does."
-            )
 
     def batch_size(self, X: TableLike) -> int:
         # Behind a Pipeline this is a guess, and `_prepare` may cut a batch further.
-        shape = getattr(X.matrix if isinstance(X, Table) else X, "shape", ())
+        shape = getattr(X if (matrix := _matrix_of(X)) is None else matrix, "shape", ())
         shape = shape if len(shape) == 2 else (count_rows(X), 1)
         return self._method.batch_size(shape, self.loss())
 
-    def start(self, seeds: Sequence[int]) -> Trainer:
-        batch = StackTrainer(self.estimator, self.task)
-        batch._method = self._method
-        batch._seeds, batch._learners, batch._states = seeds, [], {}
-        return batch
-
     def run(self, samples: Sequence[MemberData], n_steps: int) -> Iterator[Step]:
+        if not self.iteration:
+            self._learners, self._states = [], {}
         stacks = self._stacks or self._prepare(samples)
         room = self._method.kept_bytes * len(samples)
-        if sum(stack.n_bytes for _, stack, _ in stacks) <= room:
+        if sum(stack.n_bytes for _, stack in stacks) <= room:
             self._stacks = stacks
-        self.snapshot_bytes = max(stack.snapshot_bytes for _, stack, _ in stacks)
+        self.snapshot_bytes = max(stack.snapshot_bytes for _, stack in stacks)
         self.iteration += n_steps
-        return side_by_side([self._run_stack(*each, n_steps) for each in stacks])
+        return join_runs([self._run_stack(*each, n_steps) for each in stacks])
 
-    def _run_stack(
-        self, members: range, stack: Stack, targets: Targets, n_steps: int
-    ) -> Iterator[Step]:
+    def _run_stack(self, members: range, stack: Stack, n_steps: int) -> Iterator[Step]:
         for _ in range(n_steps):
             stack.step()
-            state_of = stack.snapshot()
             builds: list[Build] = []
-            for position, q in enumerate(members):
-                self._states[q] = state = partial(state_of, position)
-                builds.append(partial(_build, self._learners[q], state, self._seeds[q]))
-            yield Step(list(map(targets.respond, stack.outputs())), builds)
+            for q, state in zip(members, stack.snapshot(), strict=True):
+                self._states[q] = state
+                builds.append(partial(_build, self._learners[q], state, self.seeds[q]))
+            yield Step(list(map(stack.targets.respond, stack.outputs())), builds)
 
-    def _prepare(
-        self, samples: Sequence[MemberData]
-    ) -> list[tuple[range, Stack, Targets]]:
+    def _prepare(self, samples: Sequence[MemberData]) -> list[tuple[range, Stack]]:
         method, loss = self._method, self.loss()
         bags, stacks = self._fill_bags(samples, loss), []
         size = self.batch_size(bags[0].table) if method.can_stack(bags) else 1
@@ -154,11 +107,10 @@ class StackTrainer(_AsksTheLearner):
             part = slice(start, start + size)
             members = range(len(bags))[part]
             if self.iteration == 0:
-                states = method.start(loss, bags[part], self._seeds[part])
+                states = method.start(loss, bags[part], self.seeds[part])
             else:
                 states = [self._states[q]() for q in members]
-            targets = stack_targets([state.targets for state in states])
-            stacks.append((members, method.stack(states, bags[part]), targets))
+            stacks.append((members, method.stack(states, bags[part])))
         return stacks
 
     def _fill_bags(self, samples: Sequence[MemberData], loss: Loss) -> list[Bag]:
@@ -168,31 +120,42 @@ class StackTrainer(_AsksTheLearner):
             if q == 0 or sample.X is not samples[q - 1].X:
                 # Its parameters are plain values, and cloning costs more than a step.
                 learner = copy.copy(self.estimator) if is_new else self._learners[q]
-                given = sample.params.get("sample_weight")
-                with hold_notices() as notices:
-                    table, weights = read_table(
-                        learner, sample.X, is_new, given, sample.y
-                    )
-                    tables = [
-                        table if X is sample.X else encode_again(learner, X)
-                        for X in sample.watched
-                    ]
-                # The first watched table holds all of the user's rows.
-                for notice in (
-                    _explain(notices, [*tables, table][0], sample) if is_new else ()
-                ):
-                    notify(notice)
-                watched = [each.matrix for each in tables]
+                table, eval_sets = _read_tables(learner, sample, is_new)
+                weights = check_weights(sample.params.get("sample_weight"), len(table))
             if is_new:
                 self._learners.append(learner)
             drawn = np.bincount(sample.train, minlength=len(table))
-            bags.append(make_bag(table, sample.y, drawn, weights, loss, watched))
+            bags.append(make_bag(table, sample.y, drawn, weights, loss, eval_sets))
             loss.check_targets(bags[-1].y)
         return bags
 
     def __getstate__(self) -> Params:
         # Scaling the rows again costs less than sending them to a worker.
         return vars(self) | {"_stacks": None}
+
+
+def _matrix_of(X: TableLike) -> "Matrix | None":
+    """Return the encoded table, or None if a Pipeline has yet to make the columns."""
+    return X.matrix if isinstance(X, Table) else None
+
+
+def _read_tables(
+    learner: BaseLearner, sample: MemberData, is_new: bool
+) -> tuple[Table, list[Matrix]]:
+    """Encode the training table and the evaluation sets; warn only the first time."""
+    with hold_notices() as notices:
+        if is_new:
+            weights = sample.params.get("sample_weight")
+            table = learn_encoding(learner, sample.X, weights, sample.y)
+        else:
+            table = encode(learner, sample.X)
+        tables = [
+            table if X is sample.X else encode(learner, X) for X in sample.eval_sets
+        ]
+    if is_new:  # the first evaluation set holds all of the user's rows
+        for notice in _explain(notices, [*tables, table][0], sample):
+            notify(notice)
+    return table, [each.matrix for each in tables]
 
 
 def _explain(notices: list[Warning], table: Table, sample: MemberData) -> list[Warning]:
@@ -210,7 +173,13 @@ def _explain(notices: list[Warning], table: Table, sample: MemberData) -> list[W
 
 
 def _build(learner: BaseLearner, state: Callable[[], State], seed: int) -> BaseLearner:
-    return fitted_copy(learner, state(), seed)
+    """Return the estimator that a plain fit to this state would be."""
+    member = copy.copy(learner)
+    member._adopt(state())
+    member.max_iter, member._is_member = member.n_iter_, True
+    if hasattr(member, "random_state"):
+        member.random_state = seed
+    return member
 
 
 def respond_each(
@@ -218,14 +187,12 @@ def respond_each(
 ) -> Iterable[np.ndarray]:
     """Give each member's response to X, which is as the members take it."""
     # Many rows go to one member at a time, which bounds the memory.
-    if not (
-        isinstance(X, Table)
-        and len(X) <= BATCH_ROWS
-        and StackTrainer.handles(members[0])
-    ):
+    matrix = _matrix_of(X)
+    is_short = matrix is not None and matrix.shape[0] <= BATCH_ROWS
+    if not is_short or not StackTrainer.handles(members[0]):
         return (task.respond(member, own_copy(X)) for member in members)
     states = [state_of(member) for member in members]
-    outputs = states[0].outputs_of(states, X.matrix)
+    outputs = states[0].outputs_of(states, matrix)
     return (
         task.from_working(state.targets.respond(own))
         for state, own in zip(states, outputs, strict=True)

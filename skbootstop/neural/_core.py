@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -10,14 +9,14 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from .._engine._trainer import DivergenceError
-from .._learners import Bag, Method, Stack, State, Targets, fit_targets, pad_bags
 from .._learners._inputs import (
     ColumnMap,
     Inputs,
     fit_column_map,
     stack_inputs,
-    woken_columns,
+    unlearnable_columns,
 )
+from .._learners._method import Bag, Method, Stack, State, Targets, fit_targets
 from .._tasks._losses import Loss
 from .._utils.typing import Matrix, Seed
 from .._utils.validation import (
@@ -27,7 +26,7 @@ from .._utils.validation import (
     check_option,
     check_real,
 )
-from ._network import ACTIVATIONS, Jacobian, Network, count_judged, fit_bent_map
+from ._network import ACTIVATIONS, Jacobian, Network, count_judged, fit_unskewing_map
 from ._systems import MatrixFreeSystem, System, choose_system
 
 SOLVERS = ("gauss-newton", "pseudo-newton")
@@ -38,6 +37,10 @@ _LEAST_RELEVANCE = 0.1  # so that an input that seems useless can still be learn
 _MAX_TRIES = 30
 _EXACT_ROWS = 500  # on fewer, single precision saves little
 _CONVERGED = 1e-13  # a relative change of the cost that is only rounding
+_FEW_ROWS = 400  # up to here, 8 units fit one target as well as 16
+_GAUSS_NEWTON_PATIENCE, _PATIENCE = 8, 20
+# A stack saves calls only while its inputs and units stay near the processor's cache.
+_STACK_ENTRIES, _PREDICTED_ENTRIES = 2**20, 2**15
 
 # Given the system of some members, their positions and a count of failures: steps.
 Proposal = Callable[[System, np.ndarray, int], np.ndarray]
@@ -108,7 +111,7 @@ class Descent:
         )
         jacobian, system = self._linearize(form)
         if problem.n_drawn > _EXACT_ROWS:
-            system.coarsen(iteration, is_rough=problem.loss.gives_chances)
+            system.approximate(iteration, is_rough=problem.loss.gives_chances)
         ridge = np.ones_like(self.weights) * (self.damping[:, None] * self._totals)
         if by_relevance:
             sensitivity = jacobian.input_sensitivity(problem.counts)
@@ -198,12 +201,6 @@ def _relevance(sensitivity: np.ndarray) -> np.ndarray:
     return _LEAST_RELEVANCE + (1 - _LEAST_RELEVANCE) * shares
 
 
-_FEW_ROWS = 400  # up to here, 8 units fit one target as well as 16
-_GAUSS_NEWTON_PATIENCE, _PATIENCE = 8, 20
-# A stack saves calls only while its inputs and units stay near the processor's cache.
-_STACK_ENTRIES, _ASKED_ENTRIES = 2**20, 2**15
-
-
 @dataclass(frozen=True, eq=False)
 class NetworkState(State):
     """All that a network has learned."""
@@ -213,12 +210,16 @@ class NetworkState(State):
     weights: np.ndarray
     damping: float = 1.0
 
+    def with_values(self, *learned: np.ndarray) -> Self:
+        weights, damping = learned
+        return replace(self, weights=weights.copy(), damping=float(damping))
+
     @classmethod
     def outputs_of(cls, states: Sequence[Self], X: Matrix) -> np.ndarray:
         """Pass few rows through all networks as one stack."""
         network, size = states[0].network, 1
         if isinstance(X, np.ndarray) and all(s.network == network for s in states):
-            size += _ASKED_ENTRIES // (X.size + len(X) * network.n_hidden)
+            size += _PREDICTED_ENTRIES // (X.size + len(X) * network.n_hidden)
         found = []
         for part in (states[q : q + size] for q in range(0, len(states), size)):
             inputs = stack_inputs([state.columns for state in part], [X] * len(part))
@@ -307,11 +308,7 @@ class NetworkMethod(Method):
             states.append(NetworkState(targets, (), network, columns, weights))
         return states
 
-    def stack(
-        self,
-        states: Sequence[NetworkState],
-        bags: Sequence[Bag],
-    ) -> Stack:
+    def stack(self, states: Sequence[NetworkState], bags: Sequence[Bag]) -> Stack:
         return _NetworkStack(self, states, bags)
 
     def check_continuation(self, state: NetworkState, X: Matrix) -> np.ndarray:
@@ -323,19 +320,21 @@ class NetworkMethod(Method):
                 "n_hidden and activation cannot change between calls of partial_fit. "
                 "Call fit to start again."
             )
-        return woken_columns(state.columns, X)
+        return unlearnable_columns(state.columns, X)
 
     def _fit_maps(self, each: list[Targets], bags: Sequence[Bag]) -> list[ColumnMap]:
         if not (self.unskew and self.scaling == "standard"):
             return [fit_column_map(bag.X, bag.counts, self.scaling) for bag in bags]
-        rows, goals, counts = pad_bags(each, bags)
+        rows, goals, counts = _pad_bags(each, bags)
         if len(bags) == 1 or bags[0].table.shape[1] > count_judged(counts):
             return [
-                fit_bent_map(bag.X, bag.counts, own[:, : len(bag.y)])
+                fit_unskewing_map(bag.X, bag.counts, own[:, : len(bag.y)])
                 for bag, own in zip(bags, goals, strict=True)
             ]
         X = np.array([bag.table[own] for bag, own in zip(bags, rows, strict=True)])
-        return list(map(fit_bent_map(X, counts, goals).of_member, range(len(bags))))
+        return list(
+            map(fit_unskewing_map(X, counts, goals).of_member, range(len(bags)))
+        )
 
     def _count_units(self, n_rows: int, is_one_number: bool) -> int:
         if self.n_hidden != "auto":
@@ -351,16 +350,14 @@ class NetworkMethod(Method):
 
 class _NetworkStack(Stack):
     def __init__(
-        self,
-        method: NetworkMethod,
-        states: Sequence[NetworkState],
-        bags: Sequence[Bag],
+        self, method: NetworkMethod, states: Sequence[NetworkState], bags: Sequence[Bag]
     ) -> None:
-        self._method, self._first = method, states
+        super().__init__(states)
+        self._method = method
         maps, network = [state.columns for state in states], states[0].network
-        rows, goals, counts = pad_bags([state.targets for state in states], bags)
-        watched = zip(*(bag.watched for bag in bags), strict=True)
-        self._watched = [stack_inputs(maps, tables) for tables in watched]
+        rows, goals, counts = _pad_bags([state.targets for state in states], bags)
+        eval_sets = zip(*(bag.eval_sets for bag in bags), strict=True)
+        self._eval_sets = [stack_inputs(maps, tables) for tables in eval_sets]
         problem = Problem(
             network,
             stack_inputs(maps, [bag.table for bag in bags], rows),
@@ -376,42 +373,36 @@ class _NetworkStack(Stack):
         self._descent = Descent(problem, np.array(weights), damping)
         if not states[0].costs:
             self._descent.start_at_the_mean()
-        self._costs: tuple[np.ndarray, ...] = ()
-        n_rows = rows.shape[1] + sum(X.n_rows for X in self._watched)
+        n_rows = rows.shape[1] + sum(X.n_rows for X in self._eval_sets)
         self.n_bytes = 8 * len(bags) * n_rows * (network.n_features + network.n_hidden)
         self.snapshot_bytes = weights[0].nbytes
 
-    def step(self) -> None:
+    def descend(self, n_done: int) -> np.ndarray:
         method, descent = self._method, self._descent
-        n_done = len(self._first[0].costs) + len(self._costs)
         if n_done < method.n_warmup:
             descent.backpropagate()
         elif method.solver == "gauss-newton":
             descent.gauss_newton(method.damping_decay, method.relevance, n_done)
         else:
             descent.pseudo_newton()
-        self._costs += (descent.mean_costs,)
+        return descent.mean_costs
 
     def outputs(self) -> list[np.ndarray]:
         weights = self._descent.weights
-        return [self._network.forward(weights, X).outputs for X in self._watched]
+        return [self._network.forward(weights, X).outputs for X in self._eval_sets]
 
-    def snapshot(self) -> Callable[[int], State]:
-        now = self._descent.weights, self._descent.damping, self._costs
-        return partial(_state_of, self._first, *now)
+    def learned(self) -> tuple[np.ndarray, ...]:
+        return self._descent.weights, self._descent.damping
 
 
-def _state_of(
-    first: Sequence[NetworkState],
-    weights: np.ndarray,
-    damping: np.ndarray,
-    costs: tuple[np.ndarray, ...],
-    member: int,
-) -> NetworkState:
-    state = first[member]
-    return replace(
-        state,
-        weights=weights[member].copy(),
-        damping=float(damping[member]),
-        costs=state.costs + tuple(float(each[member]) for each in costs),
-    )
+def _pad_bags(
+    targets: Sequence[Targets], bags: Sequence[Bag]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Stack the members' rows, goals and counts; short bags end in rows of count 0."""
+    shape = len(bags), targets[0].n_outputs, max(len(bag.rows) for bag in bags)
+    rows = np.array([np.resize(bag.rows, shape[2]) for bag in bags])
+    goals, counts = np.zeros(shape), np.zeros((shape[0], 1, shape[2]))
+    for q, (own, bag) in enumerate(zip(targets, bags, strict=True)):
+        goals[q, :, : len(bag.y)] = own.goals(bag.y)
+        counts[q, 0, : len(bag.y)] = bag.counts
+    return rows, goals, counts

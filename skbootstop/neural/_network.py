@@ -1,4 +1,4 @@
-"""One hidden layer: its bent inputs, its forward pass and its derivatives."""
+"""One hidden layer: its forward pass, its derivatives and its unskewed inputs."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -21,6 +21,19 @@ from .._utils.typing import Matrix
 
 ACTIVATIONS = ("squareplus", "tanh")
 _SATURATED = 20.0  # tanh is 1 from here on, in double precision
+# A column is skewed beyond the first. It bends by half its skewness, up to the second.
+_SKEWED, _MOST_BEND = 0.5, 3.0
+_STRAIGHT = 1e-9  # a bend that leaves a column as it is, to rounding
+# In the network's units. A Gaussian column is about this wide, but one that rests on a
+# single value, as a rare indicator does, would be scaled up without bound.
+_WIDEST_RANGE = 6.0
+_WIDEST_THIN_RANGE = 3.0  # or the network fits the noise of its few rows first
+# The linear fit that judges the bends has at most this many columns, and rows to spare.
+_MOST_JUDGED, _ROWS_PER_JUDGED = 48, 4
+_RIDGE = 1e-3
+# Straightening must lower that fit's summed squares by this many residual variances.
+# It is high, since repeats inflate it and a wrong straight line costs the most.
+_EVIDENCE = 20.0
 
 
 class Pass(NamedTuple):
@@ -179,22 +192,7 @@ def join_layers(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.concatenate([each.reshape(len(each), -1) for each in (first, second)], 1)
 
 
-# A column is skewed beyond the first. It bends by half its skewness, up to the second.
-_SKEWED, _MOST_BEND = 0.5, 3.0
-_STRAIGHT = 1e-9  # a bend that leaves a column as it is, to rounding
-# In the network's units. A Gaussian column is about this wide, but one that rests on a
-# single value, as a rare indicator does, would be scaled up without bound.
-_WIDEST_RANGE = 6.0
-_WIDEST_THIN_RANGE = 3.0  # or the network fits the noise of its few rows first
-# The linear fit that judges the bends has at most this many columns, and rows to spare.
-_MOST_JUDGED, _ROWS_PER_JUDGED = 48, 4
-_RIDGE = 1e-3
-# Straightening must lower that fit's summed squares by this many residual variances.
-# It is high, since repeats inflate it and a wrong straight line costs the most.
-_EVIDENCE = 20.0
-
-
-def fit_bent_map(X: Matrix, weights: np.ndarray, goals: np.ndarray) -> ColumnMap:
+def fit_unskewing_map(X: Matrix, weights: np.ndarray, goals: np.ndarray) -> ColumnMap:
     """Standardize each column, after bending it if that serves the goals.
 
     X may be a stack of tables, if `count_judged` covers all of their columns.

@@ -11,12 +11,8 @@ import numpy as np
 from scipy.linalg.blas import dsyrk, get_blas_funcs
 from scipy.linalg.lapack import dposv
 
-from .._learners._inputs import (
-    MAX_PRODUCTS,
-    row_slices,
-    solve_roughly,
-    take_rows_of_each,
-)
+from .._learners._inputs import row_slices, take_rows_of_each
+from .._learners._method import MAX_PRODUCTS, conjugate_gradients
 from .._tasks._losses import Curvature
 from ._network import Jacobian, Network, join_layers
 
@@ -64,7 +60,7 @@ class System:
             )
         return part
 
-    def coarsen(self, iteration: int, is_rough: bool = False) -> None:
+    def approximate(self, iteration: int, is_rough: bool = False) -> None:
         """Take the matrix in single precision, and from a sample of many rows.
 
         A row is drawn by its size, so that a rare category is not missed. `is_rough`
@@ -119,7 +115,7 @@ class System:
 class RowSystem(System):
     """A Cholesky solve with one unknown a row and output: for few rows."""
 
-    def coarsen(self, iteration: int, is_rough: bool = False) -> None:
+    def approximate(self, iteration: int, is_rough: bool = False) -> None:
         """Keep all rows, since they are the unknowns."""
 
     def solve(self, ridge: np.ndarray) -> np.ndarray:
@@ -212,7 +208,7 @@ class MatrixFreeSystem(System):
             )
             return direction + scale * sum(others, first)
 
-        return scale * solve_roughly(times, scale * self.gradient(), share)
+        return scale * conjugate_gradients(times, scale * self.gradient(), share)
 
 
 def _solve_positive(

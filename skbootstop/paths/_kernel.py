@@ -1,4 +1,4 @@
-"""The kernel path."""
+"""The kernel path: kernel ridge or logistic regression under a falling penalty."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._learners import Bag, Stack, fit_targets
-from .._learners._inputs import fit_step_map, woken_columns
+from .._learners._inputs import unlearnable_columns
+from .._learners._method import Bag, Stack, fit_targets
 from .._tasks._losses import Curvature, Loss
 from .._utils.numbers import reciprocal
 from .._utils.typing import Matrix, Seed
@@ -27,17 +27,16 @@ from ._kernels import (
     fit_trend,
     measure_spreads,
     precision_for,
-    soften,
-    standardize,
+    soft_clip,
 )
 from ._relaxation import (
-    RelaxationMethod,
-    RelaxationStack,
-    RelaxationState,
-    RoughEquations,
-    RowEquations,
-    Span,
-    is_better_rough,
+    CholeskySolver,
+    IterativeSolver,
+    PenaltyPathMethod,
+    PenaltyPathStack,
+    PenaltyPathState,
+    fit_shared_map,
+    is_iterative_faster,
     times_each,
     times_grams,
 )
@@ -62,7 +61,7 @@ class Basis:
 
 
 @dataclass(frozen=True, eq=False)
-class KernelState(RelaxationState):
+class KernelState(PenaltyPathState):
     """A coefficient for each of the basis' centres."""
 
     centres: Centres
@@ -88,7 +87,7 @@ class KernelState(RelaxationState):
 
     def sums(self, values: np.ndarray, columns: Any) -> list[np.ndarray]:
         kernel, centres = self.basis.kernel, self.centres
-        placed = soften(centres.columns.apply(values, columns))
+        placed = soft_clip(centres.columns.apply(values, columns))
         part = Kernel(kernel.kind, kernel.rates[columns])
         sums = [part.sums(centres.rows[:, columns][self.basis.own], placed)]
         if self.trend is not None:
@@ -123,7 +122,7 @@ class KernelState(RelaxationState):
 
 
 @dataclass(frozen=True)
-class KernelMethod(RelaxationMethod):
+class KernelMethod(PenaltyPathMethod):
     """The parameters of a kernel estimator, checked."""
 
     least_penalty = 1e-7  # a kernel interpolates by then
@@ -151,7 +150,7 @@ class KernelMethod(RelaxationMethod):
         table, weights = bags[0].table, bags[0].table_weights
         check_size(*table.shape)
         shared, shares = bags[0].shared, weights / weights.sum()
-        columns, _ = shared("steps", fit_step_map, table, weights)
+        columns, _ = shared("scaling", fit_shared_map, table, weights)
         centres = shared("centres", fit_centres, table, columns)
         spreads = measure_spreads(self.kernel, centres.rows, shares)
         spreads *= _CLASS_LENGTH if loss.gives_chances else 1
@@ -160,7 +159,7 @@ class KernelMethod(RelaxationMethod):
         relevance = None
         if self.relevance:
             relevance = shared("relevance", Relevance, centres.rows, shares)
-        standard, states = standardize(centres.columns, table), []
+        standard, states = columns.apply(table), []
         for bag in bags:
             targets = fit_targets(loss, bag.y, bag.once)
             goals, trend = targets.goals(bag.y), None
@@ -181,45 +180,10 @@ class KernelMethod(RelaxationMethod):
         if states[0].costs and len(states) == 1:
             state, bag = _with_new_rows(states[0], bags[0])
             states, bags = [state], [bag]
-        centres, table = states[0].centres, bags[0].table
-        watched = [
-            centres.rows if X is table else centres.place(X) for X in bags[0].watched
-        ]
-        bases = [state.basis for state in states]
-        if self.relevance or any(basis is not bases[0] for basis in bases):
-            grams = [_on_centres(basis, centres.rows) for basis in bases]
-        else:  # the refit, and a path with another loss, need the same matrix
-            bases = bases[:1]
-            grams = [bags[0].shared(bases[0], _on_centres, bases[0], centres.rows)]
-        span = _KernelSpan(bases, grams, centres.rows, watched)
-        states = [
-            replace(s, means=m) for s, m in zip(states, cycle(m for _, m in grams))
-        ]
-        return _KernelStack(self, span, states, bags)
+        return _KernelStack(self, states, bags)
 
     def check_continuation(self, state: KernelState, X: Matrix) -> np.ndarray:
-        return woken_columns(state.centres.columns, X)
-
-
-class _KernelStack(RelaxationStack):
-    def __init__(
-        self,
-        method: KernelMethod,
-        span: Span,
-        states: Sequence[KernelState],
-        bags: Sequence[Bag],
-    ) -> None:
-        super().__init__(method, span, states, bags, [s.basis.own for s in states])
-        self._states, self._bag = states, bags[0]
-
-    def outputs(self) -> list[np.ndarray]:
-        found = super().outputs()
-        for X, each in zip(self._bag.watched, found, strict=True):
-            if X is not self._bag.table:  # which lies within its own range
-                excess = cache(partial(self._states[0].centres.excess, X))
-                for state, own in zip(self._states, each, strict=True):
-                    own[:] = state.extend(own, excess)
-        return found
+        return unlearnable_columns(state.centres.columns, X)
 
 
 def _with_new_rows(state: KernelState, bag: Bag) -> tuple[KernelState, Bag]:
@@ -256,7 +220,7 @@ def _on_centres(basis: Basis, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return _centre(matrix, basis.shares, means), means
 
 
-def _pad(matrices: list[np.ndarray]) -> np.ndarray:
+def _pad(matrices: Sequence[np.ndarray]) -> np.ndarray:
     if len(matrices) == 1:
         return matrices[0][None]
     shape = np.max([each.shape for each in matrices], axis=0)
@@ -266,46 +230,61 @@ def _pad(matrices: list[np.ndarray]) -> np.ndarray:
     return padded
 
 
-class _KernelSpan(Span):
+class _KernelStack(PenaltyPathStack):
     """One matrix for all members, or one for each, padded with zeros."""
 
-    _equations: RowEquations | None = None
+    _cholesky: CholeskySolver | None = None
 
     def __init__(
-        self,
-        bases: list[Basis],
-        grams: list[tuple[np.ndarray, np.ndarray]],
-        rows: np.ndarray,
-        watched: list[np.ndarray],
+        self, method: KernelMethod, states: Sequence[KernelState], bags: Sequence[Bag]
     ) -> None:
-        self._on_rows = on_all = _pad([matrix for matrix, _ in grams])
+        centres, bag = states[0].centres, bags[0]
+        rows, bases = centres.rows, [state.basis for state in states]
+        if method.relevance or any(basis is not bases[0] for basis in bases):
+            grams = [_on_centres(basis, rows) for basis in bases]
+        else:  # the refit, and a path with another loss, need the same matrix
+            bases = bases[:1]
+            grams = [bag.shared(bases[0], _on_centres, bases[0], rows)]
+        matrices, means = zip(*grams, strict=True)
+        self._on_rows = on_all = _pad(matrices)
         n_rows = min(len(basis.own) for basis in bases)
-        pairs = list(zip(bases, grams, strict=True))
         if n_rows < len(rows):
-            self._on_rows = _pad([m.take(basis.own, 1) for basis, (m, _) in pairs])
-        self._rough = RoughEquations(self._on_rows, n_rows)
-        self._watched = [
-            on_all
-            if X is rows
-            else _pad(
+            pairs = zip(bases, matrices, strict=True)
+            self._on_rows = _pad([each.take(basis.own, 1) for basis, each in pairs])
+        self._iterative = IterativeSolver(self._on_rows, n_rows)
+
+        def on_new(placed: np.ndarray) -> np.ndarray:
+            return _pad(
                 [
-                    _centre(b.kernel.between(rows[b.own], X), b.shares, means)
-                    for b, (_, means) in pairs
+                    _centre(b.kernel.between(rows[b.own], placed), b.shares, own)
+                    for b, own in zip(bases, means, strict=True)
                 ]
             )
-            for X in watched
+
+        self._eval_sets = [
+            on_all if X is bag.table else on_new(centres.place(X))
+            for X in bag.eval_sets
         ]
-        distinct = {id(each): each for each in (self._on_rows, *self._watched)}
+        distinct = {id(each): each for each in (self._on_rows, *self._eval_sets)}
         self.n_bytes = sum(each.nbytes for each in distinct.values())
+        self._bag = bag
+        self._states = [replace(s, means=m) for s, m in zip(states, cycle(means))]
+        super().__init__(method, self._states, bags, [s.basis.own for s in states])
+
+    def outputs(self) -> list[np.ndarray]:
+        found = []
+        for X, matrix in zip(self._bag.eval_sets, self._eval_sets, strict=True):
+            is_known = matrix is self._on_rows
+            values = self._fitted if is_known else times_each(self._coefs, matrix)
+            found.append(self._offsets + values)
+            if X is not self._bag.table:  # which lies within its own range
+                excess = cache(partial(self._states[0].centres.excess, X))
+                for state, own in zip(self._states, found[-1], strict=True):
+                    own[:] = state.extend(own, excess)
+        return found
 
     def on_rows(self, coefs: np.ndarray) -> np.ndarray:
         return times_grams(coefs, self._on_rows)
-
-    def on_watched(self, coefs: np.ndarray, on_rows: np.ndarray) -> list[np.ndarray]:
-        return [
-            on_rows if m is self._on_rows else times_each(coefs, m)
-            for m in self._watched
-        ]
 
     def steepest(self, signal: np.ndarray) -> np.ndarray:
         return signal
@@ -317,11 +296,11 @@ class _KernelSpan(Span):
         self, gradient: np.ndarray, curvature: Curvature, penalty: np.ndarray
     ) -> np.ndarray:
         curvatures = curvature.per_row()
-        if is_better_rough(curvatures, penalty):
-            return self._rough.solve(gradient, curvatures, penalty)
-        if self._equations is None:
-            self._equations = RowEquations(cycle(self._on_rows), curvatures > 0)
+        if is_iterative_faster(curvatures, penalty):
+            return self._iterative.solve(gradient, curvatures, penalty)
+        if self._cholesky is None:
+            self._cholesky = CholeskySolver(cycle(self._on_rows), curvatures > 0)
         inverses = reciprocal(curvatures)
-        return self._equations.solve(
+        return self._cholesky.solve(
             penalty[:, 0] * inverses, gradient * inverses[:, None]
         )

@@ -8,8 +8,8 @@ from numpy.typing import DTypeLike
 from scipy.linalg.lapack import get_lapack_funcs
 from scipy.spatial.distance import cdist
 
-from .._learners import Targets
 from .._learners._inputs import ALL, ColumnMap, row_slices
+from .._learners._method import Targets
 from .._utils.numbers import reciprocal
 from .._utils.typing import Matrix
 from .._utils.validation import check_memory
@@ -22,6 +22,11 @@ _BLOCK = 256  # rows of a matrix that are built at a time
 _FEW_VALUES = 12  # in a column; so many terms of a product cost less than a difference
 _EXACT_ROWS = 700  # on more, training holds a matrix in single precision
 _PROBES = 256  # rows at which a fit's gradient is measured, at most
+# The trend counts not at all while a line explains less than the first share of the
+# variance, and in full from the second.
+_DOUBTFUL, _CLEAR = 0.9, 0.98
+_ROWS_PER_COLUMN = 4  # with fewer, a line explains anything
+_RIDGE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,20 +38,20 @@ class Centres:
 
     def place(self, X: Matrix) -> np.ndarray:
         """Scale rows as the centres were."""
-        return soften(standardize(self.columns, X))
+        return soft_clip(self.columns.apply(X))
 
     def excess(self, X: Matrix, columns: Any = ALL) -> np.ndarray:
         """Return by how many deviations each cell lies outside the centres' range."""
         rows = self.rows[:, columns]
         ends = np.array([rows.min(axis=0), rows.max(axis=0)])
         ends /= np.sqrt(np.maximum(1 - np.square(ends / _SOFT_LIMIT), 1e-16))
-        standard = standardize(self.columns, X, columns)
+        standard = self.columns.apply(X, columns)
         return standard - standard.clip(*ends)
 
 
 def fit_centres(X: Matrix, columns: ColumnMap) -> Centres:
     """Scale a table's rows."""
-    return Centres(columns, soften(standardize(columns, X)))
+    return Centres(columns, soft_clip(columns.apply(X)))
 
 
 def check_size(n_rows: int, n_columns: int) -> None:
@@ -64,12 +69,7 @@ def precision_for(rows: np.ndarray) -> DTypeLike:
     )
 
 
-def standardize(scaling: ColumnMap, X: Matrix, columns: Any = ALL) -> np.ndarray:
-    """Map a table, or the given columns of one, to a dense table."""
-    return scaling.apply(X if isinstance(X, np.ndarray) else X.toarray(), columns)
-
-
-def soften(standard: np.ndarray) -> np.ndarray:
+def soft_clip(standard: np.ndarray) -> np.ndarray:
     """Draw standardized values in towards the soft limit."""
     return standard / np.hypot(1, standard / _SOFT_LIMIT)
 
@@ -198,13 +198,6 @@ class Relevance:
         return (
             np.ones(len(squares)) if failed or not squares.any() else np.sqrt(squares)
         )
-
-
-# The trend counts not at all while a line explains less than the first share of the
-# variance, and in full from the second.
-_DOUBTFUL, _CLEAR = 0.9, 0.98
-_ROWS_PER_COLUMN = 4  # with fewer, a line explains anything
-_RIDGE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""The linear path."""
+"""The linear path: ridge or logistic regression under a falling penalty."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,29 +7,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._learners import Bag, Stack, fit_targets
-from .._learners._inputs import (
-    ColumnMap,
-    Inputs,
-    fit_step_map,
-    solve_roughly,
-    stack_inputs,
-    woken_columns,
-)
-from .._tables import Table
+from .._learners._inputs import ColumnMap, Inputs, stack_inputs, unlearnable_columns
+from .._learners._method import Bag, Stack, conjugate_gradients, fit_targets
 from .._tasks._losses import Curvature, Loss
 from .._utils.numbers import reciprocal
-from .._utils.typing import Matrix, Seed, TableLike
+from .._utils.typing import Matrix, Seed
 from ._relaxation import (
     MOST_UNKNOWNS,
     RESIDUAL_SHARE,
-    RelaxationMethod,
-    RelaxationStack,
-    RelaxationState,
-    RowEquations,
-    Span,
+    CholeskySolver,
+    PenaltyPathMethod,
+    PenaltyPathStack,
+    PenaltyPathState,
+    fit_shared_map,
+    jittered_diagonals,
     solve_each,
-    steadied_diagonals,
 )
 
 _PROBED_CELLS = 2**19  # in which to look for the weakest direction
@@ -39,7 +31,7 @@ _MOST_PRODUCTS = 10**8  # to build Newton's matrix
 
 
 @dataclass(frozen=True, eq=False)
-class LinearState(RelaxationState):
+class LinearState(PenaltyPathState):
     """A coefficient for each scaled column, and one for a constant."""
 
     columns: ColumnMap
@@ -62,7 +54,7 @@ class LinearState(RelaxationState):
 
 
 @dataclass(frozen=True)
-class LinearMethod(RelaxationMethod):
+class LinearMethod(PenaltyPathMethod):
     """The parameters of a linear estimator, checked."""
 
     least_penalty = 1e-13  # spectra need nearly all that double precision has
@@ -70,14 +62,14 @@ class LinearMethod(RelaxationMethod):
     def patience(self) -> int:
         return 1  # no plateau is left after `min_iter`
 
-    def min_iter(self, X: TableLike, weights: np.ndarray) -> int:
+    def min_iter(self, X: "Matrix | None", weights: np.ndarray) -> int:
         """Reach the columns' weakest direction, such as the gap between two dates."""
-        if not isinstance(X, Table):  # a Pipeline may make any columns
+        if X is None:
             return self.iteration_at(self.least_penalty)
         rows = np.flatnonzero(weights)
-        rows = rows[:: 1 + len(rows) * X.matrix.shape[1] // _PROBED_CELLS]
-        columns = _to_unit_variance(*fit_step_map(X.matrix[rows], weights[rows]))
-        inputs = stack_inputs([columns], [X.matrix[rows]]).chunk(slice(None))[0]
+        rows = rows[:: 1 + len(rows) * X.shape[1] // _PROBED_CELLS]
+        columns = _to_unit_variance(*fit_shared_map(X[rows], weights[rows]))
+        inputs = stack_inputs([columns], [X[rows]]).chunk(slice(None))[0]
         variances = np.linalg.svd(inputs, compute_uv=False) ** 2 / len(rows)
         return self.iteration_at(variances[variances > self.least_penalty].min())
 
@@ -89,8 +81,8 @@ class LinearMethod(RelaxationMethod):
     ) -> list[LinearState]:
         """Scale the columns on the whole table, so that members share their inputs."""
         table, weights = bags[0].table, bags[0].table_weights
-        steps = bags[0].shared("steps", fit_step_map, table, weights)
-        columns = _to_unit_variance(*steps)
+        scaling = bags[0].shared("scaling", fit_shared_map, table, weights)
+        columns = _to_unit_variance(*scaling)
         states = []
         for bag in bags:
             targets = fit_targets(loss, bag.y, bag.once)
@@ -100,34 +92,34 @@ class LinearMethod(RelaxationMethod):
         return states
 
     def stack(self, states: Sequence[LinearState], bags: Sequence[Bag]) -> Stack:
-        maps, table = [states[0].columns], bags[0].table
-        watched = [
-            None if X is table else stack_inputs(maps, [X]) for X in bags[0].watched
-        ]
-        span = _LinearSpan(
-            stack_inputs(maps, [table]), watched, table.shape[1] + 1, 8 * table.size
-        )
-        return RelaxationStack(
-            self, span, states, bags, [np.arange(table.shape[0])] * len(bags)
-        )
+        return _LinearStack(self, states, bags)
 
     def check_continuation(self, state: LinearState, X: Matrix) -> np.ndarray:
-        return woken_columns(state.columns, X)
+        return unlearnable_columns(state.columns, X)
 
 
-@dataclass
-class _LinearSpan(Span):
-    inputs: Inputs
-    watched: list[Inputs | None]  # None stands for the training table
-    width: int
-    n_bytes: int
-    _equations: RowEquations | None = None
+class _LinearStack(PenaltyPathStack):
+    _cholesky: CholeskySolver | None = None
+
+    def __init__(
+        self, method: LinearMethod, states: Sequence[LinearState], bags: Sequence[Bag]
+    ) -> None:
+        maps, table = [states[0].columns], bags[0].table
+        self._eval_sets = [  # None stands for the training table
+            None if X is table else stack_inputs(maps, [X]) for X in bags[0].eval_sets
+        ]
+        self.inputs, self.width = stack_inputs(maps, [table]), table.shape[1] + 1
+        self.n_bytes = 8 * table.size
+        super().__init__(method, states, bags, [np.arange(table.shape[0])] * len(bags))
 
     def on_rows(self, coefs: np.ndarray) -> np.ndarray:
         return _forward(self.inputs, coefs)
 
-    def on_watched(self, coefs: np.ndarray, on_rows: np.ndarray) -> list[np.ndarray]:
-        return [on_rows if X is None else _forward(X, coefs) for X in self.watched]
+    def outputs(self) -> list[np.ndarray]:
+        return [
+            self._offsets + (self._fitted if X is None else _forward(X, self._coefs))
+            for X in self._eval_sets
+        ]
 
     def steepest(self, signal: np.ndarray) -> np.ndarray:
         flat = self.inputs.backward(signal.reshape(1, -1, signal.shape[2]))
@@ -141,7 +133,7 @@ class _LinearSpan(Span):
     ) -> np.ndarray:
         shorter, longer = sorted((self.inputs.n_rows, self.width))
         if shorter > MOST_UNKNOWNS or shorter**2 * longer > _MOST_PRODUCTS:
-            return solve_roughly(
+            return conjugate_gradients(
                 lambda v: self.steepest(curvature.times(self.on_rows(v))) + penalty * v,
                 gradient,
                 RESIDUAL_SHARE,
@@ -151,20 +143,20 @@ class _LinearSpan(Span):
             X = self.inputs.chunk(slice(None))[0]
             scaled = (X * each for each in np.sqrt(curvatures))
             matrices = np.array([each @ each.T for each in scaled])
-            diagonals = steadied_diagonals(matrices) + penalty[:, 0]
+            diagonals = jittered_diagonals(matrices) + penalty[:, 0]
             return solve_each(
                 matrices, diagonals, gradient, [self.width] * len(matrices)
             )
         # On a wide table, by Woodbury's identity.
-        if self._equations is None:
+        if self._cholesky is None:
             lower = np.tril(
                 self.inputs.gram(0, self.inputs.n_rows, np.ones(self.width))
             )
-            self._equations = RowEquations(
+            self._cholesky = CholeskySolver(
                 repeat(lower + np.tril(lower, -1).T), curvatures > 0
             )
         ridges = penalty[:, 0] * reciprocal(curvatures)
-        duals = self._equations.solve(ridges, self.on_rows(gradient))
+        duals = self._cholesky.solve(ridges, self.on_rows(gradient))
         return (gradient - self.steepest(duals)) / penalty
 
 

@@ -6,20 +6,21 @@ found roughly, by conjugate gradients. All members take each step together.
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import cycle
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.linalg.blas import get_blas_funcs
 from scipy.linalg.lapack import dposv, dpotrf, dpotrs, dtrtri
 
-from .._learners import Bag, Method, Stack, State
-from .._learners._inputs import Operator, solve_roughly
+from .._learners._inputs import ColumnMap, fit_column_map, is_two_valued
+from .._learners._method import Bag, Method, Operator, Stack, State, conjugate_gradients
 from .._tasks._losses import Curvature, SquaredError
 from .._utils.numbers import reciprocal
+from .._utils.typing import Matrix
 from .._utils.validation import check_real
 
 # The first penalty, for a unit of row weight, on inputs of total variance 1. At this
@@ -27,46 +28,41 @@ from .._utils.validation import check_real
 _FIRST_PENALTY = 0.25
 _HALVINGS = 30
 _ROUNDING = 1e-12
+# Beyond so many unknowns, conjugate gradients are faster than a factor. Up to this
+# condition number, they are also faster than the factors of many members.
+MOST_UNKNOWNS, _EASY_CONDITION = 400, 2000
+RESIDUAL_SHARE = 0.1  # they end here, since the next iteration corrects the rest
+_JITTER = 1e-13  # as a share of the trace: it outweighs the matrix's rounding
+# A sketch has up to so many landmarks for the root of the rows. Of those, a step takes
+# so many for the root of its condition number.
+_LANDMARKS, _LANDMARKS_USED = 3, 3
+_THIN_PRODUCT, _BAND = 20, 8  # so few vectors meet so many rows of a matrix at a time
+_SKETCH_JITTER = 1e-3  # on a matrix whose diagonal is about 2
 
 
 @dataclass(frozen=True, eq=False)
-class RelaxationState(State):
+class PenaltyPathState(State):
     """The outputs are `offset` plus what the coefficients give."""
 
     offset: np.ndarray
     coefs: np.ndarray
 
+    def with_values(self, *learned: np.ndarray) -> Self:
+        return replace(self, coefs=learned[0][:, : self.coefs.shape[1]].copy())
 
-class Span:
-    """The functions that members choose from. Arrays are members by outputs by rows."""
 
-    n_bytes: int
-
-    def on_rows(self, coefs: np.ndarray) -> np.ndarray:
-        """Return the functions' values on the members' rows."""
-        raise NotImplementedError
-
-    def on_watched(self, coefs: np.ndarray, on_rows: np.ndarray) -> list[np.ndarray]:
-        """Return their values on each watched table."""
-        raise NotImplementedError
-
-    def steepest(self, signal: np.ndarray) -> np.ndarray:
-        """Return the coefficients of the gradient, given that on the rows."""
-        raise NotImplementedError
-
-    def dual(self, coefs: np.ndarray, on_rows: np.ndarray) -> np.ndarray:
-        """Return what other coefficients are multiplied by in the inner product."""
-        raise NotImplementedError
-
-    def newton(
-        self, gradient: np.ndarray, curvature: Curvature, penalty: np.ndarray
-    ) -> np.ndarray:
-        """Return Newton's direction, or one near it."""
-        raise NotImplementedError
+def fit_shared_map(X: Matrix, weights: np.ndarray) -> tuple[ColumnMap, np.ndarray]:
+    """Standardize, but scale every indicator as a balanced one; return variances."""
+    if not weights.all():
+        X, weights = X[weights > 0], weights[weights > 0]
+    standard = fit_column_map(X, weights, "standard")
+    own = standard.factor
+    factor = np.where(is_two_valued(standard), 2.0 * (own > 0), own)
+    return replace(standard, factor=factor), np.square(factor * reciprocal(own))
 
 
 @dataclass(frozen=True)
-class RelaxationMethod(Method):
+class PenaltyPathMethod(Method):
     """What the two learners' parameters share."""
 
     least_penalty: ClassVar[float]
@@ -86,18 +82,22 @@ class RelaxationMethod(Method):
         return all(bag.table is bags[0].table for bag in bags)
 
 
-class RelaxationStack(Stack):
-    """`rows` lists, for each member and in order, the table's rows in its span."""
+class PenaltyPathStack(Stack):
+    """Follows the path; a subclass supplies the functions that members choose from.
+
+    Arrays are members by outputs by rows. `rows` lists, for each member and in order,
+    the table's rows on which its functions are evaluated.
+    """
 
     def __init__(
         self,
-        method: RelaxationMethod,
-        span: Span,
-        states: Sequence[RelaxationState],
+        method: PenaltyPathMethod,
+        states: Sequence[PenaltyPathState],
         bags: Sequence[Bag],
         rows: Sequence[np.ndarray],
     ) -> None:
-        self._span, self._first, self._method = span, states, method
+        super().__init__(states)
+        self._method = method
         self._loss = states[0].targets.loss
         n_outputs, n_rows = states[0].targets.n_outputs, max(map(len, rows))
         self._goals = np.zeros((len(bags), n_outputs, n_rows))
@@ -113,40 +113,52 @@ class RelaxationStack(Stack):
         # With repeats, so that a refit on all rows meets the same penalties.
         self._totals = np.array([bag.counts.sum() for bag in bags])[:, None, None]
         self._offsets = np.array([state.offset for state in states])
-        self._fitted = span.on_rows(self._coefs)
-        self._costs: tuple[np.ndarray, ...] = ()
-        self.n_bytes, self.snapshot_bytes = span.n_bytes, self._coefs[0].nbytes
+        self._fitted = self.on_rows(self._coefs)
+        self.snapshot_bytes = self._coefs[0].nbytes
 
-    def step(self) -> None:
-        n_done = len(self._first[0].costs) + len(self._costs)
+    def descend(self, n_done: int) -> np.ndarray:
         method = self._method
         level = max(_FIRST_PENALTY * method.penalty_decay**n_done, method.least_penalty)
         level *= self._loss.usual_curvature
         self._coefs = self._minimize(level * self._totals)
         # Afresh, as a stack built from this state would have it.
-        self._fitted = self._span.on_rows(self._coefs)
+        self._fitted = self.on_rows(self._coefs)
         costs = self._loss.cost(self._offsets + self._fitted, self._goals, self._counts)
-        self._costs += (costs / self._counts.sum(axis=(1, 2)),)
+        return costs / self._counts.sum(axis=(1, 2))
 
-    def outputs(self) -> list[np.ndarray]:
-        watched = self._span.on_watched(self._coefs, self._fitted)
-        return [self._offsets + each for each in watched]
+    def learned(self) -> tuple[np.ndarray, ...]:
+        return (self._coefs,)
 
-    def snapshot(self) -> Callable[[int], State]:
-        return partial(_state_of, self._first, self._coefs, self._costs)
+    def on_rows(self, coefs: np.ndarray) -> np.ndarray:
+        """Return the functions' values on the members' rows."""
+        raise NotImplementedError
+
+    def steepest(self, signal: np.ndarray) -> np.ndarray:
+        """Return the coefficients of the gradient, given that on the rows."""
+        raise NotImplementedError
+
+    def dual(self, coefs: np.ndarray, on_rows: np.ndarray) -> np.ndarray:
+        """Return what other coefficients are multiplied by in the inner product."""
+        raise NotImplementedError
+
+    def newton(
+        self, gradient: np.ndarray, curvature: Curvature, penalty: np.ndarray
+    ) -> np.ndarray:
+        """Return Newton's direction, or one near it."""
+        raise NotImplementedError
 
     def _minimize(self, penalty: np.ndarray) -> np.ndarray:
         """Move along Newton's direction as far as pays, or less if the cost rises."""
-        span, coefs, fitted = self._span, self._coefs, self._fitted
+        coefs, fitted = self._coefs, self._fitted
         curvature = self._loss.curvature(
             self._offsets + fitted, self._goals, self._counts
         )
-        gradient = span.steepest(curvature.gradient) + penalty * coefs
-        step = span.newton(gradient, curvature, penalty)
+        gradient = self.steepest(curvature.gradient) + penalty * coefs
+        step = self.newton(gradient, curvature, penalty)
         if isinstance(self._loss, SquaredError):
             return coefs - step
-        change = span.on_rows(step)
-        dual = span.dual(step, change)
+        change = self.on_rows(step)
+        dual = self.dual(step, change)
         bend = _dot(change, curvature.times(change)) + penalty * _dot(step, dual)
         length = _dot(gradient, dual) * reciprocal(bend)
         most = self._cost(coefs, fitted, penalty) * (1 + _ROUNDING)
@@ -162,39 +174,11 @@ class RelaxationStack(Stack):
         self, coefs: np.ndarray, fitted: np.ndarray, penalty: np.ndarray
     ) -> np.ndarray:
         losses = self._loss.cost(self._offsets + fitted, self._goals, self._counts)
-        return losses[:, None, None] + penalty * _dot(
-            coefs, self._span.dual(coefs, fitted)
-        )
+        return losses[:, None, None] + penalty * _dot(coefs, self.dual(coefs, fitted))
 
 
 def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return first.reshape(len(first), 1, -1) @ second.reshape(len(first), -1, 1)
-
-
-def _state_of(
-    first: Sequence[RelaxationState],
-    coefs: np.ndarray,
-    costs: tuple[np.ndarray, ...],
-    member: int,
-) -> RelaxationState:
-    state = first[member]
-    return replace(
-        state,
-        coefs=coefs[member, :, : state.coefs.shape[1]].copy(),
-        costs=state.costs + tuple(float(each[member]) for each in costs),
-    )
-
-
-# Beyond so many unknowns, conjugate gradients are faster than a factor. Up to this
-# strength, they are also faster than the factors of many members.
-MOST_UNKNOWNS, _EASY_STRENGTH = 400, 2000
-RESIDUAL_SHARE = 0.1  # they end here, since the next iteration corrects the rest
-_JITTER = 1e-13  # as a share of the trace: it outweighs the matrix's rounding
-# A sketch has up to so many landmarks for the root of the rows. Of those, a step takes
-# so many for the root of its strength.
-_LANDMARKS, _LANDMARKS_USED = 3, 3
-_THIN_PRODUCT, _BAND = 20, 8  # so few vectors meet so many rows of a matrix at a time
-_SKETCH_JITTER = 1e-3  # on a matrix whose diagonal is about 2
 
 
 def solve_each(
@@ -211,13 +195,13 @@ def solve_each(
     return solutions
 
 
-def steadied_diagonals(matrices: np.ndarray) -> np.ndarray:
+def jittered_diagonals(matrices: np.ndarray) -> np.ndarray:
     """Return the diagonals, raised so that rounding leaves no matrix indefinite."""
     diagonals = np.einsum("qii->qi", matrices)
     return diagonals + _JITTER * diagonals.sum(axis=1, keepdims=True)
 
 
-class RowEquations:
+class CholeskySolver:
     """Inverts ``gram + penalty / curvature``, on each member's own rows."""
 
     def __init__(self, grams: Iterable[np.ndarray], is_own: np.ndarray) -> None:
@@ -228,7 +212,7 @@ class RowEquations:
         self._matrices = np.empty((*self._rows.shape, self._rows.shape[1]))
         for matrix, rows, gram in zip(self._matrices, self._rows, grams, strict=False):
             matrix[:] = gram.take(rows, 0).take(rows, 1)
-        self._diagonals = steadied_diagonals(self._matrices)
+        self._diagonals = jittered_diagonals(self._matrices)
 
     def solve(self, ridges: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """`ridges` has the penalty over the curvature, for each member and row."""
@@ -242,21 +226,21 @@ class RowEquations:
         return solutions
 
 
-def is_better_rough(curvatures: np.ndarray, penalty: np.ndarray) -> bool:
+def is_iterative_faster(curvatures: np.ndarray, penalty: np.ndarray) -> bool:
     """Tell whether conjugate gradients beat a factor for each member, on its rows."""
     sizes = np.count_nonzero(curvatures, axis=1)
     if sizes.max() > MOST_UNKNOWNS:
         return True
     is_many = sizes @ sizes > MOST_UNKNOWNS**2
-    return bool(is_many and _strength(curvatures, penalty) < _EASY_STRENGTH)
+    return bool(is_many and _condition_bound(curvatures, penalty) < _EASY_CONDITION)
 
 
-def _strength(curvatures: np.ndarray, penalty: np.ndarray) -> float:
+def _condition_bound(curvatures: np.ndarray, penalty: np.ndarray) -> float:
     """Bound the equations' condition number: the summed curvature over the penalty."""
     return (curvatures.sum(axis=1) / penalty.ravel()).max()
 
 
-class RoughEquations:
+class IterativeSolver:
     """Roughly inverts ``curvature @ gram + penalty``, by conjugate gradients.
 
     There is one matrix for all members or one each, and all fill the first `n_rows`.
@@ -270,7 +254,7 @@ class RoughEquations:
     ) -> np.ndarray:
         """Solve the symmetric system that the curvatures' roots on both sides give."""
         roots, is_large = np.sqrt(curvatures)[:, None], self._n_rows > MOST_UNKNOWNS
-        return roots * solve_roughly(
+        return roots * conjugate_gradients(
             lambda v: roots * times_grams(roots * v, self._grams) + penalty * v,
             gradient * reciprocal(roots),
             RESIDUAL_SHARE if is_large else RESIDUAL_SHARE / 3,
@@ -289,8 +273,11 @@ class RoughEquations:
 
     def _invert_sketch(self, curvatures: np.ndarray, penalty: np.ndarray) -> Operator:
         """Invert the system with a sketch for its matrix, by Woodbury's identity."""
-        strength, curvatures = _strength(curvatures, penalty), curvatures[:, None]
-        sketches = self._sketches[:, : 1 + int(_LANDMARKS_USED * strength**0.5)]
+        condition, curvatures = (
+            _condition_bound(curvatures, penalty),
+            curvatures[:, None],
+        )
+        sketches = self._sketches[:, : 1 + int(_LANDMARKS_USED * condition**0.5)]
         missed = np.einsum("qnn->qn", self._grams) - np.square(sketches).sum(axis=1)
         rest = penalty + np.maximum(missed, 0)[:, None] * curvatures
         scale, factors = np.sqrt(curvatures) / rest, []

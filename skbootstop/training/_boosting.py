@@ -1,10 +1,10 @@
 """Boosting, a round an iteration: the shared part, and scikit-learn's boosters."""
 
 import copy
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import ensemble
@@ -12,12 +12,34 @@ from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.utils.validation import has_fit_parameter
 
-from .._engine._trainer import MemberData, MemberStep, SoloTrainer, refuse_own_stopping
+from .._engine._trainer import Build, MemberData, SoloTrainer, Step, refuse_own_stopping
 from .._utils.rows import column_names, is_arrow, is_frame, is_pandas
 from .._utils.typing import Learner, Params, TableLike
 from ._partial_fit import ABSOLUTE, pinball
 
 _AGREEMENT = 1e-4  # of two sums of the same trees, in single precision
+_STEERING_PARAMS = (
+    "X_val",
+    "y_val",
+    "base_margin",
+    "callbacks",
+    "init_model",
+    "init_score",
+    "monitor",
+    "verbose",
+    "xgb_model",
+)
+
+Round = tuple[list[np.ndarray], Build]  # the output on each evaluation set
+
+
+class Rows(NamedTuple):
+    """What a booster is fitted on, and the inputs to predict after each round."""
+
+    X: TableLike
+    y: np.ndarray
+    params: Params
+    eval_sets: tuple[TableLike, ...]
 
 
 class BoosterTrainer(SoloTrainer):
@@ -43,21 +65,22 @@ class BoosterTrainer(SoloTrainer):
         # the model keep that cost linear, for a few rounds past the stop.
         return max(wanted, 10, self.iteration // 2)
 
-    def run_member(self, sample: MemberData, n_steps: int) -> Iterator[MemberStep]:
+    def run(self, samples: Sequence[MemberData], n_steps: int) -> Iterator[Step]:
+        (sample,) = samples
         X, y, params = sample.in_bag()
-        steps: Iterable[MemberStep]
+        rounds: Iterable[Round]
         if is_classifier(self.estimator) and len(np.unique(y)) == 1:
             # Boosters refuse a single class, which drawing whole groups can leave.
             constant = DummyClassifier().fit(X, y)
-            responses = [self.task.respond(constant, x) for x in sample.watched]
-            steps = [(responses, partial(copy.copy, constant))] * n_steps
+            responses = [self.task.respond(constant, x) for x in sample.eval_sets]
+            rounds = [(responses, partial(copy.copy, constant))] * n_steps
         else:
-            params = self._weigh_classes(y, params)
-            steps = self._grow(X, y, params, sample.watched, n_steps)
-        for step in steps:
-            yield step
-        if self.iteration == 0 and sample.watched:
-            self._verify(step, sample.watched[0])
+            data = Rows(X, y, self._weigh_classes(y, params), sample.eval_sets)
+            rounds = self._grow(data, n_steps)
+        for responses, build in rounds:
+            yield Step([each[None] for each in responses], [build])
+        if self.iteration == 0 and sample.eval_sets:
+            self._verify(build(), sample.eval_sets[0], responses[0])
         self.iteration += n_steps
 
     def _weigh_classes(self, y: np.ndarray, params: Params) -> Params:
@@ -75,11 +98,10 @@ class BoosterTrainer(SoloTrainer):
         weights = np.array([self._class_weight.get(label, 1) for label in y.tolist()])
         return params | {"sample_weight": weights * params.get("sample_weight", 1.0)}
 
-    def _verify(self, step: MemberStep, rows: TableLike) -> None:
-        responses, build = step
-        predicted = self.task.respond(build(), rows)
+    def _verify(self, member: Learner, X: TableLike, summed: np.ndarray) -> None:
+        predicted = self.task.respond(member, X)
         tolerance = _AGREEMENT * np.abs(predicted).max()
-        if (np.abs(responses[0] - predicted) > tolerance).any():
+        if (np.abs(summed - predicted) > tolerance).any():
             raise ValueError(
                 f"{type(self.estimator).__name__} predicts other values than its "
                 "rounds add up to, so their errors would not be its own. If it "
@@ -87,28 +109,9 @@ class BoosterTrainer(SoloTrainer):
                 "TransformedTargetRegressor if need be."
             )
 
-    def _grow(
-        self,
-        X: TableLike,
-        y: np.ndarray,
-        params: Params,
-        watched: tuple[TableLike, ...],
-        n_steps: int,
-    ) -> Iterator[MemberStep]:
+    def _grow(self, data: Rows, n_steps: int) -> Iterator[Round]:
+        """Add rounds to the member, and yield its responses after each."""
         raise NotImplementedError
-
-
-_STEERING_PARAMS = (
-    "X_val",
-    "y_val",
-    "base_margin",
-    "callbacks",
-    "init_model",
-    "init_score",
-    "monitor",
-    "verbose",
-    "xgb_model",
-)
 
 
 class _WarmStartTrainer(BoosterTrainer):
@@ -120,20 +123,13 @@ class _WarmStartTrainer(BoosterTrainer):
             return pinball(getattr(self.estimator, self._quantile_param))
         return ABSOLUTE if self.estimator.loss == "absolute_error" else None
 
-    def _grow(
-        self,
-        X: TableLike,
-        y: np.ndarray,
-        params: Params,
-        watched: tuple[TableLike, ...],
-        n_steps: int,
-    ) -> Iterator[MemberStep]:
+    def _grow(self, data: Rows, n_steps: int) -> Iterator[Round]:
         model, done = self.estimator, self.iteration
         model.set_params(warm_start=True, **{self._count_param: done + n_steps})
-        model.fit(X, y, **params)
+        model.fit(data.X, data.y, **data.params)
         known = getattr(model, "classes_", None)
         staged = model.staged_predict if known is None else model.staged_predict_proba
-        stages = [islice(staged(rows), done, None) for rows in watched]
+        stages = [islice(staged(rows), done, None) for rows in data.eval_sets]
         for n_rounds in range(done + 1, done + n_steps + 1):
             yield (
                 [self.task.as_response(next(stage), known) for stage in stages],
@@ -197,15 +193,8 @@ class HistBoostingTrainer(_WarmStartTrainer):
         # "auto" would hold out rows of a large table, and their repeats would leak.
         self.estimator.set_params(random_state=seed, early_stopping=False)
 
-    def _grow(
-        self,
-        X: TableLike,
-        y: np.ndarray,
-        params: Params,
-        watched: tuple[TableLike, ...],
-        n_steps: int,
-    ) -> Iterator[MemberStep]:
-        return super()._grow(_fill_empty_columns(X), y, params, watched, n_steps)
+    def _grow(self, data: Rows, n_steps: int) -> Iterator[Round]:
+        return super()._grow(data._replace(X=_fill_empty_columns(data.X)), n_steps)
 
     def _drop_later_rounds(self, member: Learner, n_rounds: int) -> None:
         # The one private attribute in use: the public way is to fit all over again.

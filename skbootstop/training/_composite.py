@@ -38,6 +38,7 @@ from .._utils.rows import count_rows, distinct_rows, is_frame, own_copy, take_ro
 from .._utils.typing import Learner, Params, TableLike
 
 _END = "end of the transformers"
+_GROUP_ENTRIES = 2**18  # of the responses that are inverted in one call
 
 
 class _End(BaseEstimator):
@@ -53,21 +54,12 @@ class _End(BaseEstimator):
         return True
 
 
-def transformers_of(pipeline: Pipeline) -> Pipeline | None:
-    """Return all but the last step as a Pipeline that transforms, if there are any."""
-    if len(pipeline) == 1:
-        return None
-    head = pipeline[:-1]
-    head.steps = [*head.steps, (_END, _End())]
-    return head
-
-
 class _Output(NamedTuple):
     table: TableLike
-    watched: tuple[TableLike, ...]
+    eval_sets: tuple[TableLike, ...]
 
 
-class Head:
+class _Preprocessor:
     """Fits the transformers once, on the distinct rows of the member's resample.
 
     A step with folds of its own would meet a repeated row on both sides of them.
@@ -87,7 +79,7 @@ class Head:
         output = self._kept
         if output is None:
             output = self._apply(sample) if self.steps else self._fit(sample, params)
-            tables = {id(each): each for each in (output.table, *output.watched)}
+            tables = {id(each): each for each in (output.table, *output.eval_sets)}
             if sum(map(_size, tables.values())) <= sample.spare_bytes:
                 self._kept = output
         table = output.table
@@ -97,7 +89,7 @@ class Head:
             rows = distinct_rows(sample.train)
             where[rows] = np.arange(len(rows))
             table = take_rows(self._cross_fitted, where)
-        return replace(sample, X=table, watched=output.watched)
+        return replace(sample, X=table, eval_sets=output.eval_sets)
 
     def _fit(self, sample: MemberData, params: Params) -> _Output:
         rows = distinct_rows(sample.train)
@@ -141,11 +133,11 @@ class Head:
     def _apply(self, sample: MemberData) -> _Output:
         pipeline: Pipeline = self._pipeline
         table = pipeline.transform(own_copy(sample.X))
-        watched = tuple(
+        eval_sets = tuple(
             table if rows is sample.X else pipeline.transform(own_copy(rows))
-            for rows in sample.watched
+            for rows in sample.eval_sets
         )
-        return _Output(table, watched)
+        return _Output(table, eval_sets)
 
 
 def _seed_steps(pipeline: Pipeline, seed: int, y: np.ndarray) -> None:
@@ -221,9 +213,6 @@ def _same(first: Any, second: Any) -> bool:
     return np.allclose(first, second, rtol=1e-9, atol=0, equal_nan=True)
 
 
-_GROUP_ENTRIES = 2**18  # of the responses that are inverted in one call
-
-
 def check_inner_learner(estimator: Learner) -> None:
     """Refuse a learner with which scikit-learn's own composites cannot predict."""
     if isinstance(estimator, Pipeline):
@@ -252,6 +241,9 @@ class _CompositeTrainer(Trainer):
 
     def patience(self) -> int:
         return self._inner.patience()
+
+    def min_iter(self, X: TableLike, weights: np.ndarray) -> int:
+        return self._inner.min_iter(X, weights)
 
     def objective(self) -> object:
         return self._inner.objective()
@@ -282,7 +274,10 @@ class PipelineTrainer(_CompositeTrainer):
         super().__init__(estimator, task)
         self._name, learner = estimator.steps[-1]
         self._inner = make_trainer(learner, task)
-        self._head = transformers_of(estimator)
+        self._head = None
+        if len(estimator) > 1:
+            self._head = estimator[:-1]
+            self._head.steps = [*self._head.steps, (_END, _End())]
 
     @classmethod
     def handles(cls, estimator: Learner) -> bool:
@@ -308,7 +303,7 @@ class PipelineTrainer(_CompositeTrainer):
         return self._inner.loss()
 
     def _prepare_members(self, seeds: Sequence[int]) -> None:
-        self._heads = [Head(self._head, seed) for seed in seeds]
+        self._heads = [_Preprocessor(self._head, seed) for seed in seeds]
 
     def _split_params(self, params: Params) -> tuple[Params, Params]:
         """Return the transformers' fit parameters, and the learner's."""
@@ -385,7 +380,7 @@ class TransformedTargetTrainer(_CompositeTrainer):
         transformed = list(map(self._transform, shells, samples))
         transformers = [shell.transformer_ for shell in shells]
         for steps in _in_groups(self._inner.run(transformed, n_steps)):
-            # For each watched input: members by steps by rows by outputs.
+            # For each evaluation set: members by steps by rows by outputs.
             stacks = zip(*(step.responses for step in steps), strict=True)
             inverted = [
                 np.stack(list(map(_invert, transformers, np.stack(each, axis=1))))

@@ -15,20 +15,46 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
-from .._engine._trainer import Build, MemberStep, comes_from, refuse_own_stopping
+from .._engine._trainer import comes_from, refuse_own_stopping
 from .._oob._members import AdaptedMember
 from .._utils.notices import warn
 from .._utils.rows import count_rows
 from .._utils.typing import Learner, Params, TableLike
-from ._boosting import BoosterTrainer
+from ._boosting import BoosterTrainer, Round, Rows
 from ._partial_fit import ABSOLUTE, RELATIVE, pinball
+
+if TYPE_CHECKING:
+    from xgboost import Booster
 
 _FIRST_REGROWTH = 60  # rounds: enough for many fits on small tables to end in one go
 _REGROWTH_FACTOR = 3  # on average, a factor near e wastes the fewest rounds
-Round = tuple[list[np.ndarray], Build]  # the output on each watched input
+
+# Settings and values under all the names that LightGBM knows them by.
+_STOPPING = "early_stopping early_stopping_round early_stopping_rounds n_iter_no_change"
+_COUNTS = """max_iter n_iter nrounds num_boost_round num_iteration num_iterations
+    num_round num_rounds num_tree num_trees"""
+_BOOSTING = "boosting_type boosting boost"
+_OBJECTIVE = "objective_type app application loss objective"
+_ABSOLUTE = "l1 mae mean_absolute_error regression_l1"
+_RELATIVE = "mape mean_absolute_percentage_error"
+_PROBABILITIES = """binary cross_entropy xentropy multiclass softmax multiclassova
+    multiclass_ova ova ovr"""
+_LIGHTGBM_STATELESS = """alpha cat_l2 cat_smooth class_weight deterministic
+    force_col_wise force_row_wise importance_type is_unbalance lambda_l1 lambda_l2
+    learning_rate max_bin max_depth metric min_child_samples min_child_weight
+    min_data_in_bin min_data_in_leaf min_data_per_group min_split_gain n_estimators
+    n_jobs num_leaves num_threads objective random_state reg_alpha reg_lambda
+    scale_pos_weight verbose verbosity"""
+_DEFAULT_QUANTILE = 0.9
+
+_XGBOOST_STATELESS = """base_score booster enable_categorical eval_metric gamma
+    grow_policy importance_type learning_rate max_bin max_delta_step max_depth
+    max_leaves min_child_weight missing n_estimators n_jobs objective quantile_alpha
+    random_state reg_alpha reg_lambda scale_pos_weight tree_method verbosity"""
+_NO_PROBABILITIES = ("binary:hinge", "binary:logitraw", "multi:softmax")
 
 
-class ForeignBoosterTrainer(BoosterTrainer):
+class _ForeignTrainer(BoosterTrainer):
     """Grows the member that one plain fit of the same seed would."""
 
     # Settings with which a round depends on nothing but the trees before it.
@@ -48,37 +74,23 @@ class ForeignBoosterTrainer(BoosterTrainer):
             return super().block_length(wanted, spare_bytes)
         return max(wanted, _FIRST_REGROWTH, (_REGROWTH_FACTOR - 1) * self.iteration)
 
-    def _grow(
-        self,
-        X: TableLike,
-        y: np.ndarray,
-        params: Params,
-        watched: tuple[TableLike, ...],
-        n_steps: int,
-    ) -> Iterator[MemberStep]:
+    def _grow(self, data: Rows, n_steps: int) -> Iterator[Round]:
         kept = self.iteration if self._can_resume else 0
         self.estimator.set_params(n_estimators=self.iteration + n_steps - kept)
-        known = self.task.labels_in(y)
-        for outputs, build in self._fit(X, y, params, watched, kept):
+        known = self.task.labels_in(data.y)
+        for outputs, build in self._fit(data, kept):
             yield [self.task.as_response(each, known) for each in outputs], build
 
     def _own_settings(self) -> Params:
         """Return the settings that are not the library's defaults."""
         raise NotImplementedError
 
-    def _fit(
-        self,
-        X: TableLike,
-        y: np.ndarray,
-        params: Params,
-        watched: tuple[TableLike, ...],
-        kept: int,
-    ) -> list[Round]:
+    def _fit(self, data: Rows, kept: int) -> list[Round]:
         """Train on from `kept` rounds, and return those beyond `iteration`."""
         raise NotImplementedError
 
 
-def refuse_booster(model: Learner, name: str, kind: str) -> ValueError:
+def _refuse_booster(model: Learner, name: str, kind: str) -> ValueError:
     """Build the error for a kind of boosting that has no path to cut."""
     return ValueError(
         f"{type(model).__name__} with {name}={kind!r} revises earlier rounds, so it "
@@ -86,7 +98,7 @@ def refuse_booster(model: Learner, name: str, kind: str) -> ValueError:
     )
 
 
-def refuse_objective(objective: object) -> ValueError:
+def _refuse_objective(objective: object) -> ValueError:
     """Build the error for a classifier's objective that gives no probabilities."""
     return ValueError(
         f"objective={objective!r} gives no probabilities. Leave the objective at its "
@@ -94,27 +106,7 @@ def refuse_objective(objective: object) -> ValueError:
     )
 
 
-# Settings and values under all the names that LightGBM knows them by.
-_STOPPING = "early_stopping early_stopping_round early_stopping_rounds n_iter_no_change"
-_COUNTS = """max_iter n_iter nrounds num_boost_round num_iteration num_iterations
-    num_round num_rounds num_tree num_trees"""
-_BOOSTING = "boosting_type boosting boost"
-_OBJECTIVE = "objective_type app application loss objective"
-_ABSOLUTE = "l1 mae mean_absolute_error regression_l1"
-_RELATIVE = "mape mean_absolute_percentage_error"
-_PROBABILITIES = """binary cross_entropy xentropy multiclass softmax multiclassova
-    multiclass_ova ova ovr"""
-_LIGHTGBM_STATELESS = """
-alpha cat_l2 cat_smooth class_weight deterministic force_col_wise
-    force_row_wise importance_type is_unbalance lambda_l1 lambda_l2 learning_rate
-    max_bin max_depth metric min_child_samples min_child_weight min_data_in_bin
-    min_data_in_leaf min_data_per_group min_split_gain n_estimators n_jobs num_leaves
-    num_threads objective random_state reg_alpha reg_lambda scale_pos_weight verbose
-    verbosity"""
-_DEFAULT_QUANTILE = 0.9
-
-
-class LightGBMTrainer(ForeignBoosterTrainer):
+class LightGBMTrainer(_ForeignTrainer):
     """Steps ``LGBMRegressor`` and ``LGBMClassifier``."""
 
     _RESUMABLE = frozenset(_LIGHTGBM_STATELESS.split())
@@ -131,10 +123,10 @@ class LightGBMTrainer(ForeignBoosterTrainer):
                 raise refuse_own_stopping(model, f"Remove {name}.")
         for name in _BOOSTING.split():
             if str(settings.get(name)).lower() in ("dart", "rf", "random_forest"):
-                raise refuse_booster(model, name, settings[name])
+                raise _refuse_booster(model, name, settings[name])
         objective = self.objective()
         if is_classifier(model) and objective not in (None, *_PROBABILITIES.split()):
-            raise refuse_objective(objective)
+            raise _refuse_objective(objective)
         super().check(param_names)
 
     def matching_scorer(self) -> str | None:
@@ -173,14 +165,8 @@ class LightGBMTrainer(ForeignBoosterTrainer):
             if value is not None and (name not in defaults or value != defaults[name])
         }
 
-    def _fit(
-        self,
-        X: TableLike,
-        y: np.ndarray,
-        params: Params,
-        watched: tuple[TableLike, ...],
-        kept: int,
-    ) -> list[Round]:
+    def _fit(self, data: Rows, kept: int) -> list[Round]:
+        X, y, params, eval_sets = data
         model, n_known = self.estimator, self.iteration - kept
         _set_count(model, model.n_estimators)
         # A round that finds no split adds no tree, so count them as they come.
@@ -191,7 +177,7 @@ class LightGBMTrainer(ForeignBoosterTrainer):
         def metric(_: np.ndarray, output: np.ndarray) -> tuple[str, float, bool]:
             if len(n_trees) >= n_known:
                 outputs.append(np.array(output))
-            return "watched", 0.0, False
+            return "unused", 0.0, False
 
         model.fit(
             X,
@@ -199,24 +185,24 @@ class LightGBMTrainer(ForeignBoosterTrainer):
             eval_metric=metric,
             callbacks=[lambda env: n_trees.append(env.model.current_iteration())],
             init_model=model.booster_ if kept else None,
-            **self._evaluation(y, watched),
+            **self._evaluation(y, eval_sets),
             **params,
         )
-        size = len(watched)
+        size = len(eval_sets)
         return [
             (outputs[i * size : (i + 1) * size], partial(self._cut, count))
             for i, count in enumerate(n_trees[n_known:])
         ]
 
-    def _evaluation(self, y: np.ndarray, watched: tuple[TableLike, ...]) -> Params:
-        """Name the watched inputs, with valid targets that the metric never reads."""
-        if not watched:
+    def _evaluation(self, y: np.ndarray, eval_sets: tuple[TableLike, ...]) -> Params:
+        """Name the evaluation sets, with valid targets that the metric never reads."""
+        if not eval_sets:
             return {}
         if has_fit_parameter(self.estimator, "eval_X"):
-            zeros = tuple(np.zeros(count_rows(rows)) for rows in watched)
-            return {"eval_X": watched, "eval_y": zeros}
+            zeros = tuple(np.zeros(count_rows(rows)) for rows in eval_sets)
+            return {"eval_X": eval_sets, "eval_y": zeros}
         return {
-            "eval_set": [(rows, y[:1].repeat(count_rows(rows))) for rows in watched]
+            "eval_set": [(rows, y[:1].repeat(count_rows(rows))) for rows in eval_sets]
         }
 
     def _cut(self, n_trees: int) -> Learner:
@@ -233,18 +219,7 @@ def _set_count(model: Learner, n_rounds: int) -> None:
     model.set_params(**dict.fromkeys(names, n_rounds))
 
 
-if TYPE_CHECKING:
-    from xgboost import Booster
-
-_XGBOOST_STATELESS = """
-base_score booster enable_categorical eval_metric gamma grow_policy
-    importance_type learning_rate max_bin max_delta_step max_depth max_leaves
-    min_child_weight missing n_estimators n_jobs objective quantile_alpha random_state
-    reg_alpha reg_lambda scale_pos_weight tree_method verbosity"""
-_NO_PROBABILITIES = ("binary:hinge", "binary:logitraw", "multi:softmax")
-
-
-class XGBoostTrainer(ForeignBoosterTrainer):
+class XGBoostTrainer(_ForeignTrainer):
     """Steps ``XGBRegressor`` and ``XGBClassifier``."""
 
     _RESUMABLE = frozenset(_XGBOOST_STATELESS.split())
@@ -266,9 +241,9 @@ class XGBoostTrainer(ForeignBoosterTrainer):
                 "callbacks=None."
             )
         if model.booster in ("dart", "gblinear"):
-            raise refuse_booster(model, "booster", model.booster)
+            raise _refuse_booster(model, "booster", model.booster)
         if model.objective in _NO_PROBABILITIES:
-            raise refuse_objective(model.objective)
+            raise _refuse_objective(model.objective)
         if isinstance(model, xgboost.XGBRFRegressor | xgboost.XGBRFClassifier):
             raise ValueError("A random forest has no rounds to stop. Use a booster.")
         super().check(param_names)
@@ -287,33 +262,20 @@ class XGBoostTrainer(ForeignBoosterTrainer):
         settings = self.estimator.get_params()
         return {name: value for name, value in settings.items() if value is not None}
 
-    def _grow(
-        self,
-        X: TableLike,
-        y: np.ndarray,
-        params: Params,
-        watched: tuple[TableLike, ...],
-        n_steps: int,
-    ) -> Iterator[MemberStep]:
-        if self.iteration == 0 and (names := _garbled_columns(X)):
+    def _grow(self, data: Rows, n_steps: int) -> Iterator[Round]:
+        if self.iteration == 0 and (names := _garbled_columns(data.X)):
             self._can_resume = False
             warn(
                 f"The columns {names} have categories with names outside ASCII, which "
                 "XGBoost 3.1 and 3.2 can mistake for one another. Rename those "
                 "categories, or number them."
             )
-        return super()._grow(X, y, params, watched, n_steps)
+        return super()._grow(data, n_steps)
 
-    def _fit(
-        self,
-        X: TableLike,
-        y: np.ndarray,
-        params: Params,
-        watched: tuple[TableLike, ...],
-        kept: int,
-    ) -> list[Round]:
+    def _fit(self, data: Rows, kept: int) -> list[Round]:
         import xgboost
 
+        X, y, params, eval_sets = data
         model, n_known = self.estimator, self.iteration - kept
         if isinstance(model, xgboost.XGBClassifier):
             # XGBoost insists on the labels 0 to K - 1, none missing.
@@ -332,7 +294,7 @@ class XGBoostTrainer(ForeignBoosterTrainer):
                 enable_categorical=model.enable_categorical,
                 nthread=model.n_jobs,
             )
-            for rows in watched
+            for rows in eval_sets
         ]
         rounds: list[Round] = []
         cut = self._cut

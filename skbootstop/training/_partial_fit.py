@@ -2,23 +2,20 @@
 
 import copy
 import inspect
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection
 from functools import partial
 
 import numpy as np
 from scipy import sparse
-from sklearn import config_context
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import SGDClassifier, SGDRegressor
 from sklearn.neural_network import MLPClassifier
 
 from .._engine._trainer import (
+    Build,
     DivergenceError,
-    MemberData,
     SoloTrainer,
-    Step,
-    Trainer,
     is_small,
     parts_of,
     refuse_own_stopping,
@@ -31,15 +28,15 @@ from .._utils.typing import Learner, Params, TableLike
 
 ABSOLUTE = "'neg_mean_absolute_error'"
 RELATIVE = "'neg_mean_absolute_percentage_error'"
+# SGD and MLP report non-finite weights as a plain ValueError.
+_OVERFLOW_MESSAGES = ("under-/overflow", "non-finite parameter weights")
+# Members that are measured in one call. A long fit leaves more batches for workers.
+_BATCH, _SHARED_BATCH, _MANY_ROWS = 8, 2, 1000
 
 
 def pinball(quantile: float) -> str:
-    """Return the scorer of a learner that aims at this quantile."""
+    """Return the scorer of a learner that fits this quantile."""
     return f"make_scorer(mean_pinball_loss, alpha={quantile}, greater_is_better=False)"
-
-
-# SGD and MLP report non-finite weights as a plain ValueError.
-_OVERFLOW_MESSAGES = ("under-/overflow", "non-finite parameter weights")
 
 
 class PartialFitTrainer(SoloTrainer):
@@ -63,19 +60,8 @@ class PartialFitTrainer(SoloTrainer):
                 "trained a step at a time. Use an iterative learner."
             )
         accepted = inspect.signature(self.estimator.partial_fit).parameters
-        if any(param.kind is param.VAR_KEYWORD for param in accepted.values()):
-            return
-        if unknown := sorted(set(param_names) - set(accepted)):
-            raise ValueError(
-                f"{name}.partial_fit does not take {', '.join(unknown)}. Leave it "
-                "out, or use a base that does."
-            )
-
-    def solo(self, seed: int) -> "PartialFitTrainer":
-        """Return the trainer of one member that takes plain steps."""
-        solo = PartialFitTrainer(clone(self.estimator), self.task)
-        solo.seed(seed)
-        return solo
+        if not any(param.kind is param.VAR_KEYWORD for param in accepted.values()):
+            refuse_unknown_params(self.estimator, param_names, accepted)
 
     def matching_scorer(self) -> str | None:
         losses = [each.loss for each in parts_of(self.estimator) if _is_sgd(each)]
@@ -102,6 +88,17 @@ class PartialFitTrainer(SoloTrainer):
         if isinstance(self.estimator, MLPClassifier):
             # In partial_fit, all that it does is refuse a resample that lacks a class.
             self.estimator.warm_start = False
+
+
+def refuse_unknown_params(
+    learner: Learner, given: Collection[str], accepted: Collection[str]
+) -> None:
+    """Refuse fit parameters that a learner's steps do not take."""
+    if unknown := sorted(set(given) - set(accepted)):
+        raise ValueError(
+            f"{type(learner).__name__}.partial_fit does not take {', '.join(unknown)}. "
+            "Leave it out, or use a base that does."
+        )
 
 
 def _check_learner(learner: Learner) -> None:
@@ -156,14 +153,8 @@ def _is_sgd(learner: Learner) -> bool:
     return any(kind.__module__ == home for kind in type(learner).__mro__)
 
 
-# Members that are measured in one call. A long fit leaves more batches for workers.
-_BATCH, _SHARED_BATCH, _MANY_ROWS = 8, 2, 1000
-
-
 class SGDTrainer(PartialFitTrainer):
     """Steps each member with ``partial_fit``, and saves on everything else."""
-
-    _solos: list[PartialFitTrainer]
 
     @classmethod
     def handles(cls, estimator: Learner) -> bool:
@@ -174,45 +165,19 @@ class SGDTrainer(PartialFitTrainer):
             return 1
         return _BATCH if count_rows(X) < _MANY_ROWS else _SHARED_BATCH
 
-    def start(self, seeds: Sequence[int]) -> Trainer:
-        batch = SGDTrainer(self.estimator, self.task)
-        batch._solos = [self.solo(seed) for seed in seeds]
-        return batch
-
-    def run(self, samples: Sequence[MemberData], n_steps: int) -> Iterator[Step]:
-        bags = [sample.in_bag() for sample in samples]
-        members = [solo.estimator for solo in self._solos]
-        watched = list(zip(*(sample.watched for sample in samples), strict=True))
-        for _ in range(n_steps):
-            # The rows never change, so the first step's look at them serves all.
-            with config_context(assume_finite=self.iteration > 0 or None):
-                for solo, bag in zip(self._solos, bags, strict=True):
-                    solo.step(*bag)
-                    solo.iteration += 1
-                responses = [
-                    np.array(list(map(self._respond, members, tables)), dtype=float)
-                    for tables in watched
-                ]
-            self.iteration += 1
-            self.snapshot_bytes = 2 * members[0].coef_.nbytes  # and their average
-            kind = type(self.estimator)
-            yield Step(responses, [partial(_restore, kind, _state(m)) for m in members])
-
-    def _respond(self, member: Learner, X: TableLike) -> np.ndarray:
+    def respond(self, member: Learner, X: TableLike) -> np.ndarray:
         is_checked = self.iteration and type(X) is np.ndarray and X.dtype.kind == "f"
         if is_checked and type(member) is SGDRegressor:
-            return (X @ member.coef_ + member.intercept_)[:, None]
-        return self.task.respond(member, X)
+            return (X @ member.coef_ + member.intercept_)[:, None].astype(float)
+        return super().respond(member, X)
 
-
-def _state(member: Learner) -> Params:
-    """Copy what changes in place: the arrays. Some go by two names, and stay one."""
-    state = vars(member).copy()
-    copies: dict[int, np.ndarray] = {}
-    for name in [name for name, x in state.items() if type(x) is np.ndarray]:
-        array = vars(member)[name]
-        state[name] = copies.setdefault(id(array), array.copy())
-    return state
+    def snapshot(self, member: Learner) -> tuple[Build, int]:
+        # Only the arrays change in place. Some go by two names, and must stay one.
+        arrays = [each for each in vars(member).values() if type(each) is np.ndarray]
+        copies = {id(each): each.copy() for each in arrays}
+        state = {name: copies.get(id(x), x) for name, x in vars(member).items()}
+        size = 2 * member.coef_.nbytes  # with their average
+        return partial(_restore, type(member), state), size
 
 
 def _restore(kind: type[Learner], state: Params) -> Learner:

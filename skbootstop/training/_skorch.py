@@ -1,15 +1,15 @@
 """skorch networks: one epoch is one iteration."""
 
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 from sklearn.base import clone
 
 from .._engine._trainer import (
     MemberData,
-    MemberStep,
     SoloTrainer,
+    Step,
     comes_from,
     refuse_own_stopping,
 )
@@ -69,10 +69,10 @@ class SkorchTrainer(SoloTrainer):
             member.estimator.notify("on_train_end", X=X, y=y)
         return member
 
-    def run_member(self, sample: MemberData, n_steps: int) -> Iterator[MemberStep]:
+    def run(self, samples: Sequence[MemberData], n_steps: int) -> Iterator[Step]:
         import torch
 
-        steps = super().run_member(sample, n_steps)
+        steps = super().run(samples, n_steps)
         for _ in range(n_steps):
             # Around the predictions too: a data loader draws from the generator.
             with _torch_lock, torch.random.fork_rng(devices=[]):

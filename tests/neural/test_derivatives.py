@@ -8,12 +8,12 @@ from numpy.testing import assert_allclose
 from scipy import sparse, stats
 from scipy.special import log_softmax
 
-from skbootstop._learners import _inputs
+from skbootstop._learners import _inputs, _method
 from skbootstop._learners._inputs import stack_inputs
 from skbootstop._tasks._losses import LogLoss, PoissonDeviance, SquaredError
 from skbootstop.neural import _systems
 from skbootstop.neural._core import Descent, Problem
-from skbootstop.neural._network import Jacobian, Network, fit_bent_map
+from skbootstop.neural._network import Jacobian, Network, fit_unskewing_map
 
 ALPHA = 0.3
 FORMS = [_systems.RowSystem, _systems.WeightSystem, _systems.MatrixFreeSystem]
@@ -50,12 +50,12 @@ def case(request, monkeypatch):
     kind, n_outputs, activation, container = request.param
     monkeypatch.setattr(_inputs, "_CACHE_ENTRIES", 1)  # several chunks, one ragged
     monkeypatch.setattr(_systems, "_RESIDUAL_SHARE", 1e-10)
-    monkeypatch.setattr(_inputs, "MAX_PRODUCTS", 200)
+    monkeypatch.setattr(_method, "MAX_PRODUCTS", 200)
     rng = np.random.RandomState(0)
     X = rng.randn(37, 3) * (rng.rand(37, 3) < 0.7)
     counts = rng.uniform(0.5, 3, 37)
     X[:, 2] **= 2
-    mapping = fit_bent_map(X, counts, np.zeros((1, 37)))
+    mapping = fit_unskewing_map(X, counts, np.zeros((1, 37)))
     Z = mapping.apply(X)
     inputs = stack_inputs([mapping], [container(X)])
     network = Network(Z.shape[1], 4, n_outputs, activation)
@@ -186,7 +186,7 @@ def test_a_sample_of_rows_gives_the_matrix_on_average(case, form, monkeypatch):
     diagonals = []
     for iteration in range(100):
         system = case.system(form)
-        system.coarsen(iteration)
+        system.approximate(iteration)
         diagonals.append(system.diagonal()[0])
     assert np.ptp(diagonals, axis=0).min() > 0
     assert_allclose(np.mean(diagonals, axis=0), np.diag(case.matrix), rtol=0.05)
@@ -198,7 +198,7 @@ def test_a_rough_step_leaves_a_tenth_of_the_gradient_at_most(case):
     left = []
     for is_rough in (False, True):
         system = case.system(_systems.MatrixFreeSystem)
-        system.coarsen(0, is_rough)
+        system.approximate(0, is_rough)
         (step,) = system.solve(np.full((1, len(case.weights)), 2.0))
         residual = case.matrix @ step + 2 * step - case.gradient
         left.append(np.linalg.norm(residual) / np.linalg.norm(case.gradient))

@@ -10,6 +10,7 @@ from sklearn.utils import compute_sample_weight
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop import FeedForwardClassifier, FeedForwardRegressor
+from skbootstop.exceptions import UnfamiliarRowsWarning
 
 ROWS = np.arange(200)
 HALVES = [(ROWS[:120], ROWS[120:])]
@@ -30,7 +31,8 @@ def test_poisson_comes_near_the_true_model(counts):
         for model in (ours, PoissonRegressor(alpha=0))
     )
     assert found < 1.1 * least
-    far = ours.predict([[-20, 20, 0], [20, -20, 0]])
+    with pytest.warns(UnfamiliarRowsWarning):
+        far = ours.predict([[-20, 20, 0], [20, -20, 0]])
     assert 0 < far[0] < 0.1 and y[:200].max() < far[1] < 100 * y[:200].max()
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
+from sklearn.base import clone
 
 from skbootstop import (
     BootstrapEarlyStoppingClassifier,
@@ -10,7 +11,7 @@ from skbootstop import (
     FeedForwardRegressor,
 )
 from skbootstop._learners._inputs import fit_column_map
-from skbootstop.neural._network import fit_bent_map
+from skbootstop.neural._network import fit_unskewing_map
 
 
 def network(**params):
@@ -62,13 +63,14 @@ def test_either_tail_is_drawn_in_unless_its_effect_is_straight():
     rng = np.random.RandomState(0)
     X = np.column_stack([rng.lognormal(size=(300, 3)) * [1, -1, 1], rng.rand(300)])
     y = np.log(X[:, 0]) + X[:, 2] + 0.1 * rng.randn(300)
-    scaled = fit_bent_map(X, np.ones(300), y[None]).apply(X)
+    scaled = fit_unskewing_map(X, np.ones(300), y[None]).apply(X)
     assert (np.abs(stats.skew(scaled) / stats.skew(X))[:2] < 0.5).all()
     assert_array_equal(scaled.argsort(axis=0), X.argsort(axis=0))
     narrowed = 6 * (X[:, 2] - X[:, 2].mean()) / np.ptp(X[:, 2])
     assert_allclose(scaled[:, 2:], np.c_[narrowed, stats.zscore(X[:, 3])], atol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:.*never out of bag")  # few members are quick
 def test_bends_do_not_stand_in_for_a_floor_on_the_target():
     errors = np.zeros(2)
     for seed in range(3):
@@ -148,17 +150,10 @@ def test_no_decay_survives_a_long_run(regression):
     assert network(n_hidden=16, alpha=0, max_iter=300).fit(X, y).score(X, y) > 0.999
 
 
-class PlainRegressor(FeedForwardRegressor):
-    """A subclass, and so trained by partial_fit on the repeated rows."""
-
-
-class PlainClassifier(FeedForwardClassifier):
-    """The same for classes."""
-
-
+@pytest.mark.filterwarnings("ignore:.*never out of bag")  # few members are quick
 @pytest.mark.parametrize("solver", ["gauss-newton", "pseudo-newton"])
 @pytest.mark.parametrize("task", ["one", "two", "binary", "multiclass", "many rows"])
-def test_the_fast_path_follows_plain_clones(task, solver):
+def test_a_member_is_a_plain_fit_on_its_repeated_rows(task, solver):
     rng = np.random.RandomState(0)
     X = rng.randn(400 if task in ("many rows", "multiclass") else 50, 5)
     signal = X[:, 0] + rng.randn(len(X))
@@ -167,20 +162,41 @@ def test_the_fast_path_follows_plain_clones(task, solver):
         "binary": signal > 0,
         "multiclass": np.digitize(signal, [-1, 0, 1]),
     }.get(task, signal)
-    wrap, bases = (
-        BootstrapEarlyStoppingRegressor,
-        (FeedForwardRegressor, PlainRegressor),
-    )
+    wrap, base, ask = BootstrapEarlyStoppingRegressor, FeedForwardRegressor, "predict"
     if task in ("binary", "multiclass"):
-        wrap = BootstrapEarlyStoppingClassifier
-        bases = FeedForwardClassifier, PlainClassifier
+        wrap, base = BootstrapEarlyStoppingClassifier, FeedForwardClassifier
+        ask = "predict_proba"
     weights = rng.uniform(0.5, 2, len(X))
-    fast, plain = (
-        wrap(base(solver=solver), n_estimators=3, n_iter_no_change=4, random_state=0)
-        .set_params(tol=0.01)
-        .fit(X, y, sample_weight=weights)
-        for base in bases
+    model = wrap(base(solver=solver), n_estimators=3, n_iter_no_change=4, tol=0.01)
+    model.set_params(random_state=0).fit(X, y, sample_weight=weights)
+    assert model.best_iter_ > 1
+    for member, rows in zip(model.estimators_, model.estimators_samples_, strict=True):
+        plain = clone(member).fit(X[rows], y[rows], weights[rows])
+        assert_allclose(member.loss_curve_, plain.loss_curve_, rtol=1e-6)
+        assert_allclose(getattr(member, ask)(X), getattr(plain, ask)(X), atol=1e-6)
+
+
+class Narrow(FeedForwardRegressor):
+    def __init__(self, random_state=None):
+        super().__init__(n_hidden=3, random_state=random_state)
+
+
+class Floored(FeedForwardRegressor):
+    def predict(self, X):
+        return np.maximum(super().predict(X), -1)
+
+
+def test_a_subclass_that_only_sets_parameters_trains_as_its_parent(regression):
+    own, parent = (
+        BootstrapEarlyStoppingRegressor(base, random_state=0).fit(*regression)
+        for base in (Narrow(), FeedForwardRegressor(n_hidden=3))
     )
-    assert_allclose(fast.gamma_curve_, plain.gamma_curve_, rtol=1e-6)
-    ask = "predict_proba" if task in ("binary", "multiclass") else "predict"
-    assert_allclose(getattr(fast, ask)(X), getattr(plain, ask)(X), atol=1e-6)
+    assert_array_equal(own.gamma_curve_, parent.gamma_curve_)
+
+
+@pytest.mark.filterwarnings("ignore:.*never out of bag")
+def test_a_subclass_is_stopped_on_its_own_predictions(regression, check_members):
+    model = BootstrapEarlyStoppingRegressor(Floored(), n_estimators=3, random_state=0)
+    model.set_params(n_iter_no_change=2).fit(*regression)
+    check_members(model, *regression)
+    assert model.predict(regression[0]).min() == -1

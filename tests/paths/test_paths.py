@@ -22,7 +22,7 @@ from skbootstop import (
     LinearPathClassifier,
     LinearPathRegressor,
 )
-from skbootstop._learners import _inputs
+from skbootstop._learners import _method
 from skbootstop.exceptions import DoubtfulCellsWarning
 from skbootstop.paths import _linear, _relaxation
 
@@ -40,7 +40,7 @@ def exact(request, monkeypatch):
         for module in (_relaxation, _linear):
             monkeypatch.setattr(module, "RESIDUAL_SHARE", 1e-9)
             monkeypatch.setattr(module, "MOST_UNKNOWNS", 0)
-        monkeypatch.setattr(_inputs, "MAX_PRODUCTS", 200)
+        monkeypatch.setattr(_method, "MAX_PRODUCTS", 200)
 
 
 @pytest.mark.parametrize("width", [4, 90])

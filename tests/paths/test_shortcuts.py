@@ -21,8 +21,7 @@ from skbootstop import (
     LinearPathClassifier,
     LinearPathRegressor,
 )
-from skbootstop._learners import _inputs, state_of
-from skbootstop.bootstrap._answers import ask_all_members, checked_inputs
+from skbootstop._learners import _method, state_of
 from skbootstop.paths import _kernel, _kernels, _relaxation
 
 REGRESSORS = [
@@ -59,13 +58,13 @@ def test_varying_some_columns_is_predicting_on_the_changed_table(learner, column
         assert_allclose(response, state.respond(changed), atol=1e-8)
 
 
+@pytest.mark.filterwarnings("ignore::skbootstop.exceptions.UnfamiliarRowsWarning")
 @pytest.mark.parametrize("learner", REGRESSORS, ids=repr)
 def test_members_answer_together_as_they_do_alone(learner):
     X, y = nearly_straight(80)
-    model = BootstrapEarlyStoppingRegressor(learner, n_estimators=4, random_state=0)
-    model.fit(X, y)
-    together = ask_all_members(model, checked_inputs(model, 1.5 * X))[..., 0]
-    assert_allclose(together, [each.predict(1.5 * X) for each in model.estimators_])
+    model = BootstrapEarlyStoppingRegressor(learner, random_state=0).fit(X, y)
+    alone = [each.predict(1.5 * X) for each in model.estimators_]
+    assert_allclose(model.predict(1.5 * X), np.mean(alone, axis=0))
 
 
 def test_the_laplace_matrix_is_its_formula():
@@ -105,8 +104,8 @@ def test_conjugate_gradients_leave_a_finished_member_alone():
     rng = np.random.RandomState(0)
     sizes, target = np.array([np.ones(50), rng.gamma(1, 99, 50) + 1]), rng.randn(2, 50)
     sizes[0, :3] = 2, 3, 4
-    together = _inputs.solve_roughly(lambda x: sizes * x, target, 0.1)
-    alone = _inputs.solve_roughly(lambda x: sizes[:1] * x, target[:1], 0.1)
+    together = _method.conjugate_gradients(lambda x: sizes * x, target, 0.1)
+    alone = _method.conjugate_gradients(lambda x: sizes[:1] * x, target[:1], 0.1)
     assert_allclose(together[:1], alone)
     left = np.linalg.norm(sizes * together - target, axis=1)
     assert (left < 0.1 * np.linalg.norm(target, axis=1)).all()

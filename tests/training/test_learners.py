@@ -75,6 +75,7 @@ def test_members_score_their_gamma_in_the_targets_units(
     ],
     ids=lambda base: type(base).__name__,
 )
+@pytest.mark.filterwarnings("ignore:Even at the best")  # one member knows one class
 def test_classes_missing_from_a_resample(classification, base, check_missing_classes):
     check_missing_classes(base, *classification)
 
@@ -193,17 +194,19 @@ def test_histogram_boosting_takes_gaps_and_categories(regression, check_members)
     assert member.early_stopping is False
 
 
-@pytest.mark.filterwarnings("ignore:Objective did not converge")
-def test_a_users_own_stepper(regression, monkeypatch, check_members):
-    monkeypatch.setattr(training._registry, "_kinds", [])
+class Sparse(ElasticNet):
+    """A class of its own, since a stepper stays registered."""
 
+
+@pytest.mark.filterwarnings("ignore:Objective did not converge")
+def test_a_users_own_stepper(regression, check_members):
     @training.register_stepper
     class CoordinateDescent(training.Stepper):
         @classmethod
         def handles(cls, estimator):
-            return isinstance(estimator, ElasticNet)
+            return isinstance(estimator, Sparse)
 
         def step(self, X, y, **params):
             self.estimator.set_params(warm_start=True, max_iter=1).fit(X, y, **params)
 
-    check_members(small(ElasticNet(0.01)).fit(*regression), *regression)
+    check_members(small(Sparse(0.01)).fit(*regression), *regression)

@@ -104,7 +104,7 @@ def test_a_strict_encoder_and_a_category_seen_once(regression, check_members, en
     assert not {0, 1, 2} <= set(model.estimators_samples_[0])
     check_members(model, frame, y)
     with pytest.raises(ValueError, match="unknown categories"):
-        model.predict(frame.assign(site="new"))
+        model.predict(pd.concat([frame, frame[:1].assign(site="new")]))
 
 
 class Bare:
