@@ -21,8 +21,8 @@ from .._tables._kind import (
 from .._tables._labels import NO_LEVEL, Ignored, Labels
 from .._tables._numbers import Fences, NumberCoding, Numbers
 from .._tables._table import Encoding, Table
+from .._tasks import Classification, Regression, Task
 from .._utils.typing import Params
-from ._format3 import become
 
 
 class Roles(NamedTuple):
@@ -125,13 +125,22 @@ class StoredEncoding:
             become(self, OldEncoding if state.pop("is_old") else Encoding, state)
 
 
+def become(loaded: object, kind: type, state: Params) -> None:
+    """Turn an object that is being unpickled into one of today's class."""
+    vars(loaded).update(state)
+    loaded.__class__ = kind
+
+
 def upgrade(estimator: BaseEstimator, state: Params) -> None:
     """Turn a state of format 2 into one of format 3."""
-    if (
-        hasattr(estimator, "_upgrade")
-        and getattr(state.get("_out_of_bag"), "task", None) is None
-    ):
-        estimator._upgrade(state, 2)
+    if "oob_counts_" in state:
+        task: Task = Regression()
+        if "classes_" in state:
+            task = Classification(state["classes_"], state.pop("_threshold", None))
+        state["_out_of_bag"] = replace(state["_out_of_bag"], task=task)
+    encoding = state.get("_encoding")
+    if encoding is not None and "feature_names_in_" in state:  # it kept only positions
+        encoding.__dict__["names"] = list(state["feature_names_in_"])
 
 
 def encoding_of_clean_numbers(n_columns: int) -> Encoding:

@@ -1,11 +1,25 @@
 """Format 3 spread a fit over an estimator's attributes, and had fewer parameters."""
 
+from dataclasses import replace
 from inspect import signature
 
+import numpy as np
 from sklearn.base import BaseEstimator
 
+from .._engine._path import Curves, Path
+from .._tables import Reader
 from .._tables._imputation import TrainingDistribution
 from .._utils.typing import Params
+from ..bootstrap import BootstrapSearchCV
+from ..bootstrap._fit import Fit
+from ._format1 import FitWithoutTargets
+from ._format2 import become
+
+_NO_INPUTS = (
+    "This model was stored by a release that kept nothing of its training inputs. Fit "
+    "it again."
+)
+_NO_NOTICES = ("This stored model kept no record of its warnings.",)
 
 
 class StoredMemory:
@@ -16,15 +30,52 @@ class StoredMemory:
         become(self, TrainingDistribution, state)
 
 
-def become(loaded: object, kind: type, state: Params) -> None:
-    """Turn an object that is being unpickled into one of today's class."""
-    vars(loaded).update(state)
-    loaded.__class__ = kind
-
-
 def upgrade(estimator: BaseEstimator, state: Params) -> None:
     """Turn a state of format 3 into one of format 4."""
     # The parameters that the package's class has gained since.
     own = next(k for k in type(estimator).__mro__ if k.__module__.startswith("skboot"))
     for name, parameter in signature(own).parameters.items():
         state.setdefault(name, parameter.default)
+    if isinstance(estimator, BootstrapSearchCV) and "best_estimator_" in state:
+        state.setdefault("_notices", ())
+    if "oob_counts_" in state:
+        state["_fit"] = _gather_fit(state)
+
+
+def _gather_fit(state: Params) -> Fit:
+    record, notices = state.pop("_out_of_bag"), state.pop("_notices", None)
+    if state.pop("_has_durations", False):
+        record = replace(record, task=replace(record.task, has_durations=True))
+    parts = (
+        state.pop(name, None) for name in ("_encoding", "_scaler", "_array_checks")
+    )
+    reader = replace(Reader(*parts), training=state.pop("_memory", _NO_INPUTS))
+    if has_no_targets := record.y is None:
+        predicted = record.task.predict(np.nan_to_num(record.mean_response()))
+        record = replace(record, y=predicted, units=np.arange(len(predicted)))
+    if "weights_" in state:
+        state["_wrappers"] = wrappers = dict(state["named_estimators_"])
+        fitted = {n: w._fit.paths[0] for n, w in wrappers.items() if hasattr(w, "_fit")}
+        used = {name: weight for name, weight in state["weights_"].items() if weight}
+        paths, weights = [fitted[name] for name in used], list(used.values())
+        state["_paths"] = fitted
+    else:
+        curves = Curves._make(state.get(f"{name}_") for name in Curves._fields)
+        members = state["estimators_"], state["estimators_samples_"]
+        paths = [Path(reader, *members, state.get("estimator_"), curves, record)]
+        weights = [1.0]
+    fit = Fit(
+        reader,
+        paths,
+        weights,
+        record,
+        state.pop("_leash", None),
+        state.pop("_n_for_spread", None),
+        state.pop("_adaptive", None),
+        notices=_NO_NOTICES if notices is None else notices,
+    )
+    residuals = state.pop("_jackknife", None)
+    if not has_no_targets:
+        return fit
+    kept = {"oob_score": state["oob_score_"], "resampling": state["resampling"]}
+    return FitWithoutTargets(**vars(fit), **kept, residuals=residuals)

@@ -8,9 +8,9 @@ from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from .._oob._record import Dataset
+from .._oob._record import MAX_UNITS, Dataset
 from .._oob._resamples import tests_on_undrawn_rows
-from .._oob._scorers import Scorer
+from .._oob._scorers import ForeignScore
 from .._tasks import Task
 from .._tasks._losses import Loss
 from .._utils.numbers import student_quantile
@@ -71,7 +71,7 @@ class Meter:
     units: np.ndarray
     task: Task
     loss: Loss
-    scorer: Scorer | None
+    scorer: ForeignScore | None
     counts_repeats: bool
     batches: Sequence[Batch]
     _observers: dict[int, Callable[[Step], Measurement]] = field(default_factory=dict)
@@ -143,7 +143,7 @@ class Meter:
 
     def _score(
         self,
-        scorer: Scorer,
+        scorer: ForeignScore,
         resample: Resample,
         build: Build,
         response: np.ndarray,
@@ -155,7 +155,7 @@ class Meter:
             def member() -> tuple[Learner, TableLike]:
                 return build(), take_rows(table.X, rows)
 
-            return scorer(
+            return scorer.negated(
                 response[rows], table.y[rows], self.scorer_weights(rows), member
             )
 
@@ -165,7 +165,9 @@ class Meter:
         if test is None or on_test is None or not np.isfinite(on_test).all():
             return scores
         return scores._replace(
-            test_set=scorer(on_test, test.y, None, lambda: (build(), own_copy(test.X)))
+            test_set=scorer.negated(
+                on_test, test.y, None, lambda: (build(), own_copy(test.X))
+            )
         )
 
 
@@ -285,7 +287,8 @@ class Hansen(Criterion):
                 "the rows that it did not draw, and this plan differs. Use "
                 "criterion='oob'."
             )
-        if table.groups is None and all(len(t) == table.n_rows for t, _ in resamples):
+        draws_rows = len(self._unit_weights) >= min(table.n_rows, MAX_UNITS)
+        if draws_rows and all(len(t) == table.n_rows for t, _ in resamples):
             self.beta = (1 - 1 / table.n_rows) ** table.n_rows
 
     def _gamma(
@@ -313,7 +316,9 @@ class Ensemble(Criterion):
             mean[test] += response / counts[test, None]
         if meter.scorer is not None:
             rows = np.flatnonzero(counts)
-            score = meter.scorer(mean[rows], y[rows], meter.scorer_weights(rows))
+            score = meter.scorer.negated(
+                mean[rows], y[rows], meter.scorer_weights(rows)
+            )
             return score, deviations
         shares = self._shares * (counts > 0)
         per_row = meter.loss.per_row(mean, meter.loss.encode(y))

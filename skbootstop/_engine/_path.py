@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -13,9 +13,11 @@ from tqdm.auto import tqdm
 from .._oob._members import threshold_of
 from .._oob._record import MAX_UNITS, Dataset, OutOfBag
 from .._oob._resamples import Draw
-from .._oob._scorers import Scorer, Scoring
+from .._oob._scorers import ForeignScore, adapt_scorer
+from .._tables import Reader
 from .._tasks import Task
 from .._tasks._losses import LossLimits
+from .._tasks._scores import Scoring
 from .._utils.notices import notify, warn
 from .._utils.typing import Learner
 from ..resampling import Resample
@@ -212,34 +214,58 @@ class Settings:
     verbose: bool
 
 
-@dataclass(frozen=True)
-class StoppedPath:
-    """The curves of a run, and its members as they were at the stop."""
+class Job(NamedTuple):
+    """A learner, with the rows to train it on and the reader that made their table."""
 
-    gamma: np.ndarray
+    rows: Dataset
+    reader: Reader
+    learner: Learner
+    task: Task
+    settings: Settings
+
+
+class Curves(NamedTuple):
+    """A run and its stop. A wrapper has each field as an attribute."""
+
+    gamma_curve: np.ndarray
     gamma_se: np.ndarray
-    curves: ByRows[np.ndarray]
+    train_curve: np.ndarray
+    full_curve: np.ndarray
+    test_curve: np.ndarray | None
     beta: float
+    n_iter: int
     best_iter: int
     best_iter_range: tuple[int, int]
+    best_gamma: float
     stop_reason: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """One learner's members as they were at the stop, and all that is known of them."""
+
+    reader: Reader
     members: list[Learner]
     samples: list[np.ndarray]  # each one's rows in the user's table, with repeats
     refit: Learner | None  # trained on all rows, for as long
-    out_of_bag: OutOfBag
-    unit_losses: np.ndarray  # summed over members, for each iteration and unit
+    curves: Curves
+    record: OutOfBag
+    notices: tuple[str, ...] = ()  # of its training, within a blend
 
 
 def train_path(
-    table: Dataset,
-    draw: Draw,
-    learner: Learner,
-    task: Task,
-    settings: Settings,
-    test: Dataset | None = None,
-) -> StoppedPath:
-    """Train a member on each resample of the user's rows, until the rule ends it."""
-    table, kind = table.take(draw.kept), settings.criterion
+    job: Job, draw: Draw, test: Dataset | None = None
+) -> tuple[Path, np.ndarray]:
+    """Train a member on each resample of the user's rows, until the rule ends it.
+
+    With the path comes the members' summed loss for each iteration and unit.
+    """
+    rows, reader, learner, task, settings = job
+    table, kind = replace(rows, X=reader.for_members(rows.X)), settings.criterion
+    table, test = (
+        table.take(draw.kept),
+        test and replace(test, X=reader.for_members(test.X)),
+    )
     task = task.with_threshold(threshold_of(learner))
     trainer = make_trainer(clone(learner), task.working_task)
     patience, min_iter = settings.n_iter_no_change, 0
@@ -280,27 +306,32 @@ def train_path(
         refit = run_for(alone, run.best_iter)
     tests = [draw.kept[test] for _, test in draw.resamples]
     weights, y, units = map(draw.spread, (table.weights, table.y, draw.units))
-    return StoppedPath(
+    means = ByRows(*np.array([each.means for each in run.estimates]).T.copy())
+    curves = Curves(
         gamma,
         standard_errors(deviations),
-        ByRows(*np.array([each.means for each in run.estimates]).T.copy()),
+        means.in_bag,
+        means.all_rows,
+        None if test is None else means.test_set,
         criterion.beta,
+        len(gamma),
         run.best_iter,
         plausible_range(gamma, deviations, is_r2=settings.scoring == "r2"),
+        float(gamma[run.best_iter - 1]),
         run.reason,
-        [build() for report in best for build in report.builds],
-        [draw.kept[train] for train, _ in draw.resamples],
-        refit,
-        OutOfBag(tests, responses, weights, task, loss, y, units),
-        np.array(unit_losses[: len(gamma)]),
     )
+    members = [build() for report in best for build in report.builds]
+    samples = [draw.kept[train] for train, _ in draw.resamples]
+    record = OutOfBag(tests, responses, weights, task, loss, y, units)
+    path = Path(reader, members, samples, refit, curves, record)
+    return path, np.array(unit_losses[: len(gamma)])
 
 
-def _make_scorer(scoring: Scoring, task: Task, trainer: Trainer) -> Scorer | None:
+def _make_scorer(scoring: Scoring, task: Task, trainer: Trainer) -> ForeignScore | None:
     has_scorer = not (isinstance(scoring, str) and scoring == "loss")
     task.check_objective(trainer.objective(), has_scorer)
     if has_scorer:
-        return Scorer(scoring, task, hasattr(trainer.estimator, "predict_proba"))
+        return adapt_scorer(scoring, task, hasattr(trainer.estimator, "predict_proba"))
     if task.has_residuals and (scorer := trainer.matching_scorer()) is not None:
         warn(
             "The base is trained on a loss that does not aim at the mean, but it is "

@@ -17,11 +17,11 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from scipy.special import fdtrc
 
-from .._tables import Table, as_given, read_cells
+from .._tables import Table
 from .._tasks import Task
 from .._utils.numbers import reciprocal
 from .._utils.rows import hash_rows, is_chance, label_duplicates
-from .._utils.typing import Matrix, TableLike
+from .._utils.typing import Matrix
 from ._record import Dataset
 
 # With a smaller share of rows that have a copy, or a repeat, no score moves much.
@@ -113,9 +113,9 @@ def _find_shared_errors(
         yield Dependence(finding), labels
 
 
-def _label_copies(X: TableLike, targets: np.ndarray) -> np.ndarray | None:
+def _label_copies(table: Table, targets: np.ndarray) -> np.ndarray | None:
     """Number the distinct rows, if too many recur for that to be chance."""
-    matrix = X.matrix if isinstance(X, Table) else _as_numbers(X)
+    matrix = table.matrix if table.encoding.readers else _as_numbers(table)
     labels = label_duplicates(hash_rows(matrix, targets))
     counts = np.bincount(labels)
     if np.mean(counts[labels] > 1) <= _FEW_COPIES or len(counts) <= _MOST_LEVELS:
@@ -123,16 +123,19 @@ def _label_copies(X: TableLike, targets: np.ndarray) -> np.ndarray | None:
     # Where inputs recur anyway, as in a designed experiment, some rounded targets do.
     if counts.min() == 1 and len(counts) > 2 * len(np.unique(hash_rows(matrix))):
         return None
-    return None if is_chance(_as_numbers(as_given(X)), targets, labels) else labels
+    return None if is_chance(_as_numbers(table), targets, labels) else labels
 
 
-def _as_numbers(X: TableLike) -> Matrix:
-    """Return a number for each cell, which equal cells share, whatever X holds."""
+def _as_numbers(table: Table) -> Matrix:
+    """Return a number for each cell that is used, which equal cells share."""
     with suppress(TypeError, ValueError):
-        cells = read_cells(X)
-        for j, texts in cells.texts.items():
-            cells.numbers[:, j] = np.unique(texts, return_inverse=True)[1]
-        return cells.numbers
+        numbers, encoding = table.cells.numbers.copy(), table.encoding
+        for j, texts in table.cells.texts.items():
+            numbers[:, j] = np.unique(texts, return_inverse=True)[1]
+        return (
+            numbers[:, np.unique(encoding.sources())] if encoding.readers else numbers
+        )
+    X = table.original
     values = np.asarray(X, dtype=object if isinstance(X, list) else None)
     if values.dtype.kind not in "biuf":  # such as documents
         hashes = [hash(repr(value)) for value in values.ravel().tolist()]

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.utils import check_random_state
 
-from .._tasks._scores import Share, r2, ratio
+from .._tasks._scores import Predictions, Score, Scoring, Share, r2, ratio
 from .._utils.numbers import student_quantile
 from .._utils.typing import Seed, TableLike
 from ._record import MAX_UNITS, OutOfBag
-from ._scorers import Predictions, PredictionScorer, Scoring, ranks
+from ._scorers import find_score
 
 _N_DRAWS = 500
 _CHUNK_ENTRIES = 2**21
@@ -23,6 +23,7 @@ _TAIL = 0.025
 TRAINING_SHARE = 0.25
 _MOST_TRAINING = 0.4  # in the variance of a share, over the part from its test rows
 _FEW_TO_RANK = 10
+_QUANTILES = np.linspace(0.05, 0.95, 19)
 _RMSE = "neg_root_mean_squared_error"
 
 
@@ -59,24 +60,59 @@ class Estimate:
 
 def evaluate_record(
     record: OutOfBag,
-    scoring: Scoring | None = None,
+    scoring: Score | Scoring | None = None,
     level: float = 0.95,
     seed: Seed = None,
     X: TableLike | None = None,
 ) -> Evaluation:
     """Score a record; None is the task's usual score. Only a callable may need `X`."""
-    if scoring == _RMSE and record.responses[0].shape[1] == 1:
+    scored, rng = Scored(record, scoring, X), fixed_unless_given(seed)
+    if scored.score.scoring == _RMSE and record.responses[0].shape[1] == 1:
         # So that the root and the square have one interval.
         found = evaluate_record(record, "neg_mean_squared_error", level, seed)
         score, low, high = -np.sqrt(np.abs([found.score, found.low, found.high]))
         return Evaluation(float(score), float(low), float(high), found.n_rows)
-    scored, rng = Scored(record, scoring, X), fixed_unless_given(seed)
     return scored.evaluation(scored.estimate(scored.draw_counts(rng)), level, rng)
 
 
-def describe_lean(record: OutOfBag, scoring: Scoring | None) -> str:
+def evaluate_usual(record: OutOfBag, stopped_by: Scoring) -> dict[Score, Evaluation]:
+    """Return the score that chose the stop, then the task's usual ones, if defined."""
+    task, found = record.task, {}
+    scorings: list[Scoring] = [*task.usual_scorings()]
+    usual_losses = [type(task.default_loss(each)) for each in (True, False)]
+    if stopped_by != "loss" or type(record.loss) not in usual_losses:
+        scorings = [stopped_by, *(each for each in scorings if each != stopped_by)]
+    for scoring in scorings:
+        # A user's scorer may fail in any way without X, or without a real member.
+        with suppress(ValueError if isinstance(scoring, str) else Exception):
+            score = Scored(record, scoring).score
+            found[score] = evaluate_record(record, score)
+    return found
+
+
+def score_constant(record: OutOfBag, score: Score) -> float:
+    """Return the score of the best model that ignores X, with an error as it is."""
+    tested, task = np.flatnonzero(record.counts()), record.task
+    y, weights = record.y[tested], record.weights[tested]
+    constants = [record.loss.constant(y, weights)]
+    if task.has_residuals and score.scoring not in task.usual_scorings():
+        # The mean is a poor constant for a score that aims at a quantile.
+        constants += list(np.quantile(record.loss.encode(y), _QUANTILES, axis=0))
+    loss, best = record.loss.for_constant(y, weights), np.nan
+    scoring = score if score.is_slow else score.scoring  # ours may read the loss
+    for constant in constants:
+        responses = [np.tile(constant, (len(tested), 1))]
+        alike = replace(record, rows=[tested], responses=responses, loss=loss)
+        scored = Scored(alike, scoring)
+        with suppress(ValueError):  # as a deviance refuses a prediction of zero
+            best = np.fmax(best, scored.score(scored.sample))
+    # Only an error has the target's units, which may be tiny.
+    return -best if score.is_error else round(best, 12)
+
+
+def describe_lean(record: OutOfBag, score: Score) -> str:
     """Caution against an out-of-bag ranking of very few rows; else return nothing."""
-    if record.y is None or not ranks(scoring or record.task.default_scoring):
+    if score.needs != "order":
         return ""
     n_scarce = int(record.task.scarce_rows(record.y[record.weights > 0]).sum())
     return (n_scarce < _FEW_TO_RANK) * (
@@ -106,27 +142,26 @@ class Scored:
     """A record's rows under one scorer."""
 
     def __init__(
-        self, record: OutOfBag, scoring: Scoring | None, X: TableLike | None = None
+        self,
+        record: OutOfBag,
+        scoring: Score | Scoring | None,
+        X: TableLike | None = None,
     ) -> None:
-        if record.y is None or record.units is None:
-            raise ValueError(
-                "This model was stored by skbootstop 0.1.0, which kept no targets. "
-                "Give it to oob_evaluate with its training data, or fit it again."
-            )
         self.record = record
-        self.scorer = PredictionScorer(scoring, record.task, record.loss)
         every, mean = np.arange(len(record.y)), record.mean_response()
         self.table = Predictions(mean, record.y, record.weights, every, X)
-        self.sample = self._rows_to_score()
+        tested = self.table.take(np.flatnonzero(record.counts()))
+        self.score = find_score(scoring, record.task, record.loss, tested)
+        self.sample = self._with_lone_rows(tested)
         self.n_rows = int(np.count_nonzero(record.counts()))
         self._units = np.zeros(len(every), np.intp)
         rows = self.sample.rows
         self._units[rows] = np.unique(record.units[rows], return_inverse=True)[1]
         # A hundred negatives do not make up for having five positives.
         self._telling = self.sample
-        if self.scorer.ranks:
+        if self.score.needs == "order":
             self._telling = self.sample.take(record.task.scarce_rows(self.sample.y))
-        elif isinstance(share := self.scorer.quick, Share):
+        elif isinstance(share := self.score.compute, Share):
             counted = share.counted(
                 self.sample.response, record.loss.encode(self.sample.y)
             )
@@ -148,14 +183,14 @@ class Scored:
         size = max(1, _CHUNK_ENTRIES // len(units))
         chunks = (counts[i : i + size, units] for i in range(0, len(counts), size))
         return np.concatenate(
-            [self.scorer.repeated(sample, chunk * repeats) for chunk in chunks]
+            [self.score.repeated(sample, chunk * repeats) for chunk in chunks]
         )
 
     def estimate(self, counts: np.ndarray) -> Estimate:
         """Return the score of the members' mean response."""
-        score, (own, gains) = self.scorer.defined(self.sample), self.members()
+        score, (own, gains) = self.score.defined(self.sample), self.members()
         draws, shortfall = self.redrawn(self.sample, counts), 0.0
-        if np.isfinite(gains).sum() > 1 and not self.scorer.is_calibration:
+        if np.isfinite(gains).sum() > 1 and not self.score.is_calibration:
             # A row's prediction averages only some members, and all would do better.
             by_row = self.record.counts()
             noise, least = np.mean(1 / by_row[by_row > 0]), 1 / len(gains)
@@ -199,9 +234,9 @@ class Scored:
     ) -> Evaluation:
         """Return the score with its interval, held to what a score can be."""
         score, (low, high) = estimate.score, self.bounds(estimate, level)
-        if np.isnan(low) or self.scorer.is_calibration:
+        if np.isnan(low) or self.score.is_calibration:
             return Evaluation(score, low, high, self.n_rows)
-        if isinstance(share := self.scorer.quick, Share):
+        if isinstance(share := self.score.compute, Share):
             low, high = share_interval(score, self._worth(share, estimate), level)
             if share.among is None:
                 high = min(high + estimate.shortfall, 1)
@@ -217,7 +252,7 @@ class Scored:
                 high = min(high, limit)
             elif not (draws < limit).any() and limit <= score:
                 low = max(low, limit)
-        if self.scorer.is_error:
+        if self.score.is_error:
             high = min(high, 0)
         return Evaluation(score, float(low), float(high), self.n_rows)
 
@@ -227,23 +262,22 @@ class Scored:
         for response in self.record.task.extreme_responses(self.sample.y):
             # A metric may refuse these, as a deviance refuses a prediction of zero.
             with suppress(ValueError):
-                limits.append(self.scorer(replace(self.sample, response=response)))
+                limits.append(self.score(replace(self.sample, response=response)))
         return limits
 
     def _on_part(self, part: Predictions) -> float:
         """Score some rows. Their own variance may be tiny, so R2 takes the whole's."""
-        if self.scorer.quick is not r2:
-            return self.scorer(part)
+        if self.score.compute is not r2:
+            return self.score(part)
         y, weights = self.record.loss.encode(self.sample.y), self.sample.weights
         variances = np.average(np.square(y - np.average(y, 0, weights)), 0, weights)
         errors = np.square(part.response - self.record.loss.encode(part.y))
         return float(1 - ratio(np.average(errors, 0, part.weights), variances).mean())
 
-    def _rows_to_score(self) -> Predictions:
-        """Return the tested rows. As in `oob_score_`, a lone row's label is a miss."""
-        tested, lone = np.flatnonzero(self.record.counts()), self.record.lone_rows()
-        sample = self.table.take(tested)
-        if not len(lone) or self.scorer.needs(sample) != "labels":
+    def _with_lone_rows(self, sample: Predictions) -> Predictions:
+        """As in `oob_score_`, a row that is alone in its class is a missed label."""
+        tested, lone = sample.rows, self.record.lone_rows()
+        if not len(lone) or self.score.needs != "labels":
             return sample
         commonest = np.bincount(self.record.loss.encode(sample.y)).argmax()
         sample = self.table.take(np.append(tested, lone))
@@ -280,7 +314,7 @@ class Scored:
         losses = sample.weights * loss.per_row(response, loss.encode(y))
         misses = task.add_misses(response, y, losses, units, n_misses, rng)
         sample = replace(sample.take(misses.positions), y=misses.y)
-        return float(np.median(self.scorer.repeated(sample, misses.counts)))
+        return float(np.median(self.score.repeated(sample, misses.counts)))
 
 
 def spread(values: np.ndarray) -> float:
@@ -349,7 +383,7 @@ def compare_records(
     if rival.thinned is None:
         against = theirs.estimate(counts)
     else:
-        if ours.scorer.ranks and ours.scorer.quick is None:
+        if ours.score.needs == "order" and ours.score.is_slow:
             counts = counts[:_FEW_DRAWS]
         against = _as_one_fit(theirs, rival, counts)
     own = ours.estimate(counts)
@@ -377,7 +411,7 @@ def compare_records(
 def _as_one_fit(scored: Scored, rival: Rival, counts: np.ndarray) -> Estimate:
     """Estimate the score of one fit on all rows, from fits on two smaller sizes."""
     assert rival.thinned is not None
-    scored.scorer.defined(scored.sample)
+    scored.score.defined(scored.sample)
     counts = np.vstack([np.ones_like(counts[0]), counts])
     scores, thinned = (
         _score_singly(scored, responses, counts)
@@ -410,7 +444,7 @@ def _score_singly(
         # Every row counts equally often, however many members left it out.
         repeats.append((by_row.max() + turns[rows]) // by_row[rows])
         turns[rows] += 1
-    if scored.scorer.ranks:
+    if scored.score.needs == "order":
         # Each fit has a level of its own, so rows are ranked only within one fit.
         each = np.array(
             [

@@ -14,11 +14,10 @@ from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyRegressor
 
-from .._tables import Table, read_cells
+from .._tables import Table
 from .._utils.notices import silenced
 from .._utils.numbers import one_blas_thread, weighted_quantile
-from .._utils.rows import count_rows, take_rows
-from .._utils.typing import Matrix, TableLike
+from .._utils.typing import Matrix
 from ._noise import Cases, InputSummary, NoiseModel, fit_noise
 from ._record import OutOfBag
 
@@ -36,22 +35,35 @@ class Jackknife:
     residuals: np.ndarray
     weights: np.ndarray
 
+    @classmethod
+    def of(cls, record: OutOfBag) -> "Jackknife":
+        """Take the residuals of a fit."""
+        rows = np.flatnonzero(record.counts())
+        errors = record.loss.encode(record.y[rows]) - record.mean_response()[rows]
+        return cls(record.is_left_out()[:, rows], abs(errors), record.weights[rows])
+
+    def holds(self, level: float) -> np.ndarray:
+        """Tell which of the out-of-bag residuals lie within their intervals."""
+        shares = self.weights / self.weights.sum()
+        needed = needed_share(shares, level)
+        return self.residuals <= weighted_quantile(self.residuals.T, shares, needed)
+
     def bounds(
         self,
-        X: TableLike,
-        predict_members: Callable[[TableLike], np.ndarray],
+        X: Table,
+        predict_members: Callable[[Table], np.ndarray],
         level: float,
     ) -> np.ndarray:
         """Return bounds of shape (n_rows, n_targets, 2), in bounded memory."""
         shares = self.weights / self.weights.sum()
         needed = needed_share(shares, level)
         mixing = self.is_left_out / self.is_left_out.sum(axis=0)
-        n_rows, n_targets = count_rows(X), self.residuals.shape[1]
+        n_rows, n_targets = len(X), self.residuals.shape[1]
         size = max(1, _CHUNK_ENTRIES // len(shares))
         bounds = np.empty((n_rows, n_targets, 2))
         for first in range(0, n_rows, BATCH_ROWS):
             batch = np.arange(first, min(first + BATCH_ROWS, n_rows))
-            predictions = np.moveaxis(predict_members(take_rows(X, batch)), 0, -1)
+            predictions = np.moveaxis(predict_members(X[batch]), 0, -1)
             for start in range(0, len(batch), size):
                 rows = slice(start, start + size)
                 for target in range(n_targets):
@@ -173,8 +185,8 @@ class Adaptive:
 
     def predict(
         self,
-        X: TableLike,
-        ask: Callable[[TableLike], tuple[np.ndarray, np.ndarray]],
+        X: Table,
+        ask: Callable[[Table], tuple[np.ndarray, np.ndarray]],
         level: float,
     ) -> np.ndarray:
         """Return for each row and target the prediction, and two bounds that hold it.
@@ -182,13 +194,13 @@ class Adaptive:
         `ask` gives the model's responses and its members'.
         """
         multiples = [self._multiple(band, level) for band in self.bands]
-        found = np.empty((count_rows(X), len(self.bands), 3))
+        found = np.empty((len(X), len(self.bands), 3))
         for first in range(0, len(found), BATCH_ROWS):
             rows = np.arange(first, min(first + BATCH_ROWS, len(found)))
-            batch = X if len(rows) == len(found) else take_rows(X, rows)
+            batch = X if len(rows) == len(found) else X[rows]
             (prediction, members), inputs = ask(batch), np.empty((len(rows), 0))
             if self.inputs is not None:
-                inputs = self.inputs.apply(read_numbers(batch))
+                inputs = self.inputs.apply(batch.numbers)
             for target, band in enumerate(self.bands):
                 point = prediction[:, target]
                 centre = band.warp.forward(point)
@@ -229,7 +241,7 @@ def fit_adaptive(
     tested, pooled = np.flatnonzero(counts), np.concatenate(record.rows)
     tested = tested[:: -(-len(tested) // _MOST_ROWS)]
     weights, freedom = record.weights[tested], counts[tested] - 1
-    units = np.unique(np.asarray(record.units)[tested], return_inverse=True)[1]
+    units = np.unique(record.units[tested], return_inverse=True)[1]
     summary, inputs = None, np.empty((len(tested), 0))
     if numbers is not None:
         numbers = numbers[tested]
@@ -252,11 +264,6 @@ def fit_adaptive(
             fit = fit_noise(cases, residuals, weights, units)
             bands.append(TargetBand(warp, *fit, is_never_negative))
     return Adaptive(bands, summary, weights / weights.sum(), float(freedom.mean()))
-
-
-def read_numbers(X: TableLike) -> Matrix:
-    """Return checked inputs as floats, with NaN for a gap or for text."""
-    return X.matrix if isinstance(X, Table) else read_cells(X).numbers
 
 
 def pool_intervals(

@@ -11,7 +11,7 @@ from .._tasks._losses import Loss
 from .._utils.notices import notify, warn
 from .._utils.numbers import reciprocal
 from .._utils.rows import encode_groups, take_params, take_rows
-from .._utils.typing import Params, TableLike
+from .._utils.typing import Params
 from ..exceptions import FewRowsWarning
 
 
@@ -19,7 +19,7 @@ from ..exceptions import FewRowsWarning
 class Dataset:
     """The rows that take part in a fit."""
 
-    X: TableLike
+    X: Any  # a `Table`; in the engine, what the members take of it
     y: np.ndarray
     weights: np.ndarray
     groups: Any
@@ -53,18 +53,15 @@ MAX_UNITS = 1024
 
 @dataclass(frozen=True, eq=False)
 class OutOfBag:
-    """Rows are numbered as in the user's table; those of weight zero are never tested.
-
-    A model of format 1 has no `y` or `units`, and the members' mean for a response.
-    """
+    """Rows are numbered as in the user's table. Weightless ones are never tested."""
 
     rows: list[np.ndarray]  # each member's test rows
     responses: list[np.ndarray]  # and its response on them
     weights: np.ndarray
     task: Task
     loss: Loss
-    y: np.ndarray | None
-    units: np.ndarray | None  # numbers the independent rows, groups or blocks
+    y: np.ndarray
+    units: np.ndarray  # numbers the independent rows, groups or blocks
 
     def focused(self, pos_label: Any, threshold: float | None = None) -> Self:
         """Speak of one class, which is predicted above a probability."""
@@ -95,8 +92,6 @@ class OutOfBag:
         get it wrong, and new data hold unseen classes about as often (Good 1953).
         """
         kept = np.flatnonzero(self.weights)
-        if self.y is None:
-            return kept[:0]
         return kept[self.task.is_alone(self.y[kept]) & (self.counts()[kept] == 0)]
 
 
@@ -181,7 +176,6 @@ def _wild_targets(record: OutOfBag, by_row: np.ndarray) -> np.ndarray:
     kept = np.flatnonzero(record.weights)
     if not record.task.has_residuals:
         return kept[:0]
-    assert record.y is not None
     y = record.y[kept].reshape(len(kept), -1)
     is_wild = ~fit_fences(np.sort(y, axis=0)).hold(y)
     rows = kept[is_wild.any(axis=1)]
@@ -219,7 +213,6 @@ def _units_that_move(unit_losses: np.ndarray, stop: int) -> np.ndarray:
 def _worst_row_of_each(
     record: OutOfBag, by_row: np.ndarray, units: np.ndarray
 ) -> list[int]:
-    assert record.units is not None
     is_in = (record.units % MAX_UNITS == units[:, None]) & (record.weights > 0)
     return sorted(np.where(is_in, by_row, -1).argmax(axis=1).tolist())
 
@@ -234,7 +227,6 @@ def _are_ordinary_mistakes(record: OutOfBag, rows: list[int]) -> bool:
 
 
 def _losses_by_row(record: OutOfBag) -> np.ndarray:
-    assert record.y is not None
     rows, loss = np.concatenate(record.rows), record.loss
     each = loss.per_row(np.concatenate(record.responses), loss.encode(record.y[rows]))
     return np.bincount(rows, each, len(record.weights)) * record.weights
@@ -249,7 +241,6 @@ def _mean_loss(record: OutOfBag) -> float:
 
 
 def _constant_loss(record: OutOfBag) -> float:
-    assert record.y is not None
     kept, loss = record.weights > 0, record.loss
     y, weights = record.y[kept], record.weights[kept]
     response = np.tile(loss.constant(y, weights), (len(y), 1))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from .._tables import Table, as_given
+from .._tables import Table
 from .._tasks import Task
 from .._utils.notices import notify, warn
 from .._utils.numbers import SEED_LIMIT
@@ -132,7 +132,7 @@ def _split(
         # A stratifying splitter must not see the labels of weightless rows.
         stand_ins = np.full(table.n_rows, kept[0])
         stand_ins[kept] = kept
-        data = as_given(table.X), table.y[stand_ins], table.groups
+        data = table.X.original, table.y[stand_ins], table.groups
         if hasattr(plan, "get_n_splits"):
             _check_count(plan.get_n_splits(*data), n_members, table.n_rows)
         plan = list(plan.split(*data))

@@ -1,7 +1,8 @@
 """Any scorer of the user's, applied to responses that were recorded out of bag."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,55 @@ from sklearn.utils.metaestimators import available_if
 from .._tables import for_user_code
 from .._tasks import Task
 from .._tasks._losses import Loss
-from .._tasks._scores import INTERCEPT, SLOPE, Share, negated_mean
+from .._tasks._scores import Predictions, Score, Scoring, negated_mean
 from .._utils.notices import silenced
 from .._utils.rows import take_rows
 from .._utils.typing import Learner, TableLike
 from ._members import predicts_likeliest
+
+# Returns a fitted member and the inputs to score it on; either may be costly.
+Member = Callable[[], tuple[Learner, TableLike]]
+
+
+def find_score(
+    scoring: Score | Scoring | None, task: Task, loss: Loss, sample: Predictions
+) -> Score:
+    """Return the task's score of this name, or else a scorer as the sample shows it."""
+    if isinstance(scoring, Score):
+        return scoring
+    scoring = task.default_scoring if scoring is None else scoring
+    own = task.scores(loss) | {"loss": Score(loss.name, negated_mean(loss), True)}
+    if isinstance(scoring, str) and scoring in own:
+        return replace(own[scoring], scoring=scoring, loss=loss)
+    return adapt_scorer(scoring, task, has_probabilities=True).probed(sample)
+
+
+def adapt_scorer(
+    scoring: Scoring, task: Task, has_probabilities: bool
+) -> "ForeignScore":
+    """Return a scikit-learn scorer, its name or a callable as a score."""
+    name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "")
+    is_sklearns = getattr(scoring, "__module__", "").startswith("sklearn.metrics.")
+    if (is_sklearns and name) or not (isinstance(scoring, str) or callable(scoring)):
+        raise ValueError(
+            "scoring must be 'loss', a scorer's name, or one scorer such as "
+            f"make_scorer gives; got {scoring!r}."
+        )
+    words = name.removeprefix("neg_").replace("_", " ").strip().capitalize()
+    if not words[:1].isalpha():
+        words = repr(scoring) if is_sklearns else "The given scorer"
+    scorer = task.get_scorer(scoring)
+    # No positive weight would change the largest error.
+    takes_weights = _check_requests(scorer) and not name.endswith("max_error")
+    return ForeignScore(
+        words,
+        scorer,
+        name.startswith("neg_"),
+        scoring=scoring,
+        task=task,
+        has_probabilities=has_probabilities,
+        takes_weights=takes_weights,
+    )
 
 
 class StandIn(BaseEstimator):
@@ -67,42 +112,56 @@ class StandIn(BaseEstimator):
         return tags
 
 
-# Returns a fitted member and the inputs to score it on; either may be costly.
-Member = Callable[[], tuple[Learner, TableLike]]
-Scoring = str | Callable[..., float]
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ForeignScore(Score):
+    """A score whose `compute` is a scorer, and so takes an estimator, X and y."""
 
+    is_slow = True
 
-class Scorer:
-    """Gives a scorer's negated score, or NaN where the rows leave it undefined."""
+    task: Task
+    has_probabilities: bool
+    takes_weights: bool
+    _memo: dict[Any, bool] = field(default_factory=dict, init=False)
 
-    def __init__(self, scoring: Scoring, task: Task, has_probabilities: bool) -> None:
-        is_metric = getattr(scoring, "__module__", "").startswith("sklearn.metrics.")
-        is_metric = is_metric and hasattr(scoring, "__name__")
-        if is_metric or not (isinstance(scoring, str) or callable(scoring)):
-            raise ValueError(
-                "scoring must be 'loss', a scorer's name, or one scorer such as "
-                f"make_scorer gives; got {scoring!r}."
-            )
-        self._scoring = scoring
-        self._scorer = task.get_scorer(scoring)
-        self._task = task
-        self._has_probabilities = has_probabilities
-        self._members_follow_response: bool | None = None
-        self._defined: dict[tuple[Any, ...], bool] = {}
-        self._takes_weights = _check_requests(self._scorer)
-        if "max_error" in repr(self._scorer):  # which no positive weight would change
-            self._takes_weights = False
-        # Any other callable may look at the estimator or at X.
-        self.reads_responses = type(self._scorer).__module__.startswith("sklearn.")
+    @property
+    def reads_responses(self) -> bool:
+        """Tell whether it is scikit-learn's own. Any other may look at the member."""
+        return type(self.compute).__module__.startswith("sklearn.")
 
-    def __call__(
+    def repeated(self, sample: Predictions, counts: np.ndarray) -> np.ndarray:
+        every = np.arange(len(sample.y))
+        return np.array([self._replay(sample.take(every.repeat(n))) for n in counts])
+
+    def probed(self, sample: Predictions) -> "ForeignScore":
+        """Find what it needs, and whether it is an error, by changing the responses."""
+
+        def score(response: np.ndarray, has_probabilities: bool = True) -> float:
+            with suppress(ValueError):
+                tried = replace(self, has_probabilities=has_probabilities)
+                return tried._replay(replace(sample, response=response))
+            return np.nan
+
+        response, needs = sample.response, "values"
+        usual, is_class = score(response), self.task.labels() is not None
+        in_order = (response + np.eye(response.shape[1])[0]) / 2
+        if not np.isnan(score(response, False)):
+            needs = "labels"
+        if not (is_class and needs == "labels") and np.isclose(
+            score(in_order), usual, 1e-9, 0
+        ):
+            needs = "order"
+        perfect = score(self.task.extreme_responses(sample.y)[0])
+        is_error = usual < 0 and abs(perfect) < -1e-9 * usual
+        return replace(self, needs=needs, is_error=self.is_error or is_error)
+
+    def negated(
         self,
         response: np.ndarray,
         y: np.ndarray,
         weights: np.ndarray | None,
         member: Member | None = None,
     ) -> float:
-        """Score `response`, or else the member that gave it."""
+        """Score `response`, or else the member that gave it, so that less is better."""
         # An undefined metric would warn for every member at every iteration.
         with silenced():
             if not len(y) or not self._is_defined_on(y):
@@ -110,11 +169,11 @@ class Scorer:
             try:
                 return -self._score(response, y, weights, member)
             except (AttributeError, TypeError, ValueError) as error:
-                if isinstance(error, ValueError) and len(self._task.absent_labels(y)):
+                if isinstance(error, ValueError) and len(self.task.absent_labels(y)):
                     return -self._score_padded(response, y, weights)
                 if isinstance(error, TypeError) and "sample_weight" in str(error):
                     raise ValueError(
-                        f"The rows have weights, but scoring={self._scoring!r} takes "
+                        f"The rows have weights, but scoring={self.scoring!r} takes "
                         "no sample_weight. Give it that parameter, or choose a scorer "
                         "that has it."
                     ) from error
@@ -125,14 +184,14 @@ class Scorer:
                         "and the scorer needs something else."
                     )
                 raise ValueError(
-                    f"scoring={self._scoring!r} cannot score this base on these "
+                    f"scoring={self.scoring!r} cannot score this base on these "
                     f"data: {cause} Choose another scorer, or a base that serves it."
                 ) from error
 
     def undefined(self) -> ValueError:
         """Build the error for a scorer that no member's rows can serve."""
         return ValueError(
-            f"scoring={self._scoring!r} is undefined on every member's out-of-bag "
+            f"scoring={self.scoring!r} is undefined on every member's out-of-bag "
             "rows, which may be too few or lack a class. Use scoring='loss', "
             "criterion='ensemble', or a plan that leaves out more rows."
         )
@@ -144,42 +203,42 @@ class Scorer:
         weights: np.ndarray | None,
         member: Member | None,
     ) -> float:
-        is_weighted = weights is not None and (self._takes_weights or not weights.all())
+        is_weighted = weights is not None and (self.takes_weights or not weights.all())
         params = {"sample_weight": weights} if is_weighted else {}
         # Probabilities of exactly 0 or 1 have lost the order of the decision values.
-        is_saturated = self._task.default_loss().gives_chances and (response == 1).any()
+        is_saturated = self.task.default_loss().gives_chances and (response == 1).any()
         if member is None or (self.reads_responses and not is_saturated):
             try:
                 stand_in = self._stand_in(response, member)
-                return float(self._scorer(stand_in, response, y, **params))
+                return float(self.compute(stand_in, response, y, **params))
             except AttributeError:
                 if member is None:
                     raise
         estimator, X = member()
         X = X if self.reads_responses else for_user_code(X)
-        return float(self._scorer(estimator, X, y, **params))
+        return float(self.compute(estimator, X, y, **params))
 
     def _is_defined_on(self, y: np.ndarray) -> bool:
         """Catch a metric that answers 0, or any fixed value, when a class is absent.
 
         Perfect predictions must score as they do with all classes, and wrong ones less.
         """
-        absent = tuple(self._task.absent_labels(y).tolist())
+        absent = tuple(self.task.absent_labels(y).tolist())
         if not absent or not self.reads_responses:
             return True
-        if absent not in self._defined:
+        if absent not in self._memo:
             every = np.tile(np.union1d(y, absent), 2)
             present = every[np.isin(every, y)]
             ideal, right = self._probe(every, 0), self._probe(present, 0)
             is_sound = np.isclose(right, ideal) and self._probe(present, 1) < right
-            self._defined[absent] = bool(is_sound or np.isnan(ideal))
-        return self._defined[absent]
+            self._memo[absent] = bool(is_sound or np.isnan(ideal))
+        return bool(self._memo[absent])
 
     def _probe(self, y: np.ndarray, is_wrong: int) -> float:
-        response = self._task.extreme_responses(y)[is_wrong]
-        stand_in = StandIn(self._task.with_threshold(None), response, response)
+        response = self.task.extreme_responses(y)[is_wrong]
+        stand_in = StandIn(self.task.with_threshold(None), response, response)
         try:
-            return float(self._scorer(stand_in, response, y))
+            return float(self.compute(stand_in, response, y))
         except (AttributeError, TypeError, ValueError):
             return self._score_padded(response, y, None)
 
@@ -189,8 +248,8 @@ class Scorer:
         """Add a weightless row of each absent class, for metrics that count them."""
         if not self.reads_responses:
             return np.nan
-        absent = self._task.absent_labels(y)
-        if weights is None or not self._takes_weights:
+        absent = self.task.absent_labels(y)
+        if weights is None or not self.takes_weights:
             weights = np.ones(len(y))
         try:
             return self._score(
@@ -203,11 +262,22 @@ class Scorer:
             return np.nan
 
     def _stand_in(self, response: np.ndarray, member: Member | None) -> StandIn:
-        if member is not None and self._members_follow_response is None:
-            self._members_follow_response = predicts_likeliest(member()[0])
+        if member is not None and "follows" not in self._memo:
+            self._memo["follows"] = predicts_likeliest(member()[0])
         # Without `predict`, a scorer that needs labels is given the member itself.
-        follows = member is None or bool(self._members_follow_response)
-        return StandIn(self._task, response, response, self._has_probabilities, follows)
+        follows = member is None or self._memo["follows"]
+        return StandIn(self.task, response, response, self.has_probabilities, follows)
+
+    def _replay(self, sample: Predictions) -> float:
+        """Give a callable an estimator and inputs, since it may look at both."""
+
+        def member() -> tuple[Learner, TableLike]:
+            no_columns = np.empty((len(sample.rows), 0))
+            X = no_columns if sample.X is None else take_rows(sample.X, sample.rows)
+            return StandIn(self.task, sample.response, X, self.has_probabilities), X
+
+        weights = None if (sample.weights == 1).all() else sample.weights
+        return -self.negated(sample.response, sample.y, weights, member)
 
 
 def _check_requests(scorer: Any) -> bool:
@@ -222,103 +292,3 @@ def _check_requests(scorer: Any) -> bool:
                 "sample_weight, under that name."
             )
     return requests.get("sample_weight") is not False
-
-
-# Parts of the names of scorers that read only the order of the predictions.
-_RANKING = ("roc_auc", "average_precision", "concordance")
-
-
-@dataclass(frozen=True, eq=False)
-class Predictions:
-    """Responses and their targets. `rows` says where their inputs lie in `X`."""
-
-    response: np.ndarray
-    y: np.ndarray
-    weights: np.ndarray
-    rows: np.ndarray
-    X: TableLike | None = None
-
-    def take(self, chosen: np.ndarray) -> "Predictions":
-        """Keep these entries, which may repeat."""
-        parts = self.response, self.y, self.weights, self.rows
-        response, y, weights, rows = (part[chosen] for part in parts)
-        return Predictions(response, y, weights, rows, self.X)
-
-
-class PredictionScorer:
-    """Scores samples. Greater is better, and NaN is a score left undefined."""
-
-    def __init__(self, scoring: Scoring | None, task: Task, loss: Loss) -> None:
-        scoring = task.default_scoring if scoring is None else scoring
-        self._scoring, self._task, self._loss = scoring, task, loss
-        quick = task.quick_scores(loss) | {"loss": negated_mean(loss)}
-        self.quick = quick.get(scoring) if isinstance(scoring, str) else None
-        if self.quick is None:
-            self._scorer = Scorer(scoring, task, has_probabilities=True)
-        self.ranks = ranks(scoring)
-        self.is_error = isinstance(scoring, str) and scoring.startswith("neg_")
-        self.is_calibration = scoring in (SLOPE, INTERCEPT)
-
-    def __call__(self, sample: Predictions) -> float:
-        """Return the score of the whole sample."""
-        return float(self.repeated(sample, np.ones((1, len(sample.y)), dtype=int))[0])
-
-    def defined(self, sample: Predictions) -> float:
-        """Return the score of the whole sample, or say why there is none."""
-        if np.isnan(score := self(sample)):
-            raise ValueError(
-                f"scoring={self._scoring!r} is undefined on the scored rows. They are "
-                "too few, their targets or predictions are all the same, or they lack "
-                "a class, as when a class has only one row. Choose another scorer."
-            )
-        return score
-
-    def repeated(self, sample: Predictions, counts: np.ndarray) -> np.ndarray:
-        """Return a score for each row of `counts`, which repeats the entries."""
-        if self.quick is not None:
-            targets = self._loss.encode(sample.y)
-            return self.quick(sample.response, targets, counts * sample.weights)
-        every = np.arange(len(sample.y))
-        return np.array([self._ask(sample.take(every.repeat(n))) for n in counts])
-
-    def needs(self, sample: Predictions) -> str:
-        """Say what the score reads: "labels", only the "order", or the "values"."""
-        if self.ranks:
-            return "order"
-        return "labels" if self._reads_only_labels(sample) else "values"
-
-    def _reads_only_labels(self, sample: Predictions) -> bool:
-        """Tell whether a classifier's score does without probabilities."""
-        if self.quick is not None:
-            return isinstance(self.quick, Share)
-        scorer = Scorer(self._scoring, self._task, has_probabilities=False)
-        try:
-            score = scorer(
-                sample.response,
-                sample.y,
-                None,
-                lambda: _replay(sample, self._task, False),
-            )
-        except ValueError:
-            return False
-        return not np.isnan(score)
-
-    def _ask(self, sample: Predictions) -> float:
-        weights = None if (sample.weights == 1).all() else sample.weights
-        return -self._scorer(
-            sample.response, sample.y, weights, lambda: _replay(sample, self._task)
-        )
-
-
-def ranks(scoring: Scoring | None) -> bool:
-    """Tell whether a scorer reads only the order of the predictions."""
-    return any(part in repr(scoring) for part in _RANKING)
-
-
-def _replay(
-    sample: Predictions, task: Task, has_probabilities: bool = True
-) -> tuple[Learner, TableLike]:
-    """Return an estimator and inputs for a callable, which may look at both."""
-    no_columns = np.empty((len(sample.rows), 0))
-    X = no_columns if sample.X is None else take_rows(sample.X, sample.rows)
-    return StandIn(task, sample.response, X, has_probabilities), X

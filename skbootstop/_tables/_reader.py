@@ -1,13 +1,21 @@
 """A model's reader of tables, which warns of rows that are unlike the training rows."""
 
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import bdtrc
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import check_array
 
+from .._utils.notices import hold_notices, notify
+from .._utils.rows import as_table
+from .._utils.typing import Params, TableLike
+from ..exceptions import DoubtfulCellsWarning, UnfamiliarRowsWarning
 from ._cells import Cells, listing, read_cells
-from ._imputation import TrainingDistribution, by_pattern, dense_columns
+from ._imputation import TrainingDistribution, by_pattern, dense_columns, over_draws
 from ._kind import (
     DESCRIBED_COLUMNS,
     GAP,
@@ -20,13 +28,87 @@ from ._kind import (
     warn_of_cells,
 )
 from ._labels import Labels
+from ._roles import validate_table
 from ._table import Encoding, Table
 
+_UNCHECKED: Params = {"skip_check_array": True}
 _DOUBTFUL_SHARE = 0.03  # of the rows
 # Subjects: there are this many labels, and this share of the rows have a new one.
 _MANY_LABELS, _NEARLY_ALL = 5, 0.5
 # What pandas.read_csv turns into a gap unless it is told not to.
 _READ_AS_GAPS = {"None", "NA", "N/A", "n/a", "NULL", "null", "#N/A", "<NA>"}
+ORDINARY, WILD_CELL, OUT_OF_RANGE, NEW_COMBINATION = range(4)
+_BATCH_CELLS = 2**20
+_SAMPLE = 250  # rows, which are enough to tell a share
+# A real share is this large, and unlikely if one ordinary row in a hundred is flagged.
+_REAL_SHARE, _USUAL_SHARE, _CHANCE = 0.05, 0.01, 0.011
+_BLAMED_SHARE = 0.1  # of the unfamiliar rows, for a column to be named
+
+
+@dataclass(frozen=True, eq=False)
+class Reader:
+    """Turns the user's X into a table, and that into the inputs of members."""
+
+    encoding: Encoding | None = None  # unless the members get X as it is
+    scaler: StandardScaler | None = None  # if they get the table's matrix
+    checks: Params | None = None  # for ``check_array``, if they get X as an array
+    training: TrainingDistribution | str = ""  # or why X has none
+
+    def read(self, model: Any, X: TableLike) -> Table:
+        """Return a table, once its columns are found to be those of the model's fit."""
+        if self.encoding is None:
+            validate_table(model, X, reset=False, **self.checks or _UNCHECKED)
+            return Table.as_given(X)
+        cells = read_cells(X)
+        validate_table(model, X, reset=False, **_UNCHECKED)
+        return self.encoding.apply(cells)
+
+    def read_new(self, model: Any, X: TableLike) -> Table:
+        """Do the same, and warn once of whatever is unlike the training rows."""
+        if isinstance(training := self.training, str):
+            return self.read(model, X)
+        with hold_notices() as of_reading:
+            table = self.read(model, X)
+        lines, unfamiliar = list(map(str, of_reading)), []
+        # A base that gets the table as it is may take what the encoding refuses.
+        with (
+            hold_notices(),
+            suppress(*() if self.encoding else (TypeError, ValueError)),
+        ):
+            encoded = table.encoded_by(training.encoding)
+            lines += _describe_cells(training, encoded)
+            unfamiliar = _describe_unfamiliar(training, encoded)
+        if lines or unfamiliar:
+            kind = UnfamiliarRowsWarning if unfamiliar else DoubtfulCellsWarning
+            notify(kind("\n".join(lines + unfamiliar)))
+        return table
+
+    def for_members(self, table: Table) -> Any:
+        """Return the rows as this reader's members take them."""
+        if self.encoding is not None:
+            table = table.encoded_by(self.encoding)
+            return table if self.scaler is None else self.scaler.transform(table.matrix)
+        if self.checks is None:
+            return table.original
+        return check_array(as_table(table.original), input_name="X", **self.checks)
+
+    def over_draws(
+        self,
+        table: Table,
+        ask: Callable[[Table], np.ndarray],
+        pool: Callable[[np.ndarray], np.ndarray] = lambda each: each.mean(axis=0),
+    ) -> np.ndarray:
+        """Answer each row; one with unknown cells, by pooling its imputations."""
+        if self.encoding is None or isinstance(self.training, str):
+            return ask(table)
+        return over_draws(self.training, table.encoded_by(self.encoding), ask, pool)
+
+    def as_in_training(self, table: Table) -> Table | None:
+        """Encode rows as the training distribution's were, if that can be done."""
+        if not isinstance(self.training, str):
+            with hold_notices(), suppress(TypeError, ValueError):
+                return table.encoded_by(self.training.encoding)
+        return None
 
 
 class _Finding(NamedTuple):
@@ -132,14 +214,6 @@ def _describe_text(found: _Finding) -> str:
     )
 
 
-ORDINARY, WILD_CELL, OUT_OF_RANGE, NEW_COMBINATION = range(4)
-_BATCH_CELLS = 2**20
-_SAMPLE = 250  # rows, which are enough to tell a share
-# A real share is this large, and unlikely if one ordinary row in a hundred is flagged.
-_REAL_SHARE, _USUAL_SHARE, _CHANCE = 0.05, 0.01, 0.011
-_BLAMED_SHARE = 0.1  # of the unfamiliar rows, for a column to be named
-
-
 class Findings(NamedTuple):
     """For each row, why it is unfamiliar and the table's column to blame."""
 
@@ -163,7 +237,7 @@ def count_unknown(training: TrainingDistribution, table: Table) -> np.ndarray:
     return (table.unknown > 0) @ training.is_used.astype(np.intp)
 
 
-def describe_cells(training: TrainingDistribution, table: Table) -> list[str]:
+def _describe_cells(training: TrainingDistribution, table: Table) -> list[str]:
     """Name the used columns that have far more doubtful cells than in training."""
     if not table.doubts.size:
         return []
@@ -171,7 +245,7 @@ def describe_cells(training: TrainingDistribution, table: Table) -> list[str]:
     return describe_unknown(replace(table, doubts=doubts))
 
 
-def describe_unfamiliar(training: TrainingDistribution, table: Table) -> list[str]:
+def _describe_unfamiliar(training: TrainingDistribution, table: Table) -> list[str]:
     """Say so if a real share of the rows is unfamiliar, wild cells aside."""
     if len(table) > _SAMPLE:
         table = table[np.random.default_rng(0).choice(len(table), _SAMPLE, False)]

@@ -61,7 +61,7 @@ def validate_table(model: Any, X: Any, *y: Any, reset: bool, **checks: Any) -> A
     now = list(map(str, column_names(X))) if is_frame(X) else None
     if reset:
         model._column_names = now
-    was = getattr(model, "_column_names", None)  # which an older model lacks
+    was = getattr(model, "_column_names", None)
     if now and was and now != was:
         # A frame made from an array has its positions for names, and those say nothing.
         is_unnamed = list(map(str, range(len(now)))) in (now, was)

@@ -6,12 +6,13 @@ and last the flags of gaps.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._utils.rows import take_rows
+from .._utils.rows import count_rows, take_rows
 from .._utils.typing import Matrix, TableLike
 from ._cells import (
     DATES,
@@ -122,9 +123,9 @@ class Encoding:
         """Return numbers that sort a column's cells, with NaN for doubtful ones."""
         return self._owners()[column].places(self._reread(cells), column)
 
-    def describe(self, names: Any = None) -> list[str]:
-        """Return a summary's lines; `names` stand in for an old encoding's."""
-        names = self.names if names is None else list(names)
+    def describe(self) -> list[str]:
+        """Return a summary's lines."""
+        names = self.names
         groups: dict[str, list[int]] = {}
         for j, kind in enumerate(self._owners()):
             groups.setdefault(kind.phrase(j), []).append(j)
@@ -147,9 +148,12 @@ class Encoding:
         return without_separators(cells, self.decimal_marks or {})
 
 
+_AS_GIVEN = Encoding((), (), False)
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
-    """The package's own learners take this in place of the table that it stands for."""
+    """The user's rows, with their matrix. The package's own learners take it as X."""
 
     matrix: Matrix
     encoding: Encoding
@@ -160,6 +164,34 @@ class Table:
     days: dict[int, np.ndarray]
     rows: np.ndarray | None = None  # of `given`, if some were taken
     is_drawn: bool = False  # whether its gaps hold draws, in place of a plain fill
+
+    @classmethod
+    def as_given(cls, X: Any) -> "Table":
+        """Return a table whose matrix is empty, for a base that reads X itself."""
+        if hasattr(X, "__array__") and not hasattr(X, "shape"):
+            X = np.asarray(X)
+        X, no_doubts = X.tocsr() if sparse.issparse(X) else X, np.empty((3, 0), np.intp)
+        return cls(np.empty((count_rows(X), 0)), _AS_GIVEN, X, no_doubts, None, {})
+
+    @cached_property
+    def original(self) -> Any:
+        """Return the rows in the container that they came in."""
+        return self.given if self.rows is None else take_rows(self.given, self.rows)
+
+    @cached_property
+    def cells(self) -> Cells:
+        """Read the rows. Each pixel of an image gets a column."""
+        X = self.original
+        return read_cells(X.reshape(len(X), -1) if getattr(X, "ndim", 2) > 2 else X)
+
+    @property
+    def numbers(self) -> Matrix:
+        """Return the matrix or, if there is none, the cells with NaN for text."""
+        return self.matrix if self.encoding.readers else self.cells.numbers
+
+    def encoded_by(self, encoding: Encoding) -> "Table":
+        """Return the same rows under this encoding."""
+        return self if encoding is self.encoding else encoding.apply(self.cells)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -194,18 +226,11 @@ def join(blocks: Sequence[Block]) -> Matrix:
     return np.hstack(parts)
 
 
-def as_given(X: TableLike) -> TableLike:
-    """Return the table itself, in the container that it came in."""
+def for_user_code(X: TableLike) -> TableLike:
+    """Return a member's inputs for a scorer: a table of numbers becomes floats."""
     if not isinstance(X, Table):
         return X
-    return X.given if X.rows is None else take_rows(X.given, X.rows)
-
-
-def for_user_code(X: TableLike) -> TableLike:
-    """Return the table for a scorer: as floats, if it holds only numbers."""
-    if isinstance(X, Table) and X.encoding.is_numeric:
-        return read_cells(as_given(X)).numbers
-    return as_given(X)
+    return X.cells.numbers if X.encoding.is_numeric else X.original
 
 
 def encode_new(

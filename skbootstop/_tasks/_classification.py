@@ -16,11 +16,10 @@ from ..resampling import StratifiedBootstrap
 from ._losses import ErrorRate, LogLoss, Loss
 from ._outcomes import refuse_outcomes
 from ._scores import (
-    INTERCEPT,
-    SLOPE,
     Forecasts,
-    QuickScore,
+    Score,
     Share,
+    calibration_scores,
     logistic_intercept,
     logistic_slope,
     negated_mean,
@@ -200,23 +199,21 @@ class Classification(Task):
         chances = responses[:, np.arange(len(y)), loss.encode(y)]
         return likeliest_weights(chances, counts)
 
-    def quick_scores(self, loss: Loss) -> dict[str, QuickScore]:
-        scores: dict[str, QuickScore] = {
-            "neg_log_loss": negated_mean(LogLoss(self.classes)),
-            "accuracy": Share(self._decide),
-            SLOPE: partial(logistic_slope, self.shown),
-            INTERCEPT: partial(logistic_intercept, self.shown),
-        }
-        if len(self.classes) > 2:
-            return scores | {"roc_auc_ovr": roc_auc_ovr}
-        scores["roc_auc"] = roc_auc
-        if (positive := self.positive) is None:
-            return scores
+    def scores(self, loss: Loss) -> dict[str, Score]:
+        lines = (partial(f, self.shown) for f in (logistic_slope, logistic_intercept))
+        scores = calibration_scores(*lines)
+        log_loss = negated_mean(LogLoss(self.classes))
+        scores["neg_log_loss"] = Score("Log loss", log_loss, is_error=True)
+        auc = roc_auc if len(self.classes) == 2 else roc_auc_ovr
+        scores[auc.__name__] = Score("AUC", auc, needs="order")
+        rates = {"accuracy": Share(self._decide)}
+        if (positive := self.positive) is not None:
+            rates["sensitivity"] = rates["recall"] = Share(self._decide, positive)
+            rates["specificity"] = Share(self._decide, 1 - positive)
+            rates["precision"] = Share(self._decide, positive, by_prediction=True)
         return scores | {
-            "sensitivity": Share(self._decide, positive),
-            "recall": Share(self._decide, positive),
-            "specificity": Share(self._decide, 1 - positive),
-            "precision": Share(self._decide, positive, by_prediction=True),
+            name: Score(name.capitalize(), rate, needs="labels")
+            for name, rate in rates.items()
         }
 
     def get_scorer(self, scoring: Any) -> Any:
@@ -260,9 +257,9 @@ class Classification(Task):
         each = (f"{label} ({np.sum(y == label):,})" for label in self.classes)
         return f"The {len(y):,} rows fall into the classes {', '.join(each)}."
 
-    def summary_scorings(self) -> dict[str, str]:
+    def usual_scorings(self) -> list[str]:
         auc = "roc_auc" if len(self.classes) == 2 else "roc_auc_ovr"
-        return {"AUC": auc, "Log loss": "neg_log_loss", "Accuracy": "accuracy"}
+        return [auc, "neg_log_loss", "accuracy"]
 
     def scarce_rows(self, y: np.ndarray) -> np.ndarray:
         if len(self.classes) > 2:  # a mean over classes does not rest on one of them

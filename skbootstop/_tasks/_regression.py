@@ -11,9 +11,8 @@ from ..resampling import Bootstrap
 from ._losses import Loss, SquaredError
 from ._outcomes import USE_SURVIVAL, refuse_outcomes, warn_of_outcomes
 from ._scores import (
-    INTERCEPT,
-    SLOPE,
-    QuickScore,
+    Score,
+    calibration_scores,
     line_slope,
     mean_residual,
     negated_error,
@@ -97,18 +96,26 @@ class Regression(Task):
         errors = (responses - loss.encode(y)) * np.sqrt(factors)
         return np.array([least_squares_weights(errors, each) for each in counts])
 
-    def quick_scores(self, loss: Loss) -> dict[str, QuickScore]:
-        return {
-            "r2": r2,
-            "neg_mean_squared_error": negated_mean(SquaredError()),
-            "neg_root_mean_squared_error": negated_error(2),
-            "neg_mean_absolute_error": negated_error(1),
-            SLOPE: line_slope,
-            INTERCEPT: mean_residual,
+    def scores(self, loss: Loss) -> dict[str, Score]:
+        errors = {
+            "mean squared": negated_mean(SquaredError()),
+            "root mean squared": negated_error(2),
+            "mean absolute": negated_error(1),
         }
+        scores = {
+            f"neg_{kind.replace(' ', '_')}_error": Score(
+                f"{kind.capitalize()} error", compute, is_error=True
+            )
+            for kind, compute in errors.items()
+        }
+        return (
+            scores
+            | calibration_scores(line_slope, mean_residual)
+            | {"r2": Score("R2", r2)}
+        )
 
-    def summary_scorings(self) -> dict[str, str]:
-        return {"R2": "r2", "Root mean squared error": "neg_root_mean_squared_error"}
+    def usual_scorings(self) -> list[str]:
+        return ["r2", "neg_root_mean_squared_error"]
 
     def extreme_responses(self, y: np.ndarray) -> list[np.ndarray]:
         return [y.reshape(len(y), -1)]

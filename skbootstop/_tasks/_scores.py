@@ -7,16 +7,84 @@ each row. It returns a score for each weighting, or NaN where that is undefined.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
 
+from .._utils.typing import TableLike
 from ._losses import Loss
 
+SLOPE, INTERCEPT = "calibration_slope", "calibration_intercept"
+Scoring = str | Callable[..., float]
 QuickScore = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 _ROUNDING = 1e-12  # a spread below this share of the sum of squares is no spread
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """Responses and their targets. `rows` says where their inputs lie in `X`."""
+
+    response: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+    rows: np.ndarray
+    X: TableLike | None = None
+
+    def take(self, chosen: np.ndarray) -> "Predictions":
+        """Keep these entries, which may repeat."""
+        parts = self.response, self.y, self.weights, self.rows
+        response, y, weights, rows = (part[chosen] for part in parts)
+        return Predictions(response, y, weights, rows, self.X)
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """Greater is better, and NaN is a score left undefined."""
+
+    is_slow: ClassVar[bool] = False  # whether each weighting takes a call of its own
+
+    name: str  # for people
+    compute: Callable[..., Any]  # from responses, encoded targets and weightings
+    is_error: bool = False  # and so negated
+    needs: str = "values"  # of the responses, or only their "order" or their "labels"
+    is_calibration: bool = False  # it has an ideal value, and greater is not better
+    scoring: Scoring = ""  # as a user asks for it
+    loss: Any = None  # which encodes the targets
+
+    def __call__(self, sample: Predictions) -> float:
+        """Return the score of the whole sample."""
+        return float(self.repeated(sample, np.ones((1, len(sample.y)), dtype=int))[0])
+
+    def repeated(self, sample: Predictions, counts: np.ndarray) -> np.ndarray:
+        """Return a score for each row of `counts`, which repeats the entries."""
+        targets = self.loss.encode(sample.y)
+        return self.compute(sample.response, targets, counts * sample.weights)
+
+    def defined(self, sample: Predictions) -> float:
+        """Return the score of the whole sample, or say why there is none."""
+        if np.isnan(score := self(sample)):
+            raise ValueError(
+                f"scoring={self.scoring!r} is undefined on the scored rows. They are "
+                "too few, their targets or predictions are all the same, or they lack "
+                "a class, as when a class has only one row. Choose another scorer."
+            )
+        return score
+
+    def show(self, found: Any) -> tuple[float, float, float]:
+        """Return an evaluation's score and bounds, with an error as it is."""
+        if self.is_error:
+            return -found.score, -found.high, -found.low
+        return found.score, found.low, found.high
+
+
+def calibration_scores(slope: QuickScore, intercept: QuickScore) -> dict[str, Score]:
+    """Return a task's calibration slope and intercept, ideally 1 and 0, by name."""
+    return {
+        SLOPE: Score("Calibration slope", slope, is_calibration=True),
+        INTERCEPT: Score("Calibration intercept", intercept, is_calibration=True),
+    }
 
 
 def negated_mean(loss: Loss) -> QuickScore:
@@ -105,9 +173,6 @@ def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
     """Divide, with NaN where the denominator is not positive."""
     return numerator / np.where(denominator > 0, denominator, np.nan)
 
-
-# For these two, greater is not better: the ideal values are 1 and 0.
-SLOPE, INTERCEPT = "calibration_slope", "calibration_intercept"
 
 _LEAST_CHANCE = 1e-6  # a vote of 0 or 1 has no log odds
 _MAX_STEPS, _TOLERANCE, _RIDGE = 30, 1e-7, 1e-10

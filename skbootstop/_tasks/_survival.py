@@ -34,9 +34,9 @@ from ._censoring import (
     uno_concordance,
 )
 from ._losses import LEAST_PROBABILITY, Loss
-from ._outcomes import read_outcomes
+from ._outcomes import has_durations, read_outcomes
 from ._regression import Regression
-from ._scores import INTERCEPT, SLOPE, Forecasts, QuickScore
+from ._scores import Forecasts, QuickScore, Score, calibration_scores
 from ._task import Task
 
 _FEW_EVENTS = 10
@@ -100,6 +100,7 @@ class Survival(Task):
     horizons: np.ndarray  # the times of the Brier score
     # The Nelson-Aalen baseline flattens strong effects, which this stretches again.
     factor: float = 1.0
+    has_durations: bool = False  # whether y gave its times so, and not as numbers
 
     @staticmethod
     def read_targets(y: Any) -> np.ndarray:
@@ -125,6 +126,9 @@ class Survival(Task):
         times, shares = y["time"][None], weights / weights.sum()
         (last,) = weighted_quantile(times, shares, _LAST_HORIZON)
         return cls(breslow(y, shares), np.linspace(0, last, _N_HORIZONS))
+
+    def named(self, y: Any) -> Self:
+        return replace(super().named(y), has_durations=has_durations(y))
 
     def strata(self, y: np.ndarray) -> np.ndarray:
         return y["event"].astype(int)
@@ -229,28 +233,25 @@ class Survival(Task):
         loss = self.default_loss()
         return self.fit_mixture(response[None], y, counts[None], loss).item()
 
-    def quick_scores(self, loss: Loss) -> dict[str, QuickScore]:
+    def scores(self, loss: Loss) -> dict[str, Score]:
         assert isinstance(loss, HazardDeviance)
+        brier = partial(negated_brier_score, loss.baseline, self.horizons)
         return {
-            "concordance": concordance,
-            "uno_concordance": uno_concordance,
-            "neg_integrated_brier_score": partial(
-                negated_brier_score, loss.baseline, self.horizons
-            ),
-            SLOPE: cox_slope,
-            INTERCEPT: partial(log_excess, self.baseline),
-        }
+            "concordance": Score("Concordance", concordance, needs="order"),
+            "uno_concordance": Score("Uno concordance", uno_concordance, needs="order"),
+            "neg_integrated_brier_score": Score("Integrated Brier score", brier, True),
+        } | calibration_scores(cox_slope, partial(log_excess, self.baseline))
 
     def get_scorer(self, scoring: Any) -> Any:
         if not isinstance(scoring, str):
             return scoring
         loss = self.default_loss()
-        if scoring not in (scores := self.quick_scores(loss)):
+        if scoring not in (scores := self.scores(loss)):
             raise ValueError(
                 f"scoring={scoring!r} does not serve a censored outcome. Use 'loss', "
                 f"a callable, or one of {list(scores)}."
             )
-        return make_scorer(_Metric(scoring, scores[scoring], loss))
+        return make_scorer(_Metric(scoring, scores[scoring].compute, loss))
 
     def subject(self) -> str:
         return ""  # y's names are those of a time and a flag
@@ -262,11 +263,8 @@ class Survival(Task):
     def describe_targets(self, y: np.ndarray) -> str:
         return f"Of the {len(y):,} rows, {y['event'].sum():,} have an event."
 
-    def summary_scorings(self) -> dict[str, str]:
-        return {
-            "Concordance": "concordance",
-            "Integrated Brier score": "neg_integrated_brier_score",
-        }
+    def usual_scorings(self) -> list[str]:
+        return ["concordance", "neg_integrated_brier_score"]
 
     def extreme_responses(self, y: np.ndarray) -> list[np.ndarray]:
         turns = 2 * rankdata(y["time"]) - y["event"]

@@ -16,7 +16,7 @@ from .._utils.rows import column_names, is_frame
 from .._utils.typing import Learner, Params, TableLike
 from ..resampling import BasePlan
 from ._losses import Loss
-from ._scores import Forecasts, QuickScore
+from ._scores import Forecasts, Score
 
 
 class Misses(NamedTuple):
@@ -188,7 +188,7 @@ class Task:
 
     # Scores
 
-    def quick_scores(self, loss: Loss) -> dict[str, QuickScore]:
+    def scores(self, loss: Loss) -> dict[str, Score]:
         """Return, by name, the scores that need no scorer."""
         raise NotImplementedError
 
@@ -215,8 +215,8 @@ class Task:
         name = self.subject() or "y"
         return f"Over the {len(y):,} rows, {name} has a mean of {', '.join(each)}."
 
-    def summary_scorings(self) -> dict[str, str]:
-        """Return the usual scores: each one's name for people, and as a scorer."""
+    def usual_scorings(self) -> list[str]:
+        """Name the scores that a summary gives."""
         raise NotImplementedError
 
     def extreme_responses(self, y: np.ndarray) -> list[np.ndarray]:

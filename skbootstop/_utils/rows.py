@@ -20,6 +20,15 @@ def count_rows(table: Any) -> int:
     return table.shape[0] if hasattr(table, "shape") else len(table)
 
 
+def check_same_length(X: Any, y: np.ndarray, names: str) -> None:
+    """Refuse inputs and targets that do not pair up."""
+    if count_rows(X) != len(y):
+        raise ValueError(
+            f"{names} have inconsistent numbers of samples: {count_rows(X)} and "
+            f"{len(y)}."
+        )
+
+
 def distinct_rows(rows: np.ndarray) -> np.ndarray:
     """Return these positions sorted, each once."""
     # np.unique hashes, which is slow once its table outgrows the cache.

@@ -1,16 +1,9 @@
 """Early stopping by the bootstrap estimate of Hansen, Larsen & Fog (1997)."""
 
-from ._blends import (
-    BootstrapBlendClassifier,
-    BootstrapBlendRegressor,
-    BootstrapBlendSurvival,
-)
-from ._estimators import (
-    BootstrapEarlyStoppingClassifier,
-    BootstrapEarlyStoppingRegressor,
-)
+from ._classification import BootstrapBlendClassifier, BootstrapEarlyStoppingClassifier
+from ._regression import BootstrapBlendRegressor, BootstrapEarlyStoppingRegressor
 from ._search import BootstrapSearchCV
-from ._survival import BootstrapEarlyStoppingSurvival
+from ._survival import BootstrapBlendSurvival, BootstrapEarlyStoppingSurvival
 
 __all__ = [
     "BootstrapBlendClassifier",

@@ -1,36 +1,146 @@
-"""What every bootstrap ensemble does in a fit and keeps of it, whatever it trains."""
+"""What every bootstrap ensemble does in a fit: it reads its rows, draws and keeps."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, ClassVar
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import MetaEstimatorMixin
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from .._oob._dependence import Dependence
+from .._engine._trainer import DivergenceError, MemberData, Trainer, parts_of
+from .._learners import StackTrainer
 from .._oob._record import Dataset, OutOfBag
 from .._oob._resamples import Draw, draw_resamples
-from .._tables import Encoding, Table, TrainingDistribution, encode_new, read_cells
-from .._tasks import Task
-from .._utils.notices import hold_notices
-from .._utils.rows import (
-    check_weights,
-    encode_groups,
-    find_shared_rows,
-    fingerprint,
-    refuse_lazy,
+from .._tables import (
+    Encoding,
+    Reader,
+    Table,
+    encode_new,
+    fit_distribution,
+    read_cells,
+    validate_table,
 )
-from .._utils.typing import Params, TableLike
+from .._tables._imputation import TrainingDistribution
+from .._tasks import Task
+from .._utils.notices import hold_notices, silenced
+from .._utils.numbers import one_blas_thread
+from .._utils.rows import check_same_length, check_weights, encode_groups, refuse_lazy
+from .._utils.typing import Learner, Params, TableLike
 from .._utils.validation import Stored, warn_of_index
-from ..resampling import label_periods
-from ._members import Members
-from ._new_rows import NOT_STORED, as_remembered
-from ._summary import describe_notices, describe_rows, describe_scores, wrap_lines
+from ._fit import Fit, wrap_lines
 
-Ask = Callable[[Members, TableLike], np.ndarray]
+# Parameters of boosters that pick out columns of the table that they are given.
+_BY_COLUMN = (
+    "categorical_feature",
+    "categorical_features",
+    "feature_types",
+    "interaction_constraints",
+    "interaction_cst",
+    "monotone_constraints",
+    "monotonic_cst",
+)
+
+
+class Family(NamedTuple):
+    """The wrapper and the default learners of one kind of outcome."""
+
+    wrapper: Any
+    network: Callable[..., Learner]
+    linear: Callable[..., Learner]
+    kernel: Callable[..., Learner]
+    skewed_kernel: Callable[..., Learner] | None = None  # for prices and counts
+
+
+class Source:
+    """The user's rows, read once, and encoded once for each rule of the learners."""
+
+    def __init__(self, given: Dataset, task: Task, wild_cells: str = "missing") -> None:
+        self.given, self.task = given, task
+        self.wild_cells = wild_cells  # for a learner that has no rule of its own
+        self._tables: dict[str, Table] = {}
+
+    def encode(self, wild_cells: str, categorical_features: Any) -> Table:
+        """Return the table encoded by this rule."""
+        rule = repr((wild_cells, np.asarray(categorical_features, object).tolist()))
+        if rule not in self._tables:
+            table, fences = self.given.X, wild_cells == "missing"
+            # No encoding takes an image, though `Table.cells` would flatten it.
+            is_flat = getattr(table.given, "ndim", 2) == 2
+            cells = table.cells if is_flat else read_cells(table.given)
+            self._tables[rule] = encode_new(
+                cells, self.given.weights, fences, categorical_features, self.given.y
+            )
+        return self._tables[rule]
+
+    def encoded(self, table: Table) -> Table | str:
+        """Encode the rows of a base that reads X itself too, or say why that fails."""
+        return table if table.encoding.readers else self._reference
+
+    @cached_property
+    def _reference(self) -> Table | str:
+        given = self.given
+        try:
+            with hold_notices():
+                return encode_new(given.X.cells, given.weights, False, None, given.y)
+        except (TypeError, ValueError) as error:
+            cause = str(error).splitlines()[0].rstrip(":")
+            return f"The training inputs cannot be read as a table. {cause}"
+
+    def is_raw(self) -> bool:
+        """Tell whether it is a table with text, dates or gaps."""
+        with suppress(TypeError, ValueError):
+            cells = self.given.X.cells
+            return bool(
+                cells.texts or cells.time_kinds or np.isnan(cells.numbers.sum())
+            )
+        return False
+
+    def fit_reader(
+        self, trainer: Trainer, labelled: Any, params: Params
+    ) -> tuple[Reader, Table]:
+        """Find how a learner's members can take X; `labelled` are its categories."""
+        base = inner = trainer.estimator
+        while isinstance(inner, TransformedTargetRegressor):
+            inner = inner.regressor
+        if StackTrainer.handles(inner):
+            labelled = inner.categorical_features if labelled is None else labelled
+            table = self.encode(inner.wild_cells, labelled)
+            return Reader(table.encoding), table
+        if labelled is None or has_pipeline(base):
+            reader = Reader(checks=trainer.array_checks(self.given.X.given))
+            if self._can_take(reader, trainer, params):
+                return reader, self.given.X
+        table = self.encode(self.wild_cells, labelled)
+        _check_unmoved(base, table.encoding)
+        return Reader(table.encoding, fit_scaler(table, self.given.weights)), table
+
+    def _can_take(self, reader: Reader, trainer: Trainer, params: Params) -> bool:
+        given, is_piped = self.given, has_pipeline(trainer.estimator)
+        try:
+            X = reader.for_members(given.X)
+        except (TypeError, ValueError):
+            if is_piped or not self.is_raw():
+                raise
+            return False
+        if reader.checks is not None or is_piped or not self.is_raw():
+            return True
+        # Try one step, since only a library knows what it takes of a raw frame.
+        y, params = self.task.working_targets(given.y, given.weights, params)
+        data = MemberData(X, y, params, np.flatnonzero(given.weights), ())
+        with hold_notices(), silenced():
+            try:
+                list(trainer.start([0]).run([data], 1))
+            except (TypeError, ValueError) as error:
+                return isinstance(error, DivergenceError)
+        return True
 
 
 class BaseEnsemble(MetaEstimatorMixin, Stored):
@@ -41,16 +151,7 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
         "sample_weight": True,
     }
     _task_kind: ClassVar[type[Task]]
-    _array_checks: Params | None = None  # how to clean X, if it is not encoded
-    _encoding: Encoding | None = None  # unless the members get X as it is
-    _scaler: StandardScaler | None = None  # if they get the encoded table's matrix
-    _memory: TrainingDistribution | str = (
-        NOT_STORED  # of the training table, or why there is none
-    )
-    _dependence: Dependence | None = None  # among the rows, if the fit found any
-    _fingerprints: np.ndarray | None = None  # by which training rows are recognised
-    categorical_features: Any = None  # for an older model, or subclass, that lacks it
-    _notices: tuple[str, ...] | None = None  # the fit's warnings; format 1 kept none
+    _fit: Fit
 
     def summary(self) -> str:
         """Describe the fit in a few lines, to print or to paste into a report.
@@ -62,181 +163,171 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
             intervals beside a constant model's, and any warning that the fit gave.
         """
         check_is_fitted(self, "oob_score_")
-        scoring = getattr(self, "scoring", "loss")
-        rows = describe_rows(self._out_of_bag, getattr(self, "n_features_in_", None))
-        names = getattr(self, "feature_names_in_", None)
+        fit, n_columns = self._fit, getattr(self, "n_features_in_", None)
+        ending = "these warnings:" if fit.notices else "no warnings."
         return wrap_lines(
             [
-                f"{type(self).__name__} was fitted on {rows}.",
-                self._task.describe_subject(),
-                *(self._encoding.describe(names) if self._encoding else ()),
-                *describe_dependence(self),
+                f"{type(self).__name__} was fitted on {fit.describe_rows(n_columns)}.",
+                fit.record.task.describe_subject(),
+                *(fit.reader.encoding.describe() if fit.reader.encoding else ()),
+                *fit.describe_dependence(),
                 *self._describe(),
-                *describe_scores(self._out_of_bag, self.oob_score_, scoring),
-                *describe_notices(self._notices),
+                *fit.describe_scores(getattr(self, "scoring", "loss")),
+                f"The fit gave {ending}",
+                *(f"- {notice}" for notice in fit.notices),
             ]
         )
+
+    # What depends on the kind of outcome
+
+    @staticmethod
+    def _family() -> Family:
+        raise NotImplementedError
+
+    def _read_targets(self, y: ArrayLike) -> np.ndarray:
+        return self._task_kind.read_targets(y)
+
+    def _rescale(self, record: OutOfBag) -> OutOfBag:
+        """Return one path's record, on the scale on which that path predicts."""
+        return record
+
+    def _finish(self, fit: Fit, table: Table | None) -> Fit:
+        """Add what the outcome learns from the record. A blend's path has no table."""
+        return fit
+
+    def _adopt(self, fit: Fit) -> None:
+        """Keep a fit, and set the attributes that follow from it."""
+        self._fit, self.oob_counts_ = fit, fit.record.counts()
+        self.estimators_samples_ = fit.paths[0].samples
+
+    # The steps of a fit
 
     def _describe(self) -> list[str]:
         """Say what was trained, and where it stopped."""
         raise NotImplementedError
 
-    @property
-    def _task(self) -> Task:
-        return self._out_of_bag.task
+    def _read_rows(
+        self, X: TableLike, y: Any, groups: ArrayLike | None, params: Params
+    ) -> Source:
+        """Check all that `fit` is given, but for the cells of X."""
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is "
+                "None."
+            )
+        refuse_lazy(X)
+        warn_of_index(X, y=y, groups=groups, sample_weight=params.get("sample_weight"))
+        targets = self._read_targets(y)
+        encode_groups(groups, len(targets))
+        weights = check_weights(params.get("sample_weight"), len(targets))
+        if (n_rows := np.count_nonzero(weights)) < 2:
+            raise ValueError(
+                "Early stopping needs at least 2 rows of positive weight, one to train "
+                f"on and one to leave out; got {n_rows} sample."
+            )
+        task = self._task_kind.learn(targets[weights > 0], weights[weights > 0])
+        task.check_targets(targets, weights, "y")
+        table = Table.as_given(X)
+        validate_table(self, table.given, reset=True, skip_check_array=True)
+        check_same_length(table, targets, "X and y")
+        given = Dataset(table, targets, weights, groups, {})
+        return Source(given, task.named(y), getattr(self, "wild_cells", "missing"))
 
-    def _read_targets(self, y: ArrayLike) -> np.ndarray:
-        return self._task_kind.read_targets(y)
+    def _draw(
+        self, source: Source, table: Table, criteria: Iterable[str], **options: Any
+    ) -> Draw:
+        """Draw the resamples that the parameters, and the rows, call for."""
+        encoded = source.encoded(table)
+        return draw_resamples(
+            replace(source.given, X=table),
+            None if isinstance(encoded, str) else encoded,
+            source.task,
+            self.resampling,
+            self.n_estimators,
+            self.random_state,
+            takes_blocks="hansen" not in criteria,
+            **options,
+        )
 
-    def _keep_out_of_bag(self, record: OutOfBag, given: Dataset) -> None:
-        """Store the record; each task adds the attributes that follow from it."""
-        self._out_of_bag = record
-        self.oob_counts_ = record.counts()
+    def _keep(self, fit: Fit, source: Source, table: Table) -> None:
+        """Complete a fit whose reader knows its training rows, and adopt it."""
+        kept = np.flatnonzero(source.given.weights)
+        known = source.encoded(table)
+        if not isinstance(known, str):
+            known = known if len(kept) == len(known) else known[kept]
+            found: Any = fit.fingerprint(known, source.given.y[kept])
+            fit = replace(fit, fingerprints=np.sort(found))
+        self._adopt(self._finish(fit, table))
 
-    def _mix(self, X: TableLike, ask: Ask) -> np.ndarray:
-        """Put a question to each path's members, and weigh the answers."""
-        raise NotImplementedError
+    @contextmanager
+    def _fitting(self) -> Iterator[None]:
+        """Keep the warnings of a fit, for its summary."""
+        with hold_notices(passing_on=True) as notices, one_blas_thread():
+            yield
+        self._fit = replace(self._fit, notices=tuple(map(str, notices)))
 
-    def _respond(self, X: TableLike, ask: Ask = Members.respond) -> np.ndarray:
-        """Return the response to checked inputs, with their cells as they stand.
-
-        With `Members.ask_both`, the members' responses follow it in each row.
-        """
-        return self._mix(X, ask)
-
-    def _upgrade(self, state: Params, written: int) -> None:
-        if written < 3 and "oob_counts_" in state:
-            state["_out_of_bag"] = self._upgrade_record(state, written)
-
-    def _upgrade_record(self, state: Params, written: int) -> OutOfBag:
-        """Format 2 kept no task; format 1 no targets, units or members' responses."""
-        raise NotImplementedError
+    def _read_new(self, X: TableLike) -> Table:
+        check_is_fitted(self)
+        return self._fit.reader.read_new(self, X)
 
 
 def out_of_bag_of(model: BaseEnsemble) -> OutOfBag:
-    """Return a fitted ensemble's record, for other packages to read."""
-    return model._out_of_bag
+    """Return a fitted ensemble's record."""
+    return model._fit.record
 
 
-def read_rows(
-    model: BaseEnsemble,
-    X: TableLike,
-    y: ArrayLike,
-    groups: ArrayLike | None,
-    params: Params,
-) -> tuple[Dataset, Task]:
-    """Return all rows, with all but X checked, and the task that they set."""
-    if y is None:
-        raise ValueError(
-            f"{type(model).__name__} requires y to be passed, but the target y is None."
-        )
-    refuse_lazy(X)
-    warn_of_index(X, y=y, groups=groups, sample_weight=params.get("sample_weight"))
-    given, y = y, model._read_targets(y)
-    encode_groups(groups, len(y))
-    weights = check_weights(params.get("sample_weight"), len(y))
-    if (n_rows := np.count_nonzero(weights)) < 2:
-        raise ValueError(
-            "Early stopping needs at least 2 rows of positive weight, one to train on "
-            f"and one to leave out; got {n_rows} sample."
-        )
-    task = model._task_kind.learn(y[weights > 0], weights[weights > 0]).named(given)
-    task.check_targets(y, weights, "y")
-    return Dataset(X, y, weights, groups, {}), task
+def learn_distribution(
+    source: Source, table: Table, record: OutOfBag, members: Iterable[Learner]
+) -> TrainingDistribution | str:
+    """Sum up the training rows for a reader, or say why that cannot be done."""
+    encoded = source.encoded(table)
+    if isinstance(encoded, str):
+        return encoded
+    rows, guide = np.flatnonzero(record.weights), record.mean_response()[:, -1]
+    guide = np.nan_to_num(guide, nan=np.nanmean(guide))
+    names = list(encoded.encoding.names)
+    is_used = np.any([_find_used(member, names) for member in members], axis=0)
+    encoded = encoded if len(rows) == len(encoded) else encoded[rows]
+    return fit_distribution(encoded, record.units[rows], guide[rows], is_used)
 
 
-def draw_for(
-    model: BaseEnsemble,
-    rows: Dataset,
-    task: Task,
-    criteria: Iterable[str] | None = None,
-    **options: Any,
-) -> Draw:
-    """Draw the resamples that a model's parameters, and its rows, call for."""
-    encoded = rows.X if isinstance(rows.X, Table) else None
-    if encoded is None and rows.groups is None:
-        # The base reads the table in its own way, and may take what no encoding does.
-        with hold_notices(), suppress(TypeError, ValueError):
-            encoded = encode_new(read_cells(rows.X), rows.weights, False, None, rows.y)
-    takes_blocks = "hansen" not in (criteria or [model.criterion])
-    plan = model.resampling, model.n_estimators, model.random_state, takes_blocks
-    draw = draw_resamples(rows, encoded, task, *plan, **options)
-    model._dependence = draw.dependence
-    return draw
+def fit_scaler(table: Table, weights: np.ndarray) -> StandardScaler:
+    """Days since 1970 beside indicators would throw any gradient learner off."""
+    scaler = StandardScaler(with_mean=not sparse.issparse(table.matrix))
+    return scaler.set_output(transform="default").fit(table.matrix[weights > 0])
 
 
-@contextmanager
-def keep_notices(model: BaseEnsemble, passing_on: bool) -> Iterator[list[Warning]]:
-    """Collect the warnings of a fit, for the model's summary."""
-    with hold_notices(passing_on) as notices:
-        yield notices
-    model._notices = tuple(map(str, notices))
+def has_pipeline(base: Learner) -> bool:
+    """Tell whether a base has its own steps to prepare the table."""
+    return any(isinstance(part, Pipeline) for part in parts_of(base))
 
 
-def describe_dependence(model: BaseEnsemble) -> list[str]:
-    """Say so if the fit chose to keep some rows together."""
-    if (found := model._dependence) is None:
-        return []
-    units, new = "each set of them as one group", "new inputs"
-    if found.date_column is not None:
-        units, new = "blocks of consecutive dates", "dates between the blocks"
-    return [
-        f"{found.finding}, so it draws {units}. The scores hold for {new}. To draw "
-        "otherwise, pass groups or resampling."
-    ]
+def _check_unmoved(base: Learner, encoding: Encoding) -> None:
+    if np.array_equal(encoding.sources(), np.arange(encoding.n_columns)):
+        return
+    for name, value in base.get_params().items():
+        is_set = value is not None and str(value) != "from_dtype"
+        if is_set and name.rpartition("__")[2] in _BY_COLUMN:
+            raise ValueError(
+                f"The base cannot take X as it is, and its {name} would point at other "
+                "columns once X is encoded. Encode X in a Pipeline, and pass that as "
+                "the estimator."
+            )
 
 
-def label_dependent_rows(model: BaseEnsemble, X: TableLike) -> np.ndarray | None:
-    """Number a cohort's units by the dependence that the fit found, if it found any."""
-    if (found := model._dependence) is None or isinstance(model._memory, str):
-        return None
-    with hold_notices():
-        labels = found.label(as_remembered(model._memory, X))
-    return labels if found.date_column is None else label_periods(labels)
-
-
-def find_training_rows(
-    model: BaseEnsemble, X: TableLike, y: np.ndarray
-) -> np.ndarray | None:
-    """Return a cohort's training rows, if more than by chance; None if unknown."""
-    known, found = model._fingerprints, _fingerprint(model, X, y)
-    if known is None or found is None:
-        return None
-    return find_shared_rows(known, found)
-
-
-def _fingerprint(model: BaseEnsemble, X: TableLike, y: np.ndarray) -> np.ndarray | None:
-    """Return a number for each row and its target, if X can be read as a table."""
-    if isinstance(memory := model._memory, str):
-        return None
-    targets = model._out_of_bag.loss.encode(y).reshape(len(y), -1)
-    with hold_notices(), suppress(TypeError, ValueError):
-        return fingerprint(as_remembered(memory, X).matrix, targets)
-    return None
-
-
-def keep_fingerprints(model: BaseEnsemble, rows: Dataset) -> None:
-    """Let a model recognise its training rows. Sorted, they name no row."""
-    rows = rows.take(np.flatnonzero(rows.weights))
-    found = _fingerprint(model, rows.X, rows.y)
-    model._fingerprints = None if found is None else np.sort(found)
-
-
-def keep_memory(model: BaseEnsemble, memory: TrainingDistribution | str) -> None:
-    """Let a blend's path judge and complete rows on its own too."""
-    model._memory = memory
-
-
-def describe_training(model: BaseEnsemble) -> list[str]:
-    """Return the summary's lines on what was trained, and where it stopped."""
-    return model._describe()
-
-
-def notices_of(model: BaseEnsemble) -> tuple[str, ...] | None:
-    """Return the warnings of a model's fit, if it kept them."""
-    return model._notices
-
-
-def memory_of(model: BaseEnsemble) -> TrainingDistribution | str:
-    """Return what a fitted model knows of its training table, or why it does not."""
-    return model._memory
+def _find_used(member: Learner, names: list[Any]) -> np.ndarray:
+    """Tell which columns a Pipeline's first step does not drop."""
+    is_used = np.ones(len(names), bool)
+    while isinstance(member, Pipeline):
+        member = member[0]
+    if isinstance(member, ColumnTransformer):
+        for _, step, columns in member.transformers_:
+            if step == "drop" and isinstance(columns, Collection):
+                # Names or positions; a mask or a slice is rare, and keeps its columns.
+                with silenced():  # scikit-learn 1.6 warns that they will become names
+                    keys = np.ravel(np.array(columns))
+                if keys.dtype.kind in "iu":
+                    is_used[keys] = False
+                elif keys.dtype != bool:
+                    is_used &= ~np.isin(np.array(names, object), keys)
+    return is_used

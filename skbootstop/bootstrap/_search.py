@@ -32,9 +32,8 @@ from .._utils.numbers import SEED_LIMIT
 from .._utils.typing import Learner, Params, TableLike
 from .._utils.validation import Stored, atomic_fit, check_jobs
 from ..exceptions import FewRowsWarning
-from ._ensemble import out_of_bag_of
-from ._summary import wrap_lines
-from ._wrapper import BaseBootstrapEarlyStopping, base_of
+from ._fit import wrap_lines
+from ._wrapper import BaseBootstrapEarlyStopping
 
 _SHARED_PARAMS = ("criterion", "random_state", "resampling", "scoring")
 _MAX_CANDIDATES = 100_000  # hours of fitting, and more than any small table can rank
@@ -110,7 +109,7 @@ class BootstrapSearchCV(MetaEstimatorMixin, Stored):
     {'estimator__alpha': 1}
     """
 
-    _notices: tuple[str, ...] = ()  # the warnings that are not the winner's
+    _notices: tuple[str, ...]  # the warnings that are not the winner's
 
     def __init__(
         self,
@@ -270,7 +269,7 @@ class BootstrapSearchCV(MetaEstimatorMixin, Stored):
         best, params = self.best_estimator_, self._route("score", params)
         if best.scoring == "loss":
             return best.score(X, y, **params)
-        return out_of_bag_of(best).task.get_scorer(best.scoring)(best, X, y, **params)
+        return best._fit.record.task.get_scorer(best.scoring)(best, X, y, **params)
 
     def summary(self) -> str:
         """Describe the search and its winner in a few lines.
@@ -344,7 +343,7 @@ class BootstrapSearchCV(MetaEstimatorMixin, Stored):
         candidates = [
             clone(template).set_params(**clone(point, safe=False)) for point in grid
         ]
-        kinds = {hasattr(base_of(each), "predict_proba") for each in candidates}
+        kinds = {hasattr(each._base(), "predict_proba") for each in candidates}
         if is_classifier(template) and template.scoring == "loss" and len(kinds) > 1:
             raise ValueError(
                 "Only some candidates have predict_proba, so scoring='loss' would "

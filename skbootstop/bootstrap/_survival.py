@@ -1,27 +1,31 @@
-"""What an ensemble offers when its targets are times to an event; their wrapper."""
+"""The wrapper and the blend for targets that are times to an event."""
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, cast
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.utils import Tags
 
-from .._oob._record import Dataset, OutOfBag
+from .._oob._record import OutOfBag
+from .._tables import Table
 from .._tasks import Survival
 from .._tasks._censoring import StepFunction, breslow, concordance, survival_curves
-from .._tasks._outcomes import has_durations, read_outcomes, read_times
+from .._tasks._outcomes import read_outcomes, read_times
 from .._utils.notices import notify, warn
-from .._utils.rows import check_weights, take_rows
-from .._utils.typing import TableLike, borrows_docs
+from .._utils.rows import check_same_length, check_weights
+from .._utils.typing import Learner, TableLike, borrows_docs
 from ..neural import FeedForwardRegressor
-from ._answers import ask_over_draws, respond, rows_to_predict
-from ._ensemble import BaseEnsemble
-from ._estimators import BootstrapEarlyStoppingRegressor
-from ._inputs import check_same_length
-from ._members import Members
+from ..paths import (
+    KernelPathRegressor,
+    LinearPathRegressor,
+)
+from ._blend import BaseBlend
+from ._ensemble import BaseEnsemble, Family, Source
+from ._fit import Fit
+from ._regression import BootstrapBlendRegressor, BootstrapEarlyStoppingRegressor
 from ._wrapper import BaseBootstrapEarlyStopping
 
 
@@ -36,8 +40,6 @@ class EnsembleSurvival(BaseEnsemble):
     """Predicts log hazards and survival curves."""
 
     _task_kind = Survival
-    _task: Survival
-    _has_durations = False  # a path of a blend is handed its times in days
 
     def predict(self, X: TableLike) -> np.ndarray:
         """Predict the log of the relative hazard. Higher means a sooner event.
@@ -52,7 +54,8 @@ class EnsembleSurvival(BaseEnsemble):
         ndarray of shape (n_samples,)
             The difference of two rows is the log of their hazard ratio.
         """
-        return respond(self, rows_to_predict(self, X))[:, 0]
+        table = self._read_new(X)
+        return self._fit.respond(table)[:, 0]
 
     @borrows_docs(predict)
     def predict_survival(self, X: TableLike, times: ArrayLike) -> np.ndarray:
@@ -70,13 +73,14 @@ class EnsembleSurvival(BaseEnsemble):
         ndarray of shape (n_samples, n_times)
             The chances.
         """
-        X = rows_to_predict(self, X)
-        times = _check_times(times, self.unique_times_[-1], self._has_durations)
+        table, fit = self._read_new(X), self._fit
+        task = cast(Survival, fit.record.task)
+        times = _check_times(times, self.unique_times_[-1], task.has_durations)
         if times.ndim > 1:
             raise ValueError(f"times must be a vector; got shape {times.shape}.")
-        baseline = self._task.baseline(times.ravel())
-        return ask_over_draws(
-            self, X, lambda rows: survival_curves(baseline, respond(self, rows)[:, 0])
+        baseline = task.baseline(times.ravel())
+        return fit.reader.over_draws(
+            table, lambda rows: survival_curves(baseline, fit.respond_as_is(rows)[:, 0])
         )
 
     @borrows_docs(predict)
@@ -127,7 +131,7 @@ class EnsembleSurvival(BaseEnsemble):
     def _concordance(
         self, response: np.ndarray, y: np.ndarray, weights: np.ndarray
     ) -> float:
-        targets, weights = self._out_of_bag.loss.encode(y), weights / weights.max()
+        targets, weights = self._fit.record.loss.encode(y), weights / weights.max()
         (score,) = concordance(response, targets, weights[None])
         if np.isnan(score):
             notify(
@@ -138,26 +142,38 @@ class EnsembleSurvival(BaseEnsemble):
             )
         return float(score)
 
-    def _read_targets(self, y: ArrayLike) -> np.ndarray:
-        outcomes = read_outcomes(y)
-        self._has_durations = has_durations(y)
-        return outcomes
+    @staticmethod
+    def _family() -> Family:
+        learners = FeedForwardRegressor, LinearPathRegressor, KernelPathRegressor
+        network, linear, kernel = (partial(each, loss="poisson") for each in learners)
+        return Family(BootstrapEarlyStoppingSurvival, network, linear, kernel)
 
-    def _keep_out_of_bag(self, record: OutOfBag, given: Dataset) -> None:
-        """Add Breslow's baseline, from risks that did not see their own outcomes."""
-        super()._keep_out_of_bag(record, given)
-        response, kept = record.mean_response(), given.weights > 0
-        self.oob_prediction_, tested = response[:, 0].copy(), self.oob_counts_ > 0
-        y, weights = given.y, given.weights
-        self.oob_score_ = self._concordance(
-            response[tested], y[tested], weights[tested]
+    def _rescale(self, record: OutOfBag) -> OutOfBag:
+        """Stretch the log hazards as far as the out-of-bag rows bear out."""
+        task, rows = cast(Survival, record.task), np.flatnonzero(record.counts())
+        factor = task.fit_factor(
+            record.mean_response()[rows], record.y[rows], record.weights[rows]
         )
-        if len(rest := np.flatnonzero(kept & ~tested)):
-            response[rest] = self._mix(take_rows(given.X, rest), Members.respond)
-        baseline = breslow(y[kept], weights[kept], response[kept, 0])
-        task = replace(self._task, baseline=baseline)
-        self._out_of_bag = replace(record, task=task, loss=task.default_loss())
-        self.unique_times_ = baseline.x
+        stretched = [factor * each for each in record.responses]
+        return replace(record, responses=stretched, task=replace(task, factor=factor))
+
+    def _finish(self, fit: Fit, table: Table | None) -> Fit:
+        """Add Breslow's baseline, from risks that did not see their own outcomes."""
+        record, kept = fit.record, fit.record.weights > 0
+        response = record.mean_response()
+        if len(rest := np.flatnonzero(kept & (record.counts() == 0))):
+            response[rest] = 0 if table is None else fit.respond_as_is(table[rest])
+        baseline = breslow(record.y[kept], record.weights[kept], response[kept, 0])
+        task = replace(cast(Survival, record.task), baseline=baseline)
+        return replace(fit, record=replace(record, task=task, loss=task.default_loss()))
+
+    def _adopt(self, fit: Fit) -> None:
+        super()._adopt(fit)
+        record, tested = fit.record, self.oob_counts_ > 0
+        response, weights = record.mean_response(), record.weights[tested]
+        self.oob_prediction_ = response[:, 0]
+        self.oob_score_ = self._concordance(response[tested], record.y[tested], weights)
+        self.unique_times_ = cast(Survival, record.task).baseline.x
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -216,19 +232,59 @@ class BootstrapEarlyStoppingSurvival(EnsembleSurvival, BaseBootstrapEarlyStoppin
     (True, (3, 2))
     """
 
-    _default_base: ClassVar[Any] = staticmethod(
-        partial(FeedForwardRegressor, loss="poisson")
-    )
 
-    def _keep_out_of_bag(self, record: OutOfBag, given: Dataset) -> None:
-        """Stretch the log hazards as far as the out-of-bag rows bear out."""
-        task, rows = cast(Survival, record.task), np.flatnonzero(record.counts())
-        factor = task.fit_factor(
-            record.mean_response()[rows], given.y[rows], given.weights[rows]
-        )
-        stretched = [factor * each for each in record.responses]
-        task = replace(task, factor=factor)
-        super()._keep_out_of_bag(replace(record, responses=stretched, task=task), given)
+@borrows_docs(BootstrapBlendRegressor, BootstrapEarlyStoppingSurvival)
+class BootstrapBlendSurvival(EnsembleSurvival, BaseBlend):
+    """Train several models of the hazard on the same resamples, and weigh them.
+
+    It works as :class:`BootstrapBlendRegressor` does, and sums log hazards. y is a
+    structured array or a frame of an event flag and a time. See :ref:`survival`.
+
+    Parameters
+    ----------
+    estimators : list of (str, estimator), default=None
+        The learners, by name: any base that :class:`BootstrapEarlyStoppingSurvival`
+        takes, or such a wrapper, to set its ``max_iter`` and the like. None is the
+        network, the linear path and, on up to 5,000 rows, kernel paths. A kernel
+        keeps the training rows in the fitted model.
+    %(n_estimators)s
+    resampling : splitter or iterable of (train, test) indices, default=None
+        The members' rows. None is the bootstrap stratified by the event, or the group
+        bootstrap when :meth:`fit` is given groups. A splitter gets the flags as y.
+    %(wild_cells categorical_features n_jobs random_state verbose)s
+
+    Attributes
+    ----------
+    %(named_estimators_ estimators_samples_ unique_times_)s
+    weights_ : Bunch
+        Each path's weight in the log hazard, by name. They need not sum to 1.
+    oob_prediction_ : ndarray of shape (n_samples,)
+        Each row's log hazard by members and weights that did not see it; NaN if no
+        member left it out.
+    oob_score_ : float
+        Their concordance.
+    %(oob_counts_ n_features_in_ feature_names_in_)s
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skbootstop import BootstrapBlendSurvival
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(200, 3))
+    >>> time = rng.exponential(np.exp(-X[:, 0]))
+    >>> y = np.rec.fromarrays([time < 2, np.minimum(time, 2)], names="event,time")
+    >>> BootstrapBlendSurvival(random_state=0).fit(X, y).oob_score_ > 0.65
+    True
+    """
+
+    def _default_learners(self, source: Source) -> list[tuple[str, Learner]]:
+        """Stop the paths as a whole: on noisy times, one member would stop too soon."""
+        wrappers = dict(super()._default_learners(source))
+        for wrapper in wrappers.values():
+            wrapper.criterion = "ensemble"
+        # Past its least, the deviance of a hazard only climbs.
+        wrappers["network"].n_iter_no_change = 2
+        return list(wrappers.items())
 
 
 def _check_times(given: ArrayLike, last: float, takes_durations: bool) -> np.ndarray:

@@ -1,21 +1,28 @@
 """The wrapper of one learner: its parameters, and its path as attributes."""
 
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, clone
+from sklearn import get_config
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
-from sklearn.utils.metadata_routing import MetadataRouter
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+    process_routing,
+)
 
 from .._engine._criteria import CRITERIA
-from .._engine._path import Settings, StoppedPath, train_path
-from .._engine._trainer import Trainer, make_trainer, tags_of
+from .._engine._path import Job, Settings, train_path
+from .._engine._trainer import Trainer, make_trainer, share_requests, tags_of
 from .._oob._record import Dataset, warn_of_influence, warn_of_tiny_weights
-from .._oob._scorers import Scoring
 from .._tasks import Task
-from .._utils.numbers import one_blas_thread
+from .._tasks._scores import Scoring
+from .._utils.rows import check_same_length
 from .._utils.typing import Learner, Params, Resampling, Seed, TableLike
 from .._utils.validation import (
     atomic_fit,
@@ -26,41 +33,12 @@ from .._utils.validation import (
     check_real,
 )
 from ..training._composite import check_inner_learner
-from ._ensemble import (
-    Ask,
-    BaseEnsemble,
-    draw_for,
-    keep_fingerprints,
-    keep_notices,
-    read_rows,
-)
-from ._inputs import (
-    Source,
-    check_inputs,
-    check_same_length,
-    for_members,
-    has_pipeline,
-    learn_inputs,
-)
-from ._members import Members
-from ._new_rows import remember_rows
-from ._routing import check_routes_weights, make_router, route_to_base
-
-
-class Job(NamedTuple):
-    """What a wrapper asks for, with the user's rows."""
-
-    rows: Dataset  # checked or encoded
-    for_members: Dataset
-    learner: Learner
-    task: Task
-    settings: Settings
+from ._ensemble import BaseEnsemble, Source, has_pipeline, learn_distribution
+from ._fit import Fit, describe_stop
 
 
 class BaseBootstrapEarlyStopping(BaseEnsemble):
     """Wraps one learner: trains its path, and keeps the result as attributes."""
-
-    _default_base: ClassVar[type[BaseEstimator]]
 
     def __init__(
         self,
@@ -127,27 +105,31 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         self
             The fitted estimator.
         """
-        with keep_notices(self, passing_on=True), one_blas_thread():
-            given, task = read_rows(self, X, y, groups, params)
-            job = make_job(self, Source(given), task, params)
-            if self.categorical_features is not None and self._encoding is None:
+        with self._fitting():
+            source = self._read_rows(X, y, groups, params)
+            job = self._make_job(source, params)
+            reader, table = job.reader, job.rows.X
+            if self.categorical_features is not None and reader.encoding is None:
                 raise ValueError(
                     "categorical_features has no effect on a Pipeline, which gets X as "
                     "it is. Encode those columns in the Pipeline."
                 )
             test = self._check_test(X_test, y_test, job)
-            draw = draw_for(self, job.rows, task)
-            path = train_path(
-                job.for_members, draw, job.learner, task, job.settings, test
+            draw = self._draw(source, table, [self.criterion])
+            path, unit_losses = train_path(job, draw, test)
+            follows_loss = self.scoring == "loss" and self.criterion == "oob"
+            stop = path.curves.best_iter
+            warn_of_influence(path.record, unit_losses, stop, follows_loss)
+            if reader.encoding is None or reader.scaler is not None:
+                warn_of_tiny_weights(path.record)  # our own learners scale the weights
+            training = learn_distribution(source, table, path.record, path.members[:1])
+            reader, record = (
+                replace(reader, training=training),
+                self._rescale(path.record),
             )
-            keep_path(self, path, job.rows)
-            if test is not None:
-                self.test_curve_ = path.curves.test_set
-            self._warn_of_influence(path)
-            self._memory = remember_rows(
-                job.rows.X, path.out_of_bag, path.members[:1], None
-            )
-            keep_fingerprints(self, job.rows)
+            path = replace(path, reader=reader, record=record)
+            fit = Fit(reader, [path], [1.0], record, dependence=draw.dependence)
+            self._keep(fit, source, table)
         return self
 
     def get_params(self, deep: bool = True) -> Params:
@@ -165,7 +147,7 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         """
         params = super().get_params(deep)
         if deep and self.estimator is None:
-            nested = self._default_base().get_params()
+            nested = self._family().network().get_params()
             params |= {f"estimator__{name}": value for name, value in nested.items()}
         return params
 
@@ -184,7 +166,7 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         """
         sets_nested = any(name.startswith("estimator__") for name in params)
         if sets_nested and params.get("estimator", self.estimator) is None:
-            params["estimator"] = self._default_base()
+            params["estimator"] = self._family().network()
         return super().set_params(**params)
 
     def get_metadata_routing(self) -> MetadataRouter:
@@ -195,7 +177,26 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         MetadataRouter
             ``groups`` and ``sample_weight`` are requested by default.
         """
-        return make_router(self, base_of(self))
+        base = share_requests(clone(self._base()))
+        mapping = MethodMapping().add(caller="fit", callee=_callee(base))
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        return router.add(estimator=base, method_mapping=mapping)
+
+    def _base(self) -> Learner:
+        return self._family().network() if self.estimator is None else self.estimator
+
+    def _make_job(self, source: Source, params: Params) -> Job:
+        """Check the parameters, and find how the members take X."""
+        settings, base, given = self._check_params(), self._base(), source.given
+        routed, task = _route_to_base(self, base, params, given.groups), source.task
+        trainer = self._check_base(task.working_task, routed)
+        if task.working_task is not task:
+            _check_routes_weights(base)
+        for name, value in routed.items():
+            if value is params.get("sample_weight"):
+                routed[name] = given.weights
+        reader, table = source.fit_reader(trainer, self.categorical_features, routed)
+        return Job(replace(given, X=table, params=routed), reader, base, task, settings)
 
     def _check_params(self) -> Settings:
         if self.n_estimators is not None:
@@ -208,7 +209,7 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         check_option(self.criterion, "criterion", CRITERIA)
         check_flag(self.refit, "refit")
         check_jobs(self.n_jobs, self.verbose)
-        if isinstance(self.estimator, type) or not hasattr(base_of(self), "get_params"):
+        if isinstance(self.estimator, type) or not hasattr(self._base(), "get_params"):
             raise ValueError(
                 "estimator must be None or an instance of a scikit-learn estimator; "
                 f"got {self.estimator!r}. Let your own class inherit BaseEstimator."
@@ -225,7 +226,7 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         )
 
     def _check_base(self, task: Task, base_params: Params) -> Trainer:
-        base = base_of(self)
+        base = self._base()
         check_inner_learner(base)
         probe = make_trainer(clone(base), task)
         probe.check(base_params)
@@ -245,26 +246,30 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
             return None
         if X_test is None or y_test is None:
             raise ValueError("X_test and y_test must be given together.")
-        X_test = check_inputs(self, X_test, self._array_checks, False, self._encoding)
+        X_test = job.reader.read(self, X_test)
         y_test = self._read_targets(y_test)
         check_same_length(X_test, y_test, "X_test and y_test")
         if y_test.shape[1:] != job.rows.y.shape[1:]:
             raise ValueError("y_test must have as many targets as y.")
         job.task.check_targets(y_test, np.ones(len(y_test)), "y_test")
-        X_test = for_members(X_test, self._scaler)
         return Dataset(X_test, y_test, np.ones(len(y_test)), None, {})
 
-    def _warn_of_influence(self, path: StoppedPath) -> None:
-        record = path.out_of_bag
-        follows_loss = self.scoring == "loss" and self.criterion == "oob"
-        warn_of_influence(record, path.unit_losses, path.best_iter, follows_loss)
-        # The package's own learners scale the weights.
-        if self._encoding is None or self._scaler is not None:
-            warn_of_tiny_weights(record)
+    def _adopt(self, fit: Fit) -> None:
+        super()._adopt(fit)
+        (path,) = fit.paths
+        shown = path.curves._asdict() | {
+            "estimators": path.members,
+            "estimator": path.refit,
+        }
+        for name, value in shown.items():
+            if value is not None:
+                setattr(self, f"{name}_", value)
 
     def _describe(self) -> list[str]:
-        base = " ".join(repr(base_of(self)).split())
-        lines = [f"Its learner is {base}, which {describe_stop(self)}."]
+        base = " ".join(repr(self._base()).split())
+        lines = [
+            f"Its learner is {base}, which {describe_stop(self._fit.paths[0].curves)}."
+        ]
         if self.stop_reason_ != "patience":
             cause = (
                 "reached max_iter" if self.stop_reason_ == "max_iter" else "diverged"
@@ -274,11 +279,8 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
             lines.append("One refit on all rows predicts; the scores are the members'.")
         return lines
 
-    def _mix(self, X: TableLike, ask: Ask) -> np.ndarray:
-        return ask(members_of(self), X)
-
     def __sklearn_tags__(self) -> Tags:
-        tags, base = super().__sklearn_tags__(), tags_of(base_of(self))
+        tags, base = super().__sklearn_tags__(), tags_of(self._base())
         tags.input_tags.sparse = base.input_tags.sparse
         # Any base but a Pipeline gets the encoded table if it cannot take gaps.
         is_valid = hasattr(self.estimator, "get_params") and not isinstance(
@@ -290,57 +292,33 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         return tags
 
 
-def base_of(wrapper: BaseBootstrapEarlyStopping) -> Learner:
-    """Return the learner that a wrapper trains."""
-    return wrapper._default_base() if wrapper.estimator is None else wrapper.estimator
+def _route_to_base(
+    wrapper: Learner, base: Learner, params: Params, groups: ArrayLike | None
+) -> Params:
+    """Return the parameters for each of the base's steps."""
+    params = {name: value for name, value in params.items() if value is not None}
+    if not get_config()["enable_metadata_routing"]:
+        return params
+    base, callee = share_requests(clone(base)), _callee(base)
+    if groups is not None and get_routing_for_object(base).consumes(callee, ["groups"]):
+        params["groups"] = groups
+    if not params:
+        return {}
+    return dict(process_routing(wrapper, "fit", **params)["estimator"][callee])
 
 
-def make_job(
-    wrapper: BaseBootstrapEarlyStopping, source: Source, task: Task, params: Params
-) -> Job:
-    """Check a wrapper's parameters, and let it learn how its members take X."""
-    settings, base, given = wrapper._check_params(), base_of(wrapper), source.given
-    routed = route_to_base(wrapper, base, params, given.groups)
-    trainer = wrapper._check_base(task.working_task, routed)
-    if task.working_task is not task:
-        check_routes_weights(base)
-    for name, value in routed.items():
-        if value is params.get("sample_weight"):
-            routed[name] = given.weights
-    X = learn_inputs(wrapper, source, trainer, task, routed)
-    rows = replace(given, X=X, params=routed)
-    taken = replace(rows, X=for_members(X, wrapper._scaler))
-    return Job(rows, taken, base, task, settings)
+def _check_routes_weights(base: Learner) -> None:
+    """Refuse a Pipeline that would keep a task's own weights from its learner."""
+    if not (get_config()["enable_metadata_routing"] and isinstance(base, Pipeline)):
+        return
+    request = get_routing_for_object(share_requests(clone(base[-1])))
+    if not request.consumes("fit", ["sample_weight"]):
+        raise ValueError(
+            "The Pipeline's last step must take each row's exposure as its weight. "
+            "Call set_fit_request(sample_weight=True) on it."
+        )
 
 
-def keep_path(
-    wrapper: BaseBootstrapEarlyStopping, path: StoppedPath, rows: Dataset
-) -> None:
-    """Give a wrapper the attributes of a path that was trained for it."""
-    wrapper.estimators_, wrapper.estimators_samples_ = path.members, path.samples
-    if path.refit is not None:
-        wrapper.estimator_ = path.refit
-    wrapper.gamma_curve_, wrapper.gamma_se_ = path.gamma, path.gamma_se
-    wrapper.train_curve_, wrapper.full_curve_ = path.curves.in_bag, path.curves.all_rows
-    wrapper.beta_, wrapper.n_iter_ = path.beta, len(path.gamma)
-    wrapper.best_iter_, wrapper.best_iter_range_ = path.best_iter, path.best_iter_range
-    wrapper.best_gamma_ = float(path.gamma[path.best_iter - 1])
-    wrapper.stop_reason_ = path.stop_reason
-    wrapper._keep_out_of_bag(path.out_of_bag, rows)
-
-
-def members_of(wrapper: BaseBootstrapEarlyStopping) -> Members:
-    """Return a fitted wrapper's members."""
-    refit = getattr(wrapper, "estimator_", None)
-    return Members(wrapper.estimators_, refit, wrapper._task, wrapper._scaler)
-
-
-def describe_stop(wrapper: BaseBootstrapEarlyStopping) -> str:
-    """Say where a fitted wrapper stops, and how clearly."""
-    first, last = wrapper.best_iter_range_
-    others = "its neighbours are clearly worse"
-    if first < last:
-        others = f"{first} to {last} are about as good"
-    elif last == wrapper.n_iter_:
-        others = "the last one that was tried"
-    return f"stops at iteration {wrapper.best_iter_} ({others})"
+def _callee(base: Learner) -> str:
+    """Name the method whose requests count."""
+    return "partial_fit" if hasattr(base, "partial_fit") else "fit"

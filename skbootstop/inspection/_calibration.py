@@ -16,7 +16,7 @@ from .._tasks._scores import INTERCEPT, SLOPE, Forecasts, standardized
 from .._utils.notices import hold_notices
 from .._utils.numbers import reciprocal
 from .._utils.typing import Learner, Seed, TableLike, borrows_docs
-from ..bootstrap._predicts_numbers import EnsembleRegressor, held_out_of_bag
+from ..bootstrap._regression import EnsembleRegressor
 from ._evaluate import check_level, evaluate, oob_evaluate, record_cohort
 from ._fitted import Fitted, find_ensemble, pair_with_data
 
@@ -211,7 +211,7 @@ def calibration(
 
 
 def _calibrate(
-    record: Any, held: Held | None, level: float, time: float | None, seed: Seed
+    record: OutOfBag, held: Held | None, level: float, time: float | None, seed: Seed
 ) -> Calibration:
     rows, task = np.flatnonzero(record.counts()), record.task
     response, weights = record.mean_response()[rows], record.weights[rows]
@@ -234,7 +234,7 @@ def _calibrate(
 
 
 def _coverage(
-    record: Any, held: Held | None, level: float, seed: Seed
+    record: OutOfBag, held: Held | None, level: float, seed: Seed
 ) -> Evaluation | None:
     """A share of hits is a sensitivity, with an entry for each target of each row."""
     if held is None:
@@ -253,14 +253,14 @@ def _coverage(
     return replace(evaluate_record(hits, "sensitivity", level, seed), n_rows=len(rows))
 
 
-def _held(fitted: Fitted, record: Any, X: TableLike | None) -> Held | None:
+def _held(fitted: Fitted, record: OutOfBag, X: TableLike | None) -> Held | None:
     """Tell which targets lie within their intervals; without X, out of bag."""
     if not isinstance(model := fitted.ensemble, EnsembleRegressor):
         return None
     # A refit has no intervals, and nor have very few rows. X has had its warnings.
     with suppress(ValueError), hold_notices():
         if X is None:
-            return held_out_of_bag(model, INTERVAL_LEVEL)
+            return model._held_out_of_bag(INTERVAL_LEVEL)
         (rows,), y = record.rows, record.loss.encode(record.y)
         bounds = model.predict_interval(fitted.transform(X), INTERVAL_LEVEL)
         low, high = np.moveaxis(bounds.reshape(*y.shape, 2), -1, 0)

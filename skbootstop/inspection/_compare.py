@@ -8,14 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
@@ -29,16 +27,14 @@ from .._oob._evaluation import (
     fixed_unless_given,
 )
 from .._oob._record import Dataset, OutOfBag
-from .._oob._scorers import Scoring
 from .._tables import Table
+from .._tasks._scores import Scoring
 from .._utils.notices import hold_notices, notify, silenced, warn
 from .._utils.numbers import SEED_LIMIT
 from .._utils.rows import distinct_rows, is_frame, own_copy, take_params, take_rows
 from .._utils.typing import Learner, Params, Seed, TableLike, borrows_docs
 from ..bootstrap import BootstrapSearchCV
-from ..bootstrap._answers import checked_inputs
-from ..bootstrap._ensemble import BaseEnsemble
-from ..bootstrap._inputs import Source
+from ..bootstrap._ensemble import BaseEnsemble, Source, fit_scaler
 from ._evaluate import check_level, oob_evaluate, warn_of_few_units
 from ._fitted import Fitted, Scorings, find_ensemble, for_each_scoring, pair_with_data
 
@@ -98,12 +94,12 @@ def oob_compare(
 
     def compute(scorings: list[Scoring | None]) -> list[Comparison]:
         each = [Scored(record, scoring, X) for scoring in scorings]
-        if any(scored.scorer.is_calibration for scored in each):
+        if any(scored.score.is_calibration for scored in each):
             raise ValueError(
                 "A greater calibration slope or intercept is not a better one, so a "
                 "difference says nothing. Compare a loss, such as 'neg_log_loss'."
             )
-        needs = [scored.scorer.needs(scored.sample) for scored in each]
+        needs = [scored.score.needs for scored in each]
         rivals = dict.fromkeys(needs, Rival(record))
         if other is not model:
             rivals = train_rival(other, fitted, X, y, sorted(rivals), rng)
@@ -222,7 +218,7 @@ def _train_ensemble(
     other: Learner, inner: BaseEnsemble, fitted: Fitted, X: TableLike, y: Any
 ) -> Rival:
     """One fit serves: its members take the model's resamples and test rows."""
-    record: Any = fitted.record
+    record = fitted.record
     plan = list(zip(fitted.ensemble.estimators_samples_, record.rows, strict=True))
     inner.set_params(resampling=plan, n_estimators=None)
     prefix, kept, params = _last_step(other)[1], record.weights > 0, {}
@@ -247,7 +243,7 @@ def _train_singly(
     needs: Collection[str],
     rng: np.random.RandomState,
 ) -> dict[str, Rival]:
-    record: Any = fitted.record
+    record = fitted.record
     task, y = record.task, record.y
     width, last = record.responses[0].shape[1], _last_step(other)[0]
     is_xgboost = "xgboost" in type(getattr(last, "estimator", last)).__module__
@@ -294,7 +290,9 @@ def _train_singly(
     }
 
 
-def _thin(train: np.ndarray, record: Any, rng: np.random.RandomState) -> np.ndarray:
+def _thin(
+    train: np.ndarray, record: OutOfBag, rng: np.random.RandomState
+) -> np.ndarray:
     """Drop units evenly along the targets, so that every class keeps its share."""
     units, firsts = np.unique(record.units[train], return_index=True)
     targets = record.loss.encode(record.y[train[firsts]]).reshape(len(units), -1)
@@ -366,14 +364,14 @@ def _weights_name(other: Learner) -> str | None:
 
 def _encode(other: Learner, fitted: Fitted, X: TableLike) -> TableLike | None:
     """Return a raw table as a wrapper's base would get it, if that can be of help."""
-    record: Any = fitted.record
-    source = Source(Dataset(X, record.y, record.weights, None, {}))
+    record = fitted.record
+    source = Source(
+        Dataset(Table.as_given(X), record.y, record.weights, None, {}), record.task
+    )
     picks_columns = any(isinstance(p, ColumnTransformer) for p in parts_of(other))
     # Boosters also refuse some names of columns.
     if picks_columns or not (source.is_raw() or is_frame(X)):
         return None
     with hold_notices():
-        table = X if fitted.steps else checked_inputs(fitted.ensemble, X)
-        table = table if isinstance(table, Table) else source.encode("keep", None)
-    scaler = StandardScaler(with_mean=not sparse.issparse(table.matrix))
-    return scaler.set_output(transform="default").fit_transform(table.matrix)
+        table = fitted.read(X) if fitted.encoding else source.encode("keep", None)
+    return fit_scaler(table, np.ones(len(table))).transform(table.matrix)

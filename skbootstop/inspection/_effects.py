@@ -23,7 +23,6 @@ from .._utils.notices import hold_notices
 from .._utils.numbers import student_quantile
 from .._utils.rows import take_rows
 from .._utils.typing import Learner, Seed, TableLike, borrows_docs
-from ..bootstrap._answers import respond
 from ._evaluate import check_level, oob_evaluate
 from ._fitted import (
     Fitted,
@@ -145,7 +144,6 @@ class Band:
     """Bounds the effect on one output. `others` holds the other columns, encoded."""
 
     def __init__(self, record: OutOfBag, output: int, grid: Grid, others: Any) -> None:
-        assert record.y is not None and record.units is not None
         rows = np.flatnonzero(record.counts())
         self.task, self.is_chance = record.task, record.loss.gives_chances
         self.output, self.grid, self.others = output, grid, others[rows]
@@ -403,7 +401,7 @@ def measure_effect(
     for donors in np.array_split(grid.donors, min(n_parts, len(grid.donors))):
         table = take_rows(X, np.tile(rows, len(donors)))
         table = with_columns_from(table, [column], X, donors.repeat(len(rows)))
-        found.append(respond(fitted.ensemble, fitted.transform(table)))
+        found.append(fitted.fit.respond(fitted.read(table)))
     responses = np.vstack(found).T.reshape(-1, len(grid.donors), len(rows))
 
     outputs = record.task.outputs(len(responses))

@@ -16,14 +16,17 @@ from .._oob._evaluation import (
     evaluate_record,
 )
 from .._oob._record import OutOfBag
-from .._oob._scorers import Scoring
-from .._tables import listing
+from .._tables import Table, listing
+from .._tasks._scores import Scoring
 from .._utils.notices import hold_notices, notify, warn
-from .._utils.rows import check_weights, encode_groups, own_copy, take_rows
+from .._utils.rows import (
+    check_same_length,
+    check_weights,
+    encode_groups,
+    own_copy,
+)
 from .._utils.typing import Learner, Seed, TableLike, borrows_docs
 from .._utils.validation import check_real, warn_of_index
-from ..bootstrap._ensemble import find_training_rows, label_dependent_rows
-from ..bootstrap._inputs import check_same_length
 from ..exceptions import FewRowsWarning
 from ..resampling import BlockBootstrap, label_blocks
 from ._fitted import (
@@ -106,11 +109,12 @@ def oob_evaluate(
     record = record.focused(pos_label, threshold)
 
     def compute(scorings: list[Scoring | None]) -> list[Evaluation]:
+        scores = [Scored(record, each, X).score for each in scorings]
         results = [
-            evaluate_record(record, each, level, random_state, X) for each in scorings
+            evaluate_record(record, each, level, random_state, X) for each in scores
         ]
         warn_of_few_units(results)
-        for each in scorings:
+        for each in scores:
             if caution := describe_lean(record, each):
                 notify(FewRowsWarning(caution))
                 break
@@ -180,7 +184,7 @@ def evaluate(
         results = []
         for each in scorings:
             scored, record = Scored(cohort, each, X), cohort
-            if threshold is None and scored.scorer.needs(scored.sample) == "labels":
+            if threshold is None and scored.score.needs == "labels":
                 # A refit's labels need not be those of its probabilities.
                 with hold_notices():
                     votes = cohort.task.ask(model, own_copy(X), "labels")
@@ -202,18 +206,20 @@ def record_cohort(
 ) -> OutOfBag:
     """Record a cohort, as if one member had left out all its rows."""
     fitted = find_ensemble(model)
-    known: Any = fitted.record
+    known = fitted.record
     task, targets = known.task, known.task.read_targets(y)
     check_same_length(X, targets, "X and y")
     weights = check_weights(sample_weight, len(targets))
     rows = np.flatnonzero(weights)
     task.check_targets(targets, weights, "The cohort")
     warn_of_index(X, y=y, groups=groups, sample_weight=sample_weight)
-    if known.y is not None and known.y.shape[1:] != targets.shape[1:]:
+    if known.y.shape[1:] != targets.shape[1:]:
         raise ValueError("y must have as many targets as the model was fitted on.")
     inputs = fitted.transform(X)
     response = task.ask(fitted.ensemble, inputs, "own")[rows]
-    shared = find_training_rows(fitted.ensemble, take_rows(inputs, rows), targets[rows])
+    with hold_notices():  # the model has just given them
+        table = fitted.fit.reader.read(fitted.ensemble, inputs)
+    shared = fitted.fit.find_training_rows(table[rows], targets[rows])
     if shared is None:
         is_whole = np.array_equal(known.y, targets) and is_training_table(fitted, X)
         shared = np.arange(len(rows) * is_whole)
@@ -224,7 +230,7 @@ def record_cohort(
             f"flatter. Drop {listing('row', rows[shared].tolist())} (counting from 0), "
             "or score the training rows with oob_evaluate or oob_calibration."
         )
-    units = _cohort_units(fitted, inputs, groups, len(targets))
+    units = _cohort_units(fitted, table, groups, len(targets))
     return OutOfBag([rows], [response], weights, task, known.loss, targets, units)
 
 
@@ -247,7 +253,7 @@ def warn_of_few_units(results: Sequence[Evaluation | Comparison]) -> None:
 
 
 def _cohort_units(
-    fitted: Fitted, inputs: TableLike, groups: ArrayLike | None, n_rows: int
+    fitted: Fitted, table: Table, groups: ArrayLike | None, n_rows: int
 ) -> np.ndarray:
     codes, record = encode_groups(groups, n_rows), fitted.record
     if isinstance(plan := fitted.ensemble.resampling, BlockBootstrap):
@@ -256,10 +262,10 @@ def _cohort_units(
         return np.zeros(n_rows, np.intp) if codes is None else codes
     if codes is not None:
         return codes
-    if (found := label_dependent_rows(fitted.ensemble, inputs)) is not None:
+    if (found := fitted.fit.label_units(table)) is not None:
         return found
     kept = record.weights > 0
-    if record.units is not None and len(np.unique(record.units[kept])) < kept.sum():
+    if len(np.unique(record.units[kept])) < kept.sum():
         warn(
             "The model was fitted with groups, but the cohort has none, so its rows "
             "count as independent. If they come several to a subject, the intervals "
@@ -276,9 +282,7 @@ def _regroup(fitted: Fitted, groups: ArrayLike) -> OutOfBag:
     sizes = np.bincount(units, record.weights > 0)
     tested = np.array([np.bincount(units[r], None, len(sizes)) for r in record.rows])
     # Blocks cut a run by design, and keep a gap between its parts.
-    has_blocks = isinstance(
-        getattr(fitted.ensemble, "resampling", None), BlockBootstrap
-    )
+    has_blocks = isinstance(fitted.ensemble.resampling, BlockBootstrap)
     if ((tested > 0) & (tested < sizes)).any() and not has_blocks:
         warn(
             "The fit did not keep these groups together, so members were trained and "

@@ -15,8 +15,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._oob._record import OutOfBag
-from .._oob._scorers import Predictions, PredictionScorer, Scoring
-from .._tables import count_unknown, judge_rows, select_columns
+from .._tables import Encoding, Table, count_unknown, judge_rows, select_columns
+from .._tasks._scores import Scoring
 from .._utils.notices import hold_notices, silenced, warn
 from .._utils.rows import (
     as_table,
@@ -30,27 +30,19 @@ from .._utils.rows import (
 )
 from .._utils.typing import Learner, TableLike
 from ..bootstrap import BootstrapSearchCV
-from ..bootstrap._answers import ask_members
-from ..bootstrap._blend import BaseBlend
-from ..bootstrap._ensemble import BaseEnsemble, memory_of, out_of_bag_of
-from ..bootstrap._headlines import Headline, headline_scores
-from ..bootstrap._inputs import check_inputs
-from ..bootstrap._new_rows import as_remembered
-from ..resampling import BlockBootstrap, label_blocks
+from ..bootstrap._ensemble import BaseEnsemble
+from ..bootstrap._fit import SAME_DATA, Fit
 
 Scorings: TypeAlias = (
     Scoring | list[str] | tuple[str, ...] | Mapping[str, Scoring] | None
 )
 _Result = TypeVar("_Result")
 
-# Asked again, a learner that draws at random answers a little otherwise, and format 1
-# kept only mean responses. Other rows change them by twice their variance.
+# Asked again, a learner that draws at random answers a little otherwise. Other rows
+# change its responses by twice their variance.
 _OTHER_ROWS = 0.5
 # And this share of the targets' variance is allowed, for a nearly constant model.
 _NEGLIGIBLE = 0.01
-# Rows that share every member's bag are taken for a group, if two unrelated rows do
-# so with at most this chance. That takes 8 bootstrap members.
-_MERGED_BY_CHANCE = 0.01
 # A step whose two transforms move the responses by this share of the targets' variance
 # leaks about eight times as much into a score that is measured anew.
 _HARMLESS_SHIFT = 0.002
@@ -60,7 +52,6 @@ _CROSS_FITTED = (
     "transform, as a target encoder does to hide the row's own y. {} Make the whole "
     "Pipeline the wrapper's base, so that each member fits the step on its own rows."
 )
-_SAME_DATA = "Pass the X and y that fit was given, in the same order."
 
 
 @dataclass(frozen=True)
@@ -68,6 +59,7 @@ class Fitted:
     """An ensemble, the steps of any Pipeline ahead of it, and its record."""
 
     ensemble: BaseEnsemble
+    fit: Fit
     steps: list[Learner]
     record: OutOfBag
     default_scoring: Scoring | None  # what the model's own `score` uses
@@ -79,7 +71,7 @@ class Fitted:
             raise ValueError(
                 _CROSS_FITTED.format("Asked again, the members would see that y.")
             )
-        return ask_members(self.ensemble, self.transform(X), rows)
+        return self.fit.ask_members(self.read(X), rows)
 
     def focused(self, pos_label: Any, threshold: float | None = None) -> "Fitted":
         """Speak of one class, which is predicted above a probability."""
@@ -91,9 +83,14 @@ class Fitted:
             X = step.transform(own_copy(X))
         return X
 
-    def headlines(self) -> list[Headline]:
-        """Return the scores that the model's summary gives, in its order."""
-        return headline_scores(self.record, getattr(self.ensemble, "scoring", "loss"))
+    def read(self, X: TableLike) -> Table:
+        """Return the table that the ensemble makes of the user's."""
+        return self.fit.reader.read(self.ensemble, self.transform(X))
+
+    @property
+    def encoding(self) -> Encoding | None:
+        """Return the model's encoding, if that is of the user's own columns."""
+        return None if self.steps else self.fit.reader.encoding
 
 
 def pair_with_data(model: Learner, X: TableLike, y: ArrayLike) -> Fitted:
@@ -105,16 +102,13 @@ def pair_with_data(model: Learner, X: TableLike, y: ArrayLike) -> Fitted:
         raise ValueError(
             f"The model was fitted on {n_rows} rows, but X has {count_rows(X)} and y "
             f"has {len(targets)}. Out-of-bag figures use the training data, and "
-            "evaluate takes a test cohort. " + _SAME_DATA
+            "evaluate takes a test cohort. " + SAME_DATA
         )
     witness, kept = _witness(fitted), record.weights > 0
     again = _ask_again(witness, X)
-    if record.y is None:
-        record = _complete(fitted.ensemble, record, again, targets)
-    elif not np.array_equal(record.y[kept], targets[kept]):
-        raise ValueError(f"y is not the model's training targets. {_SAME_DATA}")
+    record = fitted.fit.record_for(targets, again)
     leaks = _check_responses(witness, again, X, targets)
-    if leaks and len(np.unique(np.asarray(record.units)[kept])) < kept.sum():
+    if leaks and len(np.unique(record.units[kept])) < kept.sum():
         risk = "It may read y from the row's own group or block, and flatter the score."
         warn(_CROSS_FITTED.format(risk))
     return replace(fitted, record=record, leaks=leaks)
@@ -122,11 +116,12 @@ def pair_with_data(model: Learner, X: TableLike, y: ArrayLike) -> Fitted:
 
 def is_training_table(fitted: Fitted, X: TableLike) -> bool:
     """Tell whether X holds the training rows in their order, as far as is known."""
-    if (y := fitted.record.y) is None or count_rows(X) != len(y):
+    if count_rows(X) != len(fitted.record.y):
         return False
     with hold_notices():
         again = _ask_again(witness := _witness(fitted), X)
     try:
+        y = fitted.fit.record_for(None, again).y
         _check_responses(witness, again, X, y)
     except ValueError:
         return False
@@ -168,16 +163,14 @@ def find_ensemble(model: Any) -> Fitted:
             f"{type(model).__name__}. From another search, pass best_estimator_."
         )
     check_is_fitted(model)
-    return Fitted(model, steps, out_of_bag_of(model), scoring)
+    return Fitted(model, model._fit, steps, model._fit.record, scoring)
 
 
 def _witness(fitted: Fitted) -> Fitted:
     """Let a blend's heaviest path speak for it: its own record has other weights."""
-    blend = fitted.ensemble
-    if not isinstance(blend, BaseBlend):
-        return fitted
-    path = blend.named_estimators_[max(blend.weights_, key=blend.weights_.get)]
-    return replace(fitted, ensemble=path, record=out_of_bag_of(path))
+    path = fitted.fit.paths[int(np.argmax(fitted.fit.weights))]
+    alone = Fit(fitted.fit.reader, [path], [1.0], path.record)
+    return replace(fitted, fit=alone, record=path.record)
 
 
 def _ask_again(fitted: Fitted, X: TableLike) -> OutOfBag:
@@ -207,7 +200,7 @@ def _check_responses(
             raise ValueError(_CROSS_FITTED.format(doubt))
         raise ValueError(
             "X is not the model's training inputs: its members predict otherwise on "
-            f"these rows than they did in the fit. {_SAME_DATA}"
+            f"these rows than they did in the fit. {SAME_DATA}"
         )
     return leaks
 
@@ -224,37 +217,6 @@ def _replay(fitted: Fitted, X: TableLike, y: Any, rows: Any) -> list[np.ndarray]
             bare = replace(fitted, steps=[])
             return [_ask_again(bare, each).mean_response()[rows] for each in both]
     return []
-
-
-def _complete(model: Any, record: OutOfBag, again: OutOfBag, y: np.ndarray) -> OutOfBag:
-    """Add what format 1 did not keep: targets, units and each member's responses."""
-    tested, mean = np.flatnonzero(record.counts()), record.mean_response()
-    sample = Predictions(mean, y, record.weights, np.arange(len(y))).take(tested)
-    score = PredictionScorer(None, record.task, record.loss)(sample)
-    if not np.isclose(score, model.oob_score_):
-        raise ValueError(
-            f"y does not give this stored model's oob_score_. {_SAME_DATA} A "
-            "classifier of skbootstop 0.1.0 kept no sample_weight: if it had any, fit "
-            "it again."
-        )
-    if isinstance(model.resampling, BlockBootstrap):
-        units = label_blocks(model.resampling, len(y), None)
-    else:
-        units = _recover_groups(record.is_left_out())
-    # A classifier's test rows were not kept either, and a gap makes the guess inexact.
-    is_exact = np.allclose(again.mean_response()[tested], mean[tested])
-    return replace(again if is_exact else record, y=y, units=units)
-
-
-def _recover_groups(is_left_out: np.ndarray) -> np.ndarray:
-    """Number the sets of rows that are always left out together."""
-    shares = is_left_out.mean(axis=1)
-    if np.prod(shares**2 + (1 - shares) ** 2) > _MERGED_BY_CHANCE:
-        raise ValueError(
-            "This model was stored by skbootstop 0.1.0, which did not keep which rows "
-            "belong together, and its members are too few to show that. Fit it again."
-        )
-    return np.unique(is_left_out, axis=1, return_inverse=True)[1].ravel()
 
 
 def as_columns(X: Any) -> Any:
@@ -366,12 +328,10 @@ def check_rows(model: Learner, X: TableLike) -> RowCheck:
     [3, None]
     """
     fitted = find_ensemble(model)
-    if isinstance(memory := memory_of(fitted.ensemble), str):
-        raise ValueError(memory)
-    for step in fitted.steps:
-        X = step.transform(own_copy(X))
-    table = as_remembered(memory, check_inputs(fitted.ensemble, X, None, reset=False))
-    causes, columns = judge_rows(memory, table)
-    names = np.fromiter(memory.encoding.names, object)
+    if isinstance(training := fitted.fit.reader.training, str):
+        raise ValueError(training)
+    table = fitted.read(X).encoded_by(training.encoding)
+    causes, columns = judge_rows(training, table)
+    names = np.fromiter(training.encoding.names, object)
     blamed = np.where(causes, names[columns], np.array(None))
-    return RowCheck(causes > 0, count_unknown(memory, table), blamed)
+    return RowCheck(causes > 0, count_unknown(training, table), blamed)

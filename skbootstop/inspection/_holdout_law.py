@@ -15,9 +15,7 @@ from .._oob._record import warn_of_influence
 from .._utils.numbers import SEED_LIMIT
 from .._utils.typing import Learner, Params, Seed, TableLike
 from .._utils.validation import check_integer, check_memory
-from ..bootstrap._ensemble import draw_for, read_rows
-from ..bootstrap._inputs import Source
-from ..bootstrap._wrapper import BaseBootstrapEarlyStopping, make_job
+from ..bootstrap._wrapper import BaseBootstrapEarlyStopping
 
 
 class MemberLosses(NamedTuple):
@@ -47,9 +45,10 @@ def record_row_losses(
 ) -> RowLosses:
     """Train the members that `fit` would, seeded by `spare_seed` if need be."""
     wrapper = _clone_wrapper(estimator, spare_seed)
-    given, task = read_rows(wrapper, X, y, groups, params)
-    _, rows, learner, _, settings = make_job(wrapper, Source(given), task, params)
-    draw = draw_for(wrapper, rows, task)
+    source = wrapper._read_rows(X, y, groups, params)
+    job = wrapper._make_job(source, params)
+    rows, settings = job.rows, job.settings
+    draw = wrapper._draw(source, rows.X, [wrapper.criterion])
     tests = [draw.kept[test] for _, test in draw.resamples]
     steps: list[list[np.ndarray]] = []
     # Twice eight bytes a loss, since they are copied once.
@@ -71,9 +70,9 @@ def record_row_losses(
             return estimate
 
     settings = replace(settings, criterion=Recorder, refit=False)
-    path = train_path(rows, draw, learner, task, settings)
-    warn_of_influence(path.out_of_bag, path.unit_losses, path.best_iter, True)
-    loss, units = path.out_of_bag.loss, draw.spread(draw.units)
+    path, unit_losses = train_path(job._replace(settings=settings), draw)
+    warn_of_influence(path.record, unit_losses, path.curves.best_iter, True)
+    loss, units = path.record.loss, path.record.units
     members = [
         MemberLosses(
             np.array(losses),
@@ -82,7 +81,7 @@ def record_row_losses(
         )
         for test, *losses in zip(tests, *steps, strict=True)
     ]
-    return RowLosses(members, path.best_iter, loss.name)
+    return RowLosses(members, path.curves.best_iter, loss.name)
 
 
 def _clone_wrapper(estimator: Learner, spare_seed: int) -> BaseBootstrapEarlyStopping:

@@ -11,18 +11,18 @@ from scipy import sparse
 from scipy.stats import rankdata
 from sklearn.utils import Bunch, check_random_state
 
+from .._engine._path import Path
 from .._learners import BaseLearner, state_of
 from .._oob._record import OutOfBag
-from .._oob._scorers import Predictions, PredictionScorer, Scoring
+from .._oob._scorers import find_score
 from .._tables import Table, encode_new, read_cells
 from .._tasks._losses import ErrorRate
+from .._tasks._scores import Predictions, Scoring
 from .._utils.notices import hold_notices
 from .._utils.numbers import student_quantile, varies
 from .._utils.rows import take_rows
 from .._utils.typing import Learner, Seed, TableLike, borrows_docs
 from .._utils.validation import check_integer
-from ..bootstrap._answers import ask_paths, checked_inputs
-from ..bootstrap._members import Members
 from ._evaluate import check_level, oob_evaluate
 from ._fitted import (
     Fitted,
@@ -43,10 +43,10 @@ _TRIES = 1, 3, 9, 27, 81  # the most columns that each attempt fits on
 
 def encode_table(fitted: Fitted, X: Any, weights: np.ndarray) -> Table:
     """Encode the user's table as the model does, or as a default model would."""
-    checked = checked_inputs(fitted.ensemble, fitted.transform(X))
-    if fitted.steps or not isinstance(checked, Table):
-        return encode_new(read_cells(X), weights, fences=False)
-    return checked
+    table = fitted.read(X)
+    return (
+        table if fitted.encoding else encode_new(read_cells(X), weights, fences=False)
+    )
 
 
 def find_sets(fitted: Fitted, X: Any) -> np.ndarray:
@@ -182,7 +182,14 @@ def draw_shuffles(
 
 def can_vary(fitted: Fitted, X: Any) -> bool:
     """Tell whether all learners are the package's own, on a dense encoded table."""
-    return not (fitted.steps or ask_paths(fitted.ensemble, X, _is_foreign))
+    if not fitted.encoding or sparse.issparse(fitted.read(X).matrix):
+        return False
+    return all(
+        path.reader.encoding
+        and not path.reader.scaler
+        and isinstance(path.members[0], BaseLearner)
+        for path in fitted.fit.paths
+    )
 
 
 def quick_responses(
@@ -193,38 +200,32 @@ def quick_responses(
     X is encoded once, and a learner changes only the set's terms of its sums. So
     the time for a column does not grow with the number of columns.
     """
-    model = fitted.ensemble
+    table = fitted.read(X)
     n_outputs = fitted.record.responses[0].shape[1]
     size = max(1, _HELD_RESPONSES // (shuffles.donors.size * n_outputs))
     asks = (
         partial(_vary, shuffles, sets[first : first + size])
         for first in range(0, len(sets), size)
     )
-    return (response for ask in asks for response in ask_paths(model, X, ask))
-
-
-def _is_foreign(members: Members, X: TableLike) -> np.ndarray:
-    is_dense = isinstance(X, Table) and isinstance(X.matrix, np.ndarray)
-    is_own = members.scaler is None and isinstance(members.each[0], BaseLearner)
-    return np.array(not (is_dense and is_own))
+    return (response for ask in asks for response in fitted.fit.mix(table, ask))
 
 
 def _vary(
-    shuffles: Shuffles, sets: list[list[int]], members: Members, X: Any
+    shuffles: Shuffles, sets: list[list[int]], path: Path, X: Table
 ) -> np.ndarray:
     """Return one path's responses for each set."""
     sources, (n_repeats, _) = X.encoding.sources(), shuffles.donors.shape
     encoded = [np.flatnonzero(np.isin(sources, columns)) for columns in sets]
     found, size = [], max(1, _ROWS_AT_ONCE // n_repeats)
     for member, rows, donors in zip(
-        members.each, shuffles.by_member, shuffles.split(shuffles.donors), strict=True
+        path.members, shuffles.by_member, shuffles.split(shuffles.donors), strict=True
     ):
         for part in (slice(i, i + size) for i in range(0, len(rows), size)):
             respond = state_of(member).varying(X.matrix[rows[part]])
             lenders = donors[:, part, None]
             found.append([respond(j, X.matrix[lenders, j]) for j in encoded])
     outputs = np.concatenate(found, axis=2)
-    responses = members.task.from_working(outputs.reshape(-1, outputs.shape[-1]))
+    responses = path.record.task.from_working(outputs.reshape(-1, outputs.shape[-1]))
     return responses.reshape(len(sets), shuffles.donors.size, -1)
 
 
@@ -373,18 +374,18 @@ def _measure(
     The errors are a jackknife's. A part of the sample is left out both as rows that
     are scored and as rows that lend their values, since a fall rests on both.
     """
-    record: Any = fitted.record
-    scorers = [PredictionScorer(each, record.task, record.loss) for each in scorings]
+    record = fitted.record
     shuffles = draw_shuffles(record, n_repeats, rng)
     rows, plain = shuffles.rows, fitted.ask(X, shuffles.by_member)
     untouched = Predictions(plain, record.y[rows], record.weights[rows], rows, X)
+    scorers = [find_score(s, record.task, record.loss, untouched) for s in scorings]
     baseline = np.array([scorer.defined(untouched) for scorer in scorers])
     parts = np.zeros(len(record.units), np.intp)
     parts[rows] = np.unique(record.units[rows], return_inverse=True)[1] % _N_PARTS
     left_out = np.arange(n_parts := int(parts.max()) + 1)[:, None]
 
     with hold_notices():
-        used = _find_used(fitted, X, sets)
+        used = _find_used(fitted, X.shape[1], sets)
     falls = np.zeros((len(scorers), len(sets), n_repeats))
     partial = np.zeros((len(scorers), len(sets), n_parts))
     # A callable may look at the shuffled table; the package's own learners need none.
@@ -419,13 +420,12 @@ def _measure(
     return falls, errors.filled(np.nan), n_parts
 
 
-def _find_used(fitted: Fitted, X: Any, sets: list[list[int]]) -> list[int]:
+def _find_used(fitted: Fitted, n_columns: int, sets: list[list[int]]) -> list[int]:
     """Return the sets that the model's encoding does not leave out."""
-    checked = None if fitted.steps else checked_inputs(fitted.ensemble, X)
-    read = set(range(X.shape[1]))
-    if isinstance(checked, Table):
-        kinds = checked.encoding.kinds()
-        read = {j for j in checked.encoding.sources() if kinds[j] != "ignored"}
+    read = set(range(n_columns))
+    if (encoding := fitted.encoding) is not None:
+        kinds = encoding.kinds()
+        read = {j for j in encoding.sources() if kinds[j] != "ignored"}
     return [k for k, columns in enumerate(sets) if read.intersection(columns)]
 
 

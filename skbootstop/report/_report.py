@@ -1,6 +1,7 @@
 """The report, and the order of its sections."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -13,7 +14,6 @@ from tqdm import tqdm
 from .._utils.notices import hold_notices
 from .._utils.numbers import SEED_LIMIT, one_blas_thread
 from .._utils.typing import Learner, Seed, TableLike, borrows_docs
-from ..bootstrap._summary import describe_rows
 from ..inspection import oob_evaluate
 from ..inspection._fitted import pair_with_data
 from ..plot._display import require_matplotlib
@@ -147,7 +147,9 @@ def make_report(
         parts = [_section(title, write, study) for title, write in bar]
         lead = verdict(study)
     ensemble = fitted.ensemble
-    rows = describe_rows(fitted.record, getattr(ensemble, "n_features_in_", None))
+    rows = replace(fitted.fit, record=fitted.record).describe_rows(
+        getattr(ensemble, "n_features_in_", None)
+    )
     subject = note(f"{type(ensemble).__name__}, fitted on {rows}.")
     return Report(fragment(tag("h1", _TITLE), subject, lead, *parts))
 

@@ -11,20 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from .._oob._evaluation import evaluate_usual, score_constant
 from .._oob._record import OutOfBag
-from .._tables import Table, listing
+from .._tables import listing
+from .._tasks._scores import Score
 from .._utils import __version__
 from .._utils.notices import hold_notices
 from .._utils.typing import Learner
-from ..bootstrap._answers import checked_inputs
 from ..bootstrap._blend import BaseBlend
-from ..bootstrap._blends import (
-    BootstrapBlendClassifier,
-    BootstrapBlendRegressor,
-    BootstrapBlendSurvival,
-)
-from ..bootstrap._ensemble import describe_dependence, describe_training, notices_of
-from ..bootstrap._headlines import Headline
 from ..inspection import (
     Calibration,
     Evaluation,
@@ -47,7 +41,6 @@ from ..plot import (
 from ..plot._columns import describe_fall, rank_sets
 from ._html import SIZE, Html, beside, bullets, figures, note, picture, table, tag
 
-_BLENDS = BootstrapBlendRegressor, BootstrapBlendClassifier, BootstrapBlendSurvival
 N_REPEATS = 2  # the sample moves an importance far more than further shuffles do
 
 
@@ -66,14 +59,15 @@ class Study:
     notices: list[Warning]
 
     @cached_property
-    def headlines(self) -> list[Headline]:
+    def usual(self) -> dict[Score, Evaluation]:
         """Return the task's usual scores that these rows define."""
-        return self.fitted.headlines()
+        stopped_by = getattr(self.fitted.ensemble, "scoring", "loss")
+        return evaluate_usual(self.fitted.record, stopped_by)
 
     @cached_property
-    def lead(self) -> Headline | None:
+    def lead(self) -> Score | None:
         """Return the score to judge by. Accuracy says little if a class is rare."""
-        by_scoring = {each.scoring: each for each in self.headlines}
+        by_scoring = {each.scoring: each for each in self.usual}
         usual = self.fitted.record.task.default_scoring
         wanted = "roc_auc", "roc_auc_ovr", usual, *by_scoring
         return next((by_scoring[key] for key in wanted if key in by_scoring), None)
@@ -81,8 +75,7 @@ class Study:
     @cached_property
     def against_linear(self) -> Any:
         """Compare each score with a ridge path's, unless that cannot take the data."""
-        task = self.fitted.record.task
-        family = next(b._family for b in _BLENDS if isinstance(task, b._task_kind))
+        family = self.fitted.ensemble._family()
         rival = family.wrapper(family.linear(), refit=True, random_state=self.seed)
         with hold_notices(), suppress(TypeError, ValueError):  # not the model's own
             return oob_compare(self.model, rival, self.X, self.y, **self._scored())
@@ -104,7 +97,7 @@ class Study:
 
     def warnings(self) -> list[str]:
         """Return the fit's warnings and those of the report so far, each once."""
-        given = notices_of(self.fitted.ensemble) or ()
+        given = self.fitted.fit.notices
         return list(dict.fromkeys([*given, *map(str, self.notices)]))
 
     @property
@@ -113,7 +106,7 @@ class Study:
         return {"pos_label": self.pos_label, "random_state": self.seed}
 
     def _scored(self) -> dict[str, Any]:
-        scorings = {each.name: each.scoring for each in self.headlines}
+        scorings = {each.name: each.scoring for each in self.usual}
         return {"scoring": scorings, **self.options}
 
 
@@ -128,11 +121,11 @@ def verdict(study: Study) -> Html:
         return tag(
             "p", "The rows are too few or too alike for a score.", kind="verdict"
         )
-    found = lead.evaluation
-    constant = -lead.constant if lead.is_error else lead.constant
+    found, shown = study.usual[lead], score_constant(study.fitted.record, lead)
+    constant = -shown if lead.is_error else shown
     lines = [
         f"{_beats(found.low - constant, found.high - constant)} a constant model, "
-        f"which has {figures(lead.constant)[0]}."
+        f"which has {figures(shown)[0]}."
     ]
     if (linear := study.against_linear.get(lead.name)) is None:
         lines.append("A penalized linear model could not be fitted to these inputs.")
@@ -165,10 +158,12 @@ def verdict(study: Study) -> Html:
 def scores(study: Study) -> list[Html]:
     """Set each usual score beside those of the plain models."""
     rows = []
-    for each in study.headlines:
+    for each in study.usual:
         linear = study.against_linear.get(each.name)
-        own = _cell(each, each.evaluation), _cell(each, linear and linear.other)
-        rows.append([each.name, *own, *figures(each.constant)])
+        own = _cell(each, study.usual[each]), _cell(each, linear and linear.other)
+        rows.append(
+            [each.name, *own, *figures(score_constant(study.fitted.record, each))]
+        )
     n_rows = np.count_nonzero(study.fitted.record.counts())
     return [
         table(["Score", "This model", "Linear", "Constant"], rows),
@@ -201,9 +196,9 @@ def cohort(study: Study) -> list[Html]:
         [
             each.name,
             _cell(each, study.test_scores[each.name]),
-            _cell(each, each.evaluation),
+            _cell(each, study.usual[each]),
         ]
-        for each in study.headlines
+        for each in study.usual
     ]
     found = calibration(study.model, study.X_test, study.y_test, **study.options)
     record = study.fitted.record
@@ -224,7 +219,7 @@ def _draw(found: Calibration, title: str, said: str) -> Html:
     return beside(image, tag("p", said), note(how))
 
 
-def _few_events(record: Any) -> str:
+def _few_events(record: OutOfBag) -> str:
     """Count the events in words, if a verdict cannot rest on them."""
     y = record.y[record.weights > 0]
     n_events = int(record.task.scarce_rows(y).sum())
@@ -275,10 +270,10 @@ def _beats(low: float, high: float) -> str:
     return "It is not clearly better than"
 
 
-def _cell(headline: Headline, found: Evaluation | None) -> Html:
+def _cell(kind: Score, found: Evaluation | None) -> Html:
     if found is None:
         return Html("-")
-    score, low, high = figures(*headline.show(found))
+    score, low, high = figures(*kind.show(found))
     return tag("span", score, " ", tag("span", _bounds(low, high), kind="note"))
 
 
@@ -292,18 +287,17 @@ _EFFECT_ROWS = 100  # to average over
 
 def columns(study: Study) -> list[Html]:
     """Say how the columns were read, with those that were read alike together."""
-    fitted: Any = study.fitted
+    fitted = study.fitted
     is_kept = fitted.record.weights > 0
     parts = [tag("p", fitted.record.task.describe_targets(fitted.record.y[is_kept]))]
     try:
         names = names_in(as_columns(study.X))
     except ValueError:  # such as documents
         return parts
-    checked = None if fitted.steps else checked_inputs(fitted.ensemble, study.X)
-    if not isinstance(checked, Table):
+    if (encoding := fitted.encoding) is None:
         text = "These columns go as they are to your own Pipeline or learner: "
         return [*parts, tag("p", text, _join(names), ".")]
-    encoding, (rows, positions, _) = checked.encoding, checked.doubts
+    rows, positions, _ = fitted.read(study.X).doubts
     n_doubts = np.bincount(positions, is_kept[rows], len(names))
     alike = defaultdict(list)
     for name, n, kind, reading in zip(
@@ -391,7 +385,7 @@ def stopping(study: Study) -> list[Html]:
     """Draw the curves that chose the stop."""
     model = study.fitted.ensemble
     display: Any = BlendDisplay if isinstance(model, BaseBlend) else GammaCurveDisplay
-    lines = [*describe_dependence(model), *describe_training(model)]
+    lines = [*study.fitted.fit.describe_dependence(), *model._describe()]
     image = picture(lambda ax: display.from_estimator(model, ax=ax), "Stopping", SIZE)
     said = tag("p", " ".join(line for line in lines if not line.startswith("- ")))
     paths = bullets(line[2:] for line in lines if line.startswith("- "))
@@ -401,18 +395,15 @@ def stopping(study: Study) -> list[Html]:
 
 def warnings(study: Study) -> list[Html]:
     """List the warnings of the fit and of the report."""
-    parts = [bullets(given)] if (given := study.warnings()) else []
-    if notices_of(study.fitted.ensemble) is None:
-        parts.append(
-            tag("p", "This stored model kept no record of its fit's warnings.")
-        )
-    return parts or [tag("p", "Neither the fit nor this report gave a warning.")]
+    if given := study.warnings():
+        return [bullets(given)]
+    return [tag("p", "Neither the fit nor this report gave a warning.")]
 
 
 def methods(study: Study) -> list[Html]:
     """Write a paragraph for a paper."""
     model: Any = study.fitted.ensemble
-    record: Any = study.fitted.record
+    record = study.fitted.record
     kept = record.weights > 0
     n_units = len(np.unique(record.units[kept]))
     units = "rows" if n_units == kept.sum() else f"{n_units:,} groups or blocks of rows"
