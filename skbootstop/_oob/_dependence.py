@@ -27,7 +27,7 @@ from ._record import Dataset
 # With a smaller share of rows that have a copy, or a repeat, no score moves much.
 _FEW_COPIES, _FEW_REPEATS = 0.15, 0.3
 # Shared error flatters if it is this share of the targets' variance, or else this share
-# of the stand-in's error and no trifle. benchmarks/dependent_rows.py counts the alarms.
+# of the stand-in's error and no trifle. benchmarks/honesty.py counts the alarms.
 _MUCH, _MUCH_OF_THE_ERROR, _TRIFLE = 0.2, 0.4, 0.02
 # Chance explains it this rarely. Where it does so easily, no richer stand-in is tried.
 _UNLIKELY, _ORDINARY = 0.001, 0.05

@@ -233,7 +233,7 @@ def _vary(
 _TABLE_CELLS = 2**22
 _N_PARTS = 20  # of the sample, which the jackknife leaves out in turn
 # The jackknife holds the members fixed, though the sample moved them too. With this
-# factor, simulated intervals cover at about their level: see benchmarks/importance.py.
+# factor, simulated intervals cover at about their level: see benchmarks/effects.py.
 _WIDENING = 1.15
 _ROUNDING = 1e-13
 
