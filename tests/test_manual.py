@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from skbootstop._engine import _trainer as _registry
-
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"code-block:: python\n\n((?: {3}.*\n|\n)+)")
 FIRST_PAGES = ("README", "getting_started")
@@ -22,6 +20,5 @@ PAGES = [
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_code_runs_without_a_warning(page, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(_registry, "_kinds", list(_registry._kinds))
     blocks = map(textwrap.dedent, BLOCK.findall(page.read_text()))
     exec("\n".join(blocks), {"__name__": "__main__"})

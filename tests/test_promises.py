@@ -15,7 +15,6 @@ import sklearn
 from numpy.testing import assert_allclose, assert_equal
 
 import skbootstop
-from skbootstop._utils import validation as _stored
 
 STORED = Path(__file__).parent / "stored"
 MODULES = (
@@ -178,9 +177,8 @@ def test_every_release_has_pickles_for_this_scikit_learn():
     assert {path.parents[1].name for path in PICKLES} == releases
 
 
-def test_a_later_format_is_refused(monkeypatch):
-    with monkeypatch.context() as later:
-        later.setattr(_stored, "FORMAT", _stored.FORMAT + 1)
-        stored = pickle.dumps(skbootstop.FeedForwardRegressor())
+def test_a_later_format_is_refused():
+    state = skbootstop.FeedForwardRegressor().__getstate__()
+    state["_skbootstop_format"] += 1
     with pytest.raises(ValueError, match="Upgrade skbootstop"):
-        pickle.loads(stored)
+        skbootstop.FeedForwardRegressor().__setstate__(state)

@@ -1,6 +1,7 @@
 """The report page."""
 
 import base64
+import itertools
 import pickle
 import re
 import sys
@@ -22,7 +23,7 @@ from skbootstop import (
     BootstrapEarlyStoppingRegressor,
 )
 from skbootstop.inspection import oob_evaluate
-from skbootstop.report import _report, make_report
+from skbootstop.report import make_report
 
 NAMES = ["<b>dose</b>", "$\\frac$ & größe", "部位", "constant"]
 LABELS = ["<script>", "_$a$", "北\x01"]
@@ -96,7 +97,8 @@ def test_a_page_for_each_task(kind, outcome, scoring, tmp_path):
 
 @pytest.mark.slow
 def test_noise_beats_nothing_and_the_fits_warnings_are_kept(monkeypatch, capsys):
-    monkeypatch.setattr(_report, "_PATIENCE", 0)
+    # The progress bar waits for a slow report, so its clock gains a minute a look.
+    monkeypatch.setattr("tqdm.std.time", itertools.count(step=60).__next__)
     X, y = np.hsplit(np.random.RandomState(0).randn(80, 4), [3])
     X[5, 2] = -999
     with pytest.warns(UserWarning, match="wild") as caught:

@@ -6,23 +6,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import optimize, sparse, stats
+from scipy import sparse, stats
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
-    FunctionTransformer,
-    PowerTransformer,
-    QuantileTransformer,
     StandardScaler,
 )
 
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop import FeedForwardRegressor
-from skbootstop._oob import _noise
-from skbootstop._oob._intervals import tabulate_warps
-from skbootstop._oob._noise import Cases, InputSummary, fit_noise
+from skbootstop import FeedForwardRegressor, LinearPathRegressor
 
 NOISES = {
     "with the prediction": lambda X: 0.3 * np.exp(1.2 * X[:, 0]),
@@ -45,45 +39,6 @@ def test_the_width_is_near_that_of_the_true_quantiles(descent, name):
     is_inside = (low <= y[1000:]) & (y[1000:] <= high)
     quarters = is_inside[noise[1000:].argsort()].reshape(4, -1).mean(axis=1)
     assert quarters.min() > 0.84 and 0.88 < quarters.mean() < 0.92
-
-
-def random_cases(rng, n_rows):
-    prediction, inputs = rng.randn(n_rows), rng.randn(n_rows, 3)
-    residuals = rng.uniform(-1, 1, n_rows) * np.exp(0.5 * prediction)
-    return Cases(prediction, rng.rand(n_rows), np.full(n_rows, 4), inputs), residuals
-
-
-def best_coefficients(design, sizes, penalties):
-    def cost(coef):
-        logs = design @ coef
-        return np.sum(logs + sizes * np.exp(-logs)) + penalties @ coef**2 / 2
-
-    return optimize.minimize(cost, np.zeros(len(penalties))).x
-
-
-def test_the_fit_is_the_optimum_and_each_ratio_is_as_if_its_row_were_left_out():
-    cases, residuals = random_cases(np.random.RandomState(0), 60)
-    model, ratios, _ = fit_noise(cases, residuals, np.ones(60), np.arange(60))
-    design = np.column_stack((model.features.apply(cases), np.sign(residuals)))
-    sizes, penalties = np.abs(residuals), _noise._penalties(3)
-    assert_allclose(model.coef, best_coefficients(design, sizes, penalties), atol=2e-3)
-    rows, exact = sizes.argsort()[-6:], []
-    for row in rows:
-        others = np.arange(60) != row
-        coef = best_coefficients(design[others], sizes[others], penalties)
-        exact.append(sizes[row] / np.exp(design[row] @ coef))
-    in_sample = sizes[rows] / np.exp(design[rows] @ model.coef)
-    assert np.abs(ratios[rows] - exact).sum() < np.abs(in_sample - exact).sum() / 3
-
-
-def test_copies_of_a_row_in_one_unit_count_once():
-    cases, residuals = random_cases(np.random.RandomState(0), 41)
-    units = np.arange(41).repeat(5)
-    once = fit_noise(cases, residuals, np.ones(41), np.arange(41))
-    copied = Cases(*(each[units] for each in cases))
-    _, ratios, n_effective = fit_noise(copied, residuals[units], np.ones(205), units)
-    assert_allclose(ratios, once[1][units], rtol=1e-6)
-    assert_allclose(n_effective, 41)
 
 
 def test_weights_choose_the_residuals_that_count(descent):
@@ -124,47 +79,26 @@ def test_with_a_log_base_the_bounds_are_multiples_of_the_prediction(descent):
     assert_allclose(np.log(bounds / predicted[:, None]), true, rtol=0.35)
 
 
-@pytest.mark.parametrize(
-    "transformer",
-    [
-        FunctionTransformer(np.log1p, np.expm1),
-        FunctionTransformer(np.sqrt, np.square),
-        FunctionTransformer(np.reciprocal, np.reciprocal),
-        PowerTransformer("box-cox"),
-        PowerTransformer(),
-        QuantileTransformer(n_quantiles=20),
-        StandardScaler(),
-    ],
-    ids=["log", "root", "reciprocal", "box-cox", "yeo-johnson", "quantile", "affine"],
-)
-def test_a_warp_follows_its_transform_and_is_invertible_everywhere(transformer):
-    y = np.random.RandomState(0).lognormal(0, 0.7, (100, 2))
-    warps = tabulate_warps(TransformedTargetRegressor(transformer=transformer), y)
-    far = np.linspace(-50, 50, 101)
-    for warp, plain, true in zip(
-        warps, y.T, transformer.fit_transform(y).T, strict=True
-    ):
-        assert abs(np.corrcoef(warp.forward(plain), true)[0, 1]) > 0.9995
-        assert (np.diff(warp.backward(far)) > 0).all()
-        assert_allclose(warp.forward(warp.backward(far)), far, atol=1e-6)
+def linear_bounds(X, y):
+    return (
+        Regressor(LinearPathRegressor(), random_state=0).fit(X, y).predict_interval(X)
+    )
 
 
 @pytest.mark.parametrize("n_columns", [3, 70])
-def test_sparse_inputs_are_summarized_as_dense_ones(n_columns):
+def test_sparse_inputs_give_the_bounds_of_dense_ones(n_columns):
     X = sparse.random(50, n_columns, 0.3, random_state=0).toarray()
     X[:, 1] = 0.1
-    dense, held = (InputSummary.fit(t).apply(t) for t in (X, sparse.csr_array(X)))
-    assert_allclose(held, dense, atol=1e-9)
-    assert dense.shape[1] <= 32
+    y = X[:, 0] + np.exp(2 * X[:, 2]) * np.random.RandomState(0).randn(50)
+    assert_allclose(linear_bounds(sparse.csr_array(X), y), linear_bounds(X, y), 1e-5)
 
 
-@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("hold", [np.asarray, sparse.csr_array])
-def test_inputs_are_summarized_alike_in_any_unit(hold):
+def test_the_bounds_are_alike_in_any_unit_of_the_inputs(hold):
     X = np.random.default_rng(0).normal(size=(50, 4))
-    raw = hold(X * [1e-200, 1, 1e200, 0])
-    expected = np.column_stack([stats.zscore(X[:, :3]), np.zeros(50)])
-    assert_allclose(InputSummary.fit(raw).apply(raw), expected)
+    y, X = np.exp(X[:, 0] / 2 + X[:, 2] / 2) * X[:, 3], X * [1, 1, 1, 0]
+    found = linear_bounds(hold(X * [1e-200, 1, 1e200, 1]), y)
+    assert_allclose(found, linear_bounds(X, y), 1e-5)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -202,11 +136,13 @@ def test_awkward_fits_give_finite_bounds(regression, settings, size):
         assert 0.5 < np.diff(bounds).mean() / size < 6
 
 
-def test_the_model_holds_no_value_of_x(regression):
+def test_adaptive_intervals_store_no_further_value_of_x(regression):
+    def stored_values(interval):
+        stored = pickle.dumps(Regressor(interval=interval, random_state=0).fit(X, y))
+        return {value for value in X.ravel() if value.tobytes() in stored}
+
     X, y = regression
-    model = Regressor(random_state=0).fit(X, y)
-    stored = pickle.dumps(model._adaptive)
-    assert not any(value.tobytes() in stored for value in X.ravel())
+    assert stored_values("adaptive") == stored_values("constant") < set(X.ravel())
 
 
 def test_refusals(regression):

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import ensemble
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge, SGDClassifier, SGDRegressor
@@ -16,15 +17,27 @@ from sklearn.preprocessing import StandardScaler
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop import BootstrapSearchCV, FeedForwardRegressor
-from skbootstop._engine._cohort import Cohort
 from skbootstop.resampling import BlockBootstrap, Bootstrap, GroupBootstrap
 
 ROWS = np.arange(60)
 
 
-@pytest.fixture(autouse=True)
-def no_training(monkeypatch):
-    monkeypatch.setattr(Cohort, "advance", lambda *_: pytest.fail("Training began."))
+class Untrainable(BaseEstimator):
+    """Shows that a refusal comes before any training."""
+
+    def partial_fit(self, X, y, classes=None, sample_weight=None):
+        pytest.fail("Training began.")
+
+    def predict(self, X):
+        pytest.fail("Training began.")
+
+
+class UntrainableRegressor(RegressorMixin, Untrainable):
+    pass
+
+
+class UntrainableClassifier(ClassifierMixin, Untrainable):
+    pass
 
 
 @pytest.mark.parametrize(
@@ -61,7 +74,8 @@ def test_a_base_that_cannot_be_stepped(regression, base, cause):
         (FeedForwardRegressor(), "needs a classifier"),
     ],
 )
-def test_a_classifier_that_cannot_be_stepped(classification, base, cause):
+def test_a_classifier_that_cannot_be_stepped(classification, base, cause, monkeypatch):
+    monkeypatch.setattr(type(base), "partial_fit", Untrainable.partial_fit)
     with pytest.raises(ValueError, match=cause):
         Classifier(base).fit(*classification)
 
@@ -98,14 +112,15 @@ def test_a_classifier_that_cannot_be_stepped(classification, base, cause):
     ids=lambda value: str(value)[:30],
 )
 def test_invalid_parameters(regression, params, cause):
-    with pytest.raises(ValueError, match=cause):
-        Regressor(**params).fit(*regression)
+    for base in (None, UntrainableRegressor()):
+        with pytest.raises(ValueError, match=cause):
+            Regressor(base, **params).fit(*regression)
 
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ({"X": pd.DataFrame({"a": ROWS, "b": np.inf})}, "infinity, in column 'b'"),
+        ({"X": pd.DataFrame({"a": ROWS, "b": np.inf})}, "infinity"),
         ({"y": np.full(60, np.inf)}, "y contains inf"),
         ({"y": ROWS[1:]}, "inconsistent numbers"),
         ({"X": [[1.0]], "y": [1.0]}, "1 sample"),
@@ -125,8 +140,14 @@ def test_invalid_parameters(regression, params, cause):
 )
 def test_invalid_data(regression, arguments, cause):
     X, y = regression
-    with pytest.raises(ValueError, match=cause):
-        Regressor().fit(**{"X": X, "y": y, **arguments})
+    for base in (None, UntrainableRegressor()):
+        with pytest.raises(ValueError, match=cause):
+            Regressor(base).fit(**{"X": X, "y": y, **arguments})
+
+
+def test_an_infinite_cell_is_named_by_its_column():
+    with pytest.raises(ValueError, match="infinity, in column 'b'"):
+        Regressor().fit(pd.DataFrame({"a": ROWS, "b": np.inf}), ROWS)
 
 
 @pytest.mark.parametrize(
@@ -140,22 +161,21 @@ def test_invalid_data(regression, arguments, cause):
     ids=["one", "nan", "NA", "continuous"],
 )
 def test_invalid_labels(regression, y, cause):
-    with pytest.raises(ValueError, match=cause):
-        Classifier().fit(regression[0], y)
+    for base in (None, UntrainableClassifier()):
+        with pytest.raises(ValueError, match=cause):
+            Classifier(base).fit(regression[0], y)
 
 
 @pytest.mark.parametrize("scoring", ["neg_log_loss", "neg_brier_score"])
-def test_a_scorer_that_needs_probabilities(regression, scoring, monkeypatch):
-    monkeypatch.undo()
+def test_a_scorer_that_needs_probabilities(regression, scoring):
     X, y = regression
     with pytest.raises(ValueError, match=r"cannot score this base.*predict_proba"):
         Classifier(SGDClassifier(), scoring=scoring).fit(X, y > 0)
 
 
-def test_requests_too_large_are_refused_at_once(regression, monkeypatch):
+def test_requests_too_large_are_refused_at_once(regression):
     grid = {f"estimator__{name}": range(1, 10_001) for name in ("alpha", "n_hidden")}
     with pytest.raises(ValueError, match="100,000,000 candidates"):
         BootstrapSearchCV(Regressor(), grid).fit(*regression)
-    monkeypatch.undo()
     with pytest.raises(ValueError, match=r"n_hidden=100,000.*limit of 16 GiB"):
         Regressor(FeedForwardRegressor(n_hidden=100_000)).fit(*regression)

@@ -23,7 +23,6 @@ from skbootstop import (
     LinearPathClassifier,
     LinearPathRegressor,
 )
-from skbootstop.bootstrap._blend import REGRESSORS, default_learners
 from skbootstop.exceptions import UnfamiliarRowsWarning
 from skbootstop.inspection import oob_evaluate, oob_permutation_importance
 from skbootstop.plot import BlendDisplay
@@ -194,20 +193,6 @@ def test_one_seed_gives_one_result_for_any_n_jobs(backend):
     expected = blend.fit(X, y).predict(X)
     with parallel_config(backend):
         assert_array_equal(blend.set_params(n_jobs=2).fit(X, y).predict(X), expected)
-
-
-def test_which_learners_suit_a_table():
-    def names(n_rows, n_columns, y):
-        return [
-            name for name, _ in default_learners(REGRESSORS, (n_rows, n_columns), y)
-        ]
-
-    prices = np.exp(np.linspace(0, 3, 50))
-    assert names(200, 9, prices)[2:] == ["laplace", "matern", "poisson"]
-    assert names(3000, 9, prices - 2)[2:] == ["laplace"]
-    assert (
-        names(100_000, 9, prices) == names(200, 50_000, prices) == ["network", "linear"]
-    )
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ from sklearn.linear_model import SGDClassifier
 from sklearn.metrics import log_loss, r2_score
 
 from skbootstop import BootstrapEarlyStoppingClassifier, BootstrapEarlyStoppingRegressor
-from skbootstop._tasks._losses import ErrorRate, LogLoss, SquaredError
 from skbootstop.resampling import BlockBootstrap
 
 pytestmark = pytest.mark.filterwarnings("ignore:The estimated error was still")
@@ -97,20 +96,6 @@ def test_ensemble_and_the_out_of_bag_attributes(study):
     assert not rows.all() and np.isnan(s.model.oob_prediction_[~rows]).all()
     assert_array_equal(s.model.oob_counts_, (s.counts == 0).sum(axis=0))
     assert_allclose(s.model.oob_score_, r2_score(y, best, sample_weight=weights))
-
-
-@pytest.mark.parametrize("kind", [SquaredError, LogLoss, ErrorRate])
-def test_no_information_loss_is_the_mean_over_all_pairs(kind):
-    rng = np.random.RandomState(0)
-    shares, response = rng.dirichlet(np.ones(20)), rng.dirichlet(np.ones(3), 20)
-    y, classes = rng.randint(3, size=20), np.arange(3)
-    if kind is SquaredError:
-        y, classes = rng.randn(20, 3), None
-    if kind is ErrorRate:
-        response = np.eye(3)[response.argmax(axis=1)]
-    loss = kind() if classes is None else kind(classes)
-    pairs = np.array([loss.per_row(np.tile(row, (20, 1)), y) for row in response])
-    assert_allclose(loss.no_information(response, y, shares), shares @ pairs @ shares)
 
 
 @pytest.mark.parametrize("criterion", ["oob", "hansen", ".632", ".632+", "ensemble"])

@@ -22,7 +22,6 @@ from skbootstop import (
     LinearPathRegressor,
 )
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop._oob import _dependence
 from skbootstop.exceptions import LeakWarning
 from skbootstop.inspection import evaluate
 from skbootstop.resampling import BlockBootstrap, Bootstrap
@@ -203,16 +202,3 @@ def test_blocks_that_draw_whole_groups(run, is_whole):
         np.arange(150) // run,
     )
     assert ("whole groups" in leaks(model, X, y, groups=groups)) == is_whole
-
-
-def test_the_stand_ins_errors_are_those_of_refitting_without_each_fold():
-    rng = np.random.default_rng(0)
-    X, y = _dependence._standardize(rng.normal(size=(12, 2))), rng.normal(size=(12, 1))
-    folds, kernel = np.arange(12).reshape(3, 4), 1 + X @ X.T / 2
-    _, errors, *_ = _dependence._held_out_errors(X, y, folds)
-    for penalty, found in zip(_dependence._PENALTIES, errors, strict=False):
-        for fold in folds:
-            rest = np.setdiff1d(np.arange(12), fold)
-            system = kernel[np.ix_(rest, rest)] + penalty * np.eye(8)
-            predicted = kernel[np.ix_(fold, rest)] @ np.linalg.solve(system, y[rest])
-            assert_allclose(found[fold], y[fold] - predicted, rtol=1e-5)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from known_learners import Echo, EchoRisk
 from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn import metrics
@@ -19,47 +20,40 @@ from sklearn.preprocessing import StandardScaler
 from skbootstop import BootstrapBlendRegressor, BootstrapSearchCV
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop._oob._evaluation import evaluate_record
-from skbootstop._oob._record import OutOfBag
-from skbootstop._oob._scorers import Predictions, PredictionScorer
-from skbootstop._tasks import Classification, Regression
-from skbootstop._tasks._losses import LogLoss, SquaredError
-from skbootstop.bootstrap._ensemble import out_of_bag_of
-from skbootstop.inspection import oob_evaluate, oob_permutation_importance
+from skbootstop.inspection import evaluate, oob_evaluate, oob_permutation_importance
 from skbootstop.resampling import BlockBootstrap
 
 STORED = Path(__file__).parents[1] / "stored/0.1.0" / f"sklearn-{sklearn.__version__}"
-BINARY = LogLoss(np.array([0, 1]))
 
 
-def task_of(loss):
-    return Classification(loss.classes) if loss.gives_chances else Regression()
+def echo(n_targets=1):
+    """Return a model that predicts the first columns of X."""
+    X, y = np.random.RandomState(1).randn(2, 60, n_targets)
+    return Regressor(Echo(), random_state=0).fit(X, y.squeeze())
 
 
-def fixed_record(response, y, loss, units=None):
-    """Return the record of one member that is tested on every row."""
-    rows = np.arange(len(y))
-    units = rows if units is None else units
-    return OutOfBag([rows], [response], np.ones(len(y)), task_of(loss), loss, y, units)
+def echo_risk():
+    X = np.random.RandomState(1).uniform(0.05, 0.95, (60, 1))
+    return Classifier(EchoRisk(), random_state=0).fit(X, np.arange(60) % 2)
 
 
+@pytest.mark.filterwarnings("ignore::skbootstop.exceptions.UnfamiliarRowsWarning")
 @pytest.mark.parametrize(
     "name", ["r2", "neg_mean_squared_error", "accuracy", "neg_log_loss", "roc_auc"]
 )
-def test_a_quick_score_is_scikit_learns_on_the_repeated_rows(name):
+def test_a_weighted_score_is_scikit_learns_on_the_repeated_rows(name):
     rng = np.random.RandomState(0)
-    loss, response, y = SquaredError(), 1e3 + rng.randn(40, 2), 1e3 + rng.randn(40, 2)
     if name in ("accuracy", "neg_log_loss", "roc_auc"):
-        risk = rng.randint(1, 6, 40) / 7  # with ties
-        loss, response, y = BINARY, np.c_[1 - risk, risk], rng.randint(2, size=40)
-    sample = Predictions(response, y, rng.rand(40), np.arange(40))
-    counts = rng.poisson(size=(5, 40))
-    assert_allclose(
-        PredictionScorer(name, task_of(loss), loss).repeated(sample, counts),
-        PredictionScorer(metrics.get_scorer(name), task_of(loss), loss).repeated(
-            sample, counts
-        ),
-    )
+        X = rng.randint(1, 6, (40, 1)) / 7  # with ties
+        model, y = echo_risk(), rng.randint(2, size=40)
+    else:
+        model, (X, y) = echo(2), 1e3 + rng.randn(2, 40, 2)
+    weights, scorer = rng.rand(40), metrics.get_scorer(name)
+    for counts in rng.poisson(size=(5, 40)):
+        found = evaluate(model, X, y, scoring=name, sample_weight=counts * weights)
+        rows = np.arange(40).repeat(counts)
+        expected = scorer(model, X[rows], y[rows], sample_weight=weights[rows])
+        assert_allclose(found.score, expected)
 
 
 def test_scores_are_the_metrics_of_the_rows_ever_left_out(regression, classification):
@@ -111,19 +105,20 @@ def test_for_a_fixed_model_the_interval_is_students_on_the_units(level):
     losses = np.random.RandomState(0).uniform(1, 2, 40)
     expected = stats.t.interval(level, 39, -losses.mean(), stats.sem(losses))
     units = np.arange(200) // 5
-    record = fixed_record(
-        np.sqrt(losses)[units, None], np.zeros(200), SquaredError(), units
-    )
-    result = evaluate_record(record, "neg_mean_squared_error", level)
+    options = {"scoring": "neg_mean_squared_error", "confidence_level": level}
+    X, y = np.sqrt(losses)[units, None], np.zeros(200)
+    result = evaluate(echo(), X, y, groups=units, **options)
     half = (expected[1] - expected[0]) / 2
     assert_allclose([result.low, result.high], expected, atol=0.2 * half)
 
 
 def test_a_flawless_sample_does_not_prove_a_flawless_model():
     y = np.arange(50) % 2
-    record = fixed_record(np.eye(2)[y] * 0.8 + 0.1, y, BINARY)
+    X = (0.8 * y + np.linspace(0.09, 0.11, 50))[:, None]
     exact = stats.binomtest(50, 50).proportion_ci(0.95).low
-    accuracy, auc = evaluate_record(record), evaluate_record(record, "roc_auc")
+    accuracy, auc = evaluate(
+        echo_risk(), X, y, scoring=["accuracy", "roc_auc"]
+    ).values()
     assert_allclose([accuracy.low, accuracy.high], [exact, 1], atol=0.01)
     assert auc.low < 0.98 and auc.score == auc.high == 1
 
@@ -139,7 +134,7 @@ def test_the_interval_holds_the_true_score(descent, size):
         X, y, n = table[:, :3], table[:, 0] + table[:, 3], 80 if size == 1 else 180
         model = Regressor(descent(0.7), n_iter_no_change=1, tol=0.1, random_state=seed)
         model.fit(X[:n], y[:n], groups=groups[:n])
-        result, true = evaluate_record(out_of_bag_of(model)), model.score(X[n:], y[n:])
+        result, true = oob_evaluate(model, X[:n], y[:n]), model.score(X[n:], y[n:])
         hits.append(result.low <= true <= result.high)
         widths.append(result.high - result.low)
         errors.append(result.score - true)
@@ -214,8 +209,6 @@ def test_a_model_of_format_1(name):
     assert_allclose(result.score, model.oob_score_)
     with pytest.raises(ValueError, match="that fit was given"):
         oob_evaluate(model, X, y[::-1])
-    with pytest.raises(ValueError, match="kept no targets"):
-        evaluate_record(out_of_bag_of(model))
 
 
 @pytest.mark.skipif(not STORED.exists(), reason="no pickles of this scikit-learn")

@@ -26,7 +26,7 @@ from skbootstop import (
 )
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop.inspection import _importance, _shuffles, oob_permutation_importance
+from skbootstop.inspection import oob_permutation_importance
 from skbootstop.plot import ImportanceDisplay
 from skbootstop.report import make_report
 from skbootstop.resampling import BlockBootstrap
@@ -34,22 +34,29 @@ from skbootstop.resampling import BlockBootstrap
 STORED = Path(__file__).parents[1] / "stored/0.1.0" / f"sklearn-{sklearn.__version__}"
 
 
-@pytest.mark.parametrize("cells", [2**22, 1], ids=["repeats together", "apart"])
 @pytest.mark.parametrize("plan", [None, BlockBootstrap()], ids=["rows", "blocks"])
-def test_a_linear_models_importance_has_a_closed_form(
-    descent, monkeypatch, plan, cells
-):
-    monkeypatch.setattr(_importance, "_TABLE_CELLS", cells)
+@pytest.mark.parametrize("n_repeats", [5, 120], ids=["repeats together", "apart"])
+def test_a_linear_models_importance_has_a_closed_form(descent, plan, n_repeats):
     X, slopes = np.random.RandomState(0).randn(400, 3), np.array([2, 1, 0])
     model = Regressor(descent(0.5), resampling=plan, n_iter_no_change=1, random_state=0)
     model.fit(X, X @ slopes)
-    result = oob_permutation_importance(
-        model, X, X @ slopes, scoring="neg_mean_squared_error", random_state=0
-    )
-    assert result.importances.shape == (3, 5)
+    options = {"scoring": "neg_mean_squared_error", "n_repeats": n_repeats}
+    result = oob_permutation_importance(model, X, X @ slopes, random_state=0, **options)
+    assert result.importances.shape == (3, n_repeats)
     expected = 2 * slopes**2 * X.var(axis=0)
     assert_allclose(result.importances_mean, expected, rtol=0.1, atol=1e-9)
     assert_allclose(result.importances_std, result.importances.std(axis=1))
+
+
+def test_more_shuffles_than_are_held_at_once():
+    X, slopes = np.random.RandomState(0).randn(200, 24), np.linspace(1, 2, 24)
+    model = Regressor(LinearPathRegressor(), random_state=0).fit(X, X @ slopes)
+    result = oob_permutation_importance(
+        model, X, X @ slopes, scoring="loss", n_repeats=90, random_state=0
+    )
+    # A row is scored as often as it is left out, and any row may lend its value.
+    scored = np.average(np.square(X - X.mean(axis=0)), 0, model.oob_counts_)
+    assert_allclose(result.importances_mean, slopes**2 * (scored + X.var(0)), rtol=0.05)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -121,11 +128,7 @@ def test_a_text_column_counts_as_one(sites, is_inside):
 
 
 @pytest.mark.parametrize("kind", [BootstrapBlendRegressor, BootstrapBlendClassifier])
-def test_changing_one_term_equals_encoding_each_shuffled_table(
-    sites, kind, monkeypatch
-):
-    monkeypatch.setattr(_shuffles, "_HELD_RESPONSES", 2000)
-    monkeypatch.setattr(_shuffles, "_ROWS_AT_ONCE", 30)
+def test_changing_one_term_equals_encoding_each_shuffled_table(sites, kind):
     X, y = sites
     X = X.assign(skewed=np.exp(2 * X["noise"]), gaps=X["$dose$"].where(X.index % 4 > 0))
     y = np.exp(y / 2) if kind is BootstrapBlendRegressor else np.digitize(y, [-1, 2])

@@ -109,9 +109,16 @@ def test_a_metrics_fallback_for_one_class_does_not_count(regression, scoring):
     groups = np.arange(60) // 5
     y = groups < 3
     model = small(Classifier, scoring=scoring)
-    model.fit(regression[0] + 9 * y[:, None], y, groups=groups)
-    assert any(set(range(15)) <= set(drawn) for drawn in model.estimators_samples_)
-    assert model.best_gamma_ == -1
+    model.fit(X := regression[0] + 9 * y[:, None], y, groups=groups)
+    scores = [
+        get_scorer(scoring)(member, X[out], y[out])
+        for member, drawn in zip(
+            model.estimators_, model.estimators_samples_, strict=True
+        )
+        if y[out := np.setdiff1d(ROWS, drawn)].any()
+    ]
+    assert len(scores) < len(model.estimators_) and np.median(scores) == 1
+    assert_allclose(model.best_gamma_, -np.mean(scores))
 
 
 def test_a_scorers_requests(regression, routing):

@@ -4,10 +4,11 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from known_learners import Echo
 from numpy.testing import assert_allclose
+from sklearn.model_selection import KFold
 
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop._oob._intervals import Jackknife
 
 
 @pytest.mark.filterwarnings("ignore:The estimated error was still")
@@ -65,10 +66,10 @@ def test_intervals_are_the_order_statistics_of_the_definition(regression, level)
 
 def test_weights_move_the_quantile():
     def half_width(weights):
-        residuals = np.arange(1.0, 41)[:, None]
-        jackknife = Jackknife(np.ones((1, 40)), residuals, weights)
-        bounds = jackknife.bounds(np.zeros((1, 1)), lambda X: [X], 0.8)
-        return bounds[0, 0, 1]
+        X = np.random.RandomState(0).randn(40, 2) * [0, 1]
+        y = np.arange(1, 41) * (-1.0) ** np.arange(40)
+        model = Regressor(Echo(), resampling=KFold(2), interval="constant")
+        return model.fit(X, y, sample_weight=weights).predict_interval(X, 0.8)[0, 1]
 
     assert half_width(np.full(40, 7.0)) == 33  # 0.8 * 41, rounded up
     assert half_width(np.repeat([1, 1e-9], 20)) == 17  # 0.8 * 21

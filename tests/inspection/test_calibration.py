@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from known_learners import Echo, EchoRisk
 from numpy.testing import assert_allclose
 from scipy.optimize import brentq, minimize_scalar
 from scipy.special import expit, logit
@@ -16,9 +17,7 @@ from skbootstop import (
     LinearPathClassifier,
     LinearPathRegressor,
 )
-from skbootstop._tasks._scores import Forecasts
 from skbootstop.inspection import calibration, evaluate, oob_calibration, oob_evaluate
-from skbootstop.inspection._calibration import fit_curve
 from skbootstop.plot import CalibrationCurveDisplay
 
 RNG = np.random.RandomState(0)
@@ -113,13 +112,15 @@ def test_a_survival_curve_allows_for_censoring(survival):
 @pytest.mark.parametrize("is_chance", [False, True])
 def test_the_band_holds_the_true_curve_of_an_overconfident_model(is_chance, size):
     link, hits, widths = expit if is_chance else np.array, [], []
+    model = Classifier(EchoRisk()) if is_chance else Regressor(Echo(), refit=True)
+    model.set_params(random_state=0).fit(link(2 * X[:, :1]), Y > 0 if is_chance else Y)
     for seed in range(60):
         rng, units = np.random.RandomState(seed), np.arange(100 * size) // size
         odds = 1.5 * rng.randn(100, 1)
         noise = rng.logistic(size=odds.shape)
-        y = 1.0 * (0.6 * odds > noise) if is_chance else 0.6 * odds + noise
-        given = Forecasts(link(odds)[units], y[units], units * 0 + 1.0, "", is_chance)
-        curve = fit_curve(given, 0, units, 0.95)
+        y = 0.6 * odds > noise if is_chance else 0.6 * odds + noise
+        found = calibration(model, link(odds)[units], y[units, 0], groups=units)
+        (curve,) = found.curves.values()
         true = link(0.6 * (logit(curve.grid) if is_chance else curve.grid))
         hits.append(np.mean((curve.low <= true) & (true <= curve.high)))
         widths.append(np.median(curve.high - curve.low))
@@ -142,7 +143,7 @@ def test_the_plot_draws_the_curve_of_each_task(survival):
     for model, data, out_of_bag, words in [
         (linear().fit(X, np.c_[Y, -Y]), (X, np.c_[Y, -Y]), True, "value"),
         (constant, (0 * X, Y_NEW), False, "value"),
-        (logistic(labels), (X, labels), True, "probability of a $b$"),
+        (logistic(labels), (X, labels), True, "probability of y = a $b$"),
         (survival, (X_NEW, y_new), False, "risk by time"),
     ]:
         shown = CalibrationCurveDisplay.from_estimator(

@@ -18,7 +18,7 @@ from skbootstop import (
     LinearPathRegressor,
 )
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop.inspection import _effects, column_effect
+from skbootstop.inspection import column_effect
 from skbootstop.plot import EffectDisplay
 
 
@@ -52,8 +52,7 @@ def by_brute_force(predict, X, column, grid, weights=None):
 
 @pytest.mark.parametrize("column", ["$dose", "site"])
 @pytest.mark.parametrize("task", ["numbers", "two classes", "three", "survival"])
-def test_it_is_the_weighted_mean_prediction(clinic, task, column, monkeypatch):
-    monkeypatch.setattr(_effects, "_TABLE_CELLS", 2000)
+def test_it_is_the_weighted_mean_prediction(clinic, task, column):
     (X, y, _), weights = clinic, np.arange(120) % 3
     kind, y = {
         "numbers": (BootstrapBlendRegressor, y),
@@ -70,6 +69,16 @@ def test_it_is_the_weighted_mean_prediction(clinic, task, column, monkeypatch):
     assert_allclose(found.effect, expected, atol=1e-5)
     assert (found.low <= found.effect).all() and (found.effect <= found.high).all()
     EffectDisplay(found).plot().figure_.canvas.draw()
+
+
+def test_a_table_too_large_to_vary_at_once(descent):
+    X = np.random.RandomState(0).randn(1000, 250)
+    X[:, 0] = np.arange(1000) % 20 / 10 - 1
+    model = Regressor(descent(), n_iter_no_change=1, tol=0.5, random_state=0)
+    found = column_effect(model.fit(X, X[:, 0]), X, 0)
+    slope = np.mean([member.coef_[0] for member in model.estimators_])
+    assert len(found.grid) == 20
+    assert_allclose(found.effect, slope * (found.grid - X[:, 0].mean()))
 
 
 def test_dates_gaps_and_a_constant(clinic):

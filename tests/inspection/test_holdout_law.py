@@ -17,7 +17,7 @@ from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop import FeedForwardRegressor, LinearEarlyStopAnalyzer
 from skbootstop.datasets import make_linear_problem
-from skbootstop.inspection._holdout_law import holdout_stopping_law
+from skbootstop.inspection import holdout_stopping_law
 from skbootstop.plot import ExcessRiskDisplay, StoppingLawDisplay
 from skbootstop.resampling import BlockBootstrap
 
@@ -143,7 +143,7 @@ def test_members_are_those_of_the_wrapper(name, regression, classification):
     assert not hasattr(model, "n_features_in_")
 
     model.fit(X, y, **params)
-    members = law._losses.members
+    members = law._losses.members  # no public attribute has the whole curve
     total = sum(each.losses @ each.weights for each in members)
     gamma = total / sum(each.weights.sum() for each in members)
     assert_allclose(gamma, model.gamma_curve_)
@@ -206,9 +206,12 @@ def test_bad_arguments_are_refused(regression, model, arguments, error, message)
 
 def test_a_wild_target_that_makes_up_the_loss_is_named(regression):
     X, y = regression
-    y[7] = -999
+    y[7] = -777
     model = Regressor(max_iter=12, random_state=0)
     with pytest.warns(UserWarning, match="row 7"):
+        holdout_stopping_law(model, X, y, n_validation=5)
+    y[7] = -999
+    with pytest.raises(ValueError, match=r"code for a missing value.*row 7"):
         holdout_stopping_law(model, X, y, n_validation=5)
 
 

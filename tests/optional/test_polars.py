@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from encoded import encode_table
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -20,7 +21,6 @@ from skbootstop import (
 )
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop._tables import read_cells
 from skbootstop.datasets import make_lagged
 from skbootstop.inspection import column_effect, oob_permutation_importance
 
@@ -126,7 +126,7 @@ def test_every_container_and_dtype_gives_one_model(hold):
     y = 3 * (site % 2) + stage / 2 + 2 * np.cos(at.hour.to_numpy() * np.pi / 12)
     y += 3 * frame.ward.isna().to_numpy()
     expected = Regressor(random_state=0).fit(frame, y)
-    assert {"order", "indicator", "cycle", "flag"} < set(expected._encoding.parts())
+    assert {"order", "indicator", "cycle", "flag"} < set(encode_table(frame, y).parts)
     model = Regressor(random_state=0).fit(hold(frame), y)
     assert_allclose(model.predict(hold(frame)), expected.predict(frame), atol=1e-6)
     assert_allclose(expected.predict(hold(frame)), expected.predict(frame), atol=1e-6)
@@ -155,9 +155,10 @@ def test_long_codes_and_the_repeated_hour(hold):
     at = pd.date_range("2021-10-31", periods=3, freq="h", tz="UTC")
     codes = pd.array([10**17, 10**17 + 1, None], "Int64")
     frame = pd.DataFrame({"at": at.tz_convert("Europe/Oslo"), "code": codes})
-    cells = read_cells(hold(frame))
-    assert_allclose(24 * np.diff(cells.column(0)), 1)
-    assert cells.text(1).tolist() == [str(10**17), str(10**17 + 1), ""]
+    assert_allclose(24 * np.diff(encode_table(hold(frame[["at"]])).matrix[:, 0]), 1)
+    labels = hold(frame[["code"]].iloc[[0, 1, 2] * 4].reset_index(drop=True))
+    matrix = encode_table(labels, categorical_features=["code"]).matrix
+    assert len(np.unique(matrix, axis=0)) == 3
 
 
 @pytest.mark.parametrize(

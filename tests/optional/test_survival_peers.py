@@ -4,12 +4,13 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pytest
+from known_learners import EchoHazard
 from lightgbm import LGBMRegressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sksurv import metrics
-from sksurv.linear_model import CoxPHSurvivalAnalysis
+from sksurv.linear_model.coxph import BreslowEstimator
 from sksurv.nonparametric import kaplan_meier_estimator, nelson_aalen_estimator
 from sksurv.util import Surv
 from xgboost import XGBRegressor
@@ -20,8 +21,8 @@ from skbootstop import (
     BootstrapEarlyStoppingRegressor,
     BootstrapEarlyStoppingSurvival,
 )
-from skbootstop._tasks._censoring import breslow, kaplan_meier, survival_curves
 from skbootstop.inspection import oob_evaluate
+from skbootstop.plot import SurvivalDisplay
 
 KINDS = [BootstrapEarlyStoppingSurvival, BootstrapBlendSurvival]
 
@@ -39,11 +40,14 @@ def study(seed=0, tied=True):
 def test_the_scores_are_those_of_scikit_survival(kind, tied):
     X, y = study(tied=tied)
     model = kind(n_estimators=25, random_state=0).fit(X, y)
-    risks, task = model.oob_prediction_, model._out_of_bag.task
-    times = task.horizons
+    risks = model.oob_prediction_
+    times = np.linspace(0, np.quantile(y["time"], 0.9, method="inverted_cdf"), 50)
     # It takes no time before the first, where a curve is 1 and has no error.
     early = times < y["time"].min()
-    curves = survival_curves(task.baseline(times[~early]), risks)
+    curves = (
+        model.predict_survival(X[:1], times[~early])
+        ** np.exp(risks - model.predict(X[:1]))[:, None]
+    )
     errors = np.append(
         0 * times[early], metrics.brier_score(y, y, curves, times[~early])[1]
     )
@@ -63,15 +67,17 @@ def test_the_scores_are_those_of_scikit_survival(kind, tied):
 
 def test_the_baselines_with_tied_times():
     X, y = study()
-    cox, ones = CoxPHSurvivalAnalysis().fit(X, y), np.ones(len(y))
-    theirs = cox.cum_baseline_hazard_
-    np.testing.assert_allclose(breslow(y, ones, cox.predict(X))(theirs.x), theirs.y)
-    for ours, estimator in (
-        (breslow, nelson_aalen_estimator),
-        (kaplan_meier, kaplan_meier_estimator),
-    ):
-        times, values = estimator(y["event"], y["time"])
-        np.testing.assert_allclose(ours(y, ones)(times), values)
+    model = BootstrapEarlyStoppingSurvival(EchoHazard(), random_state=0).fit(X, y)
+    theirs = BreslowEstimator().fit(model.predict(X), y["event"], y["time"])
+    times, values = theirs.baseline_survival_.x, theirs.baseline_survival_.y
+    np.testing.assert_allclose(model.predict_survival(0 * X[:1], times)[0], values)
+    shown = SurvivalDisplay.from_estimator(model, n_groups=1)
+    times, values = kaplan_meier_estimator(y["event"], y["time"])
+    steps = np.append(1, values)[np.searchsorted(times, shown.times, "right")]
+    np.testing.assert_allclose(shown.observed[0], steps)
+    times, values = nelson_aalen_estimator(y["event"], y["time"])
+    model.fit(X := X * [0, 1, 1], y)
+    np.testing.assert_allclose(model.predict_survival(X, times)[0], np.exp(-values))
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 from skbootstop import BootstrapBlendSurvival, BootstrapEarlyStoppingSurvival
 
@@ -26,6 +27,15 @@ def study(outcome):
         return X, outcome(event <= end, np.floor(3 * time) if tied else time)
 
     return draw
+
+
+@pytest.fixture(scope="session")
+def kaplan_meier():
+    def curve(y, times):
+        data = stats.CensoredData.right_censored(y["time"], ~y["event"])
+        return stats.ecdf(data).sf.evaluate(times)
+
+    return curve
 
 
 @pytest.fixture(params=[BootstrapEarlyStoppingSurvival, BootstrapBlendSurvival])

@@ -108,10 +108,11 @@ def test_a_bad_outcome_is_refused(study, kind, message):
         kind().fit(X, FAULTS[message](y["event"], y["time"]))
 
 
-def test_a_boolean_column_settles_which_is_the_flag(study):
+def test_a_boolean_column_settles_which_is_the_flag(study, outcome):
     X, y = study(60)
     model = fit(X, frame(y["event"], 1 * (y["time"] > 0.5)))
-    assert model._out_of_bag.y["event"].tolist() == y["event"].tolist()
+    expected = fit(X, outcome(y["event"], y["time"] > 0.5))
+    np.testing.assert_array_equal(model.predict(X), expected.predict(X))
 
 
 def test_events_of_weight_zero_are_no_events(study):

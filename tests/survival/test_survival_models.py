@@ -27,7 +27,6 @@ from skbootstop import (
     LinearPathRegressor,
 )
 from skbootstop import BootstrapEarlyStoppingSurvival as Wrapper
-from skbootstop._tasks._censoring import kaplan_meier
 from skbootstop.inspection import (
     holdout_stopping_law,
     oob_evaluate,
@@ -135,7 +134,9 @@ def test_weights_count_and_a_row_of_weight_zero_does_not(study, kind, outcome):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_whole_groups_are_drawn_even_if_some_draws_hold_no_event(study, kind):
+def test_whole_groups_are_drawn_even_if_some_draws_hold_no_event(
+    study, kind, kaplan_meier
+):
     X, y = study(150)
     groups = np.where(y["event"], np.arange(150) % 2, 2 + np.arange(150) % 12)
     model = kind(random_state=0).fit(X, y, groups=groups)
@@ -144,7 +145,7 @@ def test_whole_groups_are_drawn_even_if_some_draws_hold_no_event(study, kind):
     for rows, own in zip(model.estimators_samples_, drawn, strict=True):
         assert set(rows) == set(np.flatnonzero(np.isin(groups, list(own))))
     mean = model.predict_survival(X, TIMES).mean(axis=0)
-    np.testing.assert_allclose(mean, kaplan_meier(y, np.ones(150))(TIMES), atol=0.1)
+    np.testing.assert_allclose(mean, kaplan_meier(y, TIMES), atol=0.1)
 
 
 def test_a_holdout_takes_its_baseline_from_all_rows(study, kind):
@@ -234,13 +235,15 @@ def test_a_base_without_a_poisson_loss_is_refused(study, base):
 @pytest.mark.parametrize("routing", [False, True])
 def test_a_pipeline_as_the_base_passes_on_the_exposure(study, routing):
     X, y = study()
-    expected = Wrapper(linear(), random_state=0).fit(X, y).predict(X)
+    # A Pipeline hides its columns, so "auto" would let it run further.
+    options = {"n_iter_no_change": 2, "random_state": 0}
+    expected = Wrapper(linear(), **options).fit(X, y).predict(X)
     with config_context(enable_metadata_routing=routing):
         base = make_pipeline(StandardScaler(), linear())
         if routing:
             base[0].set_fit_request(sample_weight=False)
-        found = Wrapper(base, random_state=0).fit(X, y).predict(X)
-    np.testing.assert_allclose(found, expected, atol=1e-3)
+        found = Wrapper(base, **options).fit(X, y).predict(X)
+    np.testing.assert_allclose(found, expected, atol=1e-9)
 
 
 def test_a_pipeline_that_declines_the_exposure_is_refused(study, routing):
@@ -289,14 +292,14 @@ def test_a_search_goes_on_past_a_fold_without_pairs(study):
     assert np.isnan(search.best_score_) and search.score(X, y) > 0.7
 
 
-def test_the_display_sets_risk_groups_against_their_own_outcomes(study):
+def test_the_display_sets_risk_groups_against_their_own_outcomes(study, kaplan_meier):
     X, y = study(300)
     model = Wrapper(random_state=0).fit(X, y)
     display = SurvivalDisplay.from_estimator(make_pipeline(model), n_groups=2)
     known = np.flatnonzero(model.oob_counts_)
     high = known[np.argsort(model.oob_prediction_[known])[len(known) // 2 :]]
     seen = display.times <= y["time"][high].max()
-    expected = kaplan_meier(y[high], np.ones(len(high)))(display.times[seen])
+    expected = kaplan_meier(y[high], display.times[seen])
     np.testing.assert_allclose(display.observed[1, seen], expected)
     assert np.isnan(display.predicted[1, ~seen]).all()
     # Kaplan-Meier curves are noise once few rows are left.
@@ -308,7 +311,7 @@ def test_the_display_sets_risk_groups_against_their_own_outcomes(study):
         )
 
 
-def test_a_booster_takes_a_raw_frame(study):
+def test_a_booster_takes_a_raw_frame(study, kaplan_meier):
     X, y = study(150)
     table = pd.DataFrame({"arm": np.where(X[:, 0] > 0, "a", "b"), "dose": X[:, 1]})
     base = HistGradientBoostingRegressor(loss="poisson", learning_rate=0.3)
@@ -318,7 +321,7 @@ def test_a_booster_takes_a_raw_frame(study):
     )
     assert blend.fit(table, y).oob_score_ > 0.7 and not blend.oob_counts_.all()
     mean = blend.named_estimators_.trees.predict_survival(table, TIMES).mean(axis=0)
-    np.testing.assert_allclose(mean, kaplan_meier(y, np.ones(150))(TIMES), atol=0.06)
+    np.testing.assert_allclose(mean, kaplan_meier(y, TIMES), atol=0.06)
 
 
 def test_the_holdout_law_follows_the_same_curve(study):

@@ -1,38 +1,35 @@
 """Labels are read as they are declared, and as they are spelled."""
 
+import re
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
+from encoded import encode_table
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop._tables import (
-    GAP,
-    NEW_LABEL,
-    UNREADABLE,
-    WILD,
-    describe_unknown,
-    encode_new,
-    read_cells,
-)
+from skbootstop import LinearPathRegressor
+from skbootstop.exceptions import DoubtfulCellsWarning
 
 pytestmark = pytest.mark.filterwarnings(
     "error::skbootstop.exceptions.DoubtfulCellsWarning"
 )
 
 
-def cells_of(column):
-    return read_cells(pd.DataFrame({"c": column}))
+def frame(column):
+    return pd.DataFrame({"c": column})
 
 
-def encode(column, y=None):
-    return encode_new(cells_of(column), np.ones(len(column)), True, y=y)
+def encode(column, y=None, categorical_features=None):
+    return encode_table(frame(column), y, categorical_features)
 
 
 def again(encoded, column):
-    return encoded.encoding.apply(cells_of(column))
+    return encoded.apply(frame(column))
 
 
 def sites(seed, n_rows=200):
@@ -48,7 +45,7 @@ def test_integer_codes_are_read_as_letters_and_amounts_as_numbers():
         coded, amount = (encode(declared, y + noise) for y in (effect, site / 7))
         as_letters.append(np.array_equal(coded.matrix, encode(letters).matrix))
         as_numbers.append(np.array_equal(amount.matrix, site[:, None]))
-        assert "indicator" in coded.encoding.parts()
+        assert "indicator" in coded.parts
     assert np.mean(as_letters) >= 0.8 and np.mean(as_numbers) >= 0.9
 
 
@@ -59,11 +56,12 @@ def test_columns_are_declared_by_position_mask_or_name(asked):
     expected = Regressor(random_state=0).fit(X.astype({"site": "category"}), y)
     assert expected.oob_score_ > 0.9
     held = [X] if "site" in list(asked) else [X.to_numpy(), sparse.csr_array(X)]
-    for table in held:
-        encoded = encode_new(read_cells(table), np.ones(200), True, asked, y)
-        assert_array_equal(encoded.encoding.parts(), expected._encoding.parts())
     model = Regressor(categorical_features=asked, random_state=0).fit(held[0], y)
     assert_array_equal(model.predict(held[0]), expected.predict(X))
+    for table in held[1:]:
+        assert (
+            encode_table(table, y, asked).parts == encode_table(held[0], y, asked).parts
+        )
 
 
 @pytest.mark.parametrize(
@@ -87,16 +85,13 @@ def test_sites_without_a_main_effect_keep_their_indicators():
         rng = np.random.default_rng(seed)
         x, site = rng.normal(size=200), rng.integers(12, size=200)
         y = 2 * rng.normal(size=12)[site] * x + rng.normal(0, 0.5, 200)
-        assert (
-            np.sum(encode(pd.Categorical(site), y).encoding.parts() == "indicator")
-            == 12
-        )
+        assert encode(pd.Categorical(site), y).parts.count("indicator") == 12
 
 
 def test_a_named_column_keeps_its_indicators_though_it_is_an_amount():
     site, _, noise = sites(0)
-    encoded = encode_new(cells_of(site), np.ones(200), True, ["c"], site + noise)
-    assert encoded.encoding.parts().tolist() == ["order"] + ["indicator"] * 25
+    encoded = encode(site, site + noise, ["c"])
+    assert encoded.parts == ["order"] + ["indicator"] * 25
 
 
 @pytest.mark.parametrize("first", [10**15, 10**17, 2**63 - 99])
@@ -113,25 +108,25 @@ def test_a_named_column_keeps_its_indicators_though_it_is_an_amount():
 )
 def test_long_codes_stay_apart(hold, first):
     site, effect, noise = sites(0)
-    cells = cells_of(hold([first + each for each in site.tolist()]))
-    encoded = encode_new(cells, np.ones(200), True, ["c"], effect + noise)
+    codes = hold([first + each for each in site.tolist()])
+    encoded = encode(codes, effect + noise, ["c"])
     assert_array_equal(encoded.matrix[:, -25:], np.eye(25)[site - 10])
     later = again(encoded, pd.array([first + 11, first + 35, None], "Int64"))
     assert later.matrix[0, -24] == 1
-    assert later.unknown.toarray()[:, 0].tolist() == [0, NEW_LABEL, GAP]
+    assert later.unknown == [None, "new label", "gap"]
 
 
 def test_long_codes_in_rows_and_as_floats():
     def encode_rows(rows):
-        return encode_new(read_cells(rows), np.ones(12), True, [0])
+        return encode_table(rows, categorical_features=[0])
 
     rows = [[10**17 + i % 2, 0.5 * i] for i in range(12)]
     close = encode_rows(rows)
     assert close.matrix[:, -1].tolist() == [0, 1] * 6
-    assert close.encoding.apply(read_cells([[1e17, 1]])).unknown[0, 0] == NEW_LABEL
+    assert close.apply([[1e17, 1]]).unknown == ["new label"]
     rows = [[(10**17 + 1) * (1 + i % 2), 0.5 * i] for i in range(12)]
     for first, later in ((rows, np.array(rows)), (np.array(rows), rows)):
-        matrix = encode_rows(first).encoding.apply(read_cells(later)).matrix
+        matrix = encode_rows(first).apply(later).matrix
         assert matrix[:, -1].tolist() == [0, 1] * 6
 
 
@@ -143,19 +138,19 @@ def test_an_order_places_a_label_that_no_row_had():
     assert_array_equal(encoded.matrix, stage[:, None])
     later = again(encoded, ["c", "z"])
     assert_allclose(later.matrix[:, 0], [12, stage.mean()])
-    assert_array_equal(later.unknown.toarray()[:, 0], [0, NEW_LABEL])
+    assert later.unknown == [None, "new label"]
 
 
 def test_an_ordered_category_keeps_its_indicators_if_they_matter():
     site, effect, noise = sites(0)
-    parts = encode(pd.Categorical(site, ordered=True), effect + noise).encoding.parts()
-    assert parts.tolist() == ["order"] + ["indicator"] * 25
+    parts = encode(pd.Categorical(site, ordered=True), effect + noise).parts
+    assert parts == ["order"] + ["indicator"] * 25
 
 
 def test_a_new_label_is_filled_as_a_rare_one_and_a_gap_as_the_mean():
     later = again(encode([*"aaaaaabb", "c", "d"]), ["z", None])
     assert_allclose(later.matrix, [[0, 0, 1], [0.6, 0.2, 0.2]])
-    assert later.unknown.toarray()[:, 0].tolist() == [NEW_LABEL, GAP]
+    assert later.unknown == ["new label", "gap"]
 
 
 def test_bands_are_the_same_with_and_without_a_gap():
@@ -198,23 +193,31 @@ def test_a_label_is_known_however_it_is_stored(first, later):
     ],
 )
 def test_bands_and_types_are_labels_without_a_warning(labels):
-    assert "labels" in encode(labels * 4).encoding.kinds()[0]
+    assert "indicator" in encode(labels * 4).parts
 
 
 def test_a_cell_is_unknown_unless_training_showed_its_like():
     x = np.arange(200.0)
     rare, common = (np.where(x < n, np.nan, x) for n in (4, 20))
-    assert encode(rare).unknown.sum() == 4 * GAP and encode(common).unknown is None
+    assert encode(rare).unknown == ["gap"] * 4 + [None] * 196
+    assert not any(encode(common).unknown)
     later = [50, None, 1e9, "n/a"]
     for column, causes, flags in (
-        (rare, [0, GAP, WILD, UNREADABLE], []),
-        (common, [0, 0, 0, UNREADABLE], [[0, 1, 1, 0]]),
+        (rare, [None, "gap", "wild", "unreadable"], []),
+        (common, [None, None, None, "unreadable"], [[0, 1, 1, 0]]),
     ):
         encoded = again(encode(column), later)
-        assert encoded.unknown.toarray()[:, 0].tolist() == causes
+        assert encoded.unknown == causes
         assert encoded.matrix[:, 1:].T.tolist() == flags
-        assert encoded[np.array([3, 0])].unknown.toarray().tolist() == [[4], [0]]
-        assert encoded[:1].unknown is None
+
+
+def described(first, later):
+    """Return the warnings that a learner gives of the later rows."""
+    model = LinearPathRegressor(max_iter=1).fit(frame(first), np.arange(len(first)))
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", DoubtfulCellsWarning)
+        model.predict(frame(later))
+    return [str(each.message) for each in caught]
 
 
 LETTERS = list("abcdefghij") * 20
@@ -234,20 +237,20 @@ LETTERS = list("abcdefghij") * 20
     ],
 )
 def test_a_real_share_of_doubtful_cells_is_described(first, later, said):
-    (sentence,) = describe_unknown(again(encode(first), later))
-    assert pd.Series([sentence]).str.contains(said).all()
+    (sentence,) = described(first, later)
+    assert re.search(said, sentence) and sentence.count("X has") == 1
 
 
 def test_ordinary_rows_are_seldom_described():
     odd = [1e9, None, "n/a", *[5] * 997]
-    assert describe_unknown(again(encode(range(200)), odd)) == []
+    assert described(range(200), odd) == []
     is_described = []
     for seed in range(100):
         rng = np.random.default_rng(seed)
         labels = np.char.add("n", rng.zipf(1.6, 700).astype(str)).astype(object)
         labels[rng.random(700) < rng.uniform(0, 0.1)] = None
-        later = again(encode(labels[:200]), labels[200 : 200 + rng.choice([20, 500])])
-        is_described.append(bool(describe_unknown(later)))
+        later = labels[200 : 200 + rng.choice([20, 500])]
+        is_described.append(bool(described(labels[:200], later)))
     assert np.mean(is_described) <= 0.05
 
 

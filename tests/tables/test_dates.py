@@ -7,12 +7,12 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 import pytest
+from encoded import encode_table
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skbootstop import BootstrapBlendRegressor, LinearPathRegressor
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop._tables import UNREADABLE, WILD, encode_new, read_cells
 from skbootstop.exceptions import DoubtfulCellsWarning
 
 pytestmark = pytest.mark.filterwarnings(
@@ -28,16 +28,19 @@ SHIFTS = 10 * np.cos(HOURS.dt.hour.to_numpy() * np.pi / 12) + NOISE
 
 
 def encode(at, y=None, **others):
-    frame = pd.DataFrame({"at": at, **others})
-    return encode_new(read_cells(frame), np.ones(len(frame)), True, y=y)
+    return encode_table(pd.DataFrame({"at": at, **others}), y)
 
 
 def again(encoded, at):
-    return encoded.encoding.apply(read_cells(pd.DataFrame({"at": at})))
+    return encoded.apply(pd.DataFrame({"at": at}))
 
 
-def cycles(*args, **others):
-    reading = encode(*args, **others).encoding.readings()[0]
+def cycles(at, y, **others):
+    model = Regressor(LinearPathRegressor(), random_state=0)
+    summary = " ".join(
+        model.fit(pd.DataFrame({"at": at, **others}), y).summary().split()
+    )
+    reading = summary.partition(" as dates ")[2].partition(".")[0]
     return [name for name in ("year", "week", "day") if f"the {name}" in reading]
 
 
@@ -73,14 +76,14 @@ def test_dates_that_stand_for_months_have_no_week(step):
 
 
 def test_dates_that_go_half_round_a_year_give_only_a_trend():
-    assert encode(DAYS[:40], SEASON[:40]).encoding.parts().tolist() == ["trend"]
+    assert encode(DAYS[:40], SEASON[:40]).parts == ["trend"]
 
 
 def test_a_straight_trend_is_kept():
     is_kept = []
     for X, at, y in map(idle_date, range(20)):
         y = y + (at - at.min()).days.to_numpy() / 1000  # a tenth of its variance
-        is_kept.append("trend" in encode(at[:120], y[:120], **X[:120]).encoding.parts())
+        is_kept.append("trend" in encode(at[:120], y[:120], **X[:120]).parts)
     assert np.mean(is_kept) >= 0.9
 
 
@@ -139,7 +142,7 @@ def test_months_are_dates_and_seasons_are_not():
         encode(months.dt.strftime("%Y-%m")).matrix, encode(months).matrix
     )
     seasons = [f"{2000 + i}-{i + 1:02}" for i in range(15)] * 2
-    assert encode(seasons).encoding.kinds() == ["labels"]
+    assert encode(seasons).parts == ["indicator"] * 15
 
 
 def test_cycles_keep_the_local_clock_through_summer_time():
@@ -163,7 +166,7 @@ def test_a_zone_on_one_side_only_is_named(step):
 def test_doubtful_dates_are_unknown_and_later_ones_are_not():
     encoded = encode(HOURS.dt.tz_localize(None)[:40], SHIFTS[:40])
     later = again(encoded, ["2023-06-01", "9999-12-31", "1900-01-01", "soon"])
-    assert_array_equal(later.unknown.toarray()[:, 0], [0, WILD, WILD, UNREADABLE])
+    assert later.unknown == [None, "wild", "wild", "unreadable"]
     # Three spans on, the trend is held level, and the cycle goes on.
     days = encoded.matrix[:, 0]
     assert_allclose(later.matrix[0, 0], days.max() + 3 * np.ptp(days))
@@ -196,4 +199,4 @@ def test_the_repeated_autumn_hour_is_two_hours():
     first = datetime.datetime(2021, 10, 31, 2, 30, tzinfo=ZoneInfo("Europe/Oslo"))
     both = [first, first.replace(fold=1)]
     for table in ([[each] for each in both], pd.DataFrame({"at": both})):
-        assert_allclose(24 * np.diff(read_cells(table).column(0)), 1)
+        assert_allclose(24 * np.diff(encode_table(table).matrix[:, 0]), 1)

@@ -48,7 +48,8 @@ def test_every_argument_picks_the_same_column(regression, names, key):
     frame.isetitem(1, np.arange(60) % 3)
     model = Regressor(LinearPathRegressor(), categorical_features=key, random_state=0)
     model.fit(frame, y)
-    assert ["labels" in kind for kind in model._encoding.kinds()] == [0, 1, 0, 0]
+    summary = " ".join(model.summary().split())
+    assert f"as numbers; column {names[1]!r} as " in summary and "labels." in summary
     assert column_effect(model, frame, key).grid.tolist() == [0, 1, 2]
     by_key, by_mask = (
         oob_permutation_importance(model, frame, y, columns={"s": each}, random_state=0)

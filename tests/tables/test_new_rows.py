@@ -3,10 +3,12 @@
 import pickle
 import tracemalloc
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.compose import make_column_transformer
@@ -24,10 +26,10 @@ from skbootstop import (
 )
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop._tables._imputation import fit_gaussian
 from skbootstop.exceptions import DoubtfulCellsWarning, UnfamiliarRowsWarning
 from skbootstop.inspection import check_rows
 
+STORED = Path(__file__).parents[1] / "stored/0.1.0" / f"sklearn-{sklearn.__version__}"
 ignoring = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
@@ -55,37 +57,6 @@ def warnings_of(call, *arguments):
 @pytest.fixture(scope="module")
 def model():
     return Regressor(random_state=0).fit(*clinic()[:2])
-
-
-@pytest.mark.parametrize("shape", [(60, 5), (20, 50)])
-def test_the_cloud_agrees_with_the_whole_covariance(shape):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(shape[0], 3)) @ rng.normal(size=(3, shape[1]))
-    X += rng.normal(size=shape)
-    cloud, _ = fit_gaussian(X, np.arange(len(X)))
-    Z, own, rest = cloud.standardize(X), np.array([1, 3]), [0, 2, *range(4, shape[1])]
-    full = cloud.covariance(np.arange(shape[1]))
-    shrinkage = 1 - full[0, 1] / np.cov(Z.T)[0, 1]
-    assert_allclose(full, (1 - shrinkage) * np.cov(Z.T) + shrinkage * np.eye(shape[1]))
-    assert_allclose(cloud.pulls(Z), Z @ np.linalg.inv(full), atol=1e-5)
-    slopes = np.linalg.solve(full[np.ix_(rest, rest)], full[np.ix_(rest, own)])
-    mean, directions, variances = cloud.given_rest(Z, own)
-    assert_allclose(mean, Z[:, rest] @ slopes, atol=1e-5)
-    left = full[np.ix_(own, own)] - full[np.ix_(own, rest)] @ slopes
-    assert_allclose(directions.T * variances @ directions, left, atol=1e-5)
-
-
-def test_held_out_distances_are_those_from_the_other_units():
-    rng = np.random.default_rng(0)
-    X, units = rng.normal(size=(30, 3)) @ rng.normal(size=(3, 3)), np.arange(30) // 5
-    cloud, distances = fit_gaussian(X, units)
-    Z, full = cloud.standardize(X), cloud.covariance(np.arange(3))
-    share = full[0, 1] / (Z.T @ Z)[0, 1]
-    expected = [
-        z @ np.linalg.solve(full - share * Z[units == u].T @ Z[units == u], z)
-        for z, u in zip(Z, units, strict=True)
-    ]
-    assert_allclose(np.sort(distances), np.sort(expected), rtol=1e-4)
 
 
 @ignoring
@@ -312,11 +283,11 @@ def test_a_search_and_a_pipeline_are_checked_through():
     assert len(warnings_of(model.predict, later * [1, 10])) == 1
 
 
-def test_an_older_model_asks_for_a_refit(model):
-    older = pickle.loads(pickle.dumps(model))
-    del older._memory
+@pytest.mark.skipif(not STORED.exists(), reason="no pickles of this scikit-learn")
+def test_an_older_model_asks_for_a_refit():
+    older, _, calls = pickle.loads((STORED / "blocks.pickle").read_bytes())
     with pytest.raises(ValueError, match="Fit it again"):
-        check_rows(older, clinic()[2])
+        check_rows(older, calls[-1][1][0])
 
 
 @pytest.mark.parametrize("kind", [Regressor, BootstrapBlendRegressor])

@@ -7,6 +7,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from encoded import encode_table
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -22,7 +23,6 @@ from skbootstop import (
     KernelPathRegressor,
     LinearPathRegressor,
 )
-from skbootstop._tables import encode_new, read_cells
 
 pytestmark = pytest.mark.filterwarnings("error")
 N = 80
@@ -53,8 +53,7 @@ def network():
 
 
 def matrix_of(**columns):
-    frame = pd.DataFrame(columns)
-    return encode_new(read_cells(frame), np.ones(len(frame)), True).matrix
+    return encode_table(pd.DataFrame(columns)).matrix
 
 
 def test_the_matrix_is_what_one_would_build_by_hand(clinic):

@@ -5,23 +5,22 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from encoded import encode_table
 from numpy.testing import assert_array_equal
 from sklearn.datasets import load_diabetes
 
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop._tables import UNREADABLE, encode_new, read_cells
 from skbootstop.exceptions import DoubtfulCellsWarning
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-def cells_of(column):
-    return read_cells(pd.DataFrame({"price": column}))
+def frame(column):
+    return pd.DataFrame({"price": column})
 
 
 def encode(column, categorical_features=None):
-    weights = np.ones(len(column))
-    return encode_new(cells_of(column), weights, True, categorical_features)
+    return encode_table(frame(column), categorical_features=categorical_features)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +47,7 @@ def test_a_column_with_one_reading(texts, numbers):
     assert encoded.matrix[:, 0].tolist() == numbers
     for text, number in zip(texts, numbers, strict=True):
         for later in (text, number):
-            assert encoded.encoding.apply(cells_of([later])).matrix[0, 0] == number
+            assert encoded.apply(frame([later])).matrix[0, 0] == number
 
 
 @pytest.mark.parametrize(
@@ -57,12 +56,12 @@ def test_a_column_with_one_reading(texts, numbers):
 def test_any_other_is_refused_unless_it_holds_labels(texts):
     with pytest.raises(ValueError, match=r"one way in column 'price'.*thousands="):
         encode(texts * 6)
-    assert encode(texts * 6, ["price"]).encoding.kinds() == ["labels"]
+    assert encode(texts * 6, ["price"]).parts == ["indicator"]
 
 
 def test_later_text_in_another_style_is_unknown():
-    later = encode(["987", "1,177"]).encoding.apply(cells_of(["3,5", "2,000"]))
-    assert later.unknown.toarray()[:, 0].tolist() == [UNREADABLE, 0]
+    later = encode(["987", "1,177"]).apply(frame(["3,5", "2,000"]))
+    assert later.unknown == ["unreadable", None]
 
 
 def test_a_slip_leaves_the_other_numbers_readable():
@@ -73,7 +72,7 @@ def test_a_slip_leaves_the_other_numbers_readable():
 
 def test_lists_of_answers_are_no_numbers():
     with pytest.warns(DoubtfulCellsWarning, match="unordered categories"):
-        assert encode(["1,2", "1,3", "1,2,3"] * 4).encoding.kinds() == ["labels"]
+        assert encode(["1,2", "1,3", "1,2,3"] * 4).parts == ["indicator"] * 3
 
 
 def test_the_model_is_that_of_the_plain_numbers():

@@ -1,0 +1,44 @@
+"""The matrix that a table becomes, which no public call returns.
+
+The tests of exact encodings know the package's inside only through this file.
+"""
+
+import numpy as np
+
+from skbootstop import _tables
+
+CAUSES = {
+    0: None,
+    _tables.GAP: "gap",
+    _tables.NEW_LABEL: "new label",
+    _tables.UNREADABLE: "unreadable",
+    _tables.WILD: "wild",
+}
+
+
+class Encoded:
+    def __init__(self, table):
+        self._table = table
+        self.matrix = table.matrix
+
+    @property
+    def parts(self):
+        """Say what each column of the matrix is, such as "indicator" or "trend"."""
+        return self._table.encoding.parts().tolist()
+
+    @property
+    def unknown(self):
+        """Say for each row why its first cell is unknown, or None if it is known."""
+        if self._table.unknown is None:
+            return [None] * self.matrix.shape[0]
+        return [CAUSES[each] for each in self._table.unknown.toarray()[:, 0]]
+
+    def apply(self, X):
+        """Encode further rows as the training rows were."""
+        return Encoded(self._table.encoding.apply(_tables.read_cells(X)))
+
+
+def encode_table(X, y=None, categorical_features=None):
+    """Encode a training table as a default model does."""
+    cells, weights = _tables.read_cells(X), np.ones(np.shape(X)[0])
+    return Encoded(_tables.encode_new(cells, weights, True, categorical_features, y))
