@@ -6,13 +6,14 @@ The tests of exact encodings know the package's inside only through this file.
 import numpy as np
 
 from skbootstop import _tables
+from skbootstop._tables import _kind
 
 CAUSES = {
     0: None,
-    _tables.GAP: "gap",
-    _tables.NEW_LABEL: "new label",
-    _tables.UNREADABLE: "unreadable",
-    _tables.WILD: "wild",
+    _kind.GAP: "gap",
+    _kind.NEW_LABEL: "new label",
+    _kind.UNREADABLE: "unreadable",
+    _kind.WILD: "wild",
 }
 
 

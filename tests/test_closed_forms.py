@@ -19,7 +19,6 @@ from skbootstop._tables._imputation import fit_gaussian
 from skbootstop._tasks import Survival
 from skbootstop._tasks._censoring import RiskSets, partial_likelihood
 from skbootstop._tasks._losses import ErrorRate, LogLoss, SquaredError
-from skbootstop.bootstrap._blend import REGRESSORS, default_learners
 
 
 def test_the_stand_ins_errors_are_those_of_refitting_without_each_fold():
@@ -33,20 +32,6 @@ def test_the_stand_ins_errors_are_those_of_refitting_without_each_fold():
             system = kernel[np.ix_(rest, rest)] + penalty * np.eye(8)
             predicted = kernel[np.ix_(fold, rest)] @ np.linalg.solve(system, y[rest])
             assert_allclose(found[fold], y[fold] - predicted, rtol=1e-5)
-
-
-def test_which_learners_suit_a_table():
-    def names(n_rows, n_columns, y):
-        return [
-            name for name, _ in default_learners(REGRESSORS, (n_rows, n_columns), y)
-        ]
-
-    prices = np.exp(np.linspace(0, 3, 50))
-    assert names(200, 9, prices)[2:] == ["laplace", "matern", "poisson"]
-    assert names(3000, 9, prices - 2)[2:] == ["laplace"]
-    assert (
-        names(100_000, 9, prices) == names(200, 50_000, prices) == ["network", "linear"]
-    )
 
 
 @pytest.mark.parametrize("kind", [SquaredError, LogLoss, ErrorRate])

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.optimize import minimize
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
@@ -209,3 +210,15 @@ def test_one_seed_gives_one_result_for_any_n_jobs(backend):
 def test_invalid_learners(regression, estimators, cause):
     with pytest.raises(ValueError, match=cause):
         Regressor(estimators).fit(*regression)
+
+
+def test_which_learners_suit_a_table():
+    def names(n_rows, n_columns, shift=0):
+        X = sparse.random(n_rows, n_columns, 2 / n_columns, random_state=rng)
+        prices = np.exp(np.linspace(0, 3, n_rows)) + shift
+        return [name for name, _ in Regressor().default_learners(X, prices)]
+
+    rng = np.random.default_rng(0)
+    assert names(200, 9)[2:] == ["laplace", "matern", "poisson"]
+    assert names(3000, 9, shift=-2)[2:] == ["laplace"]
+    assert names(100_000, 9) == names(200, 50_000) == ["network", "linear"]
