@@ -1,6 +1,5 @@
-"""Lag matrices from a series."""
+"""Lag matrices from a series, and checks that its index steps evenly."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Bunch, check_array
 
+from .._utils.notices import warn
 from .._utils.rows import (
     column_names,
     encode_groups,
@@ -17,8 +17,13 @@ from .._utils.rows import (
 )
 from .._utils.validation import MEMORY_LIMIT, check_integer
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 # What NaT becomes when a date or a duration is cast to a number.
 _NOT_A_TIME = float(np.iinfo(np.int64).min)
+# Months and clock changes vary a step by far less, and a missing date doubles it.
+_UNEVEN_RATIO = 1.5
 
 
 def make_lagged(
@@ -114,11 +119,9 @@ def make_lagged(
             raise ValueError(f"exog has {len(inputs)} steps, but y has {n_steps}.")
         names = [f"exog{j}" for j in range(inputs.shape[1])]
         names = column_names(exog) if is_frame(exog) else names
-        input_lags = (
-            own_lags
-            if exog_lags is None
-            else _as_lags(exog_lags, "exog_lags", 0, n_steps)
-        )
+        input_lags = own_lags
+        if exog_lags is not None:
+            input_lags = _as_lags(exog_lags, "exog_lags", 0, n_steps)
         _check_size(n_steps, len(own_lags) + inputs.shape[1] * len(input_lags))
         for name, values in zip(names, inputs.T, strict=True):
             columns += [(f"{name}_lag{lag}", values, lag) for lag in input_lags]
@@ -139,14 +142,11 @@ def make_lagged(
                 f"{longest} needs {history + longest}. Use shorter lags or horizons."
             )
         # A window a forecast origin; lag 0 of the last one is not yet observed.
-        blocks.append(
-            np.column_stack(
-                [
-                    np.append(values[run], np.nan)[history - lag : len(run) + 1 - lag]
-                    for _, values, lag in columns
-                ]
-            )
-        )
+        windows = [
+            np.append(values[run], np.nan)[history - lag : len(run) + 1 - lag]
+            for _, values, lag in columns
+        ]
+        blocks.append(np.column_stack(windows))
         origins = np.arange(history - 1, len(run) - longest)
         targets.append(run[np.add.outer(origins, horizons)])
 
@@ -154,12 +154,14 @@ def make_lagged(
     indexes = {
         name: value.index for name, value in arguments.items() if is_pandas(value)
     }
-    for doubt in (
-        *index_doubts(indexes, runs, group_of),
-        *_unit_doubts(y, "y"),
-        *_unit_doubts(exog, "exog"),
-    ):
-        warnings.warn(doubt, stacklevel=2)
+    for message in _index_warnings(indexes, runs, group_of):
+        warn(message)
+    for name in ("y", "exog"):
+        if dates := _columns_of_kind("mM", arguments[name], name):
+            warn(
+                f"Dates or durations were read as counts of their type's unit: {dates}."
+                " Convert them to numbers in a unit of your choice, such as days."
+            )
 
     positions = np.vstack(targets)
     order = np.argsort(positions[:, 0])
@@ -191,7 +193,7 @@ def _as_columns(values: Any, name: str) -> np.ndarray:
             input_name=name,
         )
     except (TypeError, ValueError) as error:
-        if not (others := ", ".join(_columns_of_kind("mMOSU", values, name))):
+        if not (others := _columns_of_kind("mMOSU", values, name)):
             raise
         raise ValueError(
             f"{name} must hold only numbers. Convert {others} to numbers, or move "
@@ -200,9 +202,9 @@ def _as_columns(values: Any, name: str) -> np.ndarray:
     return np.where(array == _NOT_A_TIME, np.nan, array).reshape(len(array), -1)
 
 
-def _columns_of_kind(kinds: str, values: Any, name: str) -> Iterator[str]:
+def _columns_of_kind(kinds: str, values: Any, name: str) -> str:
     """Name each column of these NumPy kinds, and its type, which shows any unit."""
-    columns = {name: values}
+    columns, found = {name: values}, []
     if is_frame(values):
         columns = {f"column {c!r} of {name}": values[c] for c in column_names(values)}
     for label, column in columns.items():
@@ -210,15 +212,8 @@ def _columns_of_kind(kinds: str, values: Any, name: str) -> Iterator[str]:
         own = getattr(column, "dtype", None)
         dtype: Any = own if hasattr(own, "tz") else np.asarray(column).dtype
         if dtype.kind in kinds:
-            yield f"{label} ({dtype})"
-
-
-def _unit_doubts(values: Any, name: str) -> Iterator[str]:
-    if dates := ", ".join(_columns_of_kind("mM", values, name)):
-        yield (
-            f"Dates or durations were read as counts of their type's unit: {dates}. "
-            "Convert them to numbers in a unit of your choice, such as days."
-        )
+            found.append(f"{label} ({dtype})")
+    return ", ".join(found)
 
 
 def _as_lags(lags: Any, name: str, smallest: int, n_steps: int) -> list[int]:
@@ -270,14 +265,7 @@ def _check_size(n_steps: int, n_columns: int) -> None:
         )
 
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-# Months and clock changes vary a step by far less, and a missing date doubles it.
-_UNEVEN_RATIO = 1.5
-
-
-def index_doubts(
+def _index_warnings(
     indexes: Mapping[str, "pd.Index"], runs: list[np.ndarray], groups: np.ndarray | None
 ) -> Iterator[str]:
     """Yield a message for each sign that the steps are uneven or misaligned.
@@ -287,11 +275,11 @@ def index_doubts(
     if not indexes:
         return
     (first_name, first), *others = indexes.items()
-    yield from _step_doubts(first_name, first, runs, groups)
+    yield from _step_warnings(first_name, first, runs, groups)
     for name, index in others:
         if index.equals(first):
             continue
-        yield from _step_doubts(name, index, runs, groups)
+        yield from _step_warnings(name, index, runs, groups)
         row = _first_mismatch(first, index)
         if row is not None:
             yield (
@@ -329,10 +317,10 @@ def _is_dated(times: "pd.Index") -> bool:
     return times.dtype.kind not in "iuf"
 
 
-def _step_doubts(
+def _step_warnings(
     name: str, index: "pd.Index", runs: list[np.ndarray], groups: np.ndarray | None
 ) -> Iterator[str]:
-    """Yield the first doubt about one index, after looking at every group's order."""
+    """Yield the first fault of one index, after looking at every group's order."""
     times = _as_times(index)
     if times is None:
         return
@@ -340,9 +328,9 @@ def _step_doubts(
     ticks = np.zeros(len(times), dtype=np.int64 if dated else np.float64)
     ticks[known] = times[known].astype(ticks.dtype)
     escape = f"pass {name}.to_numpy() to take the rows as consecutive steps."
-    doubt = None
+    message = None
     if not known.all():
-        doubt = f"has no time at position {known.argmin()}. Fill it in, or {escape}"
+        message = f"has no time at position {known.argmin()}. Fill it in, or {escape}"
     for whole_run in runs:
         run = whole_run[known[whole_run]]
         steps = np.diff(ticks[run])
@@ -358,22 +346,22 @@ def _step_doubts(
                 problem += ", pass groups= if they hold several series"
             if dated:
                 raise ValueError(f"The index of {name} {problem}, or {escape}")
-            doubt = doubt or f"{problem}, or {escape}"
-        elif doubt:
+            message = message or f"{problem}, or {escape}"
+        elif message:
             continue
         elif not steps.all():
-            doubt = (
+            message = (
                 f"repeats {index[run[steps.argmin()]]}{where}. Keep one row for each "
                 f"time, pass groups= if there are several series, or {escape}"
             )
         elif (uneven := _uneven_steps(times, run, steps)).any():
-            doubt = (
+            message = (
                 f"has gaps or uneven steps{where} ({uneven.sum()} of {len(steps)}): "
                 f"{_pair(index, run, uneven)}. A lag counts rows, and not time. Insert "
                 f"the missing steps as NaN with asfreq or reindex, or {escape}"
             )
-    if doubt:
-        yield f"The index of {name} {doubt}"
+    if message:
+        yield f"The index of {name} {message}"
 
 
 def _pair(index: "pd.Index", run: np.ndarray, is_faulty: np.ndarray) -> str:

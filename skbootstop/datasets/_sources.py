@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import toeplitz
 from sklearn.utils import Bunch, check_array, check_random_state
 
+from .._utils.typing import Seed
 from .._utils.validation import check_integer, check_memory, check_real
 from ._lagged import make_lagged
 
@@ -101,7 +102,7 @@ def make_linear_problem(
     signal_std: float = 1.0,
     correlation: float = 0.0,
     scales: ArrayLike | None = None,
-    random_state: int | np.random.RandomState | None = None,
+    random_state: Seed = None,
 ) -> Bunch:
     """Draw Gaussian rows with a linear target, and give the truth behind them.
 
@@ -112,23 +113,17 @@ def make_linear_problem(
     ----------
     n_samples : int, default=100
         The number of rows.
-
     n_features : int, default=10
         The number of columns.
-
     noise_std : float, default=1.0
         The standard deviation of the Gaussian noise in the target.
-
     signal_std : float, default=1.0
         The standard deviation of the target without its noise.
-
     correlation : float, default=0.0
         Columns i and j have the correlation ``correlation ** abs(i - j)``.
-
     scales : array-like of shape (n_features,), default=None
         The standard deviation of each column; None is one. They change only the
         units: the weights shrink to match.
-
     random_state : int, RandomState instance or None, default=None
         Seeds the weights and the rows.
 

@@ -15,11 +15,18 @@ from .._utils.notices import warn
 from .._utils.numbers import SEED_LIMIT
 from .._utils.rows import is_frame
 from .._utils.typing import Seed
-from .._utils.validation import Stored, atomic_fit, check_integer, check_option
+from .._utils.validation import (
+    Stored,
+    atomic_fit,
+    check_flag,
+    check_integer,
+    check_memory,
+    check_option,
+    check_real,
+)
 from ._flow import (
     ErrorAlongFlow,
     GradientFlow,
-    ReducedRows,
     StoppingPlane,
     find_plane,
     find_surface,
@@ -27,21 +34,23 @@ from ._flow import (
 )
 from ._fractions import SplitSimulation, ValidationFractionCurve
 from ._law import StoppingLaw, StoppingModel, simulate_law
-from ._split import (
-    TRANSFORM_MODES,
+from ._rows import (
+    LARGEST,
+    ReducedRows,
     check_per_feature,
     check_rows,
-    check_validation_rows,
     densify,
     hold_out,
-    read_parameters,
     reduce_sets,
 )
 from ._summary import SplitFacts, check_copies, check_law, describe, leave_out
-from ._truth import infer_truth
+from ._truth import GivenTruth, factor_covariance, infer_truth
 
 # A filter that keeps less than this share of every direction has erased X.
 _LEAST_KEPT_SHARE = 0.01
+# More draws than this would take hours, and can only be a slip.
+_MOST_DRAWS = 10**8
+_TRANSFORM_MODES = ("passthrough", "filter")
 
 
 class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
@@ -206,12 +215,17 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
             The fitted analyzer.
         """
         X, y = check_rows(self, X, y, reset=True)
-        start, given = read_parameters(self.get_params(), X.shape[1])
+        start, given = self._read_parameters(X.shape[1])
         if X_val is None and y_val is None:
             fraction = float(self.validation_fraction)
             sets = hold_out(X, y, fraction, self.shuffle, self.random_state)
+        elif X_val is None or y_val is None:
+            raise ValueError("Pass both X_val and y_val, or neither.")
         else:
-            X_val, y_val = check_validation_rows(self, X_val, y_val)
+            try:
+                X_val, y_val = check_rows(self, X_val, y_val, reset=False)
+            except ValueError as error:
+                raise ValueError(f"X_val or y_val is invalid. {error}") from error
             sets = (X, y, np.arange(len(X))), (X_val, y_val, np.arange(len(X_val)))
         centred, n_draws = bool(self.fit_intercept), int(self.n_draws)
         rows = reduce_sets(*sets, centred)
@@ -219,10 +233,11 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
         flow = solve_flow(rows.train, start, float(self.alpha))
         seed = int(check_random_state(self.random_state).randint(SEED_LIMIT))
         train, pooled = rows.distinct_train, rows.distinct_pooled
+        means_are_true = not centred or given.true_coef is not None
         self._model = model = StoppingModel(
             flow,
             *infer_truth(train, train.n_rows - centred, given),
-            mean_error=train.n_rows**-0.5 if centred and given.coef is None else 0.0,
+            mean_error=0.0 if means_are_true else train.n_rows**-0.5,
             times=flow.times(int(self.n_times)),
             n_draws=n_draws,
             seed=seed,
@@ -250,13 +265,44 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
 
         copies = check_copies(rows)
         doubt = check_law(model, self.coef_best_, rows, given)
-        n_train, scale_spread = rows.train.n_rows, rows.train.scale_spread
-        own, size = None, rows.validation.n_rows * pooled.n_rows // rows.n_rows
+        left_out = None
         # A truth that the user gave is a hypothesis, which the rows must not overrule.
-        if rows.table and all(part is None for part in vars(given).values()):
-            own = leave_out(*rows.table, flow, centred, max(size, 2), seed)
-        self._facts = SplitFacts(n_train, n_minima, scale_spread, doubt, copies, own)
+        if rows.table and not given.names:
+            size = rows.validation.n_rows * pooled.n_rows // rows.n_rows
+            left_out = leave_out(*rows.table, flow, centred, max(size, 2), seed)
+        self._facts = SplitFacts(
+            rows.train.n_rows,
+            n_minima,
+            rows.train.scale_spread,
+            doubt,
+            copies,
+            left_out,
+        )
         return self
+
+    def _read_parameters(self, size: int) -> tuple[np.ndarray, GivenTruth]:
+        """Check the parameters, and return the first weights and the given truth."""
+        share = self.validation_fraction
+        check_real(share, "validation_fraction", minimum=0, maximum=1, inclusive=False)
+        check_flag(self.shuffle, "shuffle")
+        check_real(self.alpha, "alpha", minimum=0, maximum=LARGEST**2)
+        check_flag(self.fit_intercept, "fit_intercept")
+        if (noise_std := self.noise_std) is not None:
+            noise_std = check_real(noise_std, "noise_std", minimum=0, maximum=LARGEST)
+        n_times = check_integer(self.n_times, "n_times", minimum=2)
+        check_memory(8 * n_times * (4 * size + 1000), f"A path of n_times={n_times}")
+        check_integer(self.n_draws, "n_draws", minimum=1, maximum=_MOST_DRAWS)
+        check_option(self.transform_mode, "transform_mode", _TRANSFORM_MODES)
+
+        def optional(name: str, *shape: int) -> np.ndarray | None:
+            value = getattr(self, name)
+            return None if value is None else check_per_feature(value, name, shape)
+
+        start = optional("initial_coef", size)
+        matrix = optional("input_covariance", size, size)
+        covariance = None if matrix is None else factor_covariance(matrix)
+        given = GivenTruth(optional("true_coef", size), noise_std, covariance)
+        return np.zeros(size) if start is None else start, given
 
     def _find_stop(self, flow: GradientFlow, validation: ReducedRows) -> None:
         root = validation.inputs
@@ -384,7 +430,7 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
             X as it came, a data frame included; or the filtered float64 array.
         """
         check_is_fitted(self)
-        check_option(self.transform_mode, "transform_mode", TRANSFORM_MODES)
+        check_option(self.transform_mode, "transform_mode", _TRANSFORM_MODES)
         checked = validate_table(self, X, reset=False, accept_sparse=["csr", "csc"])
         if self.transform_mode == "passthrough":
             # set_output renames a frame's columns in place, hence the copy.

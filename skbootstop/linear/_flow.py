@@ -1,7 +1,6 @@
 """Gradient flow on a quadratic cost, and the geometry of its stops."""
 
 from dataclasses import dataclass, field, replace
-from math import ceil
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,114 +8,7 @@ from scipy.optimize import brentq
 
 from .._utils.numbers import reciprocal
 from .._utils.validation import check_memory
-
-_BLOCK_ROWS = 4096
-# Beyond this many rows, leaving one out changes too little to need them all.
-_SAMPLE_ROWS = 1000
-
-
-@dataclass(frozen=True, eq=False)
-class ReducedRows:
-    """Centred rows, rotated into at most ``n_features + 1`` rows.
-
-    A rotation keeps every sum of squares and, unlike forming ``X'X``, does not
-    square the condition number.
-    """
-
-    inputs: np.ndarray
-    target: np.ndarray
-    n_rows: int
-    # Size of the rounding error in each column, which centring does not shrink.
-    rounding: np.ndarray
-    # The point that the rows were centred on, with the target last.
-    origin: np.ndarray
-    # Some or all of the centred inputs themselves, not rotated.
-    sample: np.ndarray
-
-    @property
-    def column_norms(self) -> np.ndarray:
-        return np.linalg.norm(self.inputs, axis=0)
-
-    @property
-    def scale_spread(self) -> float:
-        """The largest scale of a column over the smallest that is not constant."""
-        norms = self.column_norms
-        return float(norms.max() / norms[norms > 0].min())
-
-    def decompose(
-        self, column_factors: np.ndarray | float = 1.0
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Thin SVD of the rescaled inputs, less the directions lost in rounding."""
-        left, singular, right = np.linalg.svd(
-            self.inputs * column_factors, full_matrices=False
-        )
-        noise = np.linalg.norm(right * (self.rounding * column_factors), axis=1)
-        noise += relative_rounding(self.n_rows, right.shape[1]) * singular[0]
-        kept = singular > noise
-        return left[:, kept], singular[kept], right[kept]
-
-    def least_squares(self) -> np.ndarray:
-        """Return the shortest of the weights that fit these rows best."""
-        left, singular, right = self.decompose()
-        return (self.target @ left / singular) @ right
-
-
-def reduce_rows(
-    X: np.ndarray, y: np.ndarray, rows: np.ndarray, origin: np.ndarray
-) -> ReducedRows:
-    """Centre the given rows and factor them, a block at a time to spare memory."""
-    n_features = X.shape[1]
-    step = max(_BLOCK_ROWS, 4 * n_features)
-    factor = np.empty((0, n_features + 1))
-    for start in range(0, len(rows), step):
-        block = rows[start : start + step]
-        centred = np.column_stack([X[block], y[block]]) - origin
-        factor = _triangle(factor, centred)
-    sample = X[rows[:: ceil(len(rows) / _SAMPLE_ROWS)]] - origin[:-1]
-    return _drop_rounding(factor, len(rows), origin, sample)
-
-
-def pool_rows(first: ReducedRows, second: ReducedRows) -> ReducedRows:
-    """Join two sets that are each centred on their own mean, or both not centred."""
-    n_rows = first.n_rows + second.n_rows
-    gap = second.origin - first.origin
-    origin = first.origin + gap * second.n_rows / n_rows
-    factor = _triangle(
-        np.column_stack([first.inputs, first.target]),
-        np.column_stack([second.inputs, second.target]),
-        np.sqrt(first.n_rows * second.n_rows / n_rows) * gap,
-    )
-    samples = [each.sample + (each.origin - origin)[:-1] for each in (first, second)]
-    return _drop_rounding(factor, n_rows, origin, np.vstack(samples))
-
-
-def _triangle(*blocks: np.ndarray) -> np.ndarray:
-    return np.asarray(np.linalg.qr(np.vstack(blocks), mode="r"))
-
-
-def _drop_rounding(
-    factor: np.ndarray, n_rows: int, origin: np.ndarray, sample: np.ndarray
-) -> ReducedRows:
-    norms = np.linalg.norm(factor, axis=0)
-    raw_norms = np.hypot(norms, np.sqrt(n_rows) * origin)
-    rounding = relative_rounding(n_rows, len(origin) - 1) * raw_norms
-    # What centring leaves of a constant column is rounding error, not signal.
-    constant = norms <= rounding
-    factor[:, constant] = 0.0
-    rounding[constant] = 0.0
-    inputs, target = factor[:, :-1], factor[:, -1]
-    return ReducedRows(inputs, target, n_rows, rounding[:-1], origin, sample)
-
-
-def unit_length(vectors: np.ndarray) -> np.ndarray:
-    """Rescale along the last axis; a zero vector stays zero."""
-    return vectors * reciprocal(np.linalg.norm(vectors, axis=-1, keepdims=True))
-
-
-def relative_rounding(n_rows: int, n_features: int) -> float:
-    """Return the rounding error of a factorization, as a share of its size."""
-    return float(8 * np.finfo(float).eps * np.sqrt(max(n_rows, n_features)))
-
+from ._rows import ReducedRows
 
 # The flow has converged once its slowest mode has shrunk by exp(-20), or 2e-9.
 TIME_CONSTANTS_TO_CONVERGE = 20.0
@@ -130,6 +22,19 @@ _SCAN_POINTS_PER_DECADE = 200
 _HARMLESS_SCALE_SPREAD = 1e4
 # A direction of the standardized columns with this share of the largest is real.
 _REAL_DIRECTION = 1e-7
+# Past this condition number a surface's centre would have under four correct digits.
+_SINGULAR_CONDITION = 1e12
+
+
+def decay(exponents: np.ndarray) -> np.ndarray:
+    """Return ``exp(-exponents)``."""
+    # The cap keeps out subnormal numbers, which slow every product they enter.
+    return np.exp(-np.minimum(exponents, 200.0))
+
+
+def unit_length(vectors: np.ndarray) -> np.ndarray:
+    """Rescale along the last axis; a zero vector stays zero."""
+    return vectors * reciprocal(np.linalg.norm(vectors, axis=-1, keepdims=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,6 +65,10 @@ class GradientFlow:
         return self.rates[self.amplitudes != 0] if self.moves else self.rates
 
     @property
+    def _first_time(self) -> float:
+        return float(TIME_CONSTANTS_TO_BEGIN / self._used_rates.max())
+
+    @property
     def end_time(self) -> float:
         return float(TIME_CONSTANTS_TO_CONVERGE / self._used_rates.min())
 
@@ -172,10 +81,6 @@ class GradientFlow:
         """Return a grid whose fineness does not depend on the spread of the rates."""
         decades = np.log10(self.end_time / self._first_time)
         return self.times(int(per_decade * decades) + 2)
-
-    @property
-    def _first_time(self) -> float:
-        return float(TIME_CONSTANTS_TO_BEGIN / self._used_rates.max())
 
     def remaining(self, times: np.ndarray | float) -> np.ndarray:
         """``w(t) - end`` in the coordinates of the modes."""
@@ -245,52 +150,6 @@ def solve_flow(train: ReducedRows, start: np.ndarray, alpha: float) -> GradientF
     return GradientFlow(start, end, modes, curvatures, amplitudes, alpha)
 
 
-@dataclass(frozen=True, eq=False)
-class ErrorAlongFlow:
-    """The squared error ``|b - A w(t)|^2`` of some linear problem along a flow."""
-
-    flow: GradientFlow
-    mode_images: np.ndarray  # modes @ A'
-    final_residual: np.ndarray  # b - A end
-
-    def residual(self, times: np.ndarray | float) -> np.ndarray:
-        return self.final_residual - self.flow.remaining(times) @ self.mode_images
-
-    def value(self, times: np.ndarray | float) -> np.ndarray:
-        return np.sum(self.residual(times) ** 2, axis=-1)
-
-    def descent(self, times: np.ndarray | float) -> np.ndarray:
-        """Positive while the error falls."""
-        velocity = self.flow.heading(times) @ self.mode_images
-        return np.sum(velocity * self.residual(times), axis=-1)
-
-    def minima(self) -> np.ndarray:
-        """Return the times of the local minima in order, 0 and ``inf`` at the ends."""
-        grid = self.flow.dense_times()
-        blocks = np.array_split(grid, len(grid) // 100)
-        falling = np.concatenate([self.descent(block) > 0 for block in blocks])
-        turns = np.flatnonzero(falling[:-1] & ~falling[1:])
-        found = [] if falling[0] else [0.0]
-        found += [self._root(grid[turn], grid[turn + 1]) for turn in turns]
-        if falling[-1]:
-            found.append(np.inf)
-        return np.array(found)
-
-    def _root(self, low: float, high: float) -> float:
-        # At a root within rounding of the grid, one time and many can differ in sign.
-        if self.descent(low) <= 0:
-            return low
-        if self.descent(high) > 0:
-            return high
-        return brentq(self.descent, low, high, xtol=1e-15 * high, maxiter=500)
-
-
-def decay(exponents: np.ndarray) -> np.ndarray:
-    """Return ``exp(-exponents)``."""
-    # The cap keeps out subnormal numbers, which slow every product they enter.
-    return np.exp(-np.minimum(exponents, 200.0))
-
-
 def _check_resolved(train: ReducedRows, rank: int) -> None:
     """Refuse columns whose scales alone hide a direction of the data."""
     norms = train.column_norms
@@ -310,8 +169,41 @@ def _check_resolved(train: ReducedRows, rank: int) -> None:
         )
 
 
-# Past this condition number the centre would have under four correct digits.
-_SINGULAR_CONDITION = 1e12
+@dataclass(frozen=True, eq=False)
+class ErrorAlongFlow:
+    """The squared error ``|b - A w(t)|^2`` of some linear problem along a flow."""
+
+    flow: GradientFlow
+    mode_images: np.ndarray  # modes @ A'
+    final_residual: np.ndarray  # b - A end
+
+    def residual(self, times: np.ndarray | float) -> np.ndarray:
+        return self.final_residual - self.flow.remaining(times) @ self.mode_images
+
+    def _descent(self, times: np.ndarray | float) -> np.ndarray:
+        """Positive while the error falls."""
+        velocity = self.flow.heading(times) @ self.mode_images
+        return np.sum(velocity * self.residual(times), axis=-1)
+
+    def minima(self) -> np.ndarray:
+        """Return the times of the local minima in order, 0 and ``inf`` at the ends."""
+        grid = self.flow.dense_times()
+        blocks = np.array_split(grid, len(grid) // 100)
+        falling = np.concatenate([self._descent(block) > 0 for block in blocks])
+        turns = np.flatnonzero(falling[:-1] & ~falling[1:])
+        found = [] if falling[0] else [0.0]
+        found += [self._root(grid[turn], grid[turn + 1]) for turn in turns]
+        if falling[-1]:
+            found.append(np.inf)
+        return np.array(found)
+
+    def _root(self, low: float, high: float) -> float:
+        # At a root within rounding of the grid, one time and many can differ in sign.
+        if self._descent(low) <= 0:
+            return low
+        if self._descent(high) > 0:
+            return high
+        return brentq(self._descent, low, high, xtol=1e-15 * high, maxiter=500)
 
 
 @dataclass(frozen=True, eq=False)

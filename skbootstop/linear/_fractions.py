@@ -1,6 +1,5 @@
 """The simulated test error of early stopping against the share of rows held out."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import ceil
@@ -14,19 +13,31 @@ from ._flow import (
     TIME_CONSTANTS_TO_BEGIN,
     TIME_CONSTANTS_TO_CONVERGE,
     decay,
-    relative_rounding,
     unit_length,
 )
-from ._law import BATCH_ELEMENTS, draw_rows
+from ._law import BATCH_ELEMENTS, draw_rows, first_stop
+from ._rows import relative_rounding, triangle
 from ._truth import InputCovariance, KnownWeights, RidgePosterior
 
 # Only mean errors are wanted, and they change by under 0.2% on a finer grid.
 _POINTS_PER_DECADE = 10
 # Up to this size, a rare validation set that stops far too soon can decide the mean.
 _FEW_ROWS = 30
+# The error is flat about its minimum, so round shares come close enough to it.
+_PERCENTAGES = (1, 2, 3, 5, 7, 10, 15, 20, 25, 30, 40, 50, 60, 70, 80, 90)
+# A validation set costs far less to draw than a flow, so each flow meets several.
+_SETS_PER_TABLE = 8
+# Large tables are slow to factor but differ little from draw to draw. So they get
+# fewer draws, down to a least number, and more validation sets each, up to a most.
+_OPERATIONS_PER_DRAW = 10_000
+_LEAST_TABLES, _MOST_SETS = 16, 32
+# About as many times as a flow is followed at; it only sizes the batches.
+_TYPICAL_TIMES = 100
+# The cost of luck is close to a power of the validation size, and bends slowly.
+_SMOOTHING_DEGREE = 4
 
 
-class TableBatch:
+class _TableBatch:
     """Simulated tables along the first axis, whose rows join the training set by turns.
 
     Each of ``blocks`` holds some standard normal rows, with the noise last. Weights
@@ -50,25 +61,19 @@ class TableBatch:
         starts = np.broadcast_to(start, inputs[:, :1].shape)
         basis = np.linalg.qr(_transpose(np.hstack([inputs, starts])))[0]
 
-        self._rows = np.dstack([inputs @ basis, target])
-        self._ends = np.cumsum([block.shape[1] for block in blocks])
+        ends = np.cumsum([block.shape[1] for block in blocks])
+        # The same blocks, as inputs in that basis with the target last.
+        self.blocks = np.split(np.dstack([inputs @ basis, target]), ends[:-1], axis=1)
         self.start, self.noise_std = start @ basis, noise_std
         vectors = np.hstack([_transpose(basis), (true_weights - start)[:, None]])
-        whitened = _triangles(_transpose(covariance.whiten(vectors)))
+        whitened = triangle(_transpose(covariance.whiten(vectors)))
         # The whitened image of each basis vector, and of the error at the start.
         self.images, self.first_error = np.split(whitened, [-1], axis=-1)
         # The direction of the error in the training means, noise included.
         self.mean_direction = rng.standard_normal((len(basis), whitened.shape[1] + 1))
 
-    def training_sets(self) -> Iterator[np.ndarray]:
-        """Yield the rows after each block, target last, rotated into as few as fit."""
-        rows = self._rows[:, :0]
-        for block in np.split(self._rows, self._ends[:-1], axis=1):
-            rows = _triangles(np.hstack([rows, block]))
-            yield rows
 
-
-class FlowBatch:
+class _FlowBatch:
     """A gradient flow for one training set of each table.
 
     ``errors`` and ``headings`` are whitened, have one column for each time, and take
@@ -76,7 +81,7 @@ class FlowBatch:
     is a squared length.
     """
 
-    def __init__(self, tables: TableBatch, rows: np.ndarray, alpha: float) -> None:
+    def __init__(self, tables: _TableBatch, rows: np.ndarray, alpha: float) -> None:
         modes, rates, amplitudes = _solve_flows(rows, tables.start, alpha)
         moves = tables.images @ _transpose(modes) * amplitudes[:, None]
         exponents, leads = _time_grids(rates, amplitudes != 0)
@@ -119,10 +124,6 @@ def _transpose(matrices: np.ndarray) -> np.ndarray:
     return matrices.swapaxes(1, 2)
 
 
-def _triangles(matrices: np.ndarray) -> np.ndarray:
-    return np.asarray(np.linalg.qr(matrices, mode="r"))
-
-
 def _solve_flows(
     rows: np.ndarray, start: np.ndarray, alpha: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -159,25 +160,10 @@ def _time_grids(rates: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def _value_at_stop(values: np.ndarray, descent: np.ndarray) -> np.ndarray:
     """Interpolate each row of values where its descent first ends, or take its last."""
-    stopped, last = descent <= 0, descent.shape[1] - 1
-    after = np.where(stopped.any(axis=1), stopped.argmax(axis=1), last + 1)
+    after, last = first_stop(descent), descent.shape[1] - 1
     around = np.arange(len(values)), np.clip([after - 1, after], 0, last)
     (before, beyond), (early, late) = descent[around], values[around]
     return early + (late - early) * before * reciprocal(before - beyond)
-
-
-# The error is flat about its minimum, so round shares come close enough to it.
-_PERCENTAGES = (1, 2, 3, 5, 7, 10, 15, 20, 25, 30, 40, 50, 60, 70, 80, 90)
-# A validation set costs far less to draw than a flow, so each flow meets several.
-_SETS_PER_TABLE = 8
-# Large tables are slow to factor but differ little from draw to draw. So they get
-# fewer draws, down to a least number, and more validation sets each, up to a most.
-_OPERATIONS_PER_DRAW = 10_000
-_LEAST_TABLES, _MOST_SETS = 16, 32
-# About as many times as a flow is followed at; it only sizes the batches.
-_TYPICAL_TIMES = 100
-# The cost of luck is close to a power of the validation size, and bends slowly.
-_SMOOTHING_DEGREE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -286,12 +272,13 @@ class SplitSimulation:
         # Centring uses up one row.
         added = np.diff(n_trains, prepend=int(self.centred)).tolist()
         blocks = [draw_rows(n_rows, means, rng) for n_rows in added]
-        tables = TableBatch(
+        tables = _TableBatch(
             blocks, self.start, weights, noise_std, self.covariance, rng
         )
-        risks = []
-        for n_train, rows in zip(n_trains, tables.training_sets(), strict=True):
-            flows = FlowBatch(tables, rows, self.alpha)
+        risks, rows = [], tables.blocks[0][:, :0]
+        for n_train, block in zip(n_trains, tables.blocks, strict=True):
+            rows = triangle(rows, block)
+            flows = _FlowBatch(tables, rows, self.alpha)
             mean_error = n_train**-0.5 if self.centred else 0.0
             risks.append(flows.risks(self.n_rows - n_train, n_sets, mean_error, rng))
         return np.stack(risks[::-1], axis=1)

@@ -80,7 +80,8 @@ class StoppingModel:
         miss = whiten(self.weights.mean - flow.end)
         risk = ErrorAlongFlow(flow, whiten(flow.modes), miss)
         minima = np.minimum(risk.minima(), flow.end_time)
-        return float(minima[np.argmin(risk.value(minima))]), len(minima)
+        risks = np.sum(risk.residual(minima) ** 2, axis=-1)
+        return float(minima[risks.argmin()]), len(minima)
 
 
 class _WhitenedFlow:
@@ -91,11 +92,11 @@ class _WhitenedFlow:
 
     def __init__(self, model: StoppingModel) -> None:
         self.flow = flow = model.flow
-        self.grid = np.union1d(model.times, flow.dense_times(_POINTS_PER_DECADE))
+        coarse = flow.dense_times(_POINTS_PER_DECADE)
+        self.grid = np.union1d(model.times, coarse)
         self.reported = np.searchsorted(self.grid, model.times)
 
         span, images = np.linalg.qr(model.covariance.whiten(flow.modes).T)
-        coarse = flow.dense_times(_POINTS_PER_DECADE)
         samples = np.vstack([flow.heading(coarse), flow.remaining(coarse)]) @ images.T
         _, singular, rotation = np.linalg.svd(unit_length(samples), full_matrices=False)
         self.n_dims = max(1, int(np.sum(singular > _SUBSPACE_TOLERANCE)))
@@ -216,8 +217,7 @@ def simulate_law(model: StoppingModel, n_validation: int) -> StoppingLaw:
         size = min(batch, model.n_draws - done)
         truths = _TruthDraws(model, flow, size, truth_rng)
         descent = truths.validation_descent(n_validation, rows_rng)
-        stopped = descent <= 0
-        after = np.where(stopped.any(axis=1), stopped.argmax(axis=1), n_grid)
+        after = first_stop(descent)
         counts += np.bincount(after, minlength=n_grid + 1)
 
         at_stop = truths.risk(flow.interpolate_root(descent, after))
@@ -238,6 +238,12 @@ def simulate_law(model: StoppingModel, n_validation: int) -> StoppingLaw:
         approx_density=density,
         approx_survival=survival,
     )
+
+
+def first_stop(descent: np.ndarray) -> np.ndarray:
+    """Return where each row's descent has first ended, or else the row's length."""
+    stopped = descent <= 0
+    return np.where(stopped.any(axis=1), stopped.argmax(axis=1), descent.shape[1])
 
 
 def draw_rows(n_rows: int, means: np.ndarray, rng: np.random.Generator) -> np.ndarray:

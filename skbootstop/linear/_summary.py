@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import chdtr
 
 from .._utils.notices import warn
-from ._flow import GradientFlow, ReducedRows, reduce_rows, solve_flow
+from ._flow import GradientFlow, solve_flow
 from ._fractions import SplitSimulation, ValidationFractionCurve
 from ._law import StoppingLaw, StoppingModel, simulate_law
-from ._split import RowSets
+from ._rows import ReducedRows, RowSets, reduce_rows
 from ._truth import GivenTruth
 
 # Splits enough to average out a validation set's luck, and a grid that finds its stop.
@@ -20,6 +20,32 @@ _N_SPLITS, _POINTS_PER_DECADE = 10, 10
 _NO_SLACK = 1e-9
 # Within this factor, the rows' own errors are no nearer to new rows' than the law is.
 _LEFT_OUT_FACTOR = 2.0
+
+# A law that is off by less than this factor still gives sound advice.
+_TOLERATED_FACTOR = 3.0
+_SIGNIFICANCE = 1e-4
+# Real errors have heavier tails than Gaussian ones. At a kurtosis of 9, four rows say
+# as much about the mean squared error as one Gaussian row would.
+_ROWS_PER_GAUSSIAN_ROW = 4
+# Errors below this share of the target's variance are rounding, on exact data.
+_NO_ERROR = 1e-12
+# The chance for each truth is exact, so a few truths give a smooth average.
+_N_TRUTHS = 100
+# With more distinct rows, copies hardly move the stop, and only the summary names them.
+_LEAST_DISTINCT_SHARE = 0.9
+
+_UNLIMITED_ROWS = 10**12
+# Errors closer than this share are as good as equal.
+_SMALL_COST = 0.01
+# Columns whose deviations differ by less than this factor count as standardized.
+_ALIKE_SCALES = 3.0
+# Past this factor a mean error comes from a few wild draws, and is no figure to quote.
+_FAR = 10.0
+# If rows and columns are within this factor in number, the error of least squares
+# comes from its most unusual rows, which real tables have and Gaussian ones lack.
+_NEARLY_SQUARE = 2.0
+# Training to the end must then beat the best split by this factor to be advised.
+_SQUARE_MARGIN = 3.0
 
 
 @dataclass(frozen=True)
@@ -55,7 +81,7 @@ def leave_out(
     n_validation: int,
     seed: int,
 ) -> LeftOutErrors | None:
-    """Measure both courses, unless the rows cannot be split or show no error."""
+    """Measure the rows' own errors, unless they cannot be split or show none."""
     if not 2 <= n_validation <= len(y) - 2:
         return None
     try:
@@ -63,7 +89,7 @@ def leave_out(
         at_end = _errors_at_end(X, y, flow, centred)
     except ValueError:  # a split left only constant columns
         return None
-    if min(at_end.mean(), at_stop) <= NO_ERROR * np.var(y) or not np.ptp(y):
+    if min(at_end.mean(), at_stop) <= _NO_ERROR * np.var(y) or not np.ptp(y):
         return None
     worst = float(at_end.max() / at_end.sum())
     return LeftOutErrors(float(at_end.mean()), float(at_stop), n_validation, worst)
@@ -119,20 +145,6 @@ def _reduce(
     return reduce_rows(X, y, rows, centred * np.append(X[rows].mean(0), y[rows].mean()))
 
 
-# A law that is off by less than this factor still gives sound advice.
-_TOLERATED_FACTOR = 3.0
-_SIGNIFICANCE = 1e-4
-# Real errors have heavier tails than Gaussian ones. At a kurtosis of 9, four rows say
-# as much about the mean squared error as one Gaussian row would.
-_ROWS_PER_GAUSSIAN_ROW = 4
-# Errors below this share of the target's variance are rounding, on exact data.
-NO_ERROR = 1e-12
-# The chance for each truth is exact, so a few truths give a smooth average.
-_N_TRUTHS = 100
-# With more distinct rows, copies hardly move the stop, and only the summary names them.
-_LEAST_DISTINCT_SHARE = 0.9
-
-
 def check_copies(rows: RowSets) -> str | None:
     """Return a note if copied rows were left out of the law, and warn of many."""
     n_distinct = rows.distinct_pooled.n_rows
@@ -154,11 +166,10 @@ def check_law(
 ) -> str | None:
     """Warn, and return the note, if these weights' validation error belies the law."""
     train, validation = rows.train, rows.validation
-    weights, noise_std = model.weights.draw(
-        _N_TRUTHS, np.random.default_rng(model.seed)
-    )
+    rng = np.random.default_rng(model.seed)
+    weights, noise_std = model.weights.draw(_N_TRUTHS, rng)
     risks = np.sum(model.covariance.whiten(weights - coef) ** 2, axis=1) + noise_std**2
-    negligible = NO_ERROR * (np.sum(train.target**2) / train.n_rows or 1.0)
+    negligible = _NO_ERROR * (np.sum(train.target**2) / train.n_rows or 1.0)
     risks = risks * (1 + model.mean_error**2) + negligible
     residuals = validation.target - validation.inputs @ coef
     seen = residuals @ residuals / validation.n_rows + negligible
@@ -178,13 +189,8 @@ def check_law(
         ]
     else:
         return None
-    parameters = {
-        "true_coef": given.coef,
-        "noise_std": given.noise_std,
-        "input_covariance": given.covariance,
-    }
-    if names := [name for name, value in parameters.items() if value is not None]:
-        causes.insert(0, f"a wrong {' or '.join(names)}")
+    if given.names:
+        causes.insert(0, f"a wrong {' or '.join(given.names)}")
     note = (
         "The validation rows contradict the stopping law: it expects an MSE of about "
         f"{expected:.3g} at the best point, and these {validation.n_rows:,} rows give "
@@ -194,20 +200,6 @@ def check_law(
     )
     warn(note)
     return note
-
-
-_UNLIMITED_ROWS = 10**12
-# Errors closer than this share are as good as equal.
-_SMALL_COST = 0.01
-# Columns whose deviations differ by less than this factor count as standardized.
-_ALIKE_SCALES = 3.0
-# Past this factor a mean error comes from a few wild draws, and is no figure to quote.
-_FAR = 10.0
-# If rows and columns are within this factor in number, the error of least squares
-# comes from its most unusual rows, which real tables have and Gaussian ones lack.
-_NEARLY_SQUARE = 2.0
-# Training to the end must then beat the best split by this factor to be advised.
-_SQUARE_MARGIN = 3.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from .._utils.numbers import reciprocal, shrink_spectrum
-from ._flow import ReducedRows
+from ._rows import ReducedRows
 
 # Signal-to-noise ratios, in variance, from no signal to rounding error as noise.
 _LOG_SIGNAL_TO_NOISE = np.arange(-15.0, 60.0, 0.2)
@@ -170,9 +170,14 @@ def factor_covariance(covariance: np.ndarray) -> InputCovariance:
 class GivenTruth:
     """The parts of the truth that the user gave; the others are None."""
 
-    coef: np.ndarray | None
+    true_coef: np.ndarray | None
     noise_std: float | None
-    covariance: InputCovariance | None
+    input_covariance: InputCovariance | None
+
+    @property
+    def names(self) -> list[str]:
+        """The analyzer's parameters that hold those parts."""
+        return [name for name, part in vars(self).items() if part is not None]
 
 
 def infer_truth(
@@ -186,19 +191,19 @@ def infer_truth(
         singular, sample, int(np.count_nonzero(scales)), rows.n_rows, dof
     )
     estimate = InputCovariance(scales, directions, np.sqrt(variances), unseen**0.5)
-    covariance = given.covariance or estimate
+    covariance = given.input_covariance or estimate
 
     least = _LEAST_NOISE_SHARE * (rows.target @ rows.target / dof or 1.0)
     variance = None if given.noise_std is None else max(given.noise_std**2, least)
-    if given.coef is None:
+    if (coef := given.true_coef) is None:
         projected = rows.target @ left
         unexplained = np.sum((rows.target - left @ projected) ** 2) + least
         fit = singular, projected, unexplained
         return _weigh_priors(estimate, *fit, dof, variance), covariance
     if variance is not None:
-        return KnownWeights(given.coef, Noise(np.array([variance]), None)), covariance
-    squares = np.sum((rows.target - rows.inputs @ given.coef) ** 2, keepdims=True)
-    return KnownWeights(given.coef, Noise(squares + least, dof)), covariance
+        return KnownWeights(coef, Noise(np.array([variance]), None)), covariance
+    squares = np.sum((rows.target - rows.inputs @ coef) ** 2, keepdims=True)
+    return KnownWeights(coef, Noise(squares + least, dof)), covariance
 
 
 def _weigh_priors(
