@@ -4,7 +4,7 @@ import functools
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from inspect import unwrap
+from inspect import cleandoc, unwrap
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from .._utils.typing import borrows_docs
@@ -50,10 +50,11 @@ class Display:
     ax_: Any
     figure_: Any
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
         if not cls.__doc__ or cls.__module__.rpartition(".")[0] != __package__:
             return  # python -OO drops the docs, and users write their own
-        docs = borrows_docs()(cls).__doc__ or ""
+        docs = f"{cleandoc(cls.__doc__)}\n"
         heading = "\nAttributes\n----------\n"
         cls.__doc__ = docs + ("" if heading in docs else heading) + _ATTRIBUTES
         for name in vars(cls).keys() & {"from_estimator", "from_law", "plot"}:
