@@ -14,7 +14,9 @@ from skbootstop.__main__ import describe
 INTERVAL = re.compile(r"gains (\S+) \(95% interval: (\S+) to (\S+)\)")
 
 
-@pytest.mark.filterwarnings("error::UserWarning:__main__|skbootstop")
+# The tests below have imported the module that this one runs.
+@pytest.mark.filterwarnings("ignore:'skbootstop.__main__' found in sys.modules")
+@pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.slow
 def test_the_demo(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import FitFailedWarning, NotFittedError
+from sklearn.model_selection import KFold
 
 from skbootstop import (
     BootstrapBlendRegressor,
@@ -76,7 +77,9 @@ def test_curves_of_different_losses_need_a_common_one():
 
 
 def test_a_searchs_curves(regression):
-    wrapper = BootstrapEarlyStoppingRegressor(scoring="r2", random_state=0)
+    wrapper = BootstrapEarlyStoppingRegressor(
+        scoring="r2", resampling=KFold(3), random_state=0
+    )
     search = BootstrapSearchCV(wrapper, {"estimator__alpha": [500.0, 0.1, -1]})
     with pytest.warns(FitFailedWarning, match="These candidates failed"):
         search.fit(*regression)
@@ -108,6 +111,7 @@ def test_a_blends_paths_share_one_scale(regression):
     assert "poisson" in lines
 
 
+@pytest.mark.filterwarnings("error")
 def test_users_text_is_drawn_as_it_is_written(regression):
     # Broken mathematics, a name that legends drop, and a letter outside the usual font.
     names = ["$\\frac$ <b>", "_größe", "\N{SCRIPT SMALL G}"]

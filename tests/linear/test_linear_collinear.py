@@ -1,5 +1,7 @@
 """The estimated covariance, and the check of the law against the validation rows."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -21,6 +23,7 @@ def fit(X, y, n_train=100, n_validation=40, **parameters):
     )
 
 
+@cache
 def spectra(n_features):
     """Columns whose variances span ten decades, with signal in the faint directions."""
     rng = np.random.default_rng(0)
@@ -54,15 +57,13 @@ def test_shrinkage_maximizes_the_likelihood_of_rows_left_out(shape):
     X /= np.sqrt(np.mean(X**2, axis=0))
     n_rows, size = shape
 
+    others = np.array([np.delete(X, row, axis=0) for row in range(n_rows)])
+    moments = others.swapaxes(1, 2) @ others / (n_rows - 1)
+
     def likelihood(share):
-        total = 0.0
-        for row in range(n_rows):
-            others = np.delete(X, row, axis=0)
-            shrunk = (1 - share) * others.T @ others / len(others) + share * np.eye(
-                size
-            )
-            total += stats.multivariate_normal(cov=shrunk).logpdf(X[row])
-        return total
+        shrunk = (1 - share) * moments + share * np.eye(size)
+        distances = X[:, None] @ np.linalg.solve(shrunk, X[..., None])
+        return -np.linalg.slogdet(shrunk)[1].sum() - distances.sum()
 
     best = max(np.geomspace(0.01, 0.9, 40), key=likelihood)
     _, singular, directions = np.linalg.svd(X, full_matrices=False)

@@ -36,6 +36,11 @@ def figures(analyzer):
     )
 
 
+@pytest.fixture(scope="module")
+def plain():
+    return quick().fit(X, y)
+
+
 def read_only(array):
     array = array.copy()
     array.flags.writeable = False
@@ -56,10 +61,10 @@ def read_only(array):
         (pd.DataFrame(X, dtype="Float64"), pd.DataFrame(y, dtype="Float64")),
     ],
 )
-def test_any_container_gives_the_result_of_the_clean_array(X_held, y_held):
-    held, clean = quick().fit(X_held, y_held), quick().fit(X, y)
-    assert_allclose(figures(held), figures(clean), atol=1e-12)
-    assert held.score(X_held, y_held) == pytest.approx(clean.score(X, y))
+def test_any_container_gives_the_result_of_the_clean_array(plain, X_held, y_held):
+    held = quick().fit(X_held, y_held)
+    assert_allclose(figures(held), figures(plain), atol=1e-12)
+    assert held.score(X_held, y_held) == pytest.approx(plain.score(X, y))
 
 
 @pytest.mark.filterwarnings("ignore:The validation rows contradict")
@@ -95,9 +100,8 @@ def test_awkward_data_give_finite_results(name, parameters):
 
 
 @pytest.mark.parametrize("value", [0.1, 2019.7])
-def test_constant_column_changes_nothing(value):
+def test_constant_column_changes_nothing(plain, value):
     padded = quick().fit(np.column_stack([X, np.full(40, value)]), y)
-    plain = quick().fit(X, y)
     assert padded.ellipsoid_.kind == "degenerate"
     assert_allclose(padded.coef_path_[:, :3], plain.coef_path_)
     assert_allclose(padded.coef_path_[:, 3], 0, atol=1e-12)
@@ -105,9 +109,9 @@ def test_constant_column_changes_nothing(value):
     assert padded.best_time_ == pytest.approx(plain.best_time_)
 
 
-def test_scales_a_million_apart_keep_every_weight():
+def test_scales_a_million_apart_keep_every_weight(plain):
     units = np.array([1e-3, 1, 1e3])
-    scaled, plain = quick().fit(X * units, y), quick().fit(X, y)
+    scaled = quick().fit(X * units, y)
     assert_allclose(scaled.coef_train_ * units, plain.coef_train_, rtol=1e-8)
     assert_allclose(scaled.coef_val_ * units, plain.coef_val_, rtol=1e-8)
 
@@ -178,14 +182,13 @@ def test_validation_columns_in_another_order_are_refused():
         quick().fit(frame, y, X_val=frame[list("cba")], y_val=y)
 
 
-def test_bad_arguments_of_methods_are_refused_by_name():
-    analyzer = quick().fit(X, y)
+def test_bad_arguments_of_methods_are_refused_by_name(plain):
     with pytest.raises(ValueError, match="coef must have shape"):
-        analyzer.plane([0, 0])
+        plain.plane([0, 0])
     with pytest.raises(ValueError, match="coef must have 3 weights"):
-        analyzer.ellipsoid_.evaluate([0])
+        plain.ellipsoid_.evaluate([0])
     with pytest.raises(ValueError, match="n_validation"):
-        analyzer.stopping_law(0.2)
+        plain.stopping_law(0.2)
 
 
 def test_generated_rows_follow_the_stated_truth():

@@ -52,11 +52,11 @@ def test_law_matches_real_validation_sets(n_features, n_val, parameters):
         n_features, n_val, 6000, n_draws=10_000, **parameters
     )
     path, velocity = analyzer.coef_path_, velocities(analyzer, X_train)
-    descent = sum(
-        (X @ velocity.T) * (y[:, None] - X @ path.T)
-        for X, y in zip(X_val.swapaxes(0, 1), y_val.T, strict=True)
-    )
-    stopped = np.maximum.accumulate(descent <= 0, axis=1)
+    # velocity' X' (y - X coef), for each set and each time.
+    products = (X_val.swapaxes(1, 2) @ X_val).reshape(len(X_val), -1)
+    pairs = np.einsum("ti,tj->ijt", velocity, path).reshape(-1, len(path))
+    descent = np.einsum("sri,sr->si", X_val, y_val) @ velocity.T - products @ pairs
+    stopped = np.logical_or.accumulate(descent <= 0, axis=1)
     law = analyzer.stopping_law_
     # Two samples of these sizes differ by more once in 5,000 times.
     assert_allclose(law.cdf, stopped.mean(axis=0), atol=0.035)
@@ -140,19 +140,22 @@ def test_ranks_of_actual_stops_are_uniform_with_the_truth_estimated(
     assert stats.kstest(ranks, "uniform").statistic < 0.15
 
 
-@pytest.mark.parametrize("given", [(), ("true_coef",), ("noise_std",)])
-def test_estimated_truth_tends_to_the_given_truth(given):
+def test_estimated_truth_tends_to_the_given_truth():
     problem = make_linear_problem(
         5000, 3, noise_std=2.0, correlation=0.5, scales=[1, 2, 4], random_state=0
     )
     X, y = problem.pop("data"), problem.pop("target")
-    known, estimated = (
-        LinearEarlyStopAnalyzer(random_state=0, **truth).fit(X, y).stopping_law(5)
-        for truth in (problem, {name: problem[name] for name in given})
-    )
-    assert estimated.best_risk == pytest.approx(4.0, rel=0.08)
-    assert estimated.prob_no_start == pytest.approx(known.prob_no_start, abs=0.04)
-    assert estimated.excess_risk == pytest.approx(known.excess_risk, rel=0.2)
+
+    def law(*given):
+        truth = {name: problem[name] for name in given}
+        analyzer = LinearEarlyStopAnalyzer(random_state=0, **truth)
+        return analyzer.fit(X, y).stopping_law(5)
+
+    known = law(*problem)
+    for estimated in (law(), law("true_coef"), law("noise_std")):
+        assert estimated.best_risk == pytest.approx(4.0, rel=0.08)
+        assert estimated.prob_no_start == pytest.approx(known.prob_no_start, abs=0.04)
+        assert estimated.excess_risk == pytest.approx(known.excess_risk, rel=0.2)
 
 
 @pytest.mark.parametrize("intercept", [False, True])
@@ -163,7 +166,9 @@ def test_best_risk_counts_the_doubt_about_weight_and_intercept(intercept):
     X, y = problem.data, problem.target
     analyzer = LinearEarlyStopAnalyzer(
         fit_intercept=intercept, noise_std=1.0, n_draws=20_000, random_state=0
-    ).fit(X, y, X_val=X, y_val=y)
+    )
+    with pytest.warns(UserWarning, match="Only 10 of the 20 rows are distinct"):
+        analyzer.fit(X, y, X_val=X, y_val=y)
     expected = (1 + 0.5 / (10 - intercept)) * (1 + intercept / 10)
     assert analyzer.stopping_law_.best_risk == pytest.approx(expected, abs=0.02)
 

@@ -8,13 +8,20 @@ from sklearn.preprocessing import scale
 
 from skbootstop import LinearEarlyStopAnalyzer
 
-pytestmark = pytest.mark.filterwarnings("ignore:The validation rows contradict")
+# These tables are made to belie the law.
+CONTRADICTS = pytest.mark.filterwarnings("ignore:The validation rows contradict")
 X, y = load_diabetes(return_X_y=True)
 X = scale(X)
 
 
-def fit(X, y, seed=0, **params):
-    return LinearEarlyStopAnalyzer(n_draws=100, random_state=seed, **params).fit(X, y)
+def fit(X, y, **params):
+    return LinearEarlyStopAnalyzer(n_draws=100, random_state=0, **params).fit(X, y)
+
+
+def stop(X, y, seed):
+    """Return the weights at the stop, which do not depend on the law."""
+    analyzer = LinearEarlyStopAnalyzer(noise_std=55, n_times=2, n_draws=1)
+    return analyzer.set_params(random_state=seed).fit(X, y).coef_stop_
 
 
 def with_a_rare_column(n_rows, seed=0):
@@ -41,6 +48,7 @@ def refit_without_each_row(X, y, alpha=0, fit_intercept=True, initial_coef=0):
     [{}, {"alpha": 1e-5}, {"fit_intercept": False}, {"initial_coef": np.arange(13.0)}],
     ids=["plain", "decay", "no intercept", "start"],
 )
+@CONTRADICTS
 def test_where_the_law_fails_the_end_has_its_leave_one_out_error(params):
     X, y = with_a_rare_column(60)
     # A copied column, and one whose only row is predicted without it.
@@ -53,6 +61,7 @@ def test_where_the_law_fails_the_end_has_its_leave_one_out_error(params):
     assert "the rows' own leave-one-out errors" in text
 
 
+@CONTRADICTS
 def test_a_wide_table_has_its_leave_one_out_error_too():
     rng = np.random.default_rng(0)
     wide = X[:20] @ rng.normal(size=(10, 30)) + rng.normal(size=(20, 30)) / 100
@@ -61,6 +70,7 @@ def test_a_wide_table_has_its_leave_one_out_error_too():
     assert_allclose(end, refit_without_each_row(wide, y[:20]), rtol=1e-5)
 
 
+@CONTRADICTS
 def test_a_wrong_level_is_replaced_by_that_of_new_rows():
     """A row in a hundred has a wild cell, in a column that the stop relies on."""
     wild, ratios = X.copy(), []
@@ -68,7 +78,7 @@ def test_a_wrong_level_is_replaced_by_that_of_new_rows():
     for start in (0, 100, 200, 300):
         seen, clean = slice(start, start + 100), slice(start + 1, start + 100)
         curve = fit(wild[seen], y[seen]).validation_fraction_curve()
-        stops = [fit(wild[clean], y[clean], seed=k).coef_stop_ for k in range(6)]
+        stops = [stop(wild[clean], y[clean], seed) for seed in range(6)]
         true = np.mean([np.var(y - wild @ coef) for coef in stops])
         ratios.append(np.interp(0.2, curve.fractions, curve.risk) / true)
     assert 0.5 < np.mean(ratios) < 2

@@ -35,7 +35,7 @@ def stopped_on_the_way(n_features, kind):
         problem = make_linear_problem(
             30, n_features, correlation=0.7, random_state=seed
         )
-        analyzer = LinearEarlyStopAnalyzer(n_draws=200, random_state=0)
+        analyzer = LinearEarlyStopAnalyzer(noise_std=1.0, n_draws=200, random_state=0)
         analyzer.fit(problem.data, problem.target)
         if analyzer.ellipsoid_.kind == kind and 0 < analyzer.stop_time_ < np.inf:
             return analyzer
@@ -45,6 +45,12 @@ def stopped_on_the_way(n_features, kind):
 @pytest.fixture(scope="module")
 def analyzer():
     return stopped_on_the_way(4, "hyperboloid")
+
+
+@pytest.fixture(scope="module")
+def constant():
+    X = make_linear_problem(30, 3, random_state=0).data
+    return LinearEarlyStopAnalyzer(n_draws=10, random_state=0).fit(X, np.ones(30))
 
 
 def lines(ax):
@@ -155,10 +161,10 @@ def test_bad_sizes_are_refused(analyzer, sizes):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("display_class", DISPLAYS)
-def test_display_redraws_with_labels_even_for_a_constant_target(ax, display_class):
-    X = make_linear_problem(30, 3, random_state=0).data
-    analyzer = LinearEarlyStopAnalyzer(n_draws=10, random_state=0).fit(X, np.ones(30))
-    display = display_class.from_estimator(analyzer, ax=Figure().subplots())
+def test_display_redraws_with_labels_even_for_a_constant_target(
+    ax, constant, display_class
+):
+    display = display_class.from_estimator(constant, ax=Figure().subplots())
     assert display.plot(ax=ax) is display
     assert (display.ax_, display.figure_) == (ax, ax.figure)
     assert ax.get_xlabel() and ax.get_ylabel() and ax.get_legend()
