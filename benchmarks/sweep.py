@@ -150,7 +150,8 @@ def load_table(name: str) -> Table | None:
             X = frame.dropna(subset=target).reset_index(drop=True)
             y = X.pop(target)
             if X.shape[1] > 1 and not any(_restates(X[each], y) for each in X):
-                return Table(name, task, X, y)
+                is_fraction = task == "classification" and y.dtype.kind == "f"
+                return Table(name, task, X, y.astype(str) if is_fraction else y)
     return None
 
 
@@ -461,8 +462,9 @@ def check_effect(case: Case, column: str) -> Faults:
         np.reshape(each, (len(found.grid), -1))
         for each in (found.low, found.effect, found.high)
     )
-    if not np.isfinite([low, effect, high]).all():
-        yield "an effect or its band is not finite", column
+    if not np.isfinite(effect).all():
+        yield "an effect is not finite", column
+    if np.isnan(low).any():  # no band is given where the column cannot move alone
         return
     if np.any(low > effect + ROUNDING) or np.any(high < effect - ROUNDING):
         yield "an effect's band excludes the effect", column

@@ -16,6 +16,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from scipy.special import fdtrc
+from scipy.stats import rankdata
 
 from .._tables import Table
 from .._tasks import Task
@@ -217,6 +218,7 @@ def _held_out_errors(
 
     straight = 1 + X @ X.T / size
     yield [errors(straight, _USUAL_PENALTY)]
+    X = _standardize(rankdata(X, axis=0))  # as a dose acts by its logarithm
     waves = np.hstack([wave(k * X) for wave in (np.sin, np.cos) for k in (0.8, 1.6)])
     local = np.exp(-cdist(X, X, "sqeuclidean") / (2 * size))
     for kernel in (straight, straight + waves @ waves.T / size, straight**2 + local):

@@ -1,9 +1,9 @@
 """Permutation importance on out-of-bag rows (Breiman 2001), by columns or by sets."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,7 @@ from .._tables import Table, encode_new, read_cells
 from .._tasks._losses import ErrorRate
 from .._tasks._scores import Predictions, Scoring
 from .._utils.notices import hold_notices
-from .._utils.numbers import student_quantile, varies
+from .._utils.numbers import reciprocal, student_quantile, varies
 from .._utils.rows import take_rows
 from .._utils.typing import Learner, Seed, TableLike, borrows_docs
 from .._utils.validation import check_integer
@@ -49,13 +49,16 @@ def encode_table(fitted: Fitted, X: Any, weights: np.ndarray) -> Table:
     )
 
 
-def find_sets(fitted: Fitted, X: Any) -> np.ndarray:
-    """Number the set of each column of the training table, in order of appearance."""
+def find_sets(fitted: Fitted, X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Number the set of each column of the training table, in order of appearance.
+
+    With that come encoded columns, centred and of length 1, and the source of each.
+    """
     sets, rows = np.arange(X.shape[1]), np.flatnonzero(fitted.record.weights)
     try:
         table = encode_table(fitted, X, fitted.record.weights)
     except (TypeError, ValueError):  # only the user's own steps can read these cells
-        return sets
+        return sets, np.empty((len(rows), 0)), sets[:0]
     values = table.matrix[np.random.RandomState(0).permutation(rows)[:_MOST_ROWS]]
     values = (values.toarray() if sparse.issparse(values) else values).astype(float)
     # Columns whose gaps coincide still have values of their own.
@@ -72,7 +75,8 @@ def find_sets(fitted: Fitted, X: Any) -> np.ndarray:
         steps = np.square(np.diff(ranks[along.argsort(kind="stable")], axis=0)).sum(0)
         is_smooth = np.bincount(sources, steps) < _UNEXPLAINED * by_chance
         _join(sets, [j, *np.flatnonzero(is_smooth)])
-    return np.unique(sets, return_inverse=True)[1]
+    units = search.values / np.linalg.norm(search.values, axis=0)
+    return np.unique(sets, return_inverse=True)[1], units, sources
 
 
 def _join(sets: np.ndarray, columns: list[int]) -> None:
@@ -235,6 +239,9 @@ _N_PARTS = 20  # of the sample, which the jackknife leaves out in turn
 # The jackknife holds the members fixed, though the sample moved them too. With this
 # factor, simulated intervals cover at about their level: see benchmarks/effects.py.
 _WIDENING = 1.15
+# A set joins the column that is correlated with it most, and at least so much, if its
+# shuffle moves the responses by this multiple of what shuffling all columns could.
+_LEAST_TIE, _IMPOSSIBLE_SHIFT = 0.5, 1.5
 _ROUNDING = 1e-13
 
 
@@ -312,16 +319,15 @@ def oob_permutation_importance(
     level = check_level(confidence_level)
     fitted, X = pair_with_data(model, X, y).focused(pos_label), as_columns(X)
     rng = check_random_state(random_state)
-    if columns is None:
-        with hold_notices():  # they would repeat the fit's
-            names, numbers = names_in(X), find_sets(fitted, X)
-        sets = [np.flatnonzero(numbers == k).tolist() for k in np.unique(numbers)]
-    else:
-        sets = _read_sets(X, columns)
-        names, numbers = list[Any](columns), np.arange(len(sets))
+    sets = [] if columns is None else _read_sets(X, columns)
+    names = names_in(X) if columns is None else list[Any](columns)
 
     def compute(scorings: list[Scoring | None]) -> list[Bunch]:
-        falls, errors, n_parts = _measure(fitted, X, sets, scorings, n_repeats, rng)
+        measure = partial(_measure, fitted, X, scorings, n_repeats, rng)
+        if columns is None:
+            numbers, (falls, errors, n_parts, _) = _measure_by_sets(fitted, X, measure)
+        else:
+            numbers, (falls, errors, n_parts, _) = np.arange(len(sets)), measure(sets)
         reaches = _WIDENING * errors * student_quantile(n_parts, level)
         return [
             Bunch(
@@ -361,15 +367,45 @@ def _read_sets(X: Any, columns: Any) -> list[list[int]]:
     return sets
 
 
+class _Falls(NamedTuple):
+    falls: np.ndarray  # by scorer, set and repeat
+    errors: np.ndarray  # standard errors, by scorer and set
+    n_parts: int
+    shifts: np.ndarray  # of the responses by each set, over what other rows would give
+
+
+def _measure_by_sets(
+    fitted: Fitted, X: Any, measure: Callable[[list[list[int]]], _Falls]
+) -> tuple[np.ndarray, _Falls]:
+    """Return each column's set and the falls, widening any set that cannot move alone.
+
+    If y is the difference of two correlated columns, shuffling one makes rows that do
+    not exist. That shows in responses that move further than a change of row would.
+    """
+    with hold_notices():  # they would repeat the fit's
+        numbers, values, sources = find_sets(fitted, X)
+    while True:
+        sets = [np.flatnonzero(numbers == k).tolist() for k in np.unique(numbers)]
+        found, widened = measure(sets), numbers.copy()
+        for k in np.flatnonzero(found.shifts > _IMPOSSIBLE_SHIFT):
+            is_own = numbers[sources] == k
+            ties = abs(values[:, is_own].T @ values).max(axis=0, initial=0) * ~is_own
+            if ties.max(initial=0) > _LEAST_TIE:
+                _join(widened, [sets[k][0], sources[ties.argmax()]])
+        if np.array_equal(widened, numbers):
+            return numbers, found
+        numbers = np.unique(widened, return_inverse=True)[1]
+
+
 def _measure(
     fitted: Fitted,
     X: Any,
-    sets: list[list[int]],
     scorings: list[Scoring | None],
     n_repeats: int,
     rng: np.random.RandomState,
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """Return the falls by scorer, set and repeat, their standard errors and the parts.
+    sets: list[list[int]],
+) -> _Falls:
+    """Shuffle each set, and score the members' responses.
 
     The errors are a jackknife's. A part of the sample is left out both as rows that
     are scored and as rows that lend their values, since a fall rests on both.
@@ -387,7 +423,9 @@ def _measure(
     with hold_notices():
         used = _find_used(fitted, X.shape[1], sets)
     falls = np.zeros((len(scorers), len(sets), n_repeats))
-    partial = np.zeros((len(scorers), len(sets), n_parts))
+    by_part = np.zeros((len(scorers), len(sets), n_parts))
+    perfect = record.task.extreme_responses(untouched.y)[0]
+    shifts, spread = np.zeros(len(sets)), np.maximum(plain.var(0), perfect.var(0))
     # A callable may look at the shuffled table; the package's own learners need none.
     needs_table = any(map(callable, scorings)) or not can_vary(fitted, X)
     most = max(1, _TABLE_CELLS // (len(rows) * max(X.shape[1] * needs_table, n_parts)))
@@ -398,7 +436,7 @@ def _measure(
         counts = (parts[before.rows] != left_out) * 1
         counts *= parts[some.donors.ravel()] != left_out
         share = len(entries) / n_repeats
-        partial_baseline = [scorer.repeated(before, counts) for scorer in scorers]
+        baselines = [scorer.repeated(before, counts) for scorer in scorers]
         # Any warning repeats one about X, but with rows that the user cannot find.
         with hold_notices():
             asked = _ask(fitted, X, [sets[j] for j in used], some, needs_table)
@@ -408,16 +446,18 @@ def _measure(
                     <= _ROUNDING * abs(plain).max()
                 ):
                     continue  # as when a Pipeline drops the column
+                moves = np.square(response - before.response).mean(axis=0)
+                shifts[j] += share * np.max(moves * reciprocal(2 * spread))
                 after = Predictions(
                     response, before.y, before.weights, entries.ravel(), table
                 )
                 for i, scorer in enumerate(scorers):
                     scores = [scorer(after.take(each)) for each in entries]
                     falls[i, j, first : first + most] = baseline[i] - scores
-                    fall = partial_baseline[i] - scorer.repeated(after, counts)
-                    partial[i, j] += share * fall
-    errors = np.ma.masked_invalid(partial).std(axis=2) * np.sqrt(n_parts - 1)
-    return falls, errors.filled(np.nan), n_parts
+                    fall = baselines[i] - scorer.repeated(after, counts)
+                    by_part[i, j] += share * fall
+    errors = np.ma.masked_invalid(by_part).std(axis=2) * np.sqrt(n_parts - 1)
+    return _Falls(falls, errors.filled(np.nan), n_parts, shifts)
 
 
 def _find_used(fitted: Fitted, n_columns: int, sets: list[list[int]]) -> list[int]:
