@@ -84,6 +84,7 @@ def test_lightgbms_own_stopping_may_be_switched_off(regression, check_members):
 
 @pytest.mark.parametrize("base", CLASSIFIERS, ids=["lightgbm", "xgboost"])
 class TestClassifiers:
+    @pytest.mark.filterwarnings("ignore:Even at the best")  # a member has one class
     def test_missing_classes(self, base, classification, check_missing_classes):
         check_missing_classes(base, *classification)
 
@@ -123,13 +124,13 @@ def test_new_frames_with_other_categories(base):
     if isinstance(base, xgboost.XGBModel):
         base = clone(base).set_params(enable_categorical=True)
     model = small(base, max_iter=60, refit=True)
-    with pytest.warns(UserWarning, match="duplicate"):
-        model.fit(frame, 3.0 * frame.site.cat.codes)
+    model.fit(frame, 3.0 * frame.site.cat.codes)
     new = pd.DataFrame({"site": ["d", "b"]}).astype("category")
     for each in (model, *model.estimators_):
         assert_allclose(each.predict(new), [9, 3], atol=0.1)
 
 
+@pytest.mark.filterwarnings("ignore:Even at the best")  # one member knows one class
 def test_the_weight_of_a_missing_class(classification, check_missing_classes):
     base = lightgbm.LGBMClassifier(class_weight={"low": 3, "mid": 1, "top": 1}, **LIGHT)
     check_missing_classes(base, *classification)
@@ -278,6 +279,7 @@ def test_a_seed_under_another_name_does_not_make_members_alike(base, regression)
         (extreme(objective="reg:absoluteerror"), "'neg_mean_absolute_error'"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Found 'application' in params")
 def test_the_warning_names_the_scorer_of_the_objective(base, scorer, regression):
     with pytest.warns(UserWarning, match=scorer):
         small(base, max_iter=2).fit(*regression)

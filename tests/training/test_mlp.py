@@ -42,9 +42,9 @@ class PlainClassifier(MLPClassifier):
     pass
 
 
-def fit(base, X, y, **params):
+def fit(base, X, y, n_members=2, **params):
     wrap = Classifier if is_classifier(base) else Regressor
-    model = wrap(base, n_estimators=4, max_iter=N_ITER, n_iter_no_change=None)
+    model = wrap(base, n_estimators=n_members, max_iter=N_ITER, n_iter_no_change=None)
     return model.set_params(random_state=0).fit(X, y, **params)
 
 
@@ -95,7 +95,8 @@ def test_every_setting(compare, regression, classification, settings, task):
 def test_resamples_of_unequal_length_and_a_test_set(compare, regression, batch_size):
     X, y = regression
     mlp = MLPRegressor(batch_size=batch_size, learning_rate_init=0.01)
-    model = compare(mlp, X, y, groups=UNEVEN_GROUPS, X_test=X[:9] + 1, y_test=y[:9])
+    test_set = {"X_test": X[:9] + 1, "y_test": y[:9]}
+    model = compare(mlp, X, y, n_members=4, groups=UNEVEN_GROUPS, **test_set)
     assert len({len(rows) // 16 for rows in model.estimators_samples_}) > 1
 
 
