@@ -9,10 +9,13 @@ import sklearn
 from numpy.testing import assert_allclose
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils import check_random_state
+from threadpoolctl import threadpool_limits
 
 from skbootstop import BootstrapEarlyStoppingClassifier
 
 matplotlib.use("Agg")
+# On tables this small, threads cost more than they give.
+threadpool_limits(1)
 
 
 @pytest.fixture(autouse=True)

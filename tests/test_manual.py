@@ -16,7 +16,6 @@ PAGES = [
 ]
 
 
-@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_code_runs_without_a_warning(page, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)

@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+import tolerate
 from joblib import parallel_config
 from joblib.externals.loky import get_reusable_executor
 from numpy.testing import assert_array_equal
@@ -82,7 +83,15 @@ def draw_case(seed):
     return model, X, y, metadata
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
+@tolerate.few_left_out
+@tolerate.wild_cells
+@tolerate.untested_rows
+@tolerate.still_falling
+@tolerate.divergence
+@tolerate.hardly_better
+@tolerate.duplicates
+@tolerate.short_runs
+@tolerate.unfamiliar_rows
 @pytest.mark.parametrize(
     "seed",
     [*range(40), *(pytest.param(n, marks=pytest.mark.slow) for n in range(40, 120))],
@@ -112,8 +121,15 @@ def test_most_cases_have_no_excuse():
     assert sum(not excuses(model, y, metadata) for model, _, y, metadata in cases) > 60
 
 
+@tolerate.untested_rows
+@tolerate.few_left_out
+@tolerate.still_falling
+@tolerate.divergence
+@tolerate.hardly_better
+@tolerate.short_runs
+@tolerate.wild_cells
+@tolerate.unfamiliar_rows
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("seed", range(0, 120, 4))
 def test_processes_give_the_same_result(seed):
     model, X, y, metadata = draw_case(seed)

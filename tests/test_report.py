@@ -54,7 +54,6 @@ def draw(n_rows, seed):
     return X, y + 0.3 * rng.randn(n_rows)
 
 
-@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     ("kind", "outcome", "scoring"),
     [
@@ -63,7 +62,7 @@ def draw(n_rows, seed):
         pytest.param(
             BootstrapBlendClassifier,
             lambda y: np.array(LABELS)[np.digitize(y, [2, 3.5])],
-            "accuracy",
+            "roc_auc_ovr",
             marks=pytest.mark.slow,
         ),
         (BootstrapBlendSurvival, lambda y: np.rec.fromarrays([y > 1, 9 - y]), None),

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import tolerate
 from numpy.testing import assert_allclose
 from scipy import sparse, stats
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
@@ -52,7 +53,7 @@ def test_weights_choose_the_residuals_that_count(descent):
         assert_allclose(width, 2 * stats.norm.ppf(0.95) * expected, rtol=0.2)
 
 
-@pytest.mark.filterwarnings("ignore:X has wild values")
+@tolerate.wild_cells
 def test_bounds_nest_hold_the_prediction_and_keep_the_targets_sign(regression):
     X, y = regression
     Y, new = np.c_[y - y[1:].min(), 1e6 * y], np.vstack([X, 30 * X])
@@ -67,7 +68,8 @@ def test_bounds_nest_hold_the_prediction_and_keep_the_targets_sign(regression):
     assert_allclose(model.predict_interval(new[5:6]), wide[5:6])
 
 
-@pytest.mark.filterwarnings("ignore:.* of the out-of-bag error is in")
+@tolerate.error_in_few_rows
+@tolerate.unfamiliar_rows
 def test_with_a_log_base_the_bounds_are_multiples_of_the_prediction(descent):
     rng = np.random.RandomState(0)
     X = rng.randn(500, 2)
@@ -101,7 +103,7 @@ def test_the_bounds_are_alike_in_any_unit_of_the_inputs(hold):
     assert_allclose(found, linear_bounds(X, y), 1e-5)
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@tolerate.still_falling
 def test_a_boosters_frame_with_gaps_gives_the_arrays_intervals(regression):
     X, y = regression
     new = np.where(np.eye(60, 4), np.nan, X)
@@ -122,7 +124,7 @@ def test_a_column_that_a_pipeline_drops_plays_no_part(regression):
     assert_allclose(model.predict_interval(blanked), model.predict_interval(X))
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
+@tolerate.untested_rows
 @pytest.mark.parametrize(
     "settings", [{"n_estimators": 1}, {"resampling": KFold(3)}], ids=["one", "folds"]
 )

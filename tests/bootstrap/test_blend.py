@@ -29,7 +29,6 @@ from skbootstop.inspection import oob_evaluate, oob_permutation_importance
 from skbootstop.plot import BlendDisplay
 from skbootstop.resampling import BlockBootstrap
 
-pytestmark = pytest.mark.filterwarnings("error", "ignore:Values in x were outside")
 ROWS = np.arange(60)
 
 

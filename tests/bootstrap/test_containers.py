@@ -6,6 +6,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+import tolerate
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.linear_model import SGDClassifier
@@ -35,6 +36,7 @@ def whole_numbers(regression):
     return tuple(np.round(3 * part) for part in regression)
 
 
+@tolerate.untested_rows
 @pytest.mark.parametrize(
     "hold",
     [
@@ -77,6 +79,7 @@ def test_targets_weights_and_groups(whole_numbers, hold):
     assert_array_equal(held.predict(X), small().fit(X, **vectors).predict(X))
 
 
+@tolerate.untested_rows
 def test_a_column_vector_and_several_targets(regression):
     X, y = regression
     expected = small().fit(X, y).predict(X)
@@ -87,6 +90,7 @@ def test_a_column_vector_and_several_targets(regression):
     assert np.corrcoef(model.predict(X)[:, 1], X[:, 2])[0, 1] > 0.9
 
 
+@tolerate.untested_rows
 @pytest.mark.parametrize("dtype", ["category", "string", "Int64", "boolean", object])
 def test_labels(regression, dtype):
     X, y = regression[0], regression[1] > -0.8
@@ -96,12 +100,14 @@ def test_labels(regression, dtype):
     assert set(held.predict(X)) == set(labels)
 
 
+@tolerate.untested_rows
 def test_names_are_checked(regression):
     X, y = frame(regression[0]), regression[1]
     with pytest.raises(ValueError, match="feature names"):
         small().fit(X, y).predict(X[list("bacd")])
 
 
+@tolerate.untested_rows
 def test_sparse_inputs_stay_sparse():
     X = sparse.random(1500, 20_000, 5e-4, "csr", random_state=np.random.default_rng(0))
     tracemalloc.start()
@@ -111,6 +117,7 @@ def test_sparse_inputs_stay_sparse():
     assert peak < 8 * 1500 * 20_000 / 2
 
 
+@tolerate.untested_rows
 def test_the_model_holds_no_copy_of_the_inputs(regression):
     X, y = regression
     assert X[5, 2].tobytes() in pickle.dumps(X)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tolerate
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import SGDClassifier
 from sklearn.metrics import log_loss, r2_score
@@ -9,7 +10,6 @@ from sklearn.metrics import log_loss, r2_score
 from skbootstop import BootstrapEarlyStoppingClassifier, BootstrapEarlyStoppingRegressor
 from skbootstop.resampling import BlockBootstrap
 
-pytestmark = pytest.mark.filterwarnings("ignore:The estimated error was still")
 STEPS = 25
 
 
@@ -98,6 +98,7 @@ def test_ensemble_and_the_out_of_bag_attributes(study):
     assert_allclose(s.model.oob_score_, r2_score(y, best, sample_weight=weights))
 
 
+@tolerate.untested_rows
 @pytest.mark.parametrize("criterion", ["oob", "hansen", ".632", ".632+", "ensemble"])
 def test_pure_noise_gives_a_finite_positive_curve(criterion):
     rng = np.random.RandomState(0)

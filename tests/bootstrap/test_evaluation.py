@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+import tolerate
 from known_learners import Echo, EchoRisk
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -37,7 +38,7 @@ def echo_risk():
     return Classifier(EchoRisk(), random_state=0).fit(X, np.arange(60) % 2)
 
 
-@pytest.mark.filterwarnings("ignore::skbootstop.exceptions.UnfamiliarRowsWarning")
+@tolerate.unfamiliar_rows
 @pytest.mark.parametrize(
     "name", ["r2", "neg_mean_squared_error", "accuracy", "neg_log_loss", "roc_auc"]
 )
@@ -56,6 +57,7 @@ def test_a_weighted_score_is_scikit_learns_on_the_repeated_rows(name):
         assert_allclose(found.score, expected)
 
 
+@tolerate.untested_rows
 def test_scores_are_the_metrics_of_the_rows_ever_left_out(regression, classification):
     weights = np.arange(60) % 4
     X, y = regression
@@ -87,6 +89,7 @@ def test_a_class_of_one_row_is_a_miss_for_labels_and_has_no_probability(classifi
         oob_evaluate(model, X, y, scoring="roc_auc_ovr")
 
 
+@tolerate.untested_rows
 def test_a_callable_gets_the_users_rows_with_their_out_of_bag_predictions(regression):
     X, y = pd.DataFrame(regression[0], columns=list("abcd")), regression[1]
     model = Regressor(n_estimators=4, random_state=0).fit(X, y)
@@ -187,7 +190,7 @@ def test_a_blend_gives_its_score_its_importance_and_intervals(regression):
     assert ((bounds[:, 0] <= predicted) & (predicted <= bounds[:, 1])).all()
 
 
-@pytest.mark.filterwarnings("ignore:.*(out-of-bag error|wild values)")
+@tolerate.error_in_few_rows
 @pytest.mark.parametrize("seed", range(10))
 def test_a_blend_knows_its_own_long_tailed_rows(seed):
     rng = np.random.RandomState(seed)
@@ -211,6 +214,7 @@ def test_a_model_of_format_1(name):
         oob_evaluate(model, X, y[::-1])
 
 
+@tolerate.untested_rows
 @pytest.mark.skipif(not STORED.exists(), reason="no pickles of this scikit-learn")
 @pytest.mark.parametrize("name", ["mlp", "pipeline", "several-targets"])
 def test_three_members_of_format_1_cannot_show_their_groups(name):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+import tolerate
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.compose import make_column_transformer
@@ -59,7 +60,6 @@ def test_more_shuffles_than_are_held_at_once():
     assert_allclose(result.importances_mean, slopes**2 * (scored + X.var(0)), rtol=0.05)
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_noise_averages_zero_where_the_training_rows_credit_it(descent):
     ours, on_training_rows = [], []
     for seed in range(12):
@@ -88,6 +88,7 @@ def test_weights_choose_the_rows_that_count(descent):
     assert_allclose(result.importances_mean, X[100:].var(0) + X.var(0), rtol=0.15)
 
 
+@tolerate.untested_rows
 def test_every_container_gives_the_same_numbers_and_is_left_alone(descent, regression):
     X, y = regression
     frame = pd.DataFrame(X, index=np.arange(60) % 7, columns=list("abcd"))
@@ -113,6 +114,7 @@ def sites(regression):
     return frame, y + 4 * (site == "south")
 
 
+@tolerate.untested_rows
 @pytest.mark.parametrize("is_inside", [True, False], ids=["base", "ahead"])
 def test_a_text_column_counts_as_one(sites, is_inside):
     encode = make_column_transformer(
@@ -142,7 +144,7 @@ def test_changing_one_term_equals_encoding_each_shuffled_table(sites, kind):
         assert_allclose(quick[name], plain[name], atol=1e-4 * plain.high.max())
 
 
-@pytest.mark.filterwarnings("ignore:.*record")
+@tolerate.identifiers
 @pytest.mark.parametrize("is_dropped", [False, True], ids=["ignored", "dropped"])
 def test_a_column_that_is_left_out_gets_exactly_zero(sites, is_dropped):
     X, y = sites[0].assign(record=[f"p{i}" for i in range(60)]), sites[1]
@@ -156,7 +158,7 @@ def test_a_column_that_is_left_out_gets_exactly_zero(sites, is_dropped):
     assert found.importances_mean[2] > 0
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@tolerate.still_falling
 @pytest.mark.parametrize(
     ("model", "scoring", "label"),
     [
@@ -202,7 +204,6 @@ def sets_of(X, y):
     return oob_permutation_importance(model, X, y, n_repeats=1, random_state=0).sets
 
 
-@pytest.mark.filterwarnings("ignore::skbootstop.exceptions.DoubtfulCellsWarning")
 @pytest.mark.parametrize("n_others", [3, 150], ids=["narrow", "wide"])
 @pytest.mark.parametrize("kind", ["spectrum", "total", "label", "curve", "step"])
 def test_columns_that_determine_each_other_form_a_set(kind, n_others):
@@ -212,7 +213,6 @@ def test_columns_that_determine_each_other_form_a_set(kind, n_others):
     assert found.tolist() == [0] * len(own) + list(range(1, n_others + 1))
 
 
-@pytest.mark.filterwarnings("ignore::skbootstop.exceptions.DoubtfulCellsWarning")
 def test_columns_that_are_merely_correlated_stay_apart():
     rng = np.random.RandomState(0)
     alike = 3 * rng.randn(80, 1) + rng.randn(80, 10)
@@ -329,6 +329,7 @@ def test_refusals(regression):
         oob_permutation_importance(model, X[:, ::-1], y)
 
 
+@tolerate.untested_rows
 def test_the_plot_ranks_the_frames_columns(sites):
     X, y = sites[0].assign(site=sites[0]["site"] == "south"), sites[1]
     model = Regressor(n_estimators=4, random_state=0).fit(X, y)

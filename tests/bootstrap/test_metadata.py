@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tolerate
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import UnsetMetadataPassedError
@@ -29,6 +30,7 @@ def draws_whole_groups(model):
     return not np.ptp(np.reshape(counts, (-1, 15, 4)), axis=2).any()
 
 
+@tolerate.untested_rows
 @pytest.mark.parametrize(
     ("wrap", "params"),
     [
@@ -71,12 +73,14 @@ def checker(descent):
     return Checker()
 
 
+@tolerate.untested_rows
 def test_other_parameters_are_resampled_with_their_rows(regression, checker):
     X, y = regression
     model = small(checker, refit=True).fit(X, y, first_column=list(X[:, 0]), note="hi")
     assert model.estimators_[0].note_ == model.estimator_.note_ == "hi"
 
 
+@tolerate.untested_rows
 def test_routing_follows_the_bases_requests(regression, checker, routing):
     X, y = regression
     with pytest.raises(UnsetMetadataPassedError):
@@ -85,6 +89,7 @@ def test_routing_follows_the_bases_requests(regression, checker, routing):
     assert small(checker).fit(X, y, alias=X[:, 0], note=1).estimators_[0].note_ == 1
 
 
+@tolerate.untested_rows
 def test_weights_reach_the_base_by_any_route(regression, descent, request):
     X, y = regression
     expected = small(descent()).fit(X, y, sample_weight=WEIGHTS).gamma_curve_
@@ -102,6 +107,7 @@ def test_weights_reach_the_base_by_any_route(regression, descent, request):
     assert_array_equal(inner.gamma_curve_, default)
 
 
+@tolerate.untested_rows
 def test_a_request_on_fit_counts_too(regression, routing):
     X, y = regression
     declining = FeedForwardRegressor().set_fit_request(sample_weight=False)
@@ -112,12 +118,14 @@ def test_a_request_on_fit_counts_too(regression, routing):
     assert model.gamma_curve_[0] != unweighted.gamma_curve_[0]
 
 
+@tolerate.untested_rows
 def test_groups_alone_select_the_group_bootstrap(regression):
     labels = np.array([f"subject {g}" for g in GROUPS])
     assert draws_whole_groups(small().fit(*regression, groups=labels))
     assert not draws_whole_groups(small().fit(*regression))
 
 
+@tolerate.untested_rows
 def test_groups_are_routed_through_pipelines_and_searches(regression, routing):
     grid = {"estimator__alpha": [0.1, 1]}
     pipeline = make_pipeline(StandardScaler(), small(resampling=GroupBootstrap(3)))
@@ -132,6 +140,7 @@ def test_groups_are_routed_through_pipelines_and_searches(regression, routing):
     )
 
 
+@tolerate.untested_rows
 @pytest.mark.parametrize("is_routed", [False, True])
 def test_intervals_pass_through_a_pipeline(regression, is_routed, request):
     if is_routed:
@@ -146,6 +155,7 @@ def test_intervals_pass_through_a_pipeline(regression, is_routed, request):
         )
 
 
+@tolerate.untested_rows
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
 @pytest.mark.parametrize(
     "around",

@@ -4,16 +4,19 @@ import warnings
 
 import numpy as np
 import pytest
+import tolerate
 from numpy.testing import assert_array_equal
 from scipy.signal import lfilter
 from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
 
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
+from skbootstop.exceptions import LeakWarning
 from skbootstop.resampling import BlockBootstrap, Bootstrap
 
 GROUPS = np.arange(60) // 4
 
 
+@tolerate.untested_rows
 @pytest.mark.parametrize(
     "plan", [KFold(3), TimeSeriesSplit(3), Bootstrap(4, random_state=5)]
 )
@@ -27,6 +30,8 @@ def test_splits_are_used_as_given(regression, plan):
         assert_array_equal(model.oob_counts_, np.bincount(tested, minlength=60))
 
 
+@tolerate.untested_rows
+@tolerate.few_left_out
 @pytest.mark.parametrize("plan", [ShuffleSplit(2, test_size=0.3), BlockBootstrap(2)])
 def test_an_unseeded_splitter_takes_the_wrappers_seed(regression, plan):
     first, again, other = (
@@ -39,6 +44,7 @@ def test_an_unseeded_splitter_takes_the_wrappers_seed(regression, plan):
     assert plan.random_state is None
 
 
+@tolerate.untested_rows
 @pytest.mark.parametrize(
     ("plan", "groups", "message"),
     [
@@ -52,6 +58,7 @@ def test_doubtful_plans_warn(regression, plan, groups, message):
         Regressor(resampling=plan, random_state=0).fit(*regression, groups=groups)
 
 
+@tolerate.untested_rows
 def test_duplicates_warn_if_the_users_plan_parts_them(regression):
     X, y = (np.repeat(part[:15], 4, axis=0) for part in regression)
     with pytest.warns(UserWarning, match="resamples part such rows"):
@@ -70,6 +77,7 @@ def honesty(data, n_rows, **settings):
     return model.best_gamma_ / model.test_curve_[model.best_iter_ - 1]
 
 
+@tolerate.untested_rows
 @pytest.mark.slow
 def test_drawing_subjects_is_honest_where_drawing_rows_is_not():
     ratios = []
@@ -79,11 +87,14 @@ def test_drawing_subjects_is_honest_where_drawing_rows_is_not():
         data = X, X[:, 0] + np.repeat(rng.randn(130), 8) + 0.2 * rng.randn(1040)
         shared = {"n_estimators": 6, "tol": 0.02, "random_state": seed}
         by_subject = honesty(data, 240, groups=np.arange(240) // 8, **shared)
-        ratios.append([by_subject, honesty(data, 240, **shared)])
-    by_subject, by_row = np.median(ratios, axis=0)
-    assert by_row < 0.4 and 0.7 < by_subject < 1.3
+        with pytest.warns(LeakWarning, match="resamples part such rows"):
+            by_row = honesty(data, 240, resampling=Bootstrap(6), **shared)
+        ratios.append([by_row, by_subject, honesty(data, 240, **shared)])
+    by_row, by_subject, by_default = np.median(ratios, axis=0)
+    assert by_row < 0.4 and 0.7 < by_subject < 1.3 and 0.7 < by_default < 1.3
 
 
+@tolerate.untested_rows
 @pytest.mark.slow
 def test_drawing_blocks_is_honest_where_drawing_rows_is_not():
     ratios = []

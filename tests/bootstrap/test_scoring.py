@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tolerate
 from numpy.testing import assert_allclose
 from sklearn.linear_model import SGDClassifier
 from sklearn.metrics import get_scorer, hinge_loss, make_scorer, r2_score, roc_auc_score
@@ -26,6 +27,7 @@ def small(wrap, base=None, **params):
     return wrap(base, n_iter_no_change=3, random_state=0, **params)
 
 
+@tolerate.untested_rows
 @pytest.mark.parametrize(
     ("task", "base", "scoring"),
     [
@@ -47,7 +49,7 @@ def test_gamma_is_minus_the_members_mean_score(
     X, y = classification if task == "labels" else regression
     y = y > -0.8 if task == "binary" else y
     wrap = Regressor if task == "number" else Classifier
-    model = small(wrap, base, scoring=scoring, n_estimators=3)
+    model = small(wrap, base, scoring=scoring, n_estimators=3, tol=0.05)
     model.fit(X, y, sample_weight=WEIGHTS, X_test=X[:30], y_test=y[:30])
     scorer, scores, tests = get_scorer(scoring), [], []
     for member, drawn in zip(model.estimators_, model.estimators_samples_, strict=True):
@@ -72,6 +74,7 @@ def test_a_scorer_agrees_with_the_loss_that_it_names(regression, criterion):
     assert_allclose(scored, loss)
 
 
+@tolerate.untested_rows
 def test_an_out_of_bag_set_of_one_class(regression):
     X, y = regression[0], regression[1] > -0.8
     tests = np.flatnonzero(y)[:8], np.arange(20)
@@ -90,7 +93,7 @@ def test_an_out_of_bag_set_of_one_class(regression):
 
 def test_a_scorer_undefined_for_every_member(regression):
     X, y = regression[0][:12], regression[1][:12] > -0.8
-    model = small(Classifier, scoring="roc_auc", resampling=LeaveOneOut())
+    model = small(Classifier, scoring="roc_auc", resampling=LeaveOneOut(), tol=0.5)
     with pytest.raises(ValueError, match="undefined on every member"):
         model.fit(X, y)
     model.set_params(criterion="ensemble").fit(X, y)
@@ -147,6 +150,7 @@ class Wary(SGDClassifier):
         return self.classes_[(self.predict_proba(X)[:, 1] > 0.2).astype(int)]
 
 
+@tolerate.untested_rows
 def test_a_learners_own_rule_for_labels(regression):
     X, y = regression[0], regression[1] > -0.8
     base = make_pipeline(Wary("log_loss", alpha=0.3))

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import tolerate
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
@@ -15,6 +16,7 @@ from skbootstop.resampling import Bootstrap
 GRID = {"estimator__alpha": [100.0, 1.0, 0.001]}
 
 
+@tolerate.untested_rows
 @pytest.mark.parametrize("n_jobs", [None, pytest.param(2, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("wrap", [Regressor, Classifier])
 def test_each_candidate_is_the_wrappers_own_fit(
@@ -41,6 +43,7 @@ def test_each_candidate_is_the_wrappers_own_fit(
     assert len(pd.DataFrame(results)) == 3 and wrapper.estimator is None
 
 
+@tolerate.untested_rows
 @pytest.mark.parametrize("plan", [None, Bootstrap(3), "generator"])
 def test_unseeded_candidates_share_resamples_and_seeds(regression, plan):
     if plan == "generator":
@@ -90,6 +93,7 @@ def test_refusals(classification, estimator, grid, cause):
         BootstrapSearchCV(estimator, grid).fit(*classification)
 
 
+@tolerate.untested_rows
 def test_score_uses_the_wrappers_scorer(regression):
     X, y = regression
     wrapper = Regressor(
@@ -99,6 +103,7 @@ def test_score_uses_the_wrappers_scorer(regression):
     assert search.score(X, y) == pytest.approx(-np.abs(search.predict(X) - y).mean())
 
 
+@tolerate.untested_rows
 def test_a_grid_over_the_number_of_members_warns(regression):
     with pytest.warns(UserWarning, match="luck"):
         BootstrapSearchCV(Regressor(random_state=0), {"n_estimators": [2, 3]}).fit(

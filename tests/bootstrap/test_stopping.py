@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
+import tolerate
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.decomposition import PCA
@@ -104,6 +105,7 @@ def test_divergence_from_the_start_is_an_error(overfitting):
         Regressor(SGDRegressor(), random_state=0).fit(1e200 * X, y)
 
 
+@tolerate.untested_rows
 def test_an_offset_in_the_target_hides_no_divergence(regression):
     X, y = regression
     model = Regressor(
@@ -113,6 +115,7 @@ def test_an_offset_in_the_target_hides_no_divergence(regression):
         model.fit(1e4 * X, y + 1e4)
 
 
+@tolerate.wild_cells
 def test_an_absurd_out_of_bag_loss_is_reported():
     X = np.random.RandomState(0).randn(40, 60)
     model = Regressor(make_pipeline(PCA(35), FeedForwardRegressor()), random_state=0)
@@ -130,7 +133,8 @@ def test_a_slow_or_noisy_learner_is_not_called_diverged(regression):
     assert noisy.set_params(random_state=0).fit(X, y > 0).stop_reason_ != "diverged"
 
 
-@pytest.mark.filterwarnings("ignore:The estimated error was still")
+@tolerate.untested_rows
+@tolerate.still_falling
 @pytest.mark.parametrize(
     "backend", [pytest.param("loky", marks=pytest.mark.slow), "threading"]
 )
@@ -148,7 +152,7 @@ def test_one_seed_gives_one_result_for_any_n_jobs(regression, base, backend):
     assert_array_equal(model.predict(X), predicted)
 
 
-@pytest.mark.filterwarnings("ignore:The estimated error was still")
+@tolerate.untested_rows
 @pytest.mark.parametrize("base", [None, MLPRegressor(learning_rate_init=0.05)])
 def test_the_length_of_a_block_does_not_change_the_curve(overfitting, base):
     short, long = (
@@ -160,6 +164,8 @@ def test_the_length_of_a_block_does_not_change_the_curve(overfitting, base):
     assert_allclose(long[: len(short)], short, rtol=1e-9)
 
 
+@tolerate.untested_rows
+@tolerate.still_falling
 @pytest.mark.slow
 def test_large_weights_stay_writable_in_workers():
     X = np.random.RandomState(0).randn(6, 150_000) / 400
@@ -219,7 +225,7 @@ def unscaled(seed):
     return X * [1, 30, 800] + [0, 100, 3000], X.sum(axis=1) + 0.5 * rng.randn(80)
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
+@tolerate.divergence
 @pytest.mark.parametrize(
     "scoring", ["loss", pytest.param("neg_mean_squared_error", marks=pytest.mark.slow)]
 )

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import tolerate
 from sklearn.datasets import make_friedman1
 from sklearn.metrics import make_scorer, mean_pinball_loss
 
@@ -13,7 +14,7 @@ def text_of(model):
     return " ".join(model.summary().split())
 
 
-@pytest.mark.filterwarnings("ignore:The ranking rests on")
+@tolerate.ranking_of_few_rows
 def test_a_rare_outcome_is_set_beside_always_saying_no(regression):
     X, y = regression[0], regression[1] > 1
     model = Classifier(random_state=0).fit(X, y)
@@ -71,7 +72,7 @@ def test_a_quantile_model_leads_with_its_scorer_against_the_best_constant(regres
     loss = mean_pinball_loss(y, model.oob_prediction_, alpha=0.9)
     least = min(mean_pinball_loss(y, 0 * y + each, alpha=0.9) for each in y)
     text = text_of(model)
-    assert f"seen: - Mean pinball loss (alpha=0.9): {loss:.3g} (" in text
+    assert f"seen: - {scorer!r}: {loss:.3g} (" in text
     assert f"a constant model has {least:.3g}. - R2" in text
 
 

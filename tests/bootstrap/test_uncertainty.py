@@ -4,6 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import tolerate
 from known_learners import Echo
 from numpy.testing import assert_allclose
 from sklearn.model_selection import KFold
@@ -11,7 +12,7 @@ from sklearn.model_selection import KFold
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 
 
-@pytest.mark.filterwarnings("ignore:The estimated error was still")
+@tolerate.still_falling
 @pytest.mark.parametrize("repeats", [1, 4], ids=["rows", "groups"])
 @pytest.mark.parametrize("scoring", ["loss", "neg_mean_squared_error"])
 @pytest.mark.slow
@@ -47,6 +48,7 @@ def test_the_range_is_paired_and_holds_the_truly_best_iteration(descent):
     assert np.mean(hits) >= 0.8 and np.mean(is_narrower) >= 0.3
 
 
+@tolerate.untested_rows
 @pytest.mark.parametrize("level", [0.5, 0.8, 0.9])
 def test_intervals_are_the_order_statistics_of_the_definition(regression, level):
     X, y = regression
@@ -89,6 +91,7 @@ def test_coverage_is_near_the_level():
     assert_allclose(np.reshape(covered, (-1, 2)).mean(axis=0), 0.905, atol=0.035)
 
 
+@tolerate.untested_rows
 @pytest.mark.parametrize("interval", ["adaptive", "constant"])
 def test_memory_is_bounded(regression, interval):
     model = Regressor(n_estimators=3, interval=interval, random_state=0).fit(
@@ -115,7 +118,7 @@ def test_refusals(regression):
         model.set_params(refit=True).fit(X, y).predict(X, confidence_level=0.9)
 
 
-@pytest.mark.filterwarnings("ignore:The estimated error was still")
+@tolerate.still_falling
 @pytest.mark.slow
 def test_two_standard_errors_reach_the_true_error_with_few_subjects(descent):
     hits, groups = [], np.arange(48) // 3

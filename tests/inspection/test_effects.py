@@ -50,9 +50,8 @@ def by_brute_force(predict, X, column, grid, weights=None):
     return np.array([means[value] for value in grid]) - centre
 
 
-@pytest.mark.parametrize("column", ["$dose", "site"])
 @pytest.mark.parametrize("task", ["numbers", "two classes", "three", "survival"])
-def test_it_is_the_weighted_mean_prediction(clinic, task, column):
+def test_it_is_the_weighted_mean_prediction(clinic, task):
     (X, y, _), weights = clinic, np.arange(120) % 3
     kind, y = {
         "numbers": (BootstrapBlendRegressor, y),
@@ -61,14 +60,15 @@ def test_it_is_the_weighted_mean_prediction(clinic, task, column):
         "survival": (BootstrapBlendSurvival, np.rec.fromarrays([y > 4, np.exp(-y)])),
     }[task]
     model = kind(n_estimators=8, random_state=0).fit(X, y, sample_weight=weights)
-    found = column_effect(model, X, column)
-    predict = getattr(model, "predict_proba", model.predict)
-    expected = by_brute_force(predict, X, column, found.grid, weights)
-    expected = expected[:, 1] if task == "two classes" else expected
-    assert_array_equal(found.grid, sorted(X[column].unique()))
-    assert_allclose(found.effect, expected, atol=1e-5)
-    assert (found.low <= found.effect).all() and (found.effect <= found.high).all()
-    EffectDisplay(found).plot().figure_.canvas.draw()
+    for column in ("$dose", "site"):
+        found = column_effect(model, X, column)
+        predict = getattr(model, "predict_proba", model.predict)
+        expected = by_brute_force(predict, X, column, found.grid, weights)
+        expected = expected[:, 1] if task == "two classes" else expected
+        assert_array_equal(found.grid, sorted(X[column].unique()))
+        assert_allclose(found.effect, expected, atol=1e-5)
+        assert (found.low <= found.effect).all() and (found.effect <= found.high).all()
+        EffectDisplay(found).plot().figure_.canvas.draw()
 
 
 def test_a_table_too_large_to_vary_at_once(descent):
@@ -127,7 +127,6 @@ def test_other_containers_and_a_pipeline(clinic):
         assert_allclose([found.low, found.high], [expected.low, expected.high])
 
 
-@pytest.mark.filterwarnings("error")
 def test_other_rows_give_an_effect_and_no_band(clinic):
     X, model = clinic[0][:50], clinic[2]
     found = column_effect(model, X, "site")
@@ -151,7 +150,6 @@ def rare_events(rng, risk):
     return np.rec.fromarrays([times < 1, np.minimum(times, 1)])
 
 
-@pytest.mark.filterwarnings("ignore::skbootstop.exceptions.DoubtfulCellsWarning")
 @pytest.mark.parametrize("column", [1, 2], ids=["skewed", "rare values"])
 def test_bands_keep_to_what_is_possible(column):
     X = real_inputs(rng := np.random.RandomState(0), 150)
@@ -183,7 +181,6 @@ def test_a_mean_that_no_target_could_have_gets_no_band():
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", [BootstrapBlendClassifier, BootstrapBlendSurvival])
 def test_bands_on_rare_events_cover_and_are_as_narrow_as_a_regressions(kind):
     shares, widths, slopes = [], [], np.array([0.6, 0.3, -0.3, 0])
@@ -248,7 +245,6 @@ def test_bands_cover_a_kink_and_a_column_of_noise():
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore")
 def test_bands_follow_the_fits_groups():
     shares, groups = [], np.arange(240) // 8
     for seed in range(40):

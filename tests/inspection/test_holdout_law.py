@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+import tolerate
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingRegressor
@@ -21,9 +22,6 @@ from skbootstop.inspection import holdout_stopping_law
 from skbootstop.plot import ExcessRiskDisplay, StoppingLawDisplay
 from skbootstop.resampling import BlockBootstrap
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:The estimated error was still falling", "ignore:.*are never out of bag"
-)
 SHORT = {"n_estimators": 4, "max_iter": 12, "random_state": 0}
 
 
@@ -92,7 +90,7 @@ def test_linear_descent_agrees_with_the_analyzers_theory(descent):
     assert law.excess_risk == pytest.approx(theory.excess_risk, rel=0.25)
 
 
-@pytest.mark.filterwarnings("ignore:.*an exact duplicate in the bag")
+@tolerate.repeats
 def test_blocks_of_like_rows_scatter_the_stop_as_single_rows_do(descent):
     # Every row is repeated ten times, so ten consecutive rows say as much as one.
     problem = make_linear_problem(100, 8, signal_std=0.7, random_state=0)
@@ -130,6 +128,8 @@ CASES = {
 }
 
 
+@tolerate.untested_rows
+@tolerate.still_falling
 @pytest.mark.parametrize("name", CASES)
 def test_members_are_those_of_the_wrapper(name, regression, classification):
     model = CASES[name]
@@ -151,6 +151,7 @@ def test_members_are_those_of_the_wrapper(name, regression, classification):
     assert law.cdf[-1] == 1 and law.excess_risk >= 0
 
 
+@tolerate.untested_rows
 def test_one_seed_fixes_the_members_and_the_sets(regression):
     def law(size, **parameters):
         model = Regressor(n_estimators=4, max_iter=12, **parameters)
@@ -167,6 +168,8 @@ def law(regression):
     return holdout_stopping_law(model, *regression, n_validation=6, random_state=0)
 
 
+@tolerate.untested_rows
+@tolerate.still_falling
 def test_a_size_beyond_the_out_of_bag_rows_is_refused(law):
     largest = law.max_n_validation
     assert 15 <= largest <= 0.368 * 60
@@ -175,12 +178,14 @@ def test_a_size_beyond_the_out_of_bag_rows_is_refused(law):
         law.resize(largest + 1)
 
 
+@tolerate.still_falling
 def test_best_risk_is_the_same_when_some_members_lack_the_rows(regression):
     model = Regressor(max_iter=5)
     law = holdout_stopping_law(model, *regression, n_validation=2, random_state=0)
     assert law.resize(law.max_n_validation).best_risk == law.best_risk
 
 
+@tolerate.still_falling
 def test_one_group_cannot_both_pick_a_stop_and_score_it(regression):
     groups = np.arange(60) // 30
     splits = [(np.arange(30), np.arange(30, 60))]
@@ -215,10 +220,14 @@ def test_a_wild_target_that_makes_up_the_loss_is_named(regression):
         holdout_stopping_law(model, X, y, n_validation=5)
 
 
+@tolerate.untested_rows
+@tolerate.still_falling
 def test_summary_gives_the_cost(law):
     assert f"adds {law.excess_risk / law.best_risk:.1%}" in law.summary()
 
 
+@tolerate.untested_rows
+@tolerate.still_falling
 @pytest.mark.parametrize("n_bins", [1, 4, 25])
 def test_drawn_bins_hold_the_whole_law(law, n_bins):
     bins, last = StoppingLawDisplay.from_law(law, n_bins=n_bins).ax_.patches
@@ -228,12 +237,16 @@ def test_drawn_bins_hold_the_whole_law(law, n_bins):
     assert masses.sum() + last.get_height() == pytest.approx(1)
 
 
+@tolerate.untested_rows
+@tolerate.still_falling
 def test_drawn_costs_are_those_of_each_size(law):
     sizes, risks = ExcessRiskDisplay.from_law(law).line_.get_data()
     assert law.n_validation in sizes and len(sizes) > 3
     assert_array_equal(risks, [law.resize(size).excess_risk for size in sizes])
 
 
+@tolerate.untested_rows
+@tolerate.still_falling
 @pytest.mark.parametrize("display", [ExcessRiskDisplay, StoppingLawDisplay])
 def test_a_single_iteration_on_a_constant_target_can_be_drawn(regression, display):
     model = Regressor(n_estimators=3, max_iter=1, random_state=0)

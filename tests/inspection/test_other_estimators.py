@@ -171,4 +171,5 @@ def test_a_group_splitter_serves_any_estimator(groups):
     keep_all = RFECV(ridge, cv=cv, min_features_to_select=4)
     for other in (RidgeCV([1.0], cv=cv), make_pipeline(keep_all, ridge)):
         assert_allclose(oob_compare(model, other, X, y).other.score, plain)
-    assert abs(oob_compare(model, LassoCV(cv=cv), X, y).other.score - plain) < 0.1
+    lasso = LassoCV(alphas=[0.001, 0.01, 0.1], cv=cv)
+    assert abs(oob_compare(model, lasso, X, y).other.score - plain) < 0.1

@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import tolerate
 from encoded import encode_table
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
@@ -171,6 +172,7 @@ def test_another_order_is_refused(regression, kind, hold):
         kind().fit(hold(frame), y).score(hold(frame[list("abdc")]), y)
 
 
+@tolerate.still_falling
 def test_an_arrow_table_for_a_booster_and_for_lags(regression):
     X, y = regression
     X[1:, 3] = np.nan

@@ -4,10 +4,13 @@ from pathlib import Path
 
 import pytest
 import sklearn
+import tolerate
 
 STORED = Path(__file__).parents[1] / "stored"
 
 
+@tolerate.untested_rows
+@tolerate.unfamiliar_rows
 @pytest.mark.parametrize(
     "path", sorted(STORED.glob(f"*/sklearn-{sklearn.__version__}/optional/*")), ids=str
 )

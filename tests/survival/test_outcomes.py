@@ -14,7 +14,6 @@ from skbootstop import (
 from skbootstop import BootstrapEarlyStoppingSurvival as Survival
 from skbootstop.exceptions import FewRowsWarning
 
-pytestmark = pytest.mark.filterwarnings("error")
 REGRESSORS = [
     BootstrapBlendRegressor,
     BootstrapEarlyStoppingRegressor,

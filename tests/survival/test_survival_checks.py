@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tolerate
 from sklearn.utils import RegressorTags, column_or_1d
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -39,8 +40,10 @@ class Blend(TakesNumbers, BootstrapBlendSurvival):
     pass
 
 
+@tolerate.untested_rows
+@tolerate.few_events
+@tolerate.no_array_api
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("adapted", [Wrapper, Blend])
 def test_check_estimator(adapted):
     check_estimator(adapted(n_estimators=4))

@@ -34,7 +34,6 @@ from skbootstop.inspection import (
 )
 from skbootstop.plot import BlendDisplay, GammaCurveDisplay, SurvivalDisplay
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 BRIER, TIMES = "neg_integrated_brier_score", [0.1, 0.3, 1, 2]
 
 
@@ -103,7 +102,6 @@ def test_a_blend_is_the_weighted_sum_of_its_paths(study):
     assert len(BlendDisplay.from_estimator(blend).curves) == len(parts)
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("by_groups", [False, True])
 def test_perfect_separation_keeps_risks_and_curves_sound(kind, outcome, by_groups):
     x = np.linspace(-1, 1, 80)
@@ -133,7 +131,6 @@ def test_weights_count_and_a_row_of_weight_zero_does_not(study, kind, outcome):
     assert curve_error(model) < 0.06
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_whole_groups_are_drawn_even_if_some_draws_hold_no_event(
     study, kind, kaplan_meier
 ):

@@ -12,7 +12,9 @@ NAMES = ["concordance", "uno_concordance", "neg_integrated_brier_score"]
 
 def echo(X, y, **params):
     """Return a model whose risk is a multiple of the first column."""
-    model = BootstrapEarlyStoppingSurvival(EchoHazard(), random_state=0)
+    model = BootstrapEarlyStoppingSurvival(
+        EchoHazard(), n_iter_no_change=1, random_state=0
+    )
     return model.fit(X[:, :1], y, **params)
 
 
@@ -115,7 +117,13 @@ def test_the_baseline_is_breslows_on_the_repeated_rows(study, is_weighted):
 
 def test_the_weights_recover_the_true_coefficients_and_none_is_negative(study):
     def coefficients(signs):
-        learners = [(f"x{j}", EchoHazard(j, sign)) for j, sign in enumerate(signs)]
+        learners = [
+            (
+                f"x{j}",
+                BootstrapEarlyStoppingSurvival(EchoHazard(j, sign), n_iter_no_change=1),
+            )
+            for j, sign in enumerate(signs)
+        ]
         blend = BootstrapBlendSurvival(learners, random_state=0).fit(X, y)
         return blend.predict(np.eye(3)) - blend.predict(np.zeros((1, 3)))
 

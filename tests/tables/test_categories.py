@@ -9,15 +9,12 @@ import pytest
 from encoded import encode_table
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.base import clone
 
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop import LinearPathRegressor
 from skbootstop.exceptions import DoubtfulCellsWarning
-
-pytestmark = pytest.mark.filterwarnings(
-    "error::skbootstop.exceptions.DoubtfulCellsWarning"
-)
 
 
 def frame(column):
@@ -53,10 +50,11 @@ def test_integer_codes_are_read_as_letters_and_amounts_as_numbers():
 def test_columns_are_declared_by_position_mask_or_name(asked):
     site, effect, noise = sites(0)
     X, y = pd.DataFrame({"x": noise, "site": site}), effect + noise
-    expected = Regressor(random_state=0).fit(X.astype({"site": "category"}), y)
+    expected = Regressor(LinearPathRegressor(), random_state=0)
+    expected.fit(X.astype({"site": "category"}), y)
     assert expected.oob_score_ > 0.9
     held = [X] if "site" in list(asked) else [X.to_numpy(), sparse.csr_array(X)]
-    model = Regressor(categorical_features=asked, random_state=0).fit(held[0], y)
+    model = clone(expected).set_params(categorical_features=asked).fit(held[0], y)
     assert_array_equal(model.predict(held[0]), expected.predict(X))
     for table in held[1:]:
         assert (

@@ -15,9 +15,6 @@ from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop.exceptions import DoubtfulCellsWarning
 
-pytestmark = pytest.mark.filterwarnings(
-    "error::skbootstop.exceptions.DoubtfulCellsWarning"
-)
 NOISE = np.random.default_rng(0).normal(size=400)
 DAYS = pd.Series(pd.date_range("2020-01-01", periods=270, freq="5D"))
 SEASON = 10 * np.sin(DAYS.dt.day_of_year.to_numpy() / 58.13) + NOISE[:270]

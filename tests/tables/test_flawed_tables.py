@@ -2,11 +2,11 @@
 
 import itertools
 import re
-import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
+import tolerate
 from encoded import encode_table
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -24,7 +24,6 @@ from skbootstop import (
 )
 from skbootstop import BootstrapEarlyStoppingClassifier as Classifier
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
-from skbootstop.exceptions import UnfamiliarRowsWarning
 from skbootstop.inspection import check_rows
 
 X_TEST, Y_TEST = make_friedman1(1000, random_state=1)
@@ -41,16 +40,10 @@ def fit(X, y, base=None, **params):
 
 def over_seeds(trial, n_seeds=10):
     """Return what a trial gives on Friedman's table, drawn anew for each seed."""
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return np.array(
-            [
-                trial(
-                    *make_friedman1(200, noise=1, random_state=seed),
-                    np.random.RandomState(seed),
-                )
-                for seed in range(n_seeds)
-            ]
-        )
+    tables = (make_friedman1(200, noise=1, random_state=n) for n in range(n_seeds))
+    return np.array(
+        [trial(*each, np.random.RandomState(n)) for n, each in enumerate(tables)]
+    )
 
 
 def says(pattern, model):
@@ -61,6 +54,7 @@ def encode(column):
     return encode_table(np.asarray(column, float)[:, None]).matrix
 
 
+@tolerate.wild_cells
 @pytest.mark.parametrize(
     ("rows", "column", "value"),
     [
@@ -93,6 +87,7 @@ def test_a_wild_cell_at_predict_time_is_a_gap(friedman, hold):
         assert_allclose(predicted, model.predict(gap))
 
 
+@tolerate.wild_cells
 def test_the_search_is_not_fooled():
     def trial(X, y, rng):
         X[7, 8] = 1e9
@@ -162,7 +157,7 @@ def share_with_wild_cells(columns):
     return np.mean((matrix != columns).any(axis=0))
 
 
-@pytest.mark.filterwarnings("ignore:X has wild values")
+@tolerate.wild_cells
 @pytest.mark.parametrize(
     "draw",
     [
@@ -213,6 +208,9 @@ def test_designs_are_left_alone():
         assert_array_equal(encode(column)[:, 0], column)
 
 
+@tolerate.worse_than_constant
+@tolerate.error_in_few_rows
+@tolerate.stop_by_few_rows
 @pytest.mark.slow
 @pytest.mark.parametrize("scoring", ["loss", "r2"])
 def test_a_kept_wild_cell_that_does_harm_is_named(scoring):
@@ -251,6 +249,7 @@ class GrowingSure(ClassifierMixin, BaseEstimator):
         return X[:, 0] + X[:, 1] > 0
 
 
+@tolerate.stop_by_few_rows
 def test_a_row_that_moves_a_classifiers_stop_is_named():
     def trial(X, y, rng):
         X, y = nearly_separable(rng.randint(1000))
@@ -276,6 +275,7 @@ def test_coded_targets_are_named_even_if_x_reveals_them(friedman):
         fit(X, y)
 
 
+@tolerate.unfamiliar_rows
 @pytest.mark.slow
 def test_a_strong_effect_of_a_thin_column_is_followed():
     design = np.vstack([*(np.eye(8) * k for k in (-2, -1, 1, 2)), np.zeros((6, 8))])
@@ -312,6 +312,7 @@ def test_the_search_names_a_row_that_made_candidates_lose(friedman):
         assert "score of 1 of the losing candidates" in text and "row 7 (" in text
 
 
+@tolerate.unfamiliar_rows
 @pytest.mark.slow
 def test_a_straight_effect_of_a_skewed_column_stays_straight():
     doses = np.repeat(2.0 ** np.arange(-1, 7), 12)[:, None]
@@ -354,6 +355,8 @@ def test_columns_that_are_mostly_gaps_cost_little():
     assert over_seeds(trial).mean() < 0.07
 
 
+@tolerate.wild_cells
+@tolerate.unfamiliar_rows
 @pytest.mark.slow
 def test_columns_that_are_nearly_always_zero_cost_little():
     def trial(X, y, rng):
@@ -365,6 +368,7 @@ def test_columns_that_are_nearly_always_zero_cost_little():
     assert costs.mean() < 0.03 and costs.max() < 0.1
 
 
+@tolerate.unfamiliar_rows
 def test_a_computed_constant_is_ignored(friedman):
     X, y = friedman
     start = 100 * X[:, 5]
@@ -373,8 +377,7 @@ def test_a_computed_constant_is_ignored(friedman):
     assert all(np.ptp(each) > 0 for each in constants)
     model = fit(np.column_stack([X, *constants]), y)
     later, same = (np.c_[X_TEST, np.full((1000, 3), each)] for each in (1.001, 1))
-    with warnings.catch_warnings(action="ignore", category=UnfamiliarRowsWarning):
-        assert_array_equal(model.predict(later), model.predict(same))
+    assert_array_equal(model.predict(later), model.predict(same))
 
 
 def test_the_stop_does_not_depend_on_a_targets_units(friedman):
@@ -425,6 +428,7 @@ def test_rows_that_are_never_tested(regression):
     assert f"{np.sum(model.oob_counts_ == 0)} of the 60 rows" in str(caught[0].message)
 
 
+@tolerate.duplicates
 def test_a_discrete_table_is_no_leak_but_copies_of_it_are():
     design = np.array(list(itertools.product("ab", "cde", "fg")))
     twice = np.tile(np.arange(150), 2)

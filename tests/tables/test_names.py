@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import tolerate
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import SGDRegressor
 
@@ -14,10 +15,10 @@ from skbootstop import (
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop.inspection import column_effect, oob_permutation_importance
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 YEARS, PAIRS = [2019, 2020, 2021, 2022], [(a, b) for a in "ab" for b in (1, 2)]
 
 
+@tolerate.still_falling
 @pytest.mark.parametrize("names", [None, YEARS, pd.MultiIndex.from_tuples(PAIRS)])
 @pytest.mark.parametrize(
     "model",

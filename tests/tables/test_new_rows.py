@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+import tolerate
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.compose import make_column_transformer
@@ -30,7 +31,6 @@ from skbootstop.exceptions import DoubtfulCellsWarning, UnfamiliarRowsWarning
 from skbootstop.inspection import check_rows
 
 STORED = Path(__file__).parents[1] / "stored/0.1.0" / f"sklearn-{sklearn.__version__}"
-ignoring = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 def clinic(seed=0, n_rows=700):
@@ -59,7 +59,7 @@ def model():
     return Regressor(random_state=0).fit(*clinic()[:2])
 
 
-@ignoring
+@tolerate.gaps
 @pytest.mark.parametrize("column", ["weight", "ward"])
 @pytest.mark.parametrize(
     "model",
@@ -96,7 +96,8 @@ def with_learned_gaps(seed, effect, as_labels=False):
     return Regressor(random_state=seed).fit(X[:200], y[:200]), X[200:], y[200:]
 
 
-@ignoring
+@tolerate.gaps
+@tolerate.unfamiliar_rows
 @pytest.mark.parametrize("as_labels", [False, True])
 def test_a_lost_column_still_covers_if_training_had_gaps_in_it(as_labels):
     covered = []
@@ -109,7 +110,6 @@ def test_a_lost_column_still_covers_if_training_had_gaps_in_it(as_labels):
     assert 0.84 < np.mean(covered) < 0.98
 
 
-@ignoring
 @pytest.mark.parametrize("as_labels", [False, True])
 def test_a_learned_gap_keeps_its_effect(as_labels):
     models = [with_learned_gaps(seed, 8, as_labels)[0] for seed in range(5)]
@@ -117,7 +117,7 @@ def test_a_learned_gap_keeps_its_effect(as_labels):
     assert_allclose(np.mean(predicted), 8, atol=0.6)
 
 
-@ignoring
+@tolerate.gaps
 def test_lost_channels_of_a_spectrum_are_read_off_their_neighbours():
     rng, grid = np.random.default_rng(0), np.linspace(0, 1, 60)
     amounts = rng.normal(size=(400, 6)) * [10, 5, 1, 1, 0.1, 0.1]
@@ -131,7 +131,7 @@ def test_lost_channels_of_a_spectrum_are_read_off_their_neighbours():
     assert coverage(model, lost, y[150:]) > 0.8
 
 
-@ignoring
+@tolerate.gaps
 @pytest.mark.parametrize("kind", [Classifier, BootstrapBlendClassifier])
 def test_a_lost_column_softens_the_probabilities(kind):
     rng = np.random.default_rng(0)
@@ -155,7 +155,7 @@ def test_new_subjects_are_covered_and_groups_are_named():
     assert np.mean(covered) > 0.83
 
 
-@ignoring
+@tolerate.gaps
 @pytest.mark.parametrize("kind", [Regressor, BootstrapBlendRegressor])
 def test_a_row_is_answered_as_it_would_be_alone(kind):
     X, y, later, _ = clinic()
@@ -169,7 +169,7 @@ def test_a_row_is_answered_as_it_would_be_alone(kind):
     assert_array_equal(check_rows(model, later).n_unknown, later.isna().sum(axis=1))
 
 
-@ignoring
+@tolerate.gaps
 def test_a_sparse_table_is_completed_as_a_dense_one():
     X, y, later, _ = clinic()
     X, later = (each.iloc[:, :2].to_numpy().copy() for each in (X, later))
@@ -181,7 +181,6 @@ def test_a_sparse_table_is_completed_as_a_dense_one():
     assert_allclose(thin, dense, rtol=1e-5)
 
 
-@ignoring
 def test_a_wide_row_of_gaps_needs_no_square_matrix():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(30, 6000))
@@ -207,6 +206,7 @@ def test_the_column_to_blame_is_found(model):
     assert found.n_unknown[[0, 2, 3, 4]].tolist() == [0, 0, 1, 1]
 
 
+@tolerate.stop_by_few_rows
 def test_dates_well_past_the_last_are_unfamiliar():
     days = pd.date_range("2020-01-01", periods=200, freq="5D")
     model = Regressor(random_state=0).fit(pd.DataFrame({"day": days}), days.month)
@@ -265,7 +265,7 @@ def test_any_base_is_watched_but_keeps_its_own_handling():
     }
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@tolerate.still_falling
 @pytest.mark.parametrize("dropped", [[2], slice(2, 3), [False, False, True, False]])
 def test_any_way_to_drop_a_column_leaves_the_others_watched(regression, dropped):
     X, y = regression
@@ -302,7 +302,8 @@ def test_a_target_that_piles_up_at_zero_is_never_predicted_below(kind):
     assert shifted.predict(X[200:]).min() < -0.01
 
 
-@ignoring
+@tolerate.wild_cells
+@tolerate.unfamiliar_rows
 def test_no_path_of_a_blend_runs_away_on_a_far_row():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(200, 2))

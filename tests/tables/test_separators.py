@@ -12,8 +12,6 @@ from sklearn.datasets import load_diabetes
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop.exceptions import DoubtfulCellsWarning
 
-pytestmark = pytest.mark.filterwarnings("error")
-
 
 def frame(column):
     return pd.DataFrame({"price": column})
