@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import tolerate
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -58,6 +59,7 @@ def test_each_path_is_the_wrapper_fitted_alone(regression):
     assert_allclose(blend.predict(X), mixed(blend, lambda path: path.predict(X)))
 
 
+@tolerate.clipped_search
 def test_the_weights_and_those_that_score_a_row(regression):
     X, y = regression
     blend = Regressor(random_state=0).fit(X, y)
@@ -75,6 +77,7 @@ def test_the_weights_and_those_that_score_a_row(regression):
     assert_allclose(blend.oob_score_, r2_score(y, blend.oob_prediction_))
 
 
+@tolerate.clipped_search
 def test_the_weights_of_classifiers(classification):
     X, y = classification
     blend = Classifier(random_state=0).fit(X, y)
