@@ -9,6 +9,8 @@ from sklearn.base import BaseEstimator
 from .._engine._path import Curves, Path
 from .._tables import Reader
 from .._tables._imputation import TrainingDistribution
+from .._tasks import Survival
+from .._tasks._curves import Hazards
 from .._utils.typing import Params
 from ..bootstrap import BootstrapSearchCV
 from ..bootstrap._fit import Fit
@@ -38,14 +40,30 @@ def upgrade(estimator: BaseEstimator, state: Params) -> None:
         state.setdefault(name, parameter.default)
     if isinstance(estimator, BootstrapSearchCV) and "best_estimator_" in state:
         state.setdefault("_notices", ())
+        if "unique_times_" in state:
+            state["events_"] = state["best_estimator_"].events_
     if "oob_counts_" in state:
         state["_fit"] = _gather_fit(state)
 
 
 def _gather_fit(state: Params) -> Fit:
     record, notices = state.pop("_out_of_bag"), state.pop("_notices", None)
-    if state.pop("_has_durations", False):
-        record = replace(record, task=replace(record.task, has_durations=True))
+    if isinstance(task := record.task, Survival):
+        # One cause and one period, with Breslow's baseline.
+        state["events_"], steps = np.ones(1, int), np.diff([task.baseline.y], prepend=0)
+        hazards = Hazards(
+            task.baseline.x,
+            steps,
+            np.empty(0),
+            np.zeros((1, 1), int),
+            state["events_"],
+            0,
+        )
+        task = replace(
+            task, hazards=hazards, has_durations=state.pop("_has_durations", False)
+        )
+        loss = replace(record.loss, curves=hazards)
+        record = replace(record, task=task, loss=loss)
     parts = (
         state.pop(name, None) for name in ("_encoding", "_scaler", "_array_checks")
     )

@@ -258,6 +258,8 @@ class Scored:
 
     def limits(self) -> list[float]:
         """Return the scores of responses that are all right, and perhaps all wrong."""
+        if self.score.needs == "curves":
+            return [0.0]
         limits = []
         for response in self.record.task.extreme_responses(self.sample.y):
             # A metric may refuse these, as a deviance refuses a prediction of zero.

@@ -63,9 +63,11 @@ class OutOfBag:
     y: np.ndarray
     units: np.ndarray  # numbers the independent rows, groups or blocks
 
-    def focused(self, pos_label: Any, threshold: float | None = None) -> Self:
-        """Speak of one class, which is predicted above a probability."""
-        return replace(self, task=self.task.focused(pos_label, threshold))
+    def focused(
+        self, pos_label: Any, threshold: float | None = None, time: Any = None
+    ) -> Self:
+        """Speak of one class, predicted above a probability, or of one time."""
+        return replace(self, task=self.task.focused(pos_label, threshold).at(time))
 
     def is_left_out(self) -> np.ndarray:
         """Return a mask of members by rows."""

@@ -205,18 +205,19 @@ class ForeignScore(Score):
     ) -> float:
         is_weighted = weights is not None and (self.takes_weights or not weights.all())
         params = {"sample_weight": weights} if is_weighted else {}
+        given = y if isinstance(self.scoring, str) else self.task.as_given(y)
         # Probabilities of exactly 0 or 1 have lost the order of the decision values.
         is_saturated = self.task.default_loss().gives_chances and (response == 1).any()
         if member is None or (self.reads_responses and not is_saturated):
             try:
                 stand_in = self._stand_in(response, member)
-                return float(self.compute(stand_in, response, y, **params))
+                return float(self.compute(stand_in, response, given, **params))
             except AttributeError:
                 if member is None:
                     raise
         estimator, X = member()
         X = X if self.reads_responses else for_user_code(X)
-        return float(self.compute(estimator, X, y, **params))
+        return float(self.compute(estimator, X, given, **params))
 
     def _is_defined_on(self, y: np.ndarray) -> bool:
         """Catch a metric that answers 0, or any fixed value, when a class is absent.

@@ -1,9 +1,9 @@
-"""Estimates, scores and calibration for censored outcomes, from weighted risk sets.
+"""Risk sets of censored outcomes: likelihood, concordance and calibration of hazards.
 
 A row that is censored at the time of an event was still at risk of it.
 
-`targets` has a column of event flags and one of times. The chance of censoring is
-estimated from the scored rows themselves, since a new cohort has its own follow-up.
+`targets` has a column of event flags and one of times. With competing risks, the flags
+are those of the cause of interest, and a third column has every cause's code.
 """
 
 from dataclasses import dataclass
@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._utils.numbers import reciprocal
-from .._utils.validation import check_real
-from ._scores import Forecasts, maximize, ratio, standardized
+from ._scores import maximize, ratio, standardized
 
 # Log hazards are held within this, so that sums of hazards stay finite and positive.
 _LARGEST_LOG = 200.0
+_MOST_STEPS, _SETTLED = 30, 1e-7  # of the search for a baseline with tied times
+_TINY, _SLOPE_STEP = 1e-300, 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,17 +49,43 @@ class RiskSets:
         """Sum over the rows that are followed until each time, or longer."""
         return self.ending(values)[..., ::-1].cumsum(axis=-1)[..., ::-1]
 
-    def hazards(self, events: np.ndarray, exposed: np.ndarray) -> np.ndarray:
-        """Return each time's weight of events over its weight at risk."""
-        return self.ending(events) * reciprocal(self.at_risk(exposed))
+    def baseline(
+        self, events: np.ndarray, weights: np.ndarray, relative: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the likeliest hazard steps, and the rows whose events are tied.
 
-    def uncensored(self, event: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Return Kaplan and Meier's chance of being followed beyond each time."""
+        `events` and `relative` have a first axis of causes. A lone event gives
+        Breslow's step. Tied events came at unknown moments since the time before, so
+        each was exposed for only a part of the step, which EM estimates (Prentice and
+        Gloeckler 1978).
+        """
+        is_ended, exposed = events.any(axis=0), weights * relative
+        is_tied = is_ended & (self.ending(events.sum(axis=0))[..., self.positions] > 1)
+        ending, at_risk = self.ending(weights * events), self.at_risk(exposed)
+        steps = ending * reciprocal(at_risk)
+        if not is_tied.any():
+            return steps, is_tied
+        whole = self.ending(exposed * ~is_tied)
+        whole[..., :-1] += at_risk[..., 1:]
+        for _ in range(_MOST_STEPS):
+            own = (relative * steps[..., self.positions]).sum(axis=0).clip(1e-4, 700)
+            part = is_tied * (1 / own - 1 / np.expm1(own))
+            last, steps = (
+                steps,
+                ending * reciprocal(whole + self.ending(exposed * part)),
+            )
+            # Where no row outlasts a time, its step grows without end.
+            if np.allclose(last * (whole > 0), steps * (whole > 0), _SETTLED, 0):
+                break
+        return steps, is_tied
+
+    def followed(self, is_ended: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Return Kaplan and Meier's chance of follow-up until each time, and beyond."""
         later = np.roll(self.at_risk(weights), -1, axis=-1)
         later[..., -1] = 0
-        exposed = later + self.ending(weights * (1 - event))
+        exposed = later + self.ending(weights * ~is_ended)
         kept = np.divide(later, exposed, out=np.ones(later.shape), where=exposed > 0)
-        return kept.cumprod(axis=-1)
+        return np.insert(kept.cumprod(axis=-1), 0, 1, axis=-1)
 
 
 def relative_hazard(log_hazard: np.ndarray) -> np.ndarray:
@@ -66,42 +93,39 @@ def relative_hazard(log_hazard: np.ndarray) -> np.ndarray:
     return np.exp(np.clip(log_hazard, -_LARGEST_LOG, _LARGEST_LOG))
 
 
-def survival_curves(cumulative: np.ndarray, log_hazard: np.ndarray) -> np.ndarray:
-    """Return the chance of no event, for each row and value of the baseline."""
-    return np.exp(-relative_hazard(log_hazard)[..., None] * cumulative)
-
-
 def breslow(
     y: np.ndarray, weights: np.ndarray, log_hazard: np.ndarray | float = 0.0
 ) -> StepFunction:
     """Return the baseline cumulative hazard; without risks it is Nelson and Aalen's."""
     sets, exposed = RiskSets(y["time"]), relative_hazard(np.asarray(log_hazard))
-    steps = sets.hazards(weights * y["event"], weights * exposed)
+    steps = sets.ending(weights * y["event"]) * reciprocal(
+        sets.at_risk(weights * exposed)
+    )
     return StepFunction(sets.times, steps.cumsum(), 0.0)
 
 
-def kaplan_meier(y: np.ndarray, weights: np.ndarray) -> StepFunction:
-    """Return the chance of no event yet."""
-    sets = RiskSets(y["time"])
-    steps = sets.hazards(weights * y["event"], weights)
-    return StepFunction(sets.times, np.maximum(1 - steps, 0).cumprod(), 1.0)
-
-
-def partial_likelihood(
+def log_likelihood(
     log_hazard: np.ndarray, event: np.ndarray, weights: np.ndarray, sets: RiskSets
-) -> tuple[float, np.ndarray]:
-    """Return Cox's log likelihood, with Breslow's ties, and its slope in each row.
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the log likelihood at the best baseline, and its slope in each row.
 
-    With a leading axis of several models, the likelihood is their sum.
+    Without ties it is Cox's, up to a constant. A leading axis holds several models.
     """
     top = log_hazard.max(axis=-1, keepdims=True)
-    log_hazard = np.maximum(log_hazard - top, -_LARGEST_LOG)
-    events, exposed = weights * event, weights * np.exp(log_hazard)
-    ending, at_risk = sets.ending(events), sets.at_risk(exposed)
-    at_risk[at_risk == 0] = 1  # at such a time no row has weight
-    expected = exposed * (ending / at_risk).cumsum(axis=-1)[..., sets.positions]
-    value = np.vdot(events, log_hazard) - np.vdot(ending, np.log(at_risk))
-    return float(value), events - expected
+    relative = np.exp(np.maximum(log_hazard - top, -_LARGEST_LOG))
+    shape = np.broadcast_shapes(relative.shape, weights.shape)
+    flags = event.astype(bool).reshape([1] * len(shape) + [-1])
+    (steps,), is_tied = sets.baseline(
+        flags, weights, np.broadcast_to(relative, shape)[None]
+    )
+    own = (relative * steps[..., sets.positions]).clip(_TINY, 700)
+    before = np.insert(steps.cumsum(axis=-1), 0, 0, axis=-1)
+    outlasted = relative * np.where(
+        is_tied, before[..., sets.positions], before[..., sets.positions + 1]
+    )
+    values = event * np.log(np.where(is_tied, -np.expm1(-own), own)) - outlasted
+    slopes = event * np.where(is_tied, own / np.expm1(own), 1) - outlasted
+    return (weights * values).sum(axis=-1), weights * slopes
 
 
 _TIED = 1e-8  # risks that are closer count as equal
@@ -119,42 +143,16 @@ def uno_concordance(
 ) -> np.ndarray:
     """Return that share as it would be without censoring (Uno et al. 2011)."""
     sets = RiskSets(targets[:, 1])
-    chances = sets.uncensored(targets[:, 0], weights)[:, sets.positions]
+    chances = sets.followed(targets[:, 0] > 0, weights)[:, sets.positions]
     leading = weights * reciprocal(chances) ** 2
     return _share_in_order(response[:, 0], targets, leading, weights)
-
-
-def negated_brier_score(
-    baseline: StepFunction,
-    horizons: np.ndarray,
-    response: np.ndarray,
-    targets: np.ndarray,
-    weights: np.ndarray,
-) -> np.ndarray:
-    """Average the curves' squared error over evenly spaced times (Graf et al. 1999).
-
-    Times beyond which none of the rows is followed are left out.
-    """
-    (event, time), sets = targets.T, RiskSets(targets[:, 1])
-    curves = survival_curves(baseline(horizons), response[:, 0])
-    inverse = np.pad(reciprocal(sets.uncensored(event, weights)), ((0, 0), (1, 0)))
-    inverse[:, 0] = 1  # before the first time
-    goes_on = time[:, None] > horizons
-    errors = (weights * event * inverse[:, sets.positions + 1]) @ (~goes_on * curves**2)
-    errors += inverse[:, np.searchsorted(sets.times, horizons, "right")] * (
-        weights @ (goes_on * (1 - curves) ** 2)
-    )
-    is_seen = (weights @ goes_on)[:, 1:] > 0
-    areas = (is_seen * (errors[:, 1:] + errors[:, :-1])).sum(axis=1) / 2
-    totals = is_seen.sum(axis=1) * weights.sum(axis=1)
-    return -areas / np.where(totals > 0, totals, np.nan)
 
 
 def _share_in_order(
     risk: np.ndarray, targets: np.ndarray, leading: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
     """Weigh a pair by its event's `leading` and its later row's `weights`."""
-    event, time = targets.T
+    event, time = targets.T[:2]
     # An event comes before a row censored at its time, and ties with an event there.
     turns = 2 * np.unique(time, return_inverse=True)[1] + (event == 0)
     order, firsts = np.argsort(-turns), np.flatnonzero(event)
@@ -212,9 +210,6 @@ def _running_sums(weights: np.ndarray) -> np.ndarray:
     return sums
 
 
-_LATEST = 0.9  # after this quantile of a cohort's times, few of its rows are left
-
-
 def cox_slope(
     response: np.ndarray, targets: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
@@ -223,13 +218,12 @@ def cox_slope(
     sets = RiskSets(targets[:, 1])
 
     def derivatives(coefs: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, ...]:
-        exposed, ending = shares * relative_hazard(coefs * risk), shares * event
-        inverse = reciprocal(sets.at_risk(exposed))
-        mean, square = (sets.at_risk(exposed * risk**k) * inverse for k in (1, 2))
-        events = sets.ending(ending)
-        gradient = ending @ risk - (events * mean).sum(axis=1)
-        curvature = (events * np.maximum(square - mean**2, 0)).sum(axis=1)
-        return gradient[:, None], curvature[:, None, None]
+        here, beyond = (
+            log_likelihood((coefs + step) * risk, event, shares, sets)[1] @ risk
+            for step in (0, _SLOPE_STEP)
+        )
+        curvature = np.maximum(here - beyond, 0) / _SLOPE_STEP
+        return here[:, None], curvature[:, None, None]
 
     slopes = maximize(derivatives, weights, 1)[:, 0] / scale
     return np.where(weights @ event > 0, slopes, np.nan)
@@ -242,38 +236,7 @@ def log_excess(
     weights: np.ndarray,
 ) -> np.ndarray:
     """Return the log of the events over those expected, as far as the baseline goes."""
-    event, time = targets.T
+    event, time = targets.T[:2]
     came = weights @ (event * (time <= baseline.x[-1]))
     expected = weights @ (baseline(time) * relative_hazard(response[:, 0]))
     return np.log(ratio(np.where(came > 0, came, np.nan), expected))
-
-
-def risks_by(
-    time: float | None,
-    baseline: StepFunction,
-    response: np.ndarray,
-    y: np.ndarray,
-    weights: np.ndarray,
-) -> Forecasts:
-    """Return the risks of an event by a time, for the rows whose fate is then known.
-
-    Each of these also stands in for rows that were censored before then.
-    """
-    last = min(baseline.x[-1], y["time"].max())
-    if time is None:
-        usual = min(np.median(baseline.x), np.quantile(y["time"], _LATEST))
-        time = min(float(f"{usual:.2g}"), last)
-    elif not 0 < check_real(time, "time") <= last:
-        raise ValueError(
-            f"time must be above 0, and no later than the follow-up of the training "
-            f"rows and of these, which ends at {last:g}; got {time:g}."
-        )
-    sets, came = RiskSets(y["time"]), y["event"] & (y["time"] <= time)
-    followed = np.append(1, sets.uncensored(y["event"], weights))
-    # The chance of having been followed up to, but not beyond, each row's moment.
-    chances = followed[np.searchsorted(sets.times, np.minimum(y["time"], time))]
-    weights = weights * (came | (y["time"] >= time)) * reciprocal(chances)
-    risks = 1 - survival_curves(baseline([time]), response[:, 0])
-    return Forecasts(
-        risks, 1.0 * came[:, None], weights, f"risk by time {time:g}", True
-    )

@@ -188,9 +188,9 @@ class Classification(Task):
         return {str(self.classes[k]): k for k in shown}
 
     def forecasts(
-        self, response: np.ndarray, y: np.ndarray, weights: np.ndarray, time: Any
+        self, response: np.ndarray, y: np.ndarray, weights: np.ndarray
     ) -> Forecasts:
-        plain = super().forecasts(response, y, weights, time)
+        plain = super().forecasts(response, y, weights)
         return plain._replace(quantity="probability", is_chance=True)
 
     def fit_mixture(

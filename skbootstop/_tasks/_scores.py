@@ -48,7 +48,7 @@ class Score:
     name: str  # for people
     compute: Callable[..., Any]  # from responses, encoded targets and weightings
     is_error: bool = False  # and so negated
-    needs: str = "values"  # of the responses, or only their "order" or their "labels"
+    needs: str = "values"  # of the responses; or their "order", "labels" or "curves"
     is_calibration: bool = False  # it has an ideal value, and greater is not better
     scoring: Scoring = ""  # as a user asks for it
     loss: Any = None  # which encodes the targets

@@ -1,12 +1,12 @@
 """Targets that are a time to an event, or to the end of follow-up.
 
 Given the baseline cumulative hazard H0, Cox's likelihood is Poisson: the count is the
-event flag, and its mean is ``H0(t) exp(f)``. So the learners are taught a regression.
+event flag, and its mean is ``H0(t) exp(f)``. So the learners get a regression.
 """
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
@@ -25,23 +25,29 @@ from ._censoring import (
     breslow,
     concordance,
     cox_slope,
-    kaplan_meier,
     log_excess,
-    negated_brier_score,
-    partial_likelihood,
+    log_likelihood,
     relative_hazard,
-    risks_by,
     uno_concordance,
 )
-from ._losses import LEAST_PROBABILITY, Loss
-from ._outcomes import has_durations, read_outcomes
+from ._curves import AVERAGE, Hazards, Tabulated, auc_by, negated_brier_score, risks_by
+from ._losses import Loss
+from ._outcomes import (
+    OUTCOME,
+    OutcomeForm,
+    cause_of_interest,
+    has_durations,
+    read_outcomes,
+    read_times,
+)
 from ._regression import Regression
 from ._scores import Forecasts, QuickScore, Score, calibration_scores
 from ._task import Task
 
-_FEW_EVENTS = 10
+FEW_EVENTS = 10
 # The Brier score runs from 0 to this quantile of follow-up. Later, few rows are left.
 _LAST_HORIZON, _N_HORIZONS = 0.9, 50
+_AT_A_TIME = "roc_auc", "neg_brier_score"
 # The pull of the paths' shares towards equal, and of their sum towards 1, in events.
 _PULL_ON_SHARES, _PULL_ON_SUM = 8.0, 1.0
 
@@ -52,17 +58,18 @@ class HazardDeviance(Loss):
 
     name = "Mean hazard deviance"
     baseline: StepFunction
+    curves: Hazards | Tabulated  # for the scores of risks, which get this loss
 
     def encode(self, y: np.ndarray) -> np.ndarray:
-        return np.column_stack([y["event"], y["time"]])
+        return np.column_stack([y[name] for name in y.dtype.names or ()])
 
     def constant(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return np.zeros(1)
 
     def for_constant(self, y: np.ndarray, weights: np.ndarray) -> Self:
-        curve = kaplan_meier(y, weights)
-        hazard = -np.log(np.maximum(curve.y, LEAST_PROBABILITY))
-        return replace(self, baseline=StepFunction(curve.x, hazard, 0.0))
+        curves = Hazards.average(y, weights)
+        baseline = StepFunction(curves.times, curves.steps[curves.cause].cumsum(), 0.0)
+        return replace(self, baseline=baseline, curves=curves)
 
     def per_row(self, response: np.ndarray, targets: np.ndarray) -> np.ndarray:
         event, exposure, own = self._split(targets)
@@ -80,7 +87,7 @@ class HazardDeviance(Loss):
 
     def _split(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the flags, the exposures, and the term that no response changes."""
-        (event, time), steps = targets.T, self.baseline.y
+        (event, time), steps = targets.T[:2], self.baseline.y
         # A new row's event may come before any that the baseline knows.
         first = steps[np.argmax(steps > 0)] or 1.0
         exposure = np.maximum(self.baseline(time), event * first)
@@ -89,7 +96,10 @@ class HazardDeviance(Loss):
 
 @dataclass(frozen=True, eq=False)
 class Survival(Task):
-    """A response is the log of the relative hazard."""
+    """A response is the log of the relative hazard of the event, over all times.
+
+    Further columns may hold that of a competing cause, or of one period.
+    """
 
     estimator_type, default_scoring = "regressor", "concordance"
     default_plan = StratifiedBootstrap
@@ -97,14 +107,26 @@ class Survival(Task):
     sets_own_calibration = True
     ordinary_loss = np.inf  # an event that comes early or late is no wrong value
     baseline: StepFunction  # Nelson and Aalen's to train by, and then Breslow's
-    horizons: np.ndarray  # the times of the Brier score
+    horizons: np.ndarray  # the times of the integrated Brier score
+    hazards: Hazards
     # The Nelson-Aalen baseline flattens strong effects, which this stretches again.
     factor: float = 1.0
     has_durations: bool = False  # whether y gave its times so, and not as numbers
+    cause: int | None = None  # the code of interest, if others compete with it
+    form: OutcomeForm | None = None
+    time: float | None = None  # of the scores that speak of one time
 
     @staticmethod
     def read_targets(y: Any) -> np.ndarray:
         return read_outcomes(y)
+
+    def read_more_targets(self, y: Any) -> np.ndarray:
+        return read_outcomes(
+            y, self.cause, self.form and self.form.names[self.form.flag]
+        )
+
+    def as_given(self, y: np.ndarray) -> Any:
+        return self.form.restore(y, self.has_durations) if self.form else y
 
     @classmethod
     def learn(cls, y: np.ndarray, weights: np.ndarray) -> Self:
@@ -112,9 +134,9 @@ class Survival(Task):
             raise ValueError(
                 "y holds no events, among the rows of positive sample_weight, so there "
                 "is no hazard to learn. Check the flag: True or 1 means that the event "
-                "was seen."
+                "was seen. With competing risks, check event_of_interest."
             )
-        if n_events < _FEW_EVENTS:
+        if n_events < FEW_EVENTS:
             notify(
                 FewRowsWarning(
                     f"y holds only {n_events} event{'s' * (n_events > 1)}. A survival "
@@ -125,13 +147,30 @@ class Survival(Task):
             )
         times, shares = y["time"][None], weights / weights.sum()
         (last,) = weighted_quantile(times, shares, _LAST_HORIZON)
-        return cls(breslow(y, shares), np.linspace(0, last, _N_HORIZONS))
+        hazards = Hazards.average(y, shares)
+        columns = np.where(hazards.codes == hazards.codes[hazards.cause], 0, AVERAGE)
+        hazards = replace(hazards, columns=columns[:, None])
+        hazards = hazards.fitted(np.zeros((len(y), 1)), y, shares)
+        horizons = np.linspace(0, last, _N_HORIZONS)
+        return cls(breslow(y, shares), horizons, hazards, cause=cause_of_interest(y))
 
     def named(self, y: Any) -> Self:
-        return replace(super().named(y), has_durations=has_durations(y))
+        form = OutcomeForm.of(y, self.cause)
+        return replace(super().named(y), has_durations=has_durations(y), form=form)
+
+    def at(self, time: Any) -> Self:
+        if time is None:
+            return self
+        read, last = read_times(time, self.has_durations), self.baseline.x[-1]
+        if read.ndim or not 0 < read <= last:
+            raise ValueError(
+                "time must be one time above 0, and no later than the follow-up of the "
+                f"training rows, which ends at {last:g}; got {time}."
+            )
+        return replace(self, time=float(read))
 
     def strata(self, y: np.ndarray) -> np.ndarray:
-        return y["event"].astype(int)
+        return y["event" if self.cause is None else "cause"].astype(int)
 
     @property
     def working_task(self) -> Task:
@@ -168,23 +207,67 @@ class Survival(Task):
         return self.factor * np.log(np.where(response == 0, 1, response))
 
     def default_loss(self, has_probabilities: bool = True) -> Loss:
-        return HazardDeviance(self.baseline)
+        return HazardDeviance(self.baseline, self.hazards)
 
     def stopping_loss(self, of_learner: Loss) -> Loss:
         return self.default_loss()
 
-    def ask(self, estimator: Learner, X: TableLike, needs: str) -> np.ndarray:
-        if needs == "values":
-            raise ValueError(
-                f"The predictions of {type(estimator).__name__} are taken only as an "
-                "order of risk. Compare by 'concordance' or 'uno_concordance'."
-            )
-        return super().ask(estimator, X, needs)
+    def fit_rival(
+        self, rival: Learner, X: TableLike, y: np.ndarray, params: Params
+    ) -> Any:
+        y = y[["event", "time"]].astype(OUTCOME)
+        rival.fit(X, y, **params)
+        # Some predict a risk and some a time, and only their own rows tell which.
+        order = self.as_response(rival.predict(X), None)
+        (share,) = concordance(
+            order, self.default_loss().encode(y), np.ones((1, len(y)))
+        )
+        return _Rival(rival, -1 if share < 0.5 else 1)
+
+    def ask(self, estimator: Any, X: TableLike, needs: str) -> np.ndarray:
+        if needs == "own":
+            return np.asarray(estimator._fit.respond(estimator._read_new(X)))
+        if needs in ("order", "labels"):
+            return super().ask(estimator, X, needs)
+        rival = estimator.inner
+        has_curves = self.cause is None and hasattr(rival, "predict_survival_function")
+        if needs == "curves" and has_curves:
+            return self._tabulated().respond(rival.predict_survival_function(X))
+        raise ValueError(
+            f"The predictions of {type(rival).__name__} are taken only as an order of "
+            "risk. Compare by 'concordance', 'uno_concordance' or 'roc_auc'. A Brier "
+            "score needs predict_survival_function, and no competing risks."
+        )
+
+    def rival_loss(self, loss: Loss, needs: str) -> Loss:
+        return (
+            HazardDeviance(self.baseline, self._tabulated())
+            if needs == "curves"
+            else loss
+        )
+
+    def _tabulated(self) -> Tabulated:
+        return Tabulated(np.union1d(self.horizons, self.time or 0))
+
+    def predict(self, response: np.ndarray) -> np.ndarray:
+        return response[:, 0]
+
+    def outputs(self, n_responses: int) -> dict[str, int]:
+        return {"": 0}
 
     def forecasts(
-        self, response: np.ndarray, y: np.ndarray, weights: np.ndarray, time: Any
+        self, response: np.ndarray, y: np.ndarray, weights: np.ndarray
     ) -> Forecasts:
-        return risks_by(time, self.baseline, response, y, weights)
+        last = min(self.baseline.x[-1], y["time"].max())
+        # Late in a cohort's follow-up, few of its rows are left.
+        usual = min(np.median(self.baseline.x), np.quantile(y["time"], _LAST_HORIZON))
+        if (time := self.time or min(float(f"{usual:.2g}"), last)) > last:
+            raise ValueError(
+                f"time must be no later than these rows' follow-up, which ends at "
+                f"{last:g}; got {time:g}."
+            )
+        targets = self.default_loss().encode(y)
+        return risks_by(self.hazards, time, response, targets, weights)
 
     def level(self, mean: np.ndarray, rows: list, responses: list) -> np.ndarray:
         """Fit each member's level by least squares, and make them all equal.
@@ -202,20 +285,20 @@ class Survival(Task):
     def fit_mixture(
         self, responses: np.ndarray, y: np.ndarray, counts: np.ndarray, loss: Loss
     ) -> np.ndarray:
-        """Maximize the partial likelihood. The weights need not sum to 1."""
+        """Maximize the likelihood. The weights need not sum to 1."""
         risks, sets, n_paths = responses[..., 0], RiskSets(y["time"]), len(responses)
 
         # The fits share nothing, and one search for them all costs about one.
         def cost(logs: np.ndarray) -> tuple[float, np.ndarray]:
             weights = np.exp(logs).reshape(len(counts), n_paths)
             sums = weights.sum(axis=1, keepdims=True)
-            fit, slopes = partial_likelihood(weights @ risks, y["event"], counts, sets)
+            fit, slopes = log_likelihood(weights @ risks, y["event"], counts, sets)
             # A Dirichlet prior on the shares, and a gamma prior on their sum.
             pull = -_PULL_ON_SHARES * np.log(weights / sums).mean(axis=1).sum()
             pull += _PULL_ON_SUM * (sums - np.log(sums)).sum()
             rise = _PULL_ON_SUM + (_PULL_ON_SHARES - _PULL_ON_SUM) / sums
             gradient = weights * (rise - slopes @ risks.T) - _PULL_ON_SHARES / n_paths
-            return pull - fit, gradient.ravel()
+            return pull - fit.sum(), gradient.ravel()
 
         start = np.full(len(counts) * n_paths, -np.log(n_paths))
         found = minimize(cost, start, jac=True, bounds=Bounds(-20, 10), tol=1e-9)
@@ -235,33 +318,82 @@ class Survival(Task):
 
     def scores(self, loss: Loss) -> dict[str, Score]:
         assert isinstance(loss, HazardDeviance)
-        brier = partial(negated_brier_score, loss.baseline, self.horizons)
-        return {
+        brier = partial(negated_brier_score, loss.curves)
+        of_risks = partial(Score, is_error=True, needs="curves")
+        scores = {
             "concordance": Score("Concordance", concordance, needs="order"),
             "uno_concordance": Score("Uno concordance", uno_concordance, needs="order"),
-            "neg_integrated_brier_score": Score("Integrated Brier score", brier, True),
-        } | calibration_scores(cox_slope, partial(log_excess, self.baseline))
+            "neg_integrated_brier_score": of_risks(
+                "Integrated Brier score", partial(brier, self.horizons)
+            ),
+        }
+        if time := self.time:
+            auc = partial(auc_by, loss.curves, time)
+            scores["roc_auc"] = Score(f"AUC by time {time:g}", auc, needs="order")
+            scores["neg_brier_score"] = of_risks(
+                f"Brier score at time {time:g}", partial(brier, np.array([time]))
+            )
+        return scores | calibration_scores(
+            cox_slope, partial(log_excess, self.baseline)
+        )
 
     def get_scorer(self, scoring: Any) -> Any:
         if not isinstance(scoring, str):
             return scoring
         loss = self.default_loss()
         if scoring not in (scores := self.scores(loss)):
+            if scoring in _AT_A_TIME:
+                raise ValueError(
+                    f"For a censored outcome, scoring={scoring!r} speaks of one time. "
+                    "Pass time= to a function of skbootstop.inspection."
+                )
             raise ValueError(
                 f"scoring={scoring!r} does not serve a censored outcome. Use 'loss', "
                 f"a callable, or one of {list(scores)}."
             )
-        return make_scorer(_Metric(scoring, scores[scoring].compute, loss))
+        return make_scorer(_Metric(scoring, scores[scoring].compute, self))
 
     def subject(self) -> str:
         return ""  # y's names are those of a time and a flag
 
     def describe_subject(self) -> str:
         names = " and ".join(map(repr, self.names)) or "y"
-        return f"It predicts the hazard of the event in {names}."
+        event = "the event" if self.cause is None else f"event {self.cause}"
+        return f"It predicts the hazard of {event} in {names}."
 
     def describe_targets(self, y: np.ndarray) -> str:
-        return f"Of the {len(y):,} rows, {y['event'].sum():,} have an event."
+        text = f"Of the {len(y):,} rows, {y['event'].sum():,} have "
+        if self.cause is None:
+            return f"{text}an event."
+        n_others = np.count_nonzero(y["cause"]) - y["event"].sum()
+        return f"{text}event {self.cause}, and {n_others:,} a competing one."
+
+    def describe_model(self) -> list[str]:
+        lines, hazards = [], self.hazards
+        for code, columns in zip(hazards.codes, hazards.columns, strict=True):
+            found = "hazard ratios are constant: the out-of-bag rows show no change"
+            if np.ptp(columns):
+                cuts = " and ".join(f"{cut:.3g}" for cut in hazards.cuts)
+                found = f"hazard ratios change over time, in periods that end at {cuts}"
+            elif columns[0] == AVERAGE:
+                found = "hazard is the average one, whatever the inputs"
+            whose = "The" if self.cause is None else f"For event {code}, the"
+            lines.append(f"{whose} {found}.")
+        return lines
+
+    def describe_method(self) -> str:
+        text = (
+            "Times are censored on the right, and censoring is taken to be independent "
+            "of the risk. The Brier score and the calibration curve weigh rows by the "
+            "inverse of Kaplan and Meier's chance of being followed. The learners "
+            "model the log hazard by a Poisson likelihood, with tied times as grouped. "
+        )
+        if self.cause is not None:
+            text += (
+                "Each competing cause has its own hazard, and Aalen and Johansen's "
+                "formula gives the cumulative incidence. "
+            )
+        return text + " ".join([*self.describe_model(), ""])
 
     def usual_scorings(self) -> list[str]:
         return ["concordance", "neg_integrated_brier_score"]
@@ -277,18 +409,31 @@ class Survival(Task):
     def residuals(
         self, response: np.ndarray, y: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
+        slopes = log_likelihood(
+            response[:, 0], y["event"], weights, RiskSets(y["time"])
+        )[1]
         baseline = breslow(y, weights, response[:, 0])
-        expected = baseline(y["time"])[:, None] * relative_hazard(response)
-        return y["event"][:, None] - expected, expected
+        expected = baseline(y["time"])[:, None] * relative_hazard(response[:, :1])
+        return (slopes * reciprocal(weights))[:, None], expected
+
+
+class _Rival(NamedTuple):
+    """Another estimator, whose predictions are made to rise with the risk."""
+
+    inner: Learner
+    sign: int
+
+    def predict(self, X: TableLike) -> np.ndarray:
+        return self.sign * np.asarray(self.inner.predict(X))
 
 
 class _Metric:
     """A quick score for ``make_scorer``, which would print a partial at every call."""
 
-    def __init__(self, name: str, score: QuickScore, loss: Loss) -> None:
-        self.__name__, self._score, self._loss = name, score, loss
+    def __init__(self, name: str, score: QuickScore, task: Task) -> None:
+        self.__name__, self._score, self._task = name, score, task
 
     def __call__(self, y: Any, risks: np.ndarray, sample_weight: Any = None) -> float:
-        targets = self._loss.encode(read_outcomes(y))
+        targets = self._task.default_loss().encode(self._task.read_more_targets(y))
         weights = check_weights(sample_weight, len(targets))
         return float(self._score(risks[:, None], targets, weights[None])[0])

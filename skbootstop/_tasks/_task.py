@@ -50,6 +50,14 @@ class Task:
         """Return y as an array, or say what is wrong with it."""
         raise NotImplementedError
 
+    def read_more_targets(self, y: Any) -> np.ndarray:
+        """Read y as the fit read its own."""
+        return self.read_targets(y)
+
+    def as_given(self, y: np.ndarray) -> Any:
+        """Return read targets as a user's scorer expects them."""
+        return y
+
     @classmethod
     def learn(cls, y: np.ndarray, weights: np.ndarray) -> Self:
         """Return the task of these rows, which have positive weight."""
@@ -121,17 +129,34 @@ class Task:
                 raise ValueError(f"{name} applies only to a classifier of two classes.")
         return self
 
+    def at(self, time: Any) -> Self:
+        """Return the task as it speaks of the events that come by a time."""
+        if time is not None:
+            raise ValueError("time applies only to a survival model. Leave it out.")
+        return self
+
     # Responses
 
     def respond(self, member: Learner, X: TableLike) -> np.ndarray:
         """Return a fitted member's response."""
         return self.from_working(self.as_response(member.predict(X), None))
 
+    def fit_rival(
+        self, rival: Learner, X: TableLike, y: np.ndarray, params: Params
+    ) -> Any:
+        """Fit another estimator, and return what `ask` takes for it."""
+        rival.fit(X, y, **params)
+        return rival
+
+    def rival_loss(self, loss: Loss, needs: str) -> Loss:
+        """Return the loss that goes with such an estimator's responses."""
+        return loss
+
     def ask(self, estimator: Learner, X: TableLike, needs: str) -> np.ndarray:
         """Return the response of any estimator that was fitted on this task's y.
 
-        A score `needs` its "labels", only its "order", or its very "values". "own"
-        asks one of the package's ensembles, whose values are this task's already.
+        A score `needs` its "labels", only its "order", its survival "curves", or its
+        very "values". "own" asks one of the package's ensembles.
         """
         return self.as_response(estimator.predict(X), None)
 
@@ -171,11 +196,9 @@ class Task:
         return self.extreme_responses(y)[0] - response, np.ones_like(response)
 
     def forecasts(
-        self, response: np.ndarray, y: np.ndarray, weights: np.ndarray, time: Any
+        self, response: np.ndarray, y: np.ndarray, weights: np.ndarray
     ) -> Forecasts:
-        """Set each prediction beside what came; `time` is when an event is due."""
-        if time is not None:
-            raise ValueError("time applies only to a survival model. Leave it out.")
+        """Set each prediction beside what came."""
         return Forecasts(
             response, self.extreme_responses(y)[0], weights, "value", False
         )
@@ -214,6 +237,14 @@ class Task:
         each = (f"{mean:,.5g} (standard deviation {s:,.5g})" for mean, s in spreads)
         name = self.subject() or "y"
         return f"Over the {len(y):,} rows, {name} has a mean of {', '.join(each)}."
+
+    def describe_model(self) -> list[str]:
+        """Say what the fit chose that is particular to this task."""
+        return []
+
+    def describe_method(self) -> str:
+        """Return such sentences for a paper's methods, each followed by a space."""
+        return ""
 
     def usual_scorings(self) -> list[str]:
         """Name the scores that a summary gives."""

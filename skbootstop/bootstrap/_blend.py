@@ -133,10 +133,11 @@ class BaseBlend(BaseEnsemble):
             self._paths = {
                 name: replace(path, record=self._rescale(path.record))
                 for name, job in jobs.items()
-                if (path := _train(name, job, draw))
+                if (path := train_named(name, job, draw))
             }
             fit = self._weigh(source, table, jobs)
-            self._keep(replace(fit, dependence=draw.dependence), source, table)
+            fit = replace(fit, dependence=draw.dependence)
+            self._keep(fit, source, table, jobs, draw)
             warn_of_dominant_rows(fit.record)
         return self
 
@@ -280,6 +281,8 @@ class BaseBlend(BaseEnsemble):
                 wrapper = kind(base, refit=_is_stable(base))
             for shared in _SHARED_PARAMS:
                 setattr(wrapper, shared, getattr(self, shared))
+            if hasattr(self, "event_of_interest"):
+                wrapper.event_of_interest = self.event_of_interest
             if self.categorical_features is not None:
                 wrapper.categorical_features = self.categorical_features
             if hasattr(self, "interval"):
@@ -296,12 +299,10 @@ class BaseBlend(BaseEnsemble):
 
     def _weigh(self, source: Source, table: Table, jobs: dict[str, Job]) -> Fit:
         """Fit the paths' weights, and tell their readers of the training rows."""
-        sound = {name: path for name, path in self._paths.items() if _is_sound(path)}
+        sound = {name: path for name, path in self._paths.items() if is_sound(path)}
         if not sound:
             raise DivergenceError("Every path of the blend diverged: see the warnings.")
-        weights, record = _blend_records(
-            [p.record for p in sound.values()], source.task
-        )
+        weights, record = blend_records([p.record for p in sound.values()], source.task)
         self.weights_ = Bunch(**dict.fromkeys(self._wrappers, 0.0))
         self.weights_.update(zip(sound, weights.tolist(), strict=True))
 
@@ -330,7 +331,7 @@ class BaseBlend(BaseEnsemble):
     def _describe(self) -> list[str]:
         lines = [f"It blends {len(self.weights_)} learners, each stopped on its own:"]
         for name, weight in self.weights_.items():
-            if _is_sound(self._paths.get(name)):
+            if is_sound(self._paths.get(name)):
                 stop = describe_stop(self._paths[name].curves)
                 lines.append(f"- {name} has a weight of {weight:.2f}, and {stop}.")
             else:
@@ -349,7 +350,7 @@ class BaseBlend(BaseEnsemble):
         return tags
 
 
-def _train(name: str, job: Job, draw: Draw) -> Path | None:
+def train_named(name: str, job: Job, draw: Draw) -> Path | None:
     """Train one path, and pass on its warnings under its name."""
     path = None
     with hold_notices() as notices:
@@ -357,13 +358,13 @@ def _train(name: str, job: Job, draw: Draw) -> Path | None:
             path = replace(train_path(job, draw)[0], notices=tuple(map(str, notices)))
         except DivergenceError as error:
             notify(ConvergenceWarning(str(error)))
-    outcome = "" if _is_sound(path) else ", which diverged and gets no weight"
+    outcome = "" if is_sound(path) else ", which diverged and gets no weight"
     for notice in notices:
         notify(type(notice)(f"In the path {name!r}{outcome}: {notice}"))
     return path
 
 
-def _is_sound(path: Path | None) -> bool:
+def is_sound(path: Path | None) -> bool:
     return path is not None and path.curves.stop_reason != "diverged"
 
 
@@ -424,7 +425,7 @@ def _is_skewed_and_positive(y: np.ndarray) -> bool:
     return bool(np.all((centred**3).mean(axis=0) > _SKEWED * centred.std(axis=0) ** 3))
 
 
-def _blend_records(
+def blend_records(
     records: Sequence[OutOfBag], task: Task
 ) -> tuple[np.ndarray, OutOfBag]:
     """Return the weights, and the blend's record under weights that missed each row."""

@@ -15,6 +15,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
+from .._engine._path import Job
 from .._engine._trainer import DivergenceError, MemberData, Trainer, parts_of
 from .._learners import StackTrainer
 from .._oob._record import Dataset, OutOfBag
@@ -172,6 +173,7 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
                 *(fit.reader.encoding.describe() if fit.reader.encoding else ()),
                 *fit.describe_dependence(),
                 *self._describe(),
+                *fit.record.task.describe_model(),
                 *fit.describe_scores(getattr(self, "scoring", "loss")),
                 f"The fit gave {ending}",
                 *(f"- {notice}" for notice in fit.notices),
@@ -190,6 +192,12 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
     def _rescale(self, record: OutOfBag) -> OutOfBag:
         """Return one path's record, on the scale on which that path predicts."""
         return record
+
+    def _extend(
+        self, fit: Fit, jobs: dict[str, Job], draw: Draw, encoded: Table | None
+    ) -> Fit:
+        """Train any further paths that the outcome needs."""
+        return fit
 
     def _finish(self, fit: Fit, table: Table | None) -> Fit:
         """Add what the outcome learns from the record. A blend's path has no table."""
@@ -249,10 +257,13 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
             **options,
         )
 
-    def _keep(self, fit: Fit, source: Source, table: Table) -> None:
+    def _keep(
+        self, fit: Fit, source: Source, table: Table, jobs: dict[str, Job], draw: Draw
+    ) -> None:
         """Complete a fit whose reader knows its training rows, and adopt it."""
         kept = np.flatnonzero(source.given.weights)
         known = source.encoded(table)
+        fit = self._extend(fit, jobs, draw, None if isinstance(known, str) else known)
         if not isinstance(known, str):
             known = known if len(kept) == len(known) else known[kept]
             found: Any = fit.fingerprint(known, source.given.y[kept])

@@ -31,11 +31,11 @@ Ask = Callable[[Path, Any], np.ndarray]
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """All that a wrapper or a blend has learned. A wrapper has one path."""
+    """All that a wrapper or a blend has learned."""
 
     reader: Reader
     paths: Sequence[Path]  # those that have any weight
-    weights: Sequence[float]
+    weights: Sequence[Any]  # a number, or one for each column of the response
     record: OutOfBag
     max_deviations: np.ndarray | None = None  # of each path from the paths' median
     n_for_spread: int | None = None  # the members that show the spread; None is all

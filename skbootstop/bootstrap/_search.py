@@ -37,7 +37,7 @@ from ._wrapper import BaseBootstrapEarlyStopping
 
 _SHARED_PARAMS = ("criterion", "random_state", "resampling", "scoring")
 _MAX_CANDIDATES = 100_000  # hours of fitting, and more than any small table can rank
-_COPIED = "best_iter_ classes_ feature_names_in_ n_features_in_ unique_times_"
+_COPIED = "best_iter_ classes_ feature_names_in_ n_features_in_ unique_times_ events_"
 
 
 @dataclass(frozen=True)
@@ -247,6 +247,20 @@ class BootstrapSearchCV(MetaEstimatorMixin, Stored):
         """Predict each row's whole survival curve with the best estimator."""
         check_is_fitted(self)
         return self.best_estimator_.predict_survival_function(X, return_array)
+
+    @_wrapper_has("predict_cumulative_incidence")
+    def predict_cumulative_incidence(
+        self, X: TableLike, times: ArrayLike
+    ) -> np.ndarray:
+        """Predict the chance of no event and of each cause with the best estimator."""
+        check_is_fitted(self)
+        return self.best_estimator_.predict_cumulative_incidence(X, times)
+
+    @_wrapper_has("predict_time")
+    def predict_time(self, X: TableLike, quantile: float = 0.5) -> np.ndarray:
+        """Predict a quantile of the time to an event with the best estimator."""
+        check_is_fitted(self)
+        return self.best_estimator_.predict_time(X, quantile)
 
     def score(self, X: TableLike, y: ArrayLike, **params: Any) -> float:
         """Score the best estimator by its scorer, or else by its own ``score``.

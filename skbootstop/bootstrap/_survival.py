@@ -2,29 +2,34 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.utils import Tags
 
+from .._engine._path import Job
 from .._oob._record import OutOfBag
+from .._oob._resamples import Draw
 from .._tables import Table
 from .._tasks import Survival
-from .._tasks._censoring import StepFunction, breslow, concordance, survival_curves
+from .._tasks._censoring import StepFunction, breslow, concordance
 from .._tasks._outcomes import read_outcomes, read_times
+from .._tasks._scores import Scoring
 from .._utils.notices import notify, warn
 from .._utils.rows import check_same_length, check_weights
-from .._utils.typing import Learner, TableLike, borrows_docs
+from .._utils.typing import Learner, Resampling, Seed, TableLike, borrows_docs
+from .._utils.validation import check_integer, check_real
 from ..neural import FeedForwardRegressor
 from ..paths import (
     KernelPathRegressor,
     LinearPathRegressor,
 )
-from ._blend import BaseBlend
+from ._blend import BaseBlend, Named
 from ._ensemble import BaseEnsemble, Family, Source
 from ._fit import Fit
+from ._hazards import extend_hazards
 from ._regression import BootstrapBlendRegressor, BootstrapEarlyStoppingRegressor
 from ._wrapper import BaseBootstrapEarlyStopping
 
@@ -40,6 +45,7 @@ class EnsembleSurvival(BaseEnsemble):
     """Predicts log hazards and survival curves."""
 
     _task_kind = Survival
+    event_of_interest: int | None
 
     def predict(self, X: TableLike) -> np.ndarray:
         """Predict the log of the relative hazard. Higher means a sooner event.
@@ -52,14 +58,15 @@ class EnsembleSurvival(BaseEnsemble):
         Returns
         -------
         ndarray of shape (n_samples,)
-            The difference of two rows is the log of their hazard ratio.
+            The difference of two rows is the log of their hazard ratio, for the event
+            of interest. Where that ratio changes over time, it is the average one.
         """
         table = self._read_new(X)
         return self._fit.respond(table)[:, 0]
 
     @borrows_docs(predict)
     def predict_survival(self, X: TableLike, times: ArrayLike) -> np.ndarray:
-        """Predict the chance of no event up to and including each time.
+        """Predict the chance of no event, of any cause, up to and including each time.
 
         Parameters
         ----------
@@ -73,15 +80,53 @@ class EnsembleSurvival(BaseEnsemble):
         ndarray of shape (n_samples, n_times)
             The chances.
         """
+        return self.predict_cumulative_incidence(X, times)[:, 0].copy()
+
+    @borrows_docs(predict, predict_survival)
+    def predict_cumulative_incidence(
+        self, X: TableLike, times: ArrayLike
+    ) -> np.ndarray:
+        """Predict the chance that each cause has come first, by each time.
+
+        Parameters
+        ----------
+        %(X times)s
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 1 + n_causes, n_times)
+            First the chance of no event yet, and then that of each code in
+            ``events_``. They sum to 1.
+        """
         table, fit = self._read_new(X), self._fit
         task = cast(Survival, fit.record.task)
         times = _check_times(times, self.unique_times_[-1], task.has_durations)
         if times.ndim > 1:
             raise ValueError(f"times must be a vector; got shape {times.shape}.")
-        baseline = task.baseline(times.ravel())
+        curves = partial(task.hazards.curves, times=times.ravel())
         return fit.reader.over_draws(
-            table, lambda rows: survival_curves(baseline, fit.respond_as_is(rows)[:, 0])
+            table, lambda rows: curves(fit.respond_as_is(rows))
         )
+
+    @borrows_docs(predict)
+    def predict_time(self, X: TableLike, quantile: float = 0.5) -> np.ndarray:
+        """Predict the first time by which a share of such rows has had any event.
+
+        Parameters
+        ----------
+        %(X)s
+        quantile : float, default=0.5
+            The share, between 0 and 1. The default gives the median survival time.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            In y's unit, or in days. It is infinite where the curve does not get that
+            far within the training rows' follow-up.
+        """
+        check_real(quantile, "quantile", minimum=0, maximum=1, inclusive=False)
+        n_before = (self.predict_survival_function(X, True) > 1 - quantile).sum(axis=1)
+        return np.asarray(np.append(self.unique_times_, np.inf)[n_before])
 
     @borrows_docs(predict)
     def predict_survival_function(
@@ -124,7 +169,8 @@ class EnsembleSurvival(BaseEnsemble):
         float
             NaN, with a warning, if no event has a row that outlasted it.
         """
-        response, y = self.predict(X)[:, None], read_outcomes(y)
+        response = self.predict(X)[:, None]
+        y = self._fit.record.task.read_more_targets(y)
         check_same_length(response, y, "X and y")
         return self._concordance(response, y, check_weights(sample_weight, len(y)))
 
@@ -148,6 +194,16 @@ class EnsembleSurvival(BaseEnsemble):
         network, linear, kernel = (partial(each, loss="poisson") for each in learners)
         return Family(BootstrapEarlyStoppingSurvival, network, linear, kernel)
 
+    def _read_targets(self, y: ArrayLike) -> np.ndarray:
+        if self.event_of_interest is not None:
+            check_integer(self.event_of_interest, "event_of_interest", minimum=1)
+        return read_outcomes(y, self.event_of_interest)
+
+    def _extend(
+        self, fit: Fit, jobs: dict[str, Job], draw: Draw, encoded: Table | None
+    ) -> Fit:
+        return extend_hazards(fit, jobs, draw, encoded)
+
     def _rescale(self, record: OutOfBag) -> OutOfBag:
         """Stretch the log hazards as far as the out-of-bag rows bear out."""
         task, rows = cast(Survival, record.task), np.flatnonzero(record.counts())
@@ -158,13 +214,21 @@ class EnsembleSurvival(BaseEnsemble):
         return replace(record, responses=stretched, task=replace(task, factor=factor))
 
     def _finish(self, fit: Fit, table: Table | None) -> Fit:
-        """Add Breslow's baseline, from risks that did not see their own outcomes."""
+        """Add the baselines, from risks that did not see their own outcomes."""
         record, kept = fit.record, fit.record.weights > 0
         response = record.mean_response()
         if len(rest := np.flatnonzero(kept & (record.counts() == 0))):
             response[rest] = 0 if table is None else fit.respond_as_is(table[rest])
-        baseline = breslow(record.y[kept], record.weights[kept], response[kept, 0])
-        task = replace(cast(Survival, record.task), baseline=baseline)
+        y, weights, task = (
+            record.y[kept],
+            record.weights[kept],
+            cast(Survival, record.task),
+        )
+        task = replace(
+            task,
+            baseline=breslow(y, weights, response[kept, 0]),
+            hazards=task.hazards.fitted(response[kept], y, weights),
+        )
         return replace(fit, record=replace(record, task=task, loss=task.default_loss()))
 
     def _adopt(self, fit: Fit) -> None:
@@ -173,7 +237,8 @@ class EnsembleSurvival(BaseEnsemble):
         response, weights = record.mean_response(), record.weights[tested]
         self.oob_prediction_ = response[:, 0]
         self.oob_score_ = self._concordance(response[tested], record.y[tested], weights)
-        self.unique_times_ = cast(Survival, record.task).baseline.x
+        hazards = cast(Survival, record.task).hazards
+        self.unique_times_, self.events_ = hazards.times, hazards.codes
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -183,7 +248,7 @@ class EnsembleSurvival(BaseEnsemble):
 
 @borrows_docs(BootstrapEarlyStoppingRegressor)
 class BootstrapEarlyStoppingSurvival(EnsembleSurvival, BaseBootstrapEarlyStopping):
-    """Fit proportional hazards to censored times, and stop by the bootstrap.
+    """Fit hazards to censored times, and stop by the bootstrap.
 
     It works as :class:`BootstrapEarlyStoppingRegressor` does, and averages the
     members' log hazards. y is a structured array or a frame of an event flag and a
@@ -195,6 +260,9 @@ class BootstrapEarlyStoppingSurvival(EnsembleSurvival, BaseBootstrapEarlyStoppin
         The base: a regressor with a Poisson loss that takes ``sample_weight``, or a
         ``Pipeline`` that ends in one. None is ``FeedForwardRegressor(loss="poisson")``,
         whose parameters can still be set as ``estimator__alpha``.
+    event_of_interest : int, default=None
+        The code of the cause to predict, among competing ones. y's status is then a
+        whole number, with 0 for censored. None takes a flag, for one kind of event.
     %(n_estimators max_iter n_iter_no_change tol criterion)s
     scoring : str or callable, default="loss"
         "loss" is the deviance of the hazards. "concordance", "uno_concordance",
@@ -212,6 +280,8 @@ class BootstrapEarlyStoppingSurvival(EnsembleSurvival, BaseBootstrapEarlyStoppin
     estimator_)s
     unique_times_ : ndarray of shape (n_unique_times,)
         The distinct times in y, at which a curve can step.
+    events_ : ndarray of shape (n_causes,)
+        The causes' codes, ascending. Without competing risks it holds only 1.
     oob_prediction_ : ndarray of shape (n_samples,)
         Each row's log hazard by the members that left it out; NaN if none did.
     oob_score_ : float
@@ -232,6 +302,41 @@ class BootstrapEarlyStoppingSurvival(EnsembleSurvival, BaseBootstrapEarlyStoppin
     (True, (3, 2))
     """
 
+    def __init__(
+        self,
+        estimator: Learner | None = None,
+        *,
+        event_of_interest: int | None = None,
+        n_estimators: int | None = None,
+        max_iter: int = 500,
+        n_iter_no_change: int | str | None = "auto",
+        tol: float = 1e-4,
+        criterion: str = "oob",
+        scoring: Scoring = "loss",
+        resampling: Resampling = None,
+        refit: bool = False,
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        super().__init__(
+            estimator,
+            n_estimators=n_estimators,
+            max_iter=max_iter,
+            n_iter_no_change=n_iter_no_change,
+            tol=tol,
+            criterion=criterion,
+            scoring=scoring,
+            resampling=resampling,
+            refit=refit,
+            categorical_features=categorical_features,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.event_of_interest = event_of_interest
+
 
 @borrows_docs(BootstrapBlendRegressor, BootstrapEarlyStoppingSurvival)
 class BootstrapBlendSurvival(EnsembleSurvival, BaseBlend):
@@ -247,7 +352,7 @@ class BootstrapBlendSurvival(EnsembleSurvival, BaseBlend):
         takes, or such a wrapper, to set its ``max_iter`` and the like. None is the
         network, the linear path and, on up to 5,000 rows, kernel paths. A kernel
         keeps the training rows in the fitted model.
-    %(n_estimators)s
+    %(event_of_interest n_estimators)s
     resampling : splitter or iterable of (train, test) indices, default=None
         The members' rows. None is the bootstrap stratified by the event, or the group
         bootstrap when :meth:`fit` is given groups. A splitter gets the flags as y.
@@ -255,7 +360,7 @@ class BootstrapBlendSurvival(EnsembleSurvival, BaseBlend):
 
     Attributes
     ----------
-    %(named_estimators_ estimators_samples_ unique_times_)s
+    %(named_estimators_ estimators_samples_ unique_times_ events_)s
     weights_ : Bunch
         Each path's weight in the log hazard, by name. They need not sum to 1.
     oob_prediction_ : ndarray of shape (n_samples,)
@@ -276,6 +381,31 @@ class BootstrapBlendSurvival(EnsembleSurvival, BaseBlend):
     >>> BootstrapBlendSurvival(random_state=0).fit(X, y).oob_score_ > 0.65
     True
     """
+
+    def __init__(
+        self,
+        estimators: Named | None = None,
+        *,
+        event_of_interest: int | None = None,
+        n_estimators: int | None = None,
+        resampling: Resampling = None,
+        wild_cells: str = "missing",
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        super().__init__(
+            estimators,
+            n_estimators=n_estimators,
+            resampling=resampling,
+            wild_cells=wild_cells,
+            categorical_features=categorical_features,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.event_of_interest = event_of_interest
 
     def _default_learners(self, source: Source) -> list[tuple[str, Learner]]:
         """Stop the paths as a whole: on noisy times, one member would stop too soon."""

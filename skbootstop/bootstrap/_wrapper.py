@@ -129,7 +129,7 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
             )
             path = replace(path, reader=reader, record=record)
             fit = Fit(reader, [path], [1.0], record, dependence=draw.dependence)
-            self._keep(fit, source, table)
+            self._keep(fit, source, table, {"base": job}, draw)
         return self
 
     def get_params(self, deep: bool = True) -> Params:
@@ -256,7 +256,7 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
 
     def _adopt(self, fit: Fit) -> None:
         super()._adopt(fit)
-        (path,) = fit.paths
+        path = fit.paths[0]
         shown = path.curves._asdict() | {
             "estimators": path.members,
             "estimator": path.refit,

@@ -143,7 +143,7 @@ def oob_calibration(
     *,
     confidence_level: float = 0.95,
     pos_label: Any = None,
-    time: float | None = None,
+    time: Any = None,
     random_state: Seed = None,
 ) -> Calibration:
     """Set a model's out-of-bag predictions against their outcomes.
@@ -153,7 +153,7 @@ def oob_calibration(
     Parameters
     ----------
     %(model X y confidence_level pos_label)s
-    time : float, default=None
+    time : float or duration, default=None
         For a survival model, the curve is of the risk of an event by this time. None
         is about the median time of the training rows.
     %(random_state)s
@@ -176,7 +176,8 @@ def oob_calibration(
     """
     level, fitted = check_level(confidence_level), pair_with_data(model, X, y)
     held = _held(fitted, fitted.record, None)
-    return _calibrate(fitted.record.focused(pos_label), held, level, time, random_state)
+    record = fitted.record.focused(pos_label, None, time)
+    return _calibrate(record, held, level, random_state)
 
 
 @borrows_docs(evaluate, oob_calibration)
@@ -189,7 +190,7 @@ def calibration(
     groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     pos_label: Any = None,
-    time: float | None = None,
+    time: Any = None,
     random_state: Seed = None,
 ) -> Calibration:
     """Set a model's predictions for a test cohort against their outcomes.
@@ -206,16 +207,17 @@ def calibration(
         The curves with their bands, the slope, the intercept and the coverage.
     """
     level, fitted = check_level(confidence_level), find_ensemble(model)
-    record = record_cohort(model, X, y, groups, sample_weight).focused(pos_label)
-    return _calibrate(record, _held(fitted, record, X), level, time, random_state)
+    record = record_cohort(model, X, y, groups, sample_weight)
+    record = record.focused(pos_label, None, time)
+    return _calibrate(record, _held(fitted, record, X), level, random_state)
 
 
 def _calibrate(
-    record: OutOfBag, held: Held | None, level: float, time: float | None, seed: Seed
+    record: OutOfBag, held: Held | None, level: float, seed: Seed
 ) -> Calibration:
     rows, task = np.flatnonzero(record.counts()), record.task
     response, weights = record.mean_response()[rows], record.weights[rows]
-    forecasts = task.forecasts(response, record.y[rows], weights, time)
+    forecasts = task.forecasts(response, record.y[rows], weights)
     curves = {
         name: fit_curve(forecasts, column, record.units[rows], level)
         for name, column in task.outputs(response.shape[1]).items()

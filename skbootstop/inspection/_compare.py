@@ -50,6 +50,7 @@ def oob_compare(
     confidence_level: float = 0.95,
     pos_label: Any = None,
     threshold: float | None = None,
+    time: Any = None,
     random_state: Seed = None,
 ) -> Comparison | dict[str, Comparison]:
     """Tell how much better a fitted model is than another estimator, with an interval.
@@ -65,7 +66,7 @@ def oob_compare(
     other : estimator
         Any scikit-learn estimator for the same task. It is cloned, and gets each row
         of a resample once. If it cannot read X, it gets the table as scaled numbers.
-    %(X y scoring confidence_level pos_label threshold)s
+    %(X y scoring confidence_level pos_label threshold time)s
     random_state : int, RandomState instance or None, default=None
         Seeds the resampling, and `other` where it has no seed. None is the same as 0.
 
@@ -87,7 +88,7 @@ def oob_compare(
     True
     """
     level, fitted = check_level(confidence_level), pair_with_data(model, X, y)
-    fitted = fitted.focused(pos_label, threshold)
+    fitted = fitted.focused(pos_label, threshold, time)
     record, rng = fitted.record, fixed_unless_given(random_state)
     seed = random_state or 0  # as a number, it gives the model oob_evaluate's interval
     seed = seed if isinstance(seed, int | np.integer) else rng.randint(SEED_LIMIT)
@@ -106,7 +107,9 @@ def oob_compare(
         results = []
         for scoring, need in zip(scorings, needs, strict=True):
             rival = rivals[need]
-            rival = replace(rival, record=rival.record.focused(pos_label, threshold))
+            rival = replace(
+                rival, record=rival.record.focused(pos_label, threshold, time)
+            )
             results.append(compare_records(record, rival, scoring, level, seed, X))
         warn_of_few_units(results)
         return results
@@ -245,18 +248,18 @@ def _train_singly(
 ) -> dict[str, Rival]:
     record = fitted.record
     task, y = record.task, record.y
-    width, last = record.responses[0].shape[1], _last_step(other)[0]
+    last = _last_step(other)[0]
     is_xgboost = "xgboost" in type(getattr(last, "estimator", last)).__module__
 
     def answer(train: np.ndarray, test: np.ndarray) -> dict[str, np.ndarray]:
-        if not len(test):
-            return dict.fromkeys(needs, np.empty((0, width)))
+        if not len(test):  # no rows of an answer, which has the right width
+            return {k: v[:0] for k, v in answer(train, train[:1]).items()}
         own = take_params(params, train, len(y))
         member = _seeded(_copy(other), rng)
         _split_by_units(member, y[train], record.units[train])
         if is_xgboost and is_classifier(member):
             member = _NumberedLabels(member)
-        member.fit(take_rows(X, train), y[train], **own)
+        member = task.fit_rival(member, take_rows(X, train), y[train], own)
         answers = {need: task.ask(member, take_rows(X, test), need) for need in needs}
         if not all(np.isfinite(each).all() for each in answers.values()):
             raise ValueError(f"{type(other).__name__} predicts NaN or infinity.")
@@ -282,7 +285,11 @@ def _train_singly(
     reach = float(beyond / (least - usual)) if least > usual else 0.0
     return {
         need: Rival(
-            replace(record, responses=[each[need] for each in whole]),
+            replace(
+                record,
+                responses=[each[need] for each in whole],
+                loss=task.rival_loss(record.loss, need),
+            ),
             [each[need] for each in thinned],
             reach,
         )

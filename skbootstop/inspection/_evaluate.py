@@ -49,6 +49,7 @@ def oob_evaluate(
     groups: ArrayLike | None = None,
     pos_label: Any = None,
     threshold: float | None = None,
+    time: Any = None,
     random_state: Seed = None,
 ) -> Evaluation | dict[str, Evaluation]:
     """Score a fitted model on its out-of-bag rows, with a confidence interval.
@@ -83,6 +84,9 @@ def oob_evaluate(
     threshold : float, default=None
         For two classes, a score of labels takes a probability of the positive class
         above this as a prediction of it. None is the model's own rule.
+    time : float or duration, default=None
+        For a survival model, the time by which "roc_auc" and "neg_brier_score" judge
+        the risk of the event. They need it, and no other score reads it.
     random_state : int, RandomState instance or None, default=None
         Seeds the resampling. It moves the bounds a little, and never the score. None
         is the same as 0, and gives the intervals of ``summary``.
@@ -106,7 +110,7 @@ def oob_evaluate(
     """
     level, fitted = check_level(confidence_level), pair_with_data(model, X, y)
     record = fitted.record if groups is None else _regroup(fitted, groups)
-    record = record.focused(pos_label, threshold)
+    record = record.focused(pos_label, threshold, time)
 
     def compute(scorings: list[Scoring | None]) -> list[Evaluation]:
         scores = [Scored(record, each, X).score for each in scorings]
@@ -136,6 +140,7 @@ def evaluate(
     sample_weight: ArrayLike | None = None,
     pos_label: Any = None,
     threshold: float | None = None,
+    time: Any = None,
     random_state: Seed = None,
 ) -> Evaluation | dict[str, Evaluation]:
     """Score a fitted model on a test cohort, with a confidence interval.
@@ -158,7 +163,7 @@ def evaluate(
         fitted with a ``BlockBootstrap``, blocks are resampled, within these runs.
     sample_weight : array-like of shape (n_samples,), default=None
         Weights the score.
-    %(pos_label threshold random_state)s
+    %(pos_label threshold time random_state)s
 
     Returns
     -------
@@ -178,7 +183,7 @@ def evaluate(
     """
     level = check_level(confidence_level)
     cohort = record_cohort(model, X, y, groups, sample_weight)
-    cohort = cohort.focused(pos_label, threshold)
+    cohort = cohort.focused(pos_label, threshold, time)
 
     def compute(scorings: list[Scoring | None]) -> list[Evaluation]:
         results = []
@@ -207,7 +212,7 @@ def record_cohort(
     """Record a cohort, as if one member had left out all its rows."""
     fitted = find_ensemble(model)
     known = fitted.record
-    task, targets = known.task, known.task.read_targets(y)
+    task, targets = known.task, known.task.read_more_targets(y)
     check_same_length(X, targets, "X and y")
     weights = check_weights(sample_weight, len(targets))
     rows = np.flatnonzero(weights)

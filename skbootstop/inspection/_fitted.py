@@ -73,9 +73,11 @@ class Fitted:
             )
         return self.fit.ask_members(self.read(X), rows)
 
-    def focused(self, pos_label: Any, threshold: float | None = None) -> "Fitted":
-        """Speak of one class, which is predicted above a probability."""
-        return replace(self, record=self.record.focused(pos_label, threshold))
+    def focused(
+        self, pos_label: Any, threshold: float | None = None, time: Any = None
+    ) -> "Fitted":
+        """Speak of one class, predicted above a probability, or of one time."""
+        return replace(self, record=self.record.focused(pos_label, threshold, time))
 
     def transform(self, X: TableLike) -> TableLike:
         """Return the user's table as the ensemble gets it."""
@@ -96,7 +98,7 @@ class Fitted:
 def pair_with_data(model: Learner, X: TableLike, y: ArrayLike) -> Fitted:
     """Find the ensemble in a model, and refuse data that it was not fitted on."""
     fitted = find_ensemble(model)
-    record, targets = fitted.record, fitted.record.task.read_targets(y)
+    record, targets = fitted.record, fitted.record.task.read_more_targets(y)
     n_rows = len(record.weights)
     if (count_rows(X), len(targets)) != (n_rows, n_rows):
         raise ValueError(
@@ -168,7 +170,8 @@ def find_ensemble(model: Any) -> Fitted:
 
 def _witness(fitted: Fitted) -> Fitted:
     """Let a blend's heaviest path speak for it: its own record has other weights."""
-    path = fitted.fit.paths[int(np.argmax(fitted.fit.weights))]
+    weights = [np.ravel(weight)[0] for weight in fitted.fit.weights]
+    path = fitted.fit.paths[int(np.argmax(weights))]
     alone = Fit(fitted.fit.reader, [path], [1.0], path.record)
     return replace(fitted, fit=alone, record=path.record)
 

@@ -256,6 +256,7 @@ def oob_permutation_importance(
     columns: Mapping[Hashable, Any] | None = None,
     confidence_level: float = 0.95,
     pos_label: Any = None,
+    time: Any = None,
     random_state: Seed = None,
 ) -> Bunch | dict[str, Bunch]:
     """Measure how far the score falls when a column is shuffled, with no test set.
@@ -285,7 +286,7 @@ def oob_permutation_importance(
         each column alone, but those that nearly determine each other together.
     confidence_level : float, default=0.95
         How often the interval should hold the importance on new data.
-    %(pos_label)s
+    %(pos_label time)s
     random_state : int, RandomState instance or None, default=None
         Seeds the shuffles.
 
@@ -317,7 +318,10 @@ def oob_permutation_importance(
     """
     n_repeats = check_integer(n_repeats, "n_repeats", minimum=1)
     level = check_level(confidence_level)
-    fitted, X = pair_with_data(model, X, y).focused(pos_label), as_columns(X)
+    fitted, X = (
+        pair_with_data(model, X, y).focused(pos_label, None, time),
+        as_columns(X),
+    )
     rng = check_random_state(random_state)
     sets = [] if columns is None else _read_sets(X, columns)
     names = names_in(X) if columns is None else list[Any](columns)

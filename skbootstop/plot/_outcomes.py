@@ -11,7 +11,7 @@ from sklearn.metrics import PredictionErrorDisplay
 
 from .._oob._evaluation import Evaluation
 from .._tasks import Survival
-from .._tasks._censoring import kaplan_meier, survival_curves
+from .._tasks._curves import Hazards
 from .._utils.typing import Learner, TableLike
 from .._utils.validation import check_integer
 from ..inspection._calibration import (
@@ -188,12 +188,16 @@ class SurvivalDisplay(Display):
         after a group's last follow-up.
     names : list of str
         The groups' names in the legend.
+    cause : int, default=None
+        With competing risks, the code of the event of interest. The curves are then its
+        cumulative incidence, and the observed ones are Aalen and Johansen's.
     """
 
     times: np.ndarray
     predicted: np.ndarray
     observed: np.ndarray
     names: Sequence[str]
+    cause: int | None = None
 
     @classmethod
     def from_estimator(
@@ -217,11 +221,10 @@ class SurvivalDisplay(Display):
                 f" got {type(estimator).__name__}."
             )
         check_integer(n_groups, "n_groups", minimum=1)
-        assert record.y is not None
-        tested, baseline = record.counts() > 0, record.task.baseline
+        tested, hazards = record.counts() > 0, record.task.hazards
         y, weights = record.y[tested], record.weights[tested]
-        risks = record.mean_response()[tested, 0]
-        ranks = np.unique(risks, return_inverse=True)[1]
+        response, cause = record.mean_response()[tested], record.task.cause
+        ranks = np.unique(response[:, 0], return_inverse=True)[1]
         shares = np.bincount(ranks, weights) / weights.sum()
         groups = (n_groups * (shares.cumsum() - shares / 2)).astype(int)[ranks]
         times = np.union1d(0, y["time"])
@@ -231,16 +234,21 @@ class SurvivalDisplay(Display):
         for number, group in enumerate(np.unique(groups), 1):
             rows = groups == group
             cut = np.where(times <= y["time"][rows].max(), 1, np.nan)
-            curves = survival_curves(baseline(times), risks[rows])
-            predicted.append(cut * np.average(curves, 0, weights[rows]))
-            observed.append(cut * kaplan_meier(y[rows], weights[rows])(times))
+            average = Hazards.average(y[rows], weights[rows])
             n_events = y["event"][rows].sum()
+            risks = np.average(hazards.risks(response[rows], times), 0, weights[rows])
+            came = np.zeros(len(times))
+            if n_events:
+                (came,) = average.risks(np.zeros((1, 1)), times)
+            predicted.append(cut * (1 - risks if cause is None else risks))
+            observed.append(cut * (1 - came if cause is None else came))
             names.append(f"Risk {number}: {n_events:,} events in {rows.sum():,} rows")
         return cls(
             times=times,
             predicted=np.array(predicted),
             observed=np.array(observed),
             names=names,
+            cause=cause,
         ).plot(ax)
 
     def _draw(self, ax: Any) -> None:
@@ -249,7 +257,10 @@ class SurvivalDisplay(Display):
         ):
             ax.step(self.times, observed, where="post", color=colour, label=name)
             ax.step(self.times, predicted, "--", where="post", color=colour)
-        ax.plot([], [], color=GREY, label="Observed (Kaplan-Meier)")
+        method, chance = "Kaplan-Meier", "Chance of no event yet"
+        if self.cause is not None:
+            method, chance = "Aalen-Johansen", f"Chance of event {self.cause} so far"
+        ax.plot([], [], color=GREY, label=f"Observed ({method})")
         ax.plot([], [], "--", color=GREY, label="Predicted out of bag")
-        ax.set(xlabel="Time", ylabel="Chance of no event yet", xlim=(0, None))
+        ax.set(xlabel="Time", ylabel=chance, xlim=(0, None))
         ax.legend(fontsize="small")

@@ -202,7 +202,7 @@ def cohort(study: Study) -> list[Html]:
     ]
     found = calibration(study.model, study.X_test, study.y_test, **study.options)
     record = study.fitted.record
-    y = record.task.read_targets(study.y_test)
+    y = record.task.read_more_targets(study.y_test)
     said = _judge(found, replace(record, y=y, weights=np.ones(len(y))))
     return [
         tag("p", f"The cohort has {found.slope.n_rows:,} rows. ", _unfamiliar(study)),
@@ -400,6 +400,21 @@ def warnings(study: Study) -> list[Html]:
     return [tag("p", "Neither the fit nor this report gave a warning.")]
 
 
+_GAPS = (
+    "No row was dropped for a missing cell: such cells were filled from the other "
+    "columns of the training rows, and common gaps were also marked as inputs. "
+)
+
+
+def _has_gaps(study: Study) -> bool:
+    """Tell whether the model's own encoding filled any training cell."""
+    fitted = study.fitted
+    return (
+        fitted.fit.reader.encoding is not None
+        and len(fitted.read(study.X).doubts[0]) > 0
+    )
+
+
 def methods(study: Study) -> list[Html]:
     """Write a paragraph for a paper."""
     model: Any = study.fitted.ensemble
@@ -421,6 +436,8 @@ def methods(study: Study) -> list[Html]:
         f"The model is a {type(model).__name__}. Its members were trained on {plan}, "
         "and stopped where their error on the rows that they had not seen was least "
         "(Hansen, Larsen and Fog, 1997). "
+        + record.task.describe_method()
+        + _GAPS * _has_gaps(study)
         + "The same rows gave each learner its weight in the blend. "
         * isinstance(model, BaseBlend)
         + "The rows' weights apply to the fit and to every figure on them. "
