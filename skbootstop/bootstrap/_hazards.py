@@ -10,6 +10,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.feature_selection import f_regression
 from sklearn.preprocessing import scale
 
@@ -31,7 +32,7 @@ _MOST_PERIODS, _EVENTS_PER_PERIOD = 3, 15
 # Periods are trained only if some column's effect seems to drift, at this level.
 _SCREEN = 0.2
 # They are kept if they gain this much in the out-of-bag log likelihood.
-_LEAST_GAIN = 2.0
+_LEAST_GAIN = 3.0
 _SHARES = np.linspace(0, 1, 11)  # of a period's own log hazard, beside the overall one
 _QUICK = "linear", "laplace"  # where a blend has these, they serve the periods alone
 
@@ -160,7 +161,7 @@ def _split(
         )[0]
     if gains.max() - gains[0] < _LEAST_GAIN:
         return []
-    share = float(_SHARES[gains.argmax()])
+    share = float(_SHARES @ softmax(gains))  # the mean under the likelihood
     return [each if each is whole else whole.towards(each, share) for each in own]
 
 
