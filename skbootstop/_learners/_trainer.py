@@ -160,7 +160,8 @@ def _read_tables(
 
 def _explain(notices: list[Warning], table: Table, sample: MemberData) -> list[Warning]:
     """Blame a Pipeline's steps if they make just the undrawn rows wild."""
-    if np.isin(wild := np.unique(table.wild_rows), sample.train).any():
+    wild = np.unique(table.wild_rows)
+    if not len(wild) or np.isin(wild, sample.train).any():
         return notices
     if len(wild) <= max(_FEW_ROWS, (len(table) - len(set(sample.train))) / 2):
         return notices

@@ -7,11 +7,11 @@ from itertools import cycle, groupby
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from .._learners._inputs import unlearnable_columns
+from .._learners._inputs import as_shares, unlearnable_columns
 from .._learners._method import Bag, Stack, fit_targets
 from .._tasks._losses import Curvature, Loss
-from .._utils.numbers import reciprocal
 from .._utils.typing import Matrix, Seed
 from .._utils.validation import check_flag, check_option
 from ._kernels import (
@@ -30,13 +30,11 @@ from ._kernels import (
     soft_clip,
 )
 from ._relaxation import (
-    CholeskySolver,
-    IterativeSolver,
+    GramSolver,
     PenaltyPathMethod,
     PenaltyPathStack,
     PenaltyPathState,
     fit_shared_map,
-    is_iterative_faster,
     times_each,
     times_grams,
 )
@@ -156,19 +154,23 @@ class KernelMethod(PenaltyPathMethod):
         spreads *= _CLASS_LENGTH if loss.gives_chances else 1
         kernel, every = fit_kernel(self.kernel, spreads, 1.0), np.arange(len(shares))
         basis = shared((self.kernel, spreads.tobytes()), Basis, kernel, every, shares)
-        relevance = None
+        bases = [basis] * len(bags)
+        each = [fit_targets(loss, bag.y, bag.once) for bag in bags]
         if self.relevance:
             relevance = shared("relevance", Relevance, centres.rows, shares)
-        standard, states = columns.apply(table), []
-        for bag in bags:
-            targets = fit_targets(loss, bag.y, bag.once)
+            bases = [
+                Basis(
+                    fit_kernel(self.kernel, spreads, found),
+                    bag.rows,
+                    as_shares(bag.once),
+                )
+                for bag, found in zip(bags, relevance.measure(bags, each), strict=True)
+            ]
+        standard, states = None if loss.gives_chances else columns.apply(table), []
+        for bag, targets, basis in zip(bags, each, bases, strict=True):
             goals, trend = targets.goals(bag.y), None
-            if not loss.gives_chances:
+            if standard is not None:
                 trend = fit_trend(standard[bag.rows], goals, bag.once)
-            if relevance is not None:
-                found = relevance.of(bag.rows, goals, bag.once)
-                kernel = fit_kernel(self.kernel, spreads, found)
-                basis = Basis(kernel, bag.rows, bag.once / bag.once.sum())
             coefs = np.zeros((targets.n_outputs, len(basis.own)))
             offset = loss.first_outputs(goals, bag.once)
             states.append(
@@ -202,89 +204,90 @@ def _with_new_rows(state: KernelState, bag: Bag) -> tuple[KernelState, Bag]:
     ), bag
 
 
-def _centre(matrix: np.ndarray, shares: np.ndarray, means: np.ndarray) -> np.ndarray:
+def _centre(matrix: np.ndarray, shares: np.ndarray, means: np.ndarray) -> None:
     """Turn similarities, centres by rows, into values of the basis, in place."""
     overall = float(shares @ means)
     variance = max(1 - overall, _LEAST_VARIANCE)
     matrix -= shares.astype(matrix.dtype) @ matrix
     matrix -= (means - overall - variance).astype(matrix.dtype)[:, None]
     matrix *= 1 / variance
-    return matrix
 
 
-def _on_centres(basis: Basis, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the basis' values on all centres, and its own centres' mean similarity."""
-    own = rows if len(basis.own) == len(rows) else rows[basis.own]
-    matrix = basis.kernel.between(own, rows, precision_for(rows))
-    means = (basis.shares.astype(matrix.dtype) @ matrix)[basis.own].astype(float)
-    return _centre(matrix, basis.shares, means), means
-
-
-def _pad(matrices: Sequence[np.ndarray]) -> np.ndarray:
-    if len(matrices) == 1:
-        return matrices[0][None]
-    shape = np.max([each.shape for each in matrices], axis=0)
-    padded = np.zeros((len(matrices), *shape), matrices[0].dtype)
-    for place, each in zip(padded, matrices, strict=True):
-        place[: len(each), : each.shape[1]] = each
-    return padded
+def _gram_matrices(
+    bases: Sequence[Basis], rows: np.ndarray
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Return each basis' values on its own centres, and their mean similarities."""
+    size, means = max(len(basis.own) for basis in bases), []
+    grams = np.zeros((len(bases), size, size), precision_for(rows))
+    for basis, padded in zip(bases, grams, strict=True):
+        own = rows[basis.own]
+        gram = basis.kernel.between(own, own, padded[: len(own), : len(own)])
+        means.append((basis.shares.astype(gram.dtype) @ gram).astype(float))
+        _centre(gram, basis.shares, means[-1])
+    return grams, means
 
 
 class _KernelStack(PenaltyPathStack):
     """One matrix for all members, or one for each, padded with zeros."""
 
-    _cholesky: CholeskySolver | None = None
-
     def __init__(
         self, method: KernelMethod, states: Sequence[KernelState], bags: Sequence[Bag]
     ) -> None:
-        centres, bag = states[0].centres, bags[0]
+        centres, self._bag = states[0].centres, bags[0]
         rows, bases = centres.rows, [state.basis for state in states]
         if method.relevance or any(basis is not bases[0] for basis in bases):
-            grams = [_on_centres(basis, rows) for basis in bases]
+            self._grams, means = _gram_matrices(bases, rows)
         else:  # the refit, and a path with another loss, need the same matrix
             bases = bases[:1]
-            grams = [bag.shared(bases[0], _on_centres, bases[0], rows)]
-        matrices, means = zip(*grams, strict=True)
-        self._on_rows = on_all = _pad(matrices)
-        n_rows = min(len(basis.own) for basis in bases)
-        if n_rows < len(rows):
-            pairs = zip(bases, matrices, strict=True)
-            self._on_rows = _pad([each.take(basis.own, 1) for basis, each in pairs])
-        self._iterative = IterativeSolver(self._on_rows, n_rows)
+            self._grams, means = bags[0].shared(bases[0], _gram_matrices, bases, rows)
+        is_rough = states[0].targets.loss.gives_chances
+        self._solver = GramSolver(self._grams, min(map(len, means)), is_rough)
 
-        def on_new(placed: np.ndarray) -> np.ndarray:
-            return _pad(
-                [
-                    _centre(b.kernel.between(rows[b.own], placed), b.shares, own)
-                    for b, own in zip(bases, means, strict=True)
-                ]
-            )
+        def on_new(tables: list[np.ndarray], dtype: DTypeLike) -> np.ndarray:
+            shape = *self._grams.shape[:2], max(map(len, tables))
+            found = np.zeros(shape, dtype)
+            for basis, mean, X, padded in zip(bases, means, tables, found, strict=True):
+                matrix = padded[: len(mean), : len(X)]
+                basis.kernel.between(rows[basis.own], X, matrix)
+                _centre(matrix, basis.shares, mean)
+            return found
 
+        # Of the training table, only the rows that are no centres need a matrix.
+        self._others = [np.delete(np.arange(len(rows)), basis.own) for basis in bases]
         self._eval_sets = [
-            on_all if X is bag.table else on_new(centres.place(X))
-            for X in bag.eval_sets
+            on_new([rows[each] for each in self._others], self._grams.dtype)
+            if X is self._bag.table
+            else on_new([centres.place(X)] * len(bases), float)
+            for X in self._bag.eval_sets
         ]
-        distinct = {id(each): each for each in (self._on_rows, *self._eval_sets)}
-        self.n_bytes = sum(each.nbytes for each in distinct.values())
-        self._bag = bag
+        self.n_bytes = sum(each.nbytes for each in (self._grams, *self._eval_sets))
         self._states = [replace(s, means=m) for s, m in zip(states, cycle(means))]
         super().__init__(method, self._states, bags, [s.basis.own for s in states])
 
     def outputs(self) -> list[np.ndarray]:
         found = []
-        for X, matrix in zip(self._bag.eval_sets, self._eval_sets, strict=True):
-            is_known = matrix is self._on_rows
-            values = self._fitted if is_known else times_each(self._coefs, matrix)
-            found.append(self._offsets + values)
-            if X is not self._bag.table:  # which lies within its own range
+        for X, matrices in zip(self._bag.eval_sets, self._eval_sets, strict=True):
+            values = times_each(self._coefs, matrices)
+            if X is self._bag.table:  # which lies within its own range
+                found.append(self._offsets + self._with_centres(values))
+            else:
                 excess = cache(partial(self._states[0].centres.excess, X))
-                for state, own in zip(self._states, found[-1], strict=True):
-                    own[:] = state.extend(own, excess)
+                pairs = zip(self._states, self._offsets + values, strict=True)
+                found.append(np.array([s.extend(own, excess) for s, own in pairs]))
         return found
 
+    def _with_centres(self, on_others: np.ndarray) -> np.ndarray:
+        """Return the values on the whole training table, in its order."""
+        if not on_others.size:
+            return self._fitted
+        whole = np.empty((*on_others.shape[:2], self._bag.table.shape[0]))
+        for q, (state, others) in enumerate(zip(self._states, cycle(self._others))):
+            whole[q][:, state.basis.own] = self._fitted[q, :, : len(state.basis.own)]
+            whole[q][:, others] = on_others[q, :, : len(others)]
+        return whole
+
     def on_rows(self, coefs: np.ndarray) -> np.ndarray:
-        return times_grams(coefs, self._on_rows)
+        return times_grams(coefs, self._grams)
 
     def steepest(self, signal: np.ndarray) -> np.ndarray:
         return signal
@@ -295,12 +298,4 @@ class _KernelStack(PenaltyPathStack):
     def newton(
         self, gradient: np.ndarray, curvature: Curvature, penalty: np.ndarray
     ) -> np.ndarray:
-        curvatures = curvature.per_row()
-        if is_iterative_faster(curvatures, penalty):
-            return self._iterative.solve(gradient, curvatures, penalty)
-        if self._cholesky is None:
-            self._cholesky = CholeskySolver(cycle(self._on_rows), curvatures > 0)
-        inverses = reciprocal(curvatures)
-        return self._cholesky.solve(
-            penalty[:, 0] * inverses, gradient * inverses[:, None]
-        )
+        return self._solver.solve(gradient, curvature.per_row(), penalty)

@@ -1,24 +1,25 @@
 """The two kernels, the relevance of columns, and a trend beyond the rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy.linalg.lapack import get_lapack_funcs
 from scipy.spatial.distance import cdist
 
-from .._learners._inputs import ALL, ColumnMap, row_slices
-from .._learners._method import Targets
-from .._utils.numbers import reciprocal
+from .._learners._inputs import ALL, ColumnMap, as_shares, row_slices
+from .._learners._method import Bag, Targets
 from .._utils.typing import Matrix
 from .._utils.validation import check_memory
+from ._relaxation import GramSolver
 
 # Each kernel's length, as a multiple of the typical distance between two rows.
 LENGTHS = {"laplace": 1.5, "matern": 1.2}
 _SOFT_LIMIT = 3.0  # in deviations, so that no far value dominates a distance
 _FIRST_FIT_PENALTY = 0.3  # of the fit that measures relevance, for a unit of variance
 _BLOCK = 256  # rows of a matrix that are built at a time
+_CACHED_ROWS = 64  # and of those, the rows that are turned into similarities at a time
 _FEW_VALUES = 12  # in a column; so many terms of a product cost less than a difference
 _EXACT_ROWS = 700  # on more, training holds a matrix in single precision
 _PROBES = 256  # rows at which a fit's gradient is measured, at most
@@ -82,14 +83,16 @@ class Kernel:
     rates: np.ndarray  # one over each column's length
 
     def between(
-        self, first: np.ndarray, second: np.ndarray, dtype: DTypeLike = float
+        self, first: np.ndarray, second: np.ndarray, out: np.ndarray | None = None
     ) -> np.ndarray:
         """Return the similarity of each row of `first` to each of `second`."""
-        matrix = np.empty((len(first), len(second)), dtype)
+        matrix = np.empty((len(first), len(second))) if out is None else out
         for start in range(0, len(first), _BLOCK):
             rows, stop = slice(start, start + _BLOCK), start + _BLOCK
             skipped = start * (first is second)  # the mirror image of earlier blocks
-            block = self.decay(self.sums(first[rows], second[skipped:], dtype))
+            block = self.sums(first[rows], second[skipped:], matrix.dtype)
+            for part in range(0, len(block), _CACHED_ROWS):
+                self.decay(block[part : part + _CACHED_ROWS])
             matrix[rows, skipped:] = block
             if first is second:
                 matrix[stop:, rows] = block[:, _BLOCK:].T
@@ -174,30 +177,42 @@ class Relevance:
     def __init__(self, rows: np.ndarray, shares: np.ndarray) -> None:
         kernel = fit_kernel("matern", measure_spreads("matern", rows, shares), 1.0)
         self._rows, dtype = rows, precision_for(rows)
-        self._matrix = kernel.between(rows, rows, dtype)
-        self._penalty = _FIRST_FIT_PENALTY * (1 - shares @ self._matrix @ shares) or 1.0
+        matrix = kernel.between(rows, rows, np.empty((len(rows),) * 2, dtype))
+        self._matrix = matrix
+        variance = 1 - float(shares.astype(dtype) @ matrix @ shares)
+        self._penalty = _FIRST_FIT_PENALTY * variance or 1.0
         self._stride = -(-len(rows) // _PROBES)
         squares = kernel.sums(rows[:: self._stride], rows, dtype)
         self._slopes = np.exp(-np.sqrt(np.abs(squares)))
 
-    def of(self, own: np.ndarray, goals: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """Measure it on some of the rows, with a row of `goals` for each output."""
-        shares = counts / counts.sum()
-        matrix, rows = self._matrix[own].take(own, 1), self._rows[own]
-        matrix.ravel()[:: len(own) + 1] += self._penalty * reciprocal(counts)
-        posv = get_lapack_funcs("posv", (matrix,))
-        _, coefs, failed = posv(matrix.T, goals.T - goals @ shares, 1, 1)
-        is_probe = own % self._stride == 0
-        slopes = self._slopes[own[is_probe] // self._stride].take(own, 1).astype(float)
-        probes, squares = rows[is_probe], np.zeros(rows.shape[1])
-        for each in coefs.T:
-            gradient = probes * (slopes @ each)[:, None] - slopes @ (
-                rows * each[:, None]
-            )
-            squares += shares[is_probe] @ np.square(gradient)
-        return (
-            np.ones(len(squares)) if failed or not squares.any() else np.sqrt(squares)
+    def measure(self, bags: Sequence[Bag], targets: Sequence[Targets]) -> np.ndarray:
+        """Measure it for each member, from the targets of its own rows alone."""
+        rows, n_outputs = self._rows, targets[0].n_outputs
+        counts = np.zeros((len(bags), len(rows)))
+        goals = np.zeros((len(bags), n_outputs, len(rows)))
+        for q, (bag, scaling) in enumerate(zip(bags, targets, strict=True)):
+            own = scaling.goals(bag.y)
+            counts[q, bag.rows] = bag.once
+            goals[q][:, bag.rows] = own - own @ as_shares(bag.once)[:, None]
+        solver = GramSolver(
+            self._matrix[None], len(rows), targets[0].loss.gives_chances
         )
+        coefs = solver.solve(
+            goals * counts[:, None], counts, np.full((len(bags), 1, 1), self._penalty)
+        )
+        probes, dtype = rows[:: self._stride], self._slopes.dtype
+        with_ones = np.c_[rows, np.ones(len(rows))]
+        squares = np.zeros((len(bags), rows.shape[1]))
+        for q, (bag, weights) in enumerate(
+            zip(bags, counts[:, :: self._stride], strict=True)
+        ):
+            is_own = weights > 0
+            slopes, own = self._slopes[is_own].take(bag.rows, 1), with_ones[bag.rows]
+            for each in coefs[q][:, bag.rows]:
+                sums = slopes @ (own * each[:, None]).astype(dtype, copy=False)
+                gradient = probes[is_own] * sums[:, -1:] - sums[:, :-1]
+                squares[q] += weights[is_own] @ np.square(gradient)
+        return np.where(squares.any(axis=1, keepdims=True), np.sqrt(squares), 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,13 +30,14 @@ _HALVINGS = 30
 _ROUNDING = 1e-12
 # Beyond so many unknowns, conjugate gradients are faster than a factor. Up to this
 # condition number, they are also faster than the factors of many members.
-MOST_UNKNOWNS, _EASY_CONDITION = 400, 2000
+MOST_UNKNOWNS, _EASY_CONDITION, _EASY_ROUGH_CONDITION = 400, 2000, 10_000
 RESIDUAL_SHARE = 0.1  # they end here, since the next iteration corrects the rest
 _JITTER = 1e-13  # as a share of the trace: it outweighs the matrix's rounding
 # A sketch has up to so many landmarks for the root of the rows. Of those, a step takes
 # so many for the root of its condition number.
 _LANDMARKS, _LANDMARKS_USED = 3, 3
-_THIN_PRODUCT, _BAND = 20, 8  # so few vectors meet so many rows of a matrix at a time
+_SINGLE_CONDITION = 1e5  # up to here, single precision does for a sketch
+_FEW_VECTORS = 7  # so few meet a large symmetric matrix one at a time
 _SKETCH_JITTER = 1e-3  # on a matrix whose diagonal is about 2
 
 
@@ -113,7 +114,7 @@ class PenaltyPathStack(Stack):
         # With repeats, so that a refit on all rows meets the same penalties.
         self._totals = np.array([bag.counts.sum() for bag in bags])[:, None, None]
         self._offsets = np.array([state.offset for state in states])
-        self._fitted = self.on_rows(self._coefs)
+        self._refresh()
         self.snapshot_bytes = self._coefs[0].nbytes
 
     def descend(self, n_done: int) -> np.ndarray:
@@ -121,10 +122,8 @@ class PenaltyPathStack(Stack):
         level = max(_FIRST_PENALTY * method.penalty_decay**n_done, method.least_penalty)
         level *= self._loss.usual_curvature
         self._coefs = self._minimize(level * self._totals)
-        # Afresh, as a stack built from this state would have it.
-        self._fitted = self.on_rows(self._coefs)
-        costs = self._loss.cost(self._offsets + self._fitted, self._goals, self._counts)
-        return costs / self._counts.sum(axis=(1, 2))
+        self._refresh()
+        return self._losses / self._counts.sum(axis=(1, 2))
 
     def learned(self) -> tuple[np.ndarray, ...]:
         return (self._coefs,)
@@ -147,6 +146,12 @@ class PenaltyPathStack(Stack):
         """Return Newton's direction, or one near it."""
         raise NotImplementedError
 
+    def _refresh(self) -> None:
+        """Evaluate the coefficients afresh, as a stack built from them would."""
+        is_start = not self._coefs.any()
+        self._fitted = 0 * self._goals if is_start else self.on_rows(self._coefs)
+        self._losses = self._losses_at(self._fitted)
+
     def _minimize(self, penalty: np.ndarray) -> np.ndarray:
         """Move along Newton's direction as far as pays, or less if the cost rises."""
         coefs, fitted = self._coefs, self._fitted
@@ -161,19 +166,25 @@ class PenaltyPathStack(Stack):
         dual = self.dual(step, change)
         bend = _dot(change, curvature.times(change)) + penalty * _dot(step, dual)
         length = _dot(gradient, dual) * reciprocal(bend)
-        most = self._cost(coefs, fitted, penalty) * (1 + _ROUNDING)
+        most = self._cost(self._losses, coefs, fitted, penalty) * (1 + _ROUNDING)
         for _ in range(_HALVINGS):
-            moved = coefs - length * step
-            helps = self._cost(moved, fitted - length * change, penalty) <= most
+            moved, values = coefs - length * step, fitted - length * change
+            helps = self._cost(self._losses_at(values), moved, values, penalty) <= most
             if helps.all():
                 break
             length = np.where(helps, length, length / 2)
         return moved
 
+    def _losses_at(self, fitted: np.ndarray) -> np.ndarray:
+        return self._loss.cost(self._offsets + fitted, self._goals, self._counts)
+
     def _cost(
-        self, coefs: np.ndarray, fitted: np.ndarray, penalty: np.ndarray
+        self,
+        losses: np.ndarray,
+        coefs: np.ndarray,
+        fitted: np.ndarray,
+        penalty: np.ndarray,
     ) -> np.ndarray:
-        losses = self._loss.cost(self._offsets + fitted, self._goals, self._counts)
         return losses[:, None, None] + penalty * _dot(coefs, self.dual(coefs, fitted))
 
 
@@ -226,38 +237,44 @@ class CholeskySolver:
         return solutions
 
 
-def is_iterative_faster(curvatures: np.ndarray, penalty: np.ndarray) -> bool:
-    """Tell whether conjugate gradients beat a factor for each member, on its rows."""
-    sizes = np.count_nonzero(curvatures, axis=1)
-    if sizes.max() > MOST_UNKNOWNS:
-        return True
-    is_many = sizes @ sizes > MOST_UNKNOWNS**2
-    return bool(is_many and _condition_bound(curvatures, penalty) < _EASY_CONDITION)
-
-
-def _condition_bound(curvatures: np.ndarray, penalty: np.ndarray) -> float:
-    """Bound the equations' condition number: the summed curvature over the penalty."""
-    return (curvatures.sum(axis=1) / penalty.ravel()).max()
-
-
-class IterativeSolver:
-    """Roughly inverts ``curvature @ gram + penalty``, by conjugate gradients.
+class GramSolver:
+    """Inverts ``curvature @ gram + penalty``, in whichever way is the faster.
 
     There is one matrix for all members or one each, and all fill the first `n_rows`.
+    `is_rough` says that the system only approximates the problem, as for a log loss.
     """
 
-    def __init__(self, grams: np.ndarray, n_rows: int) -> None:
-        self._grams, self._n_rows = grams, n_rows
+    _cholesky: CholeskySolver | None = None
+
+    def __init__(self, grams: np.ndarray, n_rows: int, is_rough: bool) -> None:
+        self._grams, self._n_rows, self._is_rough = grams, n_rows, is_rough
 
     def solve(
-        self, gradient: np.ndarray, curvatures: np.ndarray, penalty: np.ndarray
+        self, targets: np.ndarray, curvatures: np.ndarray, penalty: np.ndarray
+    ) -> np.ndarray:
+        """Solve for each member; its own rows are those with a curvature."""
+        sizes = np.count_nonzero(curvatures, axis=1)
+        is_many = sizes @ sizes > MOST_UNKNOWNS**2
+        easy = _EASY_ROUGH_CONDITION if self._is_rough else _EASY_CONDITION
+        is_easy = _condition_bound(curvatures, penalty) < easy
+        if sizes.max() > MOST_UNKNOWNS or (is_many and is_easy):
+            return self._iterate(targets, curvatures, penalty)
+        if self._cholesky is None:
+            self._cholesky = CholeskySolver(cycle(self._grams), curvatures > 0)
+        inverses = reciprocal(curvatures)
+        return self._cholesky.solve(
+            penalty[:, 0] * inverses, targets * inverses[:, None]
+        )
+
+    def _iterate(
+        self, targets: np.ndarray, curvatures: np.ndarray, penalty: np.ndarray
     ) -> np.ndarray:
         """Solve the symmetric system that the curvatures' roots on both sides give."""
         roots, is_large = np.sqrt(curvatures)[:, None], self._n_rows > MOST_UNKNOWNS
         return roots * conjugate_gradients(
             lambda v: roots * times_grams(roots * v, self._grams) + penalty * v,
-            gradient * reciprocal(roots),
-            RESIDUAL_SHARE if is_large else RESIDUAL_SHARE / 3,
+            targets * reciprocal(roots),
+            RESIDUAL_SHARE if is_large or self._is_rough else RESIDUAL_SHARE / 3,
             self._invert_sketch(curvatures, penalty) if is_large else None,
         )
 
@@ -278,11 +295,14 @@ class IterativeSolver:
             curvatures[:, None],
         )
         sketches = self._sketches[:, : 1 + int(_LANDMARKS_USED * condition**0.5)]
-        missed = np.einsum("qnn->qn", self._grams) - np.square(sketches).sum(axis=1)
+        if condition < _SINGLE_CONDITION:
+            sketches = sketches.astype(self._grams.dtype, copy=False)
+        kept = np.einsum("qln,qln->qn", sketches, sketches)
+        missed = np.einsum("qnn->qn", self._grams) - kept
         rest = penalty + np.maximum(missed, 0)[:, None] * curvatures
         scale, factors = np.sqrt(curvatures) / rest, []
         for rows, each in zip(cycle(sketches), np.sqrt(curvatures / rest)):
-            rows = rows * each
+            rows = rows * each.astype(rows.dtype)
             factors.append(dpotrf((rows @ rows.T + np.eye(len(rows))).T, 1, 0, 1)[0])
 
         def solve(values: np.ndarray) -> np.ndarray:
@@ -294,25 +314,31 @@ class IterativeSolver:
         return solve
 
 
+def _condition_bound(curvatures: np.ndarray, penalty: np.ndarray) -> float:
+    """Bound the equations' condition number: the summed curvature over the penalty."""
+    return (curvatures.sum(axis=1) / penalty.ravel()).max()
+
+
 def times_grams(values: np.ndarray, grams: np.ndarray) -> np.ndarray:
     """Do as `times_each`, but faster, with matrices that are symmetric."""
     n_grams, size, _ = grams.shape
     flat = values.reshape(n_grams, -1, size).astype(grams.dtype, copy=False)
-    if flat.size == size:  # this reads half of the matrix
-        product = get_blas_funcs("symv", (grams,))(1, grams[0].T, flat[0, 0])
-    elif size > MOST_UNKNOWNS and flat.shape[1] <= _THIN_PRODUCT:
-        # BLAS would copy a large matrix first, which takes as long as a thin product.
-        edge, columns = size - size % _BAND, flat.swapaxes(1, 2)
-        bands = grams[:, :edge].reshape(n_grams, -1, _BAND, size) @ columns[:, None]
-        parts = bands.reshape(n_grams, edge, -1), grams[:, edge:] @ columns
-        product = np.concatenate(parts, axis=1).swapaxes(1, 2)
+    if size > MOST_UNKNOWNS and flat.shape[1] <= _FEW_VECTORS:
+        # This reads half of a matrix, where a matrix product first copies all of it.
+        symv = get_blas_funcs("symv", (grams,))
+        pairs = zip(grams, flat, strict=True)
+        product = np.array(
+            [symv(1, gram.T, each) for gram, own in pairs for each in own]
+        )
     else:
         product = flat @ grams
-    return product.astype(float, "C", copy=False).reshape(values.shape)
+    return product.astype(float, copy=False).reshape(values.shape)
 
 
 def times_each(values: np.ndarray, matrices: np.ndarray) -> np.ndarray:
     """Multiply members' values by one matrix, or each by its own, in its precision."""
     flat = values.reshape(len(matrices), -1, values.shape[2])
     product = flat.astype(matrices.dtype, copy=False) @ matrices
-    return product.reshape(*values.shape[:2], -1).astype(float, copy=False)
+    return product.reshape(*values.shape[:2], matrices.shape[2]).astype(
+        float, copy=False
+    )

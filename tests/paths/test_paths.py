@@ -120,6 +120,28 @@ def test_a_member_never_sees_the_targets_that_it_left_out(regression, learner):
     assert_allclose(first.predict(X), second.predict(X), atol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:The estimated error was still")
+def test_relevance_on_a_long_table_never_sees_the_targets_left_out():
+    X, y = make_friedman1(750, 6, noise=1, random_state=0)
+    rows = np.arange(750)
+    splits = [(rows[:500], rows[500:]), (rows[250:], rows[:250])]
+    model = Regressor(REGRESSORS[2], resampling=splits, max_iter=2)
+    other = np.where(rows < 500, y, y + 9 * X[:, 5])
+    first, second = (clone(model).fit(X, each).estimators_ for each in (y, other))
+    assert_allclose(first[0].predict(X), second[0].predict(X), atol=1e-9)
+    assert np.std(first[1].predict(X) - second[1].predict(X)) > 0.1
+
+
+@pytest.mark.parametrize("learner", REGRESSORS[1:], ids=repr)
+@pytest.mark.filterwarnings("ignore:.*never out of bag")
+def test_members_of_a_long_table_have_the_error_reported(check_members, learner):
+    X, y = make_friedman1(750, 6, noise=3, random_state=0)
+    rows = np.arange(750)
+    splits = [(rows[rows % k > 0], rows[::k]) for k in (2, 3)]
+    model = Regressor(learner, resampling=splits, tol=0.05, n_iter_no_change=1)
+    check_members(model.fit(X, y), X, y)
+
+
 @pytest.mark.parametrize("loss", ["squared_error", "poisson"])
 def test_the_test_curve_has_the_trend_that_predictions_have(regression, loss):
     X = regression[0]

@@ -112,14 +112,14 @@ def test_conjugate_gradients_leave_a_finished_member_alone():
 
 
 def test_a_blend_builds_a_shared_matrix_once_and_lets_it_go(monkeypatch):
-    built, plain = [], _kernel._on_centres
+    built, plain = [], _kernel._gram_matrices
 
     def note(*args):
         result = plain(*args)
         built.append(weakref.ref(result[0]))
         return result
 
-    monkeypatch.setattr(_kernel, "_on_centres", note)
+    monkeypatch.setattr(_kernel, "_gram_matrices", note)
     X, y = nearly_straight(80)
     model = BootstrapBlendRegressor([("a", REGRESSORS[2]), ("b", REGRESSORS[3])])
     model.fit(X, y)
