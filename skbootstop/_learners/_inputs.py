@@ -90,6 +90,11 @@ class DenseInputs:
         """Return the inputs of some members."""
         return DenseInputs(self._table[members])
 
+    def select(self, rows: np.ndarray) -> "DenseInputs":
+        """Return each member's own rows."""
+        pairs = zip(self._table, rows, strict=True)
+        return DenseInputs(np.array([each.take(own, axis=1) for each, own in pairs]))
+
     def sample(self, rows: np.ndarray | None) -> "DenseInputs":
         """Return each member's own rows, in single precision."""
         return DenseInputs(take_rows_of_each(self._table, rows))

@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from .._engine._trainer import DivergenceError
 from .._learners._inputs import (
     ColumnMap,
+    DenseInputs,
     Inputs,
     fit_column_map,
     stack_inputs,
@@ -106,12 +107,13 @@ class Descent:
         problem = self._problem
         # By the schedule, so that a member's steps do not depend on its stack.
         usual = max(damping_decay**iteration, _LEAST_DAMPING)
+        n_distinct, is_rough = problem.inputs.n_rows, problem.loss.gives_chances
         form = choose_system(
-            problem.network, problem.inputs.n_rows, problem.n_drawn, usual
+            problem.network, n_distinct, problem.n_drawn, usual, is_rough
         )
         jacobian, system = self._linearize(form)
         if problem.n_drawn > _EXACT_ROWS:
-            system.approximate(iteration, is_rough=problem.loss.gives_chances)
+            system.approximate(iteration)
         ridge = np.ones_like(self.weights) * (self.damping[:, None] * self._totals)
         if by_relevance:
             sensitivity = jacobian.input_sensitivity(problem.counts)
@@ -152,7 +154,8 @@ class Descent:
         curvature = problem.loss.curvature(
             self._pass.outputs, problem.goals, problem.counts
         )
-        return jacobian, form(jacobian, curvature, problem.alpha * weights)
+        decay, is_rough = problem.alpha * weights, problem.loss.gives_chances
+        return jacobian, form(jacobian, curvature, decay, is_rough)
 
     def _search(self, system: System, propose: Proposal) -> np.ndarray:
         """Move each member by its first proposal that helps.
@@ -358,9 +361,16 @@ class _NetworkStack(Stack):
         rows, goals, counts = _pad_bags([state.targets for state in states], bags)
         eval_sets = zip(*(bag.eval_sets for bag in bags), strict=True)
         self._eval_sets = [stack_inputs(maps, tables) for tables in eval_sets]
+        whole = self._eval_sets[0] if self._eval_sets else None
+        if isinstance(whole, DenseInputs) and all(
+            b.eval_sets[0] is b.table for b in bags
+        ):
+            inputs: Inputs = whole.select(rows)  # which saves mapping them again
+        else:
+            inputs = stack_inputs(maps, [bag.table for bag in bags], rows)
         problem = Problem(
             network,
-            stack_inputs(maps, [bag.table for bag in bags], rows),
+            inputs,
             states[0].targets.loss,
             goals,
             counts,

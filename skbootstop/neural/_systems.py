@@ -16,10 +16,11 @@ from .._learners._method import MAX_PRODUCTS, conjugate_gradients
 from .._tasks._losses import Curvature
 from ._network import Jacobian, Network, join_layers
 
-# Conjugate gradients end here; sooner if the matrix is only a rough guide to the cost.
-_RESIDUAL_SHARE, _ROUGH_RESIDUAL_SHARE = 0.02, 0.1
+# Conjugate gradients end here: sooner if the matrix comes from a sample of the rows,
+# and sooner still for a log loss, to which even the whole matrix is a rough guide.
+_RESIDUAL_SHARE, _SAMPLED_RESIDUAL_SHARE, _ROUGH_RESIDUAL_SHARE = 0.02, 0.1, 0.2
 # They take about so many products, times this power of the damping.
-_FIRST_PRODUCTS, _GROWTH = 3, -0.35
+_FIRST_PRODUCTS, _FIRST_ROUGH_PRODUCTS, _GROWTH = 3, 2, -0.35
 # On so few rows a fit is quick anyway, and an exact step is worth so many products.
 _FEW_ROWS, _WORTH_OF_EXACT = 100, 100
 # Measured costs, in flops of a large matrix product: one flop of a thin product, one
@@ -37,14 +38,18 @@ class System:
     """The linearized problem of each member."""
 
     def __init__(
-        self, jacobian: Jacobian, curvature: Curvature, decay: np.ndarray
+        self,
+        jacobian: Jacobian,
+        curvature: Curvature,
+        decay: np.ndarray,
+        is_rough: bool = False,
     ) -> None:
         self.inputs = jacobian.inputs
         self._jacobian = jacobian
         self._curvature = curvature
         self._decay = decay
         self._gradient: np.ndarray | None = None
-        self._is_rough = False
+        self._residual_share = _ROUGH_RESIDUAL_SHARE if is_rough else _RESIDUAL_SHARE
 
     def take(self, members: np.ndarray) -> Self:
         """Return the system of some members."""
@@ -60,11 +65,10 @@ class System:
             )
         return part
 
-    def approximate(self, iteration: int, is_rough: bool = False) -> None:
+    def approximate(self, iteration: int) -> None:
         """Take the matrix in single precision, and from a sample of many rows.
 
-        A row is drawn by its size, so that a rare category is not missed. `is_rough`
-        says that even the whole matrix is only a rough guide, as for a log loss.
+        A row is drawn by its size, so that a rare category is not missed.
         """
         n_weights = self._jacobian.network.n_weights
         n_drawn = max(_SAMPLED_ROWS, _SAMPLED_PER_WEIGHT * n_weights)
@@ -76,7 +80,7 @@ class System:
             marks = (np.arange(n_drawn) + (iteration + 1) * _GOLDEN_RATIO % 1) / n_drawn
             rows = np.array([np.searchsorted(each, marks * each[-1]) for each in ends])
             factors = ends[:, -1:] / n_drawn / np.take_along_axis(sizes, rows, 1)
-        self._is_rough = is_rough or rows is not None
+            self._residual_share = max(self._residual_share, _SAMPLED_RESIDUAL_SHARE)
         self._jacobian = self._jacobian.sample(rows)
         parts = [
             None if c is None else take_rows_of_each(c, rows) for c in self._curvature
@@ -115,7 +119,7 @@ class System:
 class RowSystem(System):
     """A Cholesky solve with one unknown a row and output: for few rows."""
 
-    def approximate(self, iteration: int, is_rough: bool = False) -> None:
+    def approximate(self, iteration: int) -> None:
         """Keep all rows, since they are the unknowns."""
 
     def solve(self, ridge: np.ndarray) -> np.ndarray:
@@ -198,7 +202,6 @@ class MatrixFreeSystem(System):
         ]
         dtype = self._jacobian.hidden.dtype
         scale = ridge**-0.5  # in these units the ridge is 1
-        share = _ROUGH_RESIDUAL_SHARE if self._is_rough else _RESIDUAL_SHARE
 
         def times(direction: np.ndarray) -> np.ndarray:
             rough = (direction * scale).astype(dtype, copy=False)
@@ -208,7 +211,9 @@ class MatrixFreeSystem(System):
             )
             return direction + scale * sum(others, first)
 
-        return scale * conjugate_gradients(times, scale * self.gradient(), share)
+        return scale * conjugate_gradients(
+            times, scale * self.gradient(), self._residual_share
+        )
 
 
 def _solve_positive(
@@ -221,7 +226,11 @@ def _solve_positive(
 
 
 def choose_system(
-    network: Network, n_distinct: int, n_drawn: int, damping: float
+    network: Network,
+    n_distinct: int,
+    n_drawn: int,
+    damping: float,
+    is_rough: bool = False,
 ) -> type[System]:
     """Return the cheapest form for `n_drawn` rows, `n_distinct` of them different.
 
@@ -231,7 +240,8 @@ def choose_system(
     n_rows = round(_DISTINCT_SHARE * n_drawn)
     products = network.n_weights * n_rows
     elementwise = (network.n_hidden + 4 * network.n_outputs) * n_rows
-    n_products = min(_FIRST_PRODUCTS * damping**_GROWTH, MAX_PRODUCTS)
+    first = _FIRST_ROUGH_PRODUCTS if is_rough else _FIRST_PRODUCTS
+    n_products = min(first * damping**_GROWTH, MAX_PRODUCTS)
     if n_drawn <= _FEW_ROWS:
         n_products = _WORTH_OF_EXACT
     matrix_free = n_products * (_THIN_FLOP * products + _ENTRY * elementwise + _CALLS)

@@ -106,8 +106,11 @@ def case(request, monkeypatch):
         **locals(),
         matrix=along @ J,
         gradient=differences(half_cost, weights),
-        system=lambda form: form(
-            jacobian, loss.curvature(start[None], *rows), ALPHA * weights[None]
+        system=lambda form, is_rough=False: form(
+            jacobian,
+            loss.curvature(start[None], *rows),
+            ALPHA * weights[None],
+            is_rough,
         ),
     )
 
@@ -194,12 +197,12 @@ def test_a_sample_of_rows_gives_the_matrix_on_average(case, form, monkeypatch):
     assert system.solve(np.full((1, len(case.weights)), 2.0))[0] @ case.gradient > 0
 
 
-def test_a_rough_step_leaves_a_tenth_of_the_gradient_at_most(case):
+def test_a_rough_step_leaves_a_fifth_of_the_gradient_at_most(case):
     left = []
     for is_rough in (False, True):
-        system = case.system(_systems.MatrixFreeSystem)
-        system.approximate(0, is_rough)
+        system = case.system(_systems.MatrixFreeSystem, is_rough)
+        system.approximate(0)
         (step,) = system.solve(np.full((1, len(case.weights)), 2.0))
         residual = case.matrix @ step + 2 * step - case.gradient
         left.append(np.linalg.norm(residual) / np.linalg.norm(case.gradient))
-    assert left[0] < 1e-4 < left[1] <= 0.1
+    assert left[0] < 1e-4 < left[1] <= 0.2
