@@ -17,13 +17,13 @@ from skbootstop._oob._intervals import tabulate_warps
 from skbootstop._oob._noise import Cases, fit_noise
 from skbootstop._tables._imputation import fit_gaussian
 from skbootstop._tasks import Survival
-from skbootstop._tasks._censoring import RiskSets, partial_likelihood
+from skbootstop._tasks._censoring import RiskSets, log_likelihood
 from skbootstop._tasks._losses import ErrorRate, LogLoss, SquaredError
 
 
 def test_the_stand_ins_errors_are_those_of_refitting_without_each_fold():
     rng = np.random.default_rng(0)
-    X, y = _dependence._standardize(rng.normal(size=(12, 2))), rng.normal(size=(12, 1))
+    X, y = _dependence.standardize(rng.normal(size=(12, 2))), rng.normal(size=(12, 1))
     folds, kernel = np.arange(12).reshape(3, 4), 1 + X @ X.T / 2
     _, errors, *_ = _dependence._held_out_errors(X, y, folds)
     for penalty, found in zip(_dependence._PENALTIES, errors, strict=False):
@@ -119,18 +119,31 @@ def censored(n_rows):
     return rng.normal(size=(n_rows, 2)), y
 
 
-def test_the_partial_likelihood_and_its_slopes():
+def test_without_ties_the_likelihood_is_coxs():
     X, y = censored(30)
-    risks, weights, sets = X[:, 0], np.exp(X[:, 1]), RiskSets(y["time"])
+    y["time"] += np.linspace(0, 1e-3, 30)
+    weights, sets = np.exp(X[:, 1]), RiskSets(y["time"])
 
     def by_rows(risks):
         sums = (y["time"] >= y["time"][:, None]) @ (weights * np.exp(risks))
         return (weights * y["event"]) @ (risks - np.log(sums))
 
-    value, slopes = partial_likelihood(risks, y["event"], weights, sets)
-    steps = [by_rows(risks + h) - by_rows(risks - h) for h in 1e-6 * np.eye(30)]
-    assert value == pytest.approx(by_rows(risks))
-    assert_allclose(slopes, np.divide(steps, 2e-6), atol=1e-6)
+    values = log_likelihood(X[:, :2].T, y["event"], weights, sets)[0]
+    assert np.diff(values) == pytest.approx(by_rows(X[:, 1]) - by_rows(X[:, 0]))
+
+
+@pytest.mark.parametrize("jitter", [0, 1e-3])
+def test_the_slopes_of_the_likelihood(jitter):
+    X, y = censored(30)
+    y["time"] = np.ceil(y["time"]) + np.linspace(0, jitter, 30)
+    y["event"][y["time"] == y["time"].max()] = False
+    given, shifts = (
+        (y["event"], np.exp(X[:, 1]), RiskSets(y["time"])),
+        1e-5 * np.eye(30),
+    )
+    above, below = (log_likelihood(X[:, 0] + h, *given)[0] for h in (shifts, -shifts))
+    slopes = log_likelihood(X[:, 0], *given)[1]
+    assert_allclose(slopes, (above - below) / 2e-5, atol=1e-5)
 
 
 def test_the_loss_of_every_response_against_every_outcome():

@@ -20,7 +20,7 @@ from scipy.stats import rankdata
 
 from .._tables import Table
 from .._tasks import Task
-from .._utils.numbers import reciprocal
+from .._utils.numbers import reciprocal, standardize
 from .._utils.rows import hash_rows, is_chance, label_duplicates
 from .._utils.typing import Matrix
 from ._record import Dataset
@@ -100,7 +100,7 @@ def _find_shared_errors(
     if (X := table.matrix).shape[1] > _MOST_COLUMNS:
         return
     nothing = np.zeros_like(task.extreme_responses(rows.y)[0])
-    targets = _standardize(task.residuals(nothing, rows.y, np.ones(len(table)))[0])
+    targets = standardize(task.residuals(nothing, rows.y, np.ones(len(table)))[0])
     for column, days in table.days.items():
         if _neighbours_share_errors(X, targets, days):
             name = table.encoding.names[column]
@@ -209,7 +209,7 @@ def _held_out_errors(
     X: np.ndarray, y: np.ndarray, folds: np.ndarray
 ) -> Iterator[list[np.ndarray]]:
     """Yield ever richer kernels' errors by penalty; a row of `folds` is held out."""
-    X, size = _standardize(X), X.shape[1]
+    X, size = standardize(X), X.shape[1]
 
     def errors(kernel: np.ndarray, penalty: float) -> np.ndarray:
         inverse = np.linalg.inv(kernel + penalty * np.eye(len(X)))
@@ -218,7 +218,7 @@ def _held_out_errors(
 
     straight = 1 + X @ X.T / size
     yield [errors(straight, _USUAL_PENALTY)]
-    X = _standardize(rankdata(X, axis=0))  # as a dose acts by its logarithm
+    X = standardize(rankdata(X, axis=0))  # as a dose acts by its logarithm
     waves = np.hstack([wave(k * X) for wave in (np.sin, np.cos) for k in (0.8, 1.6)])
     local = np.exp(-cdist(X, X, "sqeuclidean") / (2 * size))
     for kernel in (straight, straight + waves @ waves.T / size, straight**2 + local):
@@ -242,12 +242,6 @@ def _locate(X: Matrix) -> np.ndarray:
 def _spread_over(rows: np.ndarray, most: int) -> np.ndarray:
     size = min(len(rows), most)
     return rows[np.arange(size) * len(rows) // size]
-
-
-def _standardize(values: np.ndarray) -> np.ndarray:
-    centred = values - values.mean(axis=0)
-    centred *= reciprocal(np.abs(centred).max(axis=0))  # so that no square overflows
-    return centred * reciprocal(centred.std(axis=0))
 
 
 def _dense(X: Matrix) -> np.ndarray:

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import bdtrc, fdtrc
 
 from .._utils.notices import notify
-from .._utils.numbers import reciprocal
+from .._utils.numbers import reciprocal, unit_columns
 from .._utils.typing import Matrix
 from ..exceptions import DoubtfulCellsWarning
 from ._cells import TEXT, Cells, listing, name_columns
@@ -226,9 +226,9 @@ def select_forward(
     """Return the offers that explain y beyond the other columns, and each other."""
     if len(rows) > _MAX_ROWS:
         rows = np.random.RandomState(0).choice(rows, _MAX_ROWS, replace=False)
-    targets = _standardize(_as_numbers(np.asarray(y)[rows]))
-    basis = _span(_standardize(_controls(others[rows], targets)))
-    left = {key: _standardize(offer.values[rows]) for key, offer in offers.items()}
+    targets = unit_columns(_as_numbers(np.asarray(y)[rows]))
+    basis = _span(unit_columns(_controls(others[rows], targets)))
+    left = {key: unit_columns(offer.values[rows]) for key, offer in offers.items()}
     freedom, selected = len(rows) - 1, set[_Key]()
     while True:
         targets = _beyond(basis, targets)
@@ -276,18 +276,11 @@ def _controls(others: Matrix, targets: np.ndarray) -> np.ndarray:
     """Return the columns that go most with y, as many as leave rows for a test."""
     most = min(_MAX_CONTROLS, len(targets) // _ROWS_PER_CONTROL)
     if isinstance(others, np.ndarray):
-        strength = abs(_standardize(others).T @ targets).max(axis=1)
+        strength = abs(unit_columns(others).T @ targets).max(axis=1)
         return others[:, np.argsort(-strength)[:most]]
     scale = reciprocal(np.sqrt(others.power(2).sum(axis=0)))
     strength = abs(others.T @ targets).max(axis=1) * scale
     return others[:, np.argsort(-strength)[:most]].toarray()
-
-
-def _standardize(columns: np.ndarray) -> np.ndarray:
-    """Centre each column, and give it a length of 1 unless it is constant."""
-    unit = (columns - columns[0]) * reciprocal(np.ptp(columns, axis=0))
-    unit -= unit.mean(axis=0)
-    return unit * reciprocal(np.linalg.norm(unit, axis=0))
 
 
 def _beyond(basis: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -90,8 +90,8 @@ class OutcomeForm:
     def of(cls, y: Any, cause: int | None) -> Self:
         """Return the form of a sound outcome."""
         names, _, flag = _read_columns(y, cause, None)
-        container = "matrix" if names == (0, 1) else "fields"
-        if is_frame(y):
+        container = "matrix" if names in ((0, 1), names[::-1]) else "fields"
+        if is_frame(y) and names[0] != names[1]:
             container = nw.from_native(y).implementation.value
         return cls(names, tuple(c.dtype for _, c in _columns_of(y)), flag, container)
 

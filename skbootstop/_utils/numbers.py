@@ -127,3 +127,16 @@ def one_blas_thread() -> Iterator[None]:
             _holders -= 1
             if _holders == 0:
                 _limit.close()
+
+
+def unit_columns(columns: np.ndarray) -> np.ndarray:
+    """Centre each column, and give it a length of 1 unless it is constant."""
+    # Within a range of 1 first, so that no square overflows.
+    unit = (columns - columns[0]) * reciprocal(np.ptp(columns, axis=0))
+    unit -= unit.mean(axis=0)
+    return unit * reciprocal(np.linalg.norm(unit, axis=0))
+
+
+def standardize(columns: np.ndarray) -> np.ndarray:
+    """Return each column's z-scores, which are 0 for a constant one."""
+    return unit_columns(columns) * np.sqrt(len(columns))

@@ -7,14 +7,14 @@ from sklearn.utils import Tags
 from .._oob._members import predicts_likeliest
 from .._tasks import Classification
 from .._utils.rows import own_copy
-from .._utils.typing import TableLike, borrows_docs
+from .._utils.typing import Learner, TableLike, borrows_docs
 from ..neural import FeedForwardClassifier
 from ..paths import (
     KernelPathClassifier,
     LinearPathClassifier,
 )
 from ._blend import BaseBlend
-from ._ensemble import BaseEnsemble, Family
+from ._ensemble import BaseEnsemble, Family, Source
 from ._fit import Fit
 from ._regression import BootstrapBlendRegressor, BootstrapEarlyStoppingRegressor
 from ._wrapper import BaseBootstrapEarlyStopping
@@ -173,3 +173,12 @@ class BootstrapBlendClassifier(EnsembleClassifier, BaseBlend):
     >>> BootstrapBlendClassifier(random_state=0).fit(X, y).oob_score_ > 0.95
     True
     """
+
+    def _default_learners(self, source: Source) -> list[tuple[str, Learner]]:
+        """End the paths sooner: under a log loss, the last iterations cost the most."""
+        wrappers = dict(super()._default_learners(source))
+        wrappers["network"].n_iter_no_change = 2
+        for wrapper in wrappers.values():
+            if isinstance(wrapper.estimator, KernelPathClassifier):
+                wrapper.tol = 0.01
+        return list(wrappers.items())

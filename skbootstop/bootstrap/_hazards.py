@@ -12,7 +12,6 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 from sklearn.feature_selection import f_regression
-from sklearn.preprocessing import scale
 
 from .._engine._path import Job, Path
 from .._oob._record import OutOfBag
@@ -24,7 +23,7 @@ from .._tasks._curves import AVERAGE
 from .._tasks._outcomes import OUTCOME, causes_of
 from .._tasks._survival import FEW_EVENTS
 from .._utils.notices import hold_notices, silenced
-from .._utils.numbers import weighted_quantile
+from .._utils.numbers import standardize, weighted_quantile
 from ._blend import blend_records, is_sound, train_named
 from ._fit import Fit
 
@@ -191,6 +190,6 @@ def _seems_to_drift(
         blocks.append(matrix := table.matrix[rows])
     with silenced():  # of constant columns
         if table is not None and not sparse.issparse(matrix):
-            blocks.append(abs(scale(matrix)))
+            blocks.append(abs(standardize(matrix)))
         chances = [f_regression(block, trend)[1] for block in blocks]
     return any(len(each) * len(chances) * each.min() < _SCREEN for each in chances)

@@ -235,6 +235,11 @@ def _train_ensemble(
         if isinstance(notice, ConvergenceWarning):
             notify(ConvergenceWarning(f"In the other estimator: {notice}"))
     theirs = find_ensemble(other).record
+    if not np.array_equal(theirs.y[kept], record.y[kept]):
+        raise ValueError(
+            "other reads y otherwise than the model does. Give both the same "
+            "event_of_interest."
+        )
     return Rival(replace(theirs, units=record.units))
 
 

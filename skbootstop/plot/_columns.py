@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._oob._scorers import Scoring
+from .._tasks._scores import Scoring
 from .._utils.rows import is_missing
 from .._utils.typing import Learner, Seed, TableLike, borrows_docs
 from .._utils.validation import check_integer

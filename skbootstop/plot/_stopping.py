@@ -298,7 +298,6 @@ def _read_path(path: Any, loss: Loss) -> tuple[np.ndarray, str, float]:
     if not hasattr(path, "gamma_curve_"):  # it diverged at once
         return np.empty(0), "", np.nan
     record = out_of_bag_of(path)
-    assert record.y is not None
     # The mean is over all pairs of a member and a row that it left out.
     rows = np.concatenate(record.rows)
     losses = loss.per_row(np.concatenate(record.responses), loss.encode(record.y[rows]))

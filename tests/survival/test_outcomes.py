@@ -84,7 +84,7 @@ def spoil(values, value):
 
 FAULTS = {
     "coded 1 and 2.*status == 2": lambda e, t: frame(e + 1, t),
-    "coded 0, 1, 2.*one kind of event": lambda e, t: frame(spoil(e, 2), t),
+    "coded 0, 1, 2.*event_of_interest=2": lambda e, t: frame(spoil(e, 2), t),
     "either could be the event flag": lambda e, t: frame(1 * e, 1 * (t > 1)),
     "negative times, in row 7": lambda e, t: frame(e, spoil(t, -1)),
     "missing values .* 'time', in row 7": lambda e, t: frame(e, spoil(t, np.nan)),
@@ -120,11 +120,21 @@ def test_events_of_weight_zero_are_no_events(study):
         fit(X, y, sample_weight=~y["event"])
 
 
-def test_a_flag_that_is_named_for_censoring_gets_a_warning(study):
+@pytest.mark.parametrize(
+    "name",
+    ["is_censored", "CNSR", "OS_CNSR", "isCensored", "Alive at end", "event-free"],
+)
+def test_a_flag_that_is_named_for_no_event_is_refused(study, name):
     X, y = study(60)
-    with pytest.warns(UserWarning, match="'is_censored' is read as the event flag"):
-        fit(X, pd.DataFrame({"t": y["time"], "is_censored": ~y["event"]}))
-    fit(X, pd.DataFrame({"t": y["time"], "uncensored": y["event"]}))
+    with pytest.raises(ValueError, match=rf"Pass y\['{name}'\] == 0"):
+        fit(X, pd.DataFrame({"t": y["time"], name: ~y["event"]}))
+
+
+@pytest.mark.parametrize("name", ["uncensored", "not_censored", "cens", "censor_d"])
+def test_a_flag_of_a_like_name_that_means_the_event_is_taken(study, name):
+    X, y = study(60)
+    found = fit(X, pd.DataFrame({"t": y["time"], name: y["event"]}))
+    assert found.oob_score_ == fit(X, y).oob_score_
 
 
 @pytest.mark.parametrize("n_events", [1, 4])

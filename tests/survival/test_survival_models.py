@@ -193,7 +193,7 @@ def test_the_constant_model_is_kaplan_meier(outcome):
     X = np.random.default_rng(0).normal(size=(20, 1))
     y = outcome(np.ones(20), 1 + np.argsort(np.argsort(X[:, 0])) // 5)
     model = Wrapper(random_state=0).fit(X, y)
-    alive = (y["time"][:, None] > np.linspace(0, 4, 50)[:-1]).mean(axis=0)
+    alive = (y["time"][:, None] > np.linspace(0, 4, 50)).mean(axis=0)
     errors = alive * (1 - alive)
     expected = np.mean(errors[1:] + errors[:-1]) / 2
     assert f"a constant model has {expected:.3g}" in " ".join(model.summary().split())

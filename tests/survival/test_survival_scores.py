@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from known_learners import EchoHazard
+from scipy.optimize import brentq
 
 from skbootstop import BootstrapBlendSurvival, BootstrapEarlyStoppingSurvival
 from skbootstop.inspection import evaluate
@@ -28,9 +29,9 @@ def scored(name, model, risks, y, **params):
 
 
 def followed(y, time):
-    """The product-limit chance of no censoring; events at a time come before it."""
+    """The product-limit chance of being followed until a time; events come first."""
     chance = 1.0
-    for end in np.unique(y["time"][~y["event"] & (y["time"] <= time)]):
+    for end in np.unique(y["time"][~y["event"] & (y["time"] < time)]):
         later, lost = y["time"] > end, (y["time"] == end) & ~y["event"]
         chance *= later.sum() / (later.sum() + lost.sum())
     return chance
@@ -49,15 +50,15 @@ def by_pairs(risks, y, is_uno):
 
 def by_times(model, risks, y, trained_on):
     times = np.linspace(0, np.quantile(trained_on["time"], 0.9, method="lower"), 50)
-    times, errors = times[times < y["time"].max()], []
+    times, errors = times[times <= y["time"].max()], []
     curves = model.predict_survival(risks[:, None], times)
     for horizon, chances in zip(times, curves.T, strict=True):
         error = 0
         for chance, (event, time) in zip(chances, y.tolist(), strict=True):
-            if time > horizon:
-                error += (1 - chance) ** 2 / followed(y, horizon)
-            elif event:
+            if event and time <= horizon:
                 error += chance**2 / followed(y, time)
+            elif time >= horizon:
+                error += (1 - chance) ** 2 / followed(y, horizon)
         errors.append(error / len(y))
     return -(sum(errors) - (errors[0] + errors[-1]) / 2) / (len(errors) - 1)
 
@@ -104,15 +105,25 @@ def test_the_order_of_tied_rows_changes_nothing(study, model, name):
 
 
 @pytest.mark.parametrize("is_weighted", [False, True])
-def test_the_baseline_is_breslows_on_the_repeated_rows(study, is_weighted):
+def test_each_step_of_the_baseline_is_the_likeliest(study, is_weighted):
     X, y = study(40, tied=True)
-    counts = np.random.default_rng(0).integers(4, size=40) ** is_weighted
-    model = echo(X, y, sample_weight=counts)
-    X, y = X[:, :1].repeat(counts, axis=0), y.repeat(counts)
-    hazards, times = np.exp(model.predict(X)), np.arange(2 * y["time"].max()) / 2
-    steps = y["event"] / ((y["time"] >= y["time"][:, None]) @ hazards)
-    expected = np.exp(-np.outer(hazards, (y["time"] <= times[:, None]) @ steps))
-    np.testing.assert_allclose(model.predict_survival(X, times), expected)
+    y["event"][y["time"] == y["time"].max()] = False
+    weights = np.random.default_rng(0).integers(1, 4, size=40) ** is_weighted
+    model = echo(X, y, sample_weight=weights)
+    hazards, steps = np.exp(model.predict(X[:, :1])), []
+    for time in (times := np.unique(y["time"])):
+        came, at_risk = y["event"] & (y["time"] == time), y["time"] >= time
+        steps.append(weights @ came / (weights * hazards @ at_risk))  # Breslow's
+        if came.sum() > 1:
+
+            def slope(step, came=came, stayed=at_risk & ~came):
+                gain = (weights * hazards)[came] @ (1 / np.expm1(step * hazards[came]))
+                return gain - weights * hazards @ stayed
+
+            steps[-1] = brentq(slope, steps[-1], 10 * steps[-1])
+    expected = np.exp(-np.outer(hazards, np.cumsum(steps)))
+    found = model.predict_survival(X[:, :1], times)
+    np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
 def test_the_weights_recover_the_true_coefficients_and_none_is_negative(study):
