@@ -1,4 +1,4 @@
-"""What the targets mean: how they are read, taught, predicted, mixed and scored."""
+"""What the targets mean: how they are read, learned, predicted, mixed and scored."""
 
 from ._classification import Classification
 from ._regression import Regression
