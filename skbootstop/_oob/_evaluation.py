@@ -3,6 +3,7 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -259,7 +260,8 @@ class Scored:
     def limits(self) -> list[float]:
         """Return the scores of responses that are all right, and perhaps all wrong."""
         if self.score.needs == "curves":
-            return [0.0]
+            is_share = self.score.scoring in ("ppv", "npv")
+            return [1.0, 0.0] if is_share else [0.0] * self.score.is_error
         limits = []
         for response in self.record.task.extreme_responses(self.sample.y):
             # A metric may refuse these, as a deviance refuses a prediction of zero.
@@ -368,6 +370,14 @@ class Rival:
     # Those of fits on still fewer rows; None for an ensemble, which needs no allowance.
     thinned: list[np.ndarray] | None = None
     reach: float = 0.0  # how far all rows lie beyond the resamples, in such steps
+
+    def restricted(self, subset: Any) -> "Rival":
+        """Keep some rows, as `OutOfBag.restricted` does."""
+        if self.thinned is None:
+            return Rival(self.record.restricted(subset))
+        both = self.record, replace(self.record, responses=self.thinned)
+        whole, thinned = (each.restricted(subset, keeps_mean=False) for each in both)
+        return Rival(whole, thinned.responses, self.reach)
 
 
 def compare_records(

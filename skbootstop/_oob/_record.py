@@ -10,7 +10,7 @@ from .._tasks import Task
 from .._tasks._losses import Loss
 from .._utils.notices import notify, warn
 from .._utils.numbers import reciprocal
-from .._utils.rows import encode_groups, take_params, take_rows
+from .._utils.rows import check_subset, encode_groups, take_params, take_rows
 from .._utils.typing import Params
 from ..exceptions import FewRowsWarning
 
@@ -62,12 +62,35 @@ class OutOfBag:
     loss: Loss
     y: np.ndarray
     units: np.ndarray  # numbers the independent rows, groups or blocks
+    is_levelled: bool = False  # whether the members' levels are out of their mean
 
     def focused(
         self, pos_label: Any, threshold: float | None = None, time: Any = None
     ) -> Self:
         """Speak of one class, predicted above a probability, or of one time."""
         return replace(self, task=self.task.focused(pos_label, threshold).at(time))
+
+    def restricted(self, subset: Any, keeps_mean: bool = True) -> Self:
+        """Keep the rows of a mask or of some positions; None is all.
+
+        Unless it `keeps_mean`, the members' levels are found anew among those rows.
+        """
+        if subset is None:
+            return self
+        is_in = check_subset(subset, len(self.weights))
+        if not (is_in & (self.counts() > 0)).any():
+            raise ValueError("subset holds no row that a member left out.")
+        shift = self.mean_response() - replace(self, is_levelled=True).mean_response()
+        pairs = zip(self.rows, self.responses, strict=True)
+        return replace(
+            self,
+            rows=[rows[is_in[rows]] for rows in self.rows],
+            responses=[
+                (r + keeps_mean * shift[rows])[is_in[rows]] for rows, r in pairs
+            ],
+            weights=self.weights * is_in,
+            is_levelled=keeps_mean,
+        )
 
     def is_left_out(self) -> np.ndarray:
         """Return a mask of members by rows."""
@@ -85,7 +108,9 @@ class OutOfBag:
         for rows, response in zip(self.rows, self.responses, strict=True):
             total[rows] += response
         mean = total / np.where(counts, counts, np.nan)[:, None]
-        return self.task.bound(self.task.level(mean, self.rows, self.responses))
+        if not self.is_levelled:
+            mean = self.task.level(mean, self.rows, self.responses)
+        return self.task.bound(mean)
 
     def lone_rows(self) -> np.ndarray:
         """Return the untested rows that are alone in their class.

@@ -23,6 +23,8 @@ from ._scores import (
     logistic_intercept,
     logistic_slope,
     negated_mean,
+    net_benefit,
+    ratio,
     roc_auc,
     roc_auc_ovr,
 )
@@ -38,10 +40,19 @@ _OF_ONE_CLASS = {
     "specificity": metrics.recall_score,
     "recall": metrics.recall_score,
     "precision": metrics.precision_score,
+    "ppv": metrics.precision_score,
+    "npv": metrics.precision_score,
+    "net_benefit": None,
     "f1": metrics.f1_score,
     "jaccard": metrics.jaccard_score,
     "average_precision": metrics.average_precision_score,
 }
+
+
+def _negated_brier(
+    response: np.ndarray, targets: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    return -ratio(weights @ np.square(response[:, 1] - targets), weights.sum(axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +128,11 @@ class Classification(Task):
         # A probability that equals the threshold predicts the negative class.
         on_second = threshold if task.shown else np.nextafter(1 - threshold, -1)
         return task.with_threshold(on_second)
+
+    def for_decisions(self, y: np.ndarray) -> Self:
+        if len(self.classes) != 2:
+            return super().for_decisions(y)
+        return replace(self, declared=self.shown)
 
     def check_targets(self, y: np.ndarray, weights: np.ndarray, name: str) -> None:
         if new := set(y[weights > 0].tolist()) - set(self.classes.tolist()):
@@ -207,14 +223,30 @@ class Classification(Task):
         auc = roc_auc if len(self.classes) == 2 else roc_auc_ovr
         scores[auc.__name__] = Score("AUC", auc, needs="order")
         rates = {"accuracy": Share(self._decide)}
+        if len(self.classes) == 2:
+            scores["neg_brier_score"] = Score("Brier score", _negated_brier, True)
         if (positive := self.positive) is not None:
             rates["sensitivity"] = rates["recall"] = Share(self._decide, positive)
             rates["specificity"] = Share(self._decide, 1 - positive)
             rates["precision"] = Share(self._decide, positive, by_prediction=True)
+            for name, among in (("ppv", positive), ("npv", 1 - positive)):
+                share = Share(self._decide, among, by_prediction=True)
+                scores[name] = Score(name.upper(), share, needs="labels")
+            scores["net_benefit"] = Score(
+                "Net benefit", self._net_benefit, needs="labels"
+            )
         return scores | {
             name: Score(name.capitalize(), rate, needs="labels")
             for name, rate in rates.items()
         }
+
+    def _net_benefit(
+        self, response: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        on_second = 0.5 if self.threshold is None else self.threshold
+        threshold = round(on_second if self.shown else 1 - on_second, 14)
+        is_flagged = self._decide(response) == self.shown
+        return net_benefit(threshold, is_flagged, targets == self.shown, weights)
 
     def get_scorer(self, scoring: Any) -> Any:
         labels = self.classes.tolist()
@@ -237,13 +269,18 @@ class Classification(Task):
                 "positive. Name it as pos_label, or fit on a flag, such as "
                 f"y == {labels[1]!r}."
             )
+        if scoring == "net_benefit":
+            raise ValueError(
+                "scoring='net_benefit' needs a threshold, and so serves only in the "
+                "functions of skbootstop.inspection."
+            )
         ranks = scoring == "average_precision"
         return metrics.make_scorer(
             _OF_ONE_CLASS[scoring],
             response_method=("decision_function", "predict_proba")
             if ranks
             else "predict",
-            pos_label=labels[self.positive ^ (scoring == "specificity")],
+            pos_label=labels[self.positive ^ (scoring in ("specificity", "npv"))],
         )
 
     def describe_subject(self) -> str:

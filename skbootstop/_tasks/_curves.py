@@ -13,7 +13,7 @@ from .._utils.numbers import reciprocal
 from ._censoring import RiskSets, relative_hazard
 from ._losses import LEAST_PROBABILITY
 from ._outcomes import causes_of
-from ._scores import Forecasts, ratio, roc_auc
+from ._scores import Forecasts, net_benefit, ratio, roc_auc
 
 AVERAGE = -1  # in place of a response's column: every row has the same hazard
 _CHUNK_CELLS = 2**21
@@ -154,6 +154,24 @@ def auc_by(
     )
     came, weights = _known_by(time, targets, weights)
     return roc_auc(risks[:, [0, 0]], came, weights)
+
+
+def decided_by(
+    name: str,
+    model: Hazards | Tabulated,
+    time: float,
+    threshold: float,
+    response: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+) -> np.ndarray:
+    """Return the "net_benefit", "ppv" or "npv" of treating above a risk by a time."""
+    is_flagged = model.risks(response, np.array([time]))[:, 0] > threshold
+    came, weights = _known_by(time, targets, weights)
+    if name == "net_benefit":
+        return net_benefit(threshold, is_flagged, came, weights)
+    among = is_flagged == (name == "ppv")
+    return ratio(weights @ (among & (came == is_flagged)), weights @ among)
 
 
 def risks_by(

@@ -120,6 +120,16 @@ class Share:
         return ratio(right, right + wrong)
 
 
+def net_benefit(
+    threshold: float, is_flagged: np.ndarray, came: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Return the share of true positives, less that of false ones times the odds."""
+    if threshold == 1:
+        raise ValueError("The net benefit needs a threshold below 1.")
+    gains = is_flagged * np.where(came, 1, -threshold / (1 - threshold))
+    return ratio(weights @ gains, weights.sum(axis=1))
+
+
 def negated_error(power: int) -> QuickScore:
     """Return the mean absolute error for 1, and the root mean squared error for 2."""
 

@@ -17,6 +17,7 @@ from .._utils.notices import notify
 from .._utils.numbers import reciprocal, weighted_quantile
 from .._utils.rows import check_weights
 from .._utils.typing import Learner, Params, TableLike
+from .._utils.validation import check_real
 from ..exceptions import FewRowsWarning
 from ..resampling import StratifiedBootstrap
 from ._censoring import (
@@ -30,7 +31,15 @@ from ._censoring import (
     relative_hazard,
     uno_concordance,
 )
-from ._curves import AVERAGE, Hazards, Tabulated, auc_by, negated_brier_score, risks_by
+from ._curves import (
+    AVERAGE,
+    Hazards,
+    Tabulated,
+    auc_by,
+    decided_by,
+    negated_brier_score,
+    risks_by,
+)
 from ._losses import Loss
 from ._outcomes import (
     OUTCOME,
@@ -47,7 +56,8 @@ from ._task import Task
 FEW_EVENTS = 10
 # The Brier score runs from 0 to this quantile of follow-up. Later, few rows are left.
 _LAST_HORIZON, _N_HORIZONS = 0.9, 50
-_AT_A_TIME = "roc_auc", "neg_brier_score"
+_AT_A_THRESHOLD = {"net_benefit": "Net benefit", "ppv": "PPV", "npv": "NPV"}
+_AT_A_TIME = "roc_auc", "neg_brier_score", *_AT_A_THRESHOLD
 # The pull of the paths' shares towards equal, and of their sum towards 1, in events.
 _PULL_ON_SHARES, _PULL_ON_SUM = 8.0, 1.0
 
@@ -104,7 +114,7 @@ class Survival(Task):
     estimator_type, default_scoring = "regressor", "concordance"
     default_plan = StratifiedBootstrap
     response_name = "Log hazard"
-    sets_own_calibration = True
+    sets_own_calibration = response_is_relative = True
     ordinary_loss = np.inf  # an event that comes early or late is no wrong value
     baseline: StepFunction  # Nelson and Aalen's to train by, and then Breslow's
     horizons: np.ndarray  # the times of the integrated Brier score
@@ -115,6 +125,7 @@ class Survival(Task):
     cause: int | None = None  # the code of interest, if others compete with it
     form: OutcomeForm | None = None
     time: float | None = None  # of the scores that speak of one time
+    threshold: float = 0.5  # the risk by then above which a row is treated
 
     @staticmethod
     def read_targets(y: Any) -> np.ndarray:
@@ -157,6 +168,25 @@ class Survival(Task):
     def named(self, y: Any) -> Self:
         form = OutcomeForm.of(y, self.cause)
         return replace(super().named(y), has_durations=has_durations(y), form=form)
+
+    def focused(self, pos_label: Any, threshold: float | None = None) -> Self:
+        task = super().focused(pos_label)
+        if threshold is None:
+            return task
+        return replace(
+            task, threshold=check_real(threshold, "threshold", minimum=0, maximum=1)
+        )
+
+    def for_decisions(self, y: np.ndarray) -> Self:
+        last = min(self.baseline.x[-1], y["time"].max())
+        # Late in a cohort's follow-up, few of its rows are left.
+        usual = min(np.median(self.baseline.x), np.quantile(y["time"], _LAST_HORIZON))
+        if (time := self.time or min(float(f"{usual:.2g}"), last)) > last:
+            raise ValueError(
+                f"time must be no later than these rows' follow-up, which ends at "
+                f"{last:g}; got {time:g}."
+            )
+        return replace(self, time=time)
 
     def at(self, time: Any) -> Self:
         if time is None:
@@ -255,18 +285,22 @@ class Survival(Task):
     def outputs(self, n_responses: int) -> dict[str, int]:
         return {"": 0}
 
+    def predictions(self, response: np.ndarray) -> np.ndarray:
+        if self.time is None:
+            return response[:, :1]
+        return self.hazards.risks(response, np.array([self.time]))
+
+    def name_prediction(self) -> tuple[str, bool]:
+        return (
+            (f"risk by time {self.time:g}", True)
+            if self.time
+            else ("log hazard", False)
+        )
+
     def forecasts(
         self, response: np.ndarray, y: np.ndarray, weights: np.ndarray
     ) -> Forecasts:
-        last = min(self.baseline.x[-1], y["time"].max())
-        # Late in a cohort's follow-up, few of its rows are left.
-        usual = min(np.median(self.baseline.x), np.quantile(y["time"], _LAST_HORIZON))
-        if (time := self.time or min(float(f"{usual:.2g}"), last)) > last:
-            raise ValueError(
-                f"time must be no later than these rows' follow-up, which ends at "
-                f"{last:g}; got {time:g}."
-            )
-        targets = self.default_loss().encode(y)
+        time, targets = self.for_decisions(y).time or 0, self.default_loss().encode(y)
         return risks_by(self.hazards, time, response, targets, weights)
 
     def level(self, mean: np.ndarray, rows: list, responses: list) -> np.ndarray:
@@ -333,6 +367,9 @@ class Survival(Task):
             scores["neg_brier_score"] = of_risks(
                 f"Brier score at time {time:g}", partial(brier, np.array([time]))
             )
+            for name, words in _AT_A_THRESHOLD.items():
+                rate = partial(decided_by, name, loss.curves, time, self.threshold)
+                scores[name] = Score(f"{words} by time {time:g}", rate, needs="curves")
         return scores | calibration_scores(
             cox_slope, partial(log_excess, self.baseline)
         )

@@ -39,6 +39,9 @@ class Task:
     has_residuals: ClassVar[bool] = False
     # Whether the fit sets the out-of-bag calibration slope and intercept.
     sets_own_calibration: ClassVar[bool] = False
+    response_is_relative: ClassVar[bool] = (
+        False  # whether only differences have a meaning
+    )
     ordinary_loss: ClassVar[float] = 0.0  # up to this, a row's loss is a plain mistake
 
     names: tuple[str, ...] = field(default=(), kw_only=True)  # of y's columns
@@ -135,6 +138,12 @@ class Task:
             raise ValueError("time applies only to a survival model. Leave it out.")
         return self
 
+    def for_decisions(self, y: np.ndarray) -> Self:
+        """Return the task as it speaks of one risk, on which these rows are treated."""
+        raise ValueError(
+            "A decision curve needs a model of two classes or of survival."
+        )
+
     # Responses
 
     def respond(self, member: Learner, X: TableLike) -> np.ndarray:
@@ -189,6 +198,14 @@ class Task:
             return {"": 0}
         return {f"Target {k}": k for k in range(n_responses)}
 
+    def predictions(self, response: np.ndarray) -> np.ndarray:
+        """Return what a person is told of each row, with a column for each output."""
+        return response[:, list(self.outputs(response.shape[1]).values())]
+
+    def name_prediction(self) -> tuple[str, bool]:
+        """Say what that is, and whether it is a chance."""
+        return self.response_name.lower(), self.labels() is not None
+
     def residuals(
         self, response: np.ndarray, y: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -217,7 +234,7 @@ class Task:
 
     def get_scorer(self, scoring: Any) -> Any:
         """Return the scorer of this name; a callable is its own."""
-        if scoring in ("sensitivity", "specificity"):
+        if scoring in ("sensitivity", "specificity", "ppv", "npv", "net_benefit"):
             raise ValueError(
                 f"scoring={scoring!r} serves only a classifier of two classes."
             )

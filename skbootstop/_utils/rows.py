@@ -226,6 +226,21 @@ def check_numeric_targets(y: Any) -> np.ndarray:
     return y[:, 0] if y.shape[1:] == (1,) else y
 
 
+def check_subset(subset: Any, n_rows: int) -> np.ndarray:
+    """Return a mask, from a mask or from distinct positions."""
+    given = np.array(np.asarray(subset).tolist())  # a nullable mask is of objects
+    if given.dtype == bool and given.shape == (n_rows,):
+        return given
+    is_in = np.isin(np.arange(n_rows), given)
+    if given.dtype.kind not in "iu" or given.shape != (is_in.sum(),):
+        raise ValueError(
+            f"subset must be a boolean mask of all {n_rows:,} rows, without gaps, such "
+            "as X['age'] > 65, or else distinct positions of rows. Turn a column of 0 "
+            "and 1 into a mask with == 1."
+        )
+    return is_in
+
+
 def check_labels(y: Any) -> np.ndarray:
     """Return a vector of class labels, none of them missing."""
     refuse_masked(y, "y")

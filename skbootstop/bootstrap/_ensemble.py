@@ -170,6 +170,7 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
             [
                 f"{type(self).__name__} was fitted on {fit.describe_rows(n_columns)}.",
                 fit.record.task.describe_subject(),
+                *fit.describe_events(n_columns),
                 *(fit.reader.encoding.describe() if fit.reader.encoding else ()),
                 *fit.describe_dependence(),
                 *self._describe(),

@@ -24,6 +24,7 @@ from ..resampling import label_periods
 
 SAME_DATA = "Pass the X and y that fit was given, in the same order."
 _WIDTH = 88
+_EVENTS_PER_COLUMN = 5  # fewer are pointed out
 
 # A question to one path, about rows that are as its members take them.
 Ask = Callable[[Path, Any], np.ndarray]
@@ -117,6 +118,19 @@ class Fit:
         if (n := len(np.unique(record.units[kept]))) < kept.sum():
             text += f", in {n:,} groups or blocks"
         return f"{text}, with {len(record.rows)} resamples"
+
+    def describe_events(self, n_columns: int | None) -> list[str]:
+        """Count the events, and say where to look if they are few."""
+        task, y = self.record.task, self.record.y[self.record.weights > 0]
+        if (n_events := int(task.scarce_rows(y).sum())) == len(y):
+            return []
+        line = f"It rests on {n_events:,} {task.name_scarce_rows(y)}."
+        if n_events < _EVENTS_PER_COLUMN * (n_columns or 0):
+            line += (
+                " That is few for so many columns: inspection.stability tells how far "
+                "a row's risk would move in another study."
+            )
+        return [line]
 
     def describe_dependence(self) -> list[str]:
         """Say so if the fit chose to keep some rows together."""

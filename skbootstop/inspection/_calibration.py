@@ -142,6 +142,7 @@ def oob_calibration(
     y: ArrayLike,
     *,
     confidence_level: float = 0.95,
+    subset: ArrayLike | None = None,
     pos_label: Any = None,
     time: Any = None,
     random_state: Seed = None,
@@ -152,10 +153,10 @@ def oob_calibration(
 
     Parameters
     ----------
-    %(model X y confidence_level pos_label)s
+    %(model X y confidence_level subset pos_label)s
     time : float or duration, default=None
-        For a survival model, the curve is of the risk of an event by this time. None
-        is about the median time of the training rows.
+        For a survival model, the risks are those of the event by this time. None is
+        about the median time of the training rows.
     %(random_state)s
 
     Returns
@@ -174,9 +175,9 @@ def oob_calibration(
     >>> slope.low < 1 < slope.high
     True
     """
-    level, fitted = check_level(confidence_level), pair_with_data(model, X, y)
+    level, fitted = check_level(confidence_level), pair_with_data(model, X, y, subset)
     held = _held(fitted, fitted.record, None)
-    record = fitted.record.focused(pos_label, None, time)
+    record = fitted.record.focused(pos_label, None, time).restricted(subset)
     return _calibrate(record, held, level, random_state)
 
 
@@ -242,6 +243,8 @@ def _coverage(
     if held is None:
         return None
     (rows, is_held), task = held, Classification(np.arange(2))
+    is_in = record.weights[rows] > 0
+    rows, is_held = rows[is_in], is_held[is_in]
     each = rows.repeat(is_held.shape[1])
     hits = OutOfBag(
         [np.arange(len(each))],

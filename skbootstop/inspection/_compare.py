@@ -48,6 +48,7 @@ def oob_compare(
     *,
     scoring: Scorings = None,
     confidence_level: float = 0.95,
+    subset: ArrayLike | None = None,
     pos_label: Any = None,
     threshold: float | None = None,
     time: Any = None,
@@ -66,7 +67,7 @@ def oob_compare(
     other : estimator
         Any scikit-learn estimator for the same task. It is cloned, and gets each row
         of a resample once. If it cannot read X, it gets the table as scaled numbers.
-    %(X y scoring confidence_level pos_label threshold time)s
+    %(X y scoring confidence_level subset pos_label threshold time)s
     random_state : int, RandomState instance or None, default=None
         Seeds the resampling, and `other` where it has no seed. None is the same as 0.
 
@@ -87,9 +88,10 @@ def oob_compare(
     >>> oob_compare(model, Ridge(), X, y).low > 0
     True
     """
-    level, fitted = check_level(confidence_level), pair_with_data(model, X, y)
+    level, fitted = check_level(confidence_level), pair_with_data(model, X, y, subset)
     fitted = fitted.focused(pos_label, threshold, time)
     record, rng = fitted.record, fixed_unless_given(random_state)
+    scored_on = record.restricted(subset)
     seed = random_state or 0  # as a number, it gives the model oob_evaluate's interval
     seed = seed if isinstance(seed, int | np.integer) else rng.randint(SEED_LIMIT)
 
@@ -110,7 +112,11 @@ def oob_compare(
             rival = replace(
                 rival, record=rival.record.focused(pos_label, threshold, time)
             )
-            results.append(compare_records(record, rival, scoring, level, seed, X))
+            results.append(
+                compare_records(
+                    scored_on, rival.restricted(subset), scoring, level, seed, X
+                )
+            )
         warn_of_few_units(results)
         return results
 
@@ -157,8 +163,8 @@ def train_rival(
     # Requests were made for the user's own calls, and these are ours.
     with config_context(enable_metadata_routing=False):
         other = _copy(other)
-        if (inner := _inner_ensemble(other)) is not None:
-            rival = _train_ensemble(_seeded(other, rng), inner, fitted, X, y)
+        if (inner := inner_ensemble(other)) is not None:
+            rival = _train_ensemble(seeded(other, rng), inner, fitted, X, y)
             return dict.fromkeys(needs, rival)
         params = _weights_for(other, fitted.record.weights)
         try:
@@ -211,7 +217,7 @@ def _last_step(other: Learner) -> tuple[Learner, str]:
     return other, prefix
 
 
-def _inner_ensemble(other: Learner) -> BaseEnsemble | None:
+def inner_ensemble(other: Learner) -> BaseEnsemble | None:
     while isinstance(other, Pipeline | BootstrapSearchCV):
         other = other[-1] if isinstance(other, Pipeline) else other.estimator
     return other if isinstance(other, BaseEnsemble) else None
@@ -224,11 +230,7 @@ def _train_ensemble(
     record = fitted.record
     plan = list(zip(fitted.ensemble.estimators_samples_, record.rows, strict=True))
     inner.set_params(resampling=plan, n_estimators=None)
-    prefix, kept, params = _last_step(other)[1], record.weights > 0, {}
-    if len(np.unique(record.units[kept])) < kept.sum():
-        params[f"{prefix}groups"] = record.units
-    if (record.weights != 1).any():
-        params[f"{prefix}sample_weight"] = record.weights
+    kept, params = record.weights > 0, params_like(record, other)
     with hold_notices() as notices:
         other.fit(own_copy(X), y, **params)
     for notice in notices:  # the others repeat what the model's fit said of the data
@@ -241,6 +243,16 @@ def _train_ensemble(
             "event_of_interest."
         )
     return Rival(replace(theirs, units=record.units))
+
+
+def params_like(record: OutOfBag, other: Learner) -> Params:
+    """Return the groups and weights for another of the package's ensembles."""
+    prefix, kept, params = _last_step(other)[1], record.weights > 0, {}
+    if len(np.unique(record.units[kept])) < kept.sum():
+        params[f"{prefix}groups"] = record.units
+    if (record.weights != 1).any():
+        params[f"{prefix}sample_weight"] = record.weights
+    return params
 
 
 def _train_singly(
@@ -260,7 +272,7 @@ def _train_singly(
         if not len(test):  # no rows of an answer, which has the right width
             return {k: v[:0] for k, v in answer(train, train[:1]).items()}
         own = take_params(params, train, len(y))
-        member = _seeded(_copy(other), rng)
+        member = seeded(_copy(other), rng)
         _split_by_units(member, y[train], record.units[train])
         if is_xgboost and is_classifier(member):
             member = _NumberedLabels(member)
@@ -313,7 +325,7 @@ def _thin(
     return train[~np.isin(record.units[train], dropped)]
 
 
-def _seeded(estimator: Learner, rng: np.random.RandomState) -> Learner:
+def seeded(estimator: Learner, rng: np.random.RandomState) -> Learner:
     """Give a seed to every part that has none."""
     names = [
         name

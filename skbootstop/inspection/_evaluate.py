@@ -47,6 +47,7 @@ def oob_evaluate(
     scoring: Scorings = None,
     confidence_level: float = 0.95,
     groups: ArrayLike | None = None,
+    subset: ArrayLike | None = None,
     pos_label: Any = None,
     threshold: float | None = None,
     time: Any = None,
@@ -72,21 +73,24 @@ def oob_evaluate(
         A scikit-learn scorer or its name, or several. "loss" is the model's own loss,
         negated. None is what the model's ``score`` uses, such as R2 or accuracy.
         There are also "calibration_slope" and "calibration_intercept" and, for two
-        classes, "sensitivity" and "specificity".
+        classes, "sensitivity", "specificity", "ppv", "npv" and "net_benefit".
     confidence_level : float, default=0.95
         How often such an interval should hold the true score, between 0 and 1.
     groups : array-like of shape (n_samples,), default=None
         The units to resample. None is those of the fit, its groups included.
+    subset : array-like of bool or int, default=None
+        A mask or the positions of the rows to score, such as one sex or one site. The
+        model stays the one that was fitted on all rows.
     pos_label : label, default=None
         The positive one of two classes. None is True, 1, "yes" or the last level of an
         ordered category. With other labels, a score that depends on it is refused, and
         anything else speaks of ``classes_[1]``.
     threshold : float, default=None
-        For two classes, a score of labels takes a probability of the positive class
-        above this as a prediction of it. None is the model's own rule.
+        A score of labels takes a risk above this as a prediction of the positive class,
+        or of the event by `time`. None is the model's own rule, or one half.
     time : float or duration, default=None
-        For a survival model, the time by which "roc_auc" and "neg_brier_score" judge
-        the risk of the event. They need it, and no other score reads it.
+        For a survival model, the time by which "roc_auc", "neg_brier_score", "ppv",
+        "npv" and "net_benefit" judge the risk. They need it, and no others read it.
     random_state : int, RandomState instance or None, default=None
         Seeds the resampling. It moves the bounds a little, and never the score. None
         is the same as 0, and gives the intervals of ``summary``.
@@ -108,9 +112,9 @@ def oob_evaluate(
     >>> round(r2.low, 1), round(r2.score, 1), round(r2.high, 1)
     (0.4, 0.5, 0.6)
     """
-    level, fitted = check_level(confidence_level), pair_with_data(model, X, y)
+    level, fitted = check_level(confidence_level), pair_with_data(model, X, y, subset)
     record = fitted.record if groups is None else _regroup(fitted, groups)
-    record = record.focused(pos_label, threshold, time)
+    record = record.focused(pos_label, threshold, time).restricted(subset)
 
     def compute(scorings: list[Scoring | None]) -> list[Evaluation]:
         scores = [Scored(record, each, X).score for each in scorings]

@@ -29,6 +29,7 @@ from .._utils.rows import (
     take_rows,
 )
 from .._utils.typing import Learner, TableLike
+from .._utils.validation import warn_of_index
 from ..bootstrap import BootstrapSearchCV
 from ..bootstrap._ensemble import BaseEnsemble
 from ..bootstrap._fit import SAME_DATA, Fit
@@ -89,15 +90,25 @@ class Fitted:
         """Return the table that the ensemble makes of the user's."""
         return self.fit.reader.read(self.ensemble, self.transform(X))
 
+    def predict(self, X: TableLike) -> np.ndarray:
+        """Return each row's prediction or risk, with a column for each output."""
+        task, fit = self.record.task, self.fit
+        return fit.reader.over_draws(
+            self.read(X), lambda rows: task.predictions(fit.respond_as_is(rows))
+        )
+
     @property
     def encoding(self) -> Encoding | None:
         """Return the model's encoding, if that is of the user's own columns."""
         return None if self.steps else self.fit.reader.encoding
 
 
-def pair_with_data(model: Learner, X: TableLike, y: ArrayLike) -> Fitted:
+def pair_with_data(
+    model: Learner, X: TableLike, y: ArrayLike, subset: Any = None
+) -> Fitted:
     """Find the ensemble in a model, and refuse data that it was not fitted on."""
     fitted = find_ensemble(model)
+    warn_of_index(X, subset=subset)
     record, targets = fitted.record, fitted.record.task.read_more_targets(y)
     n_rows = len(record.weights)
     if (count_rows(X), len(targets)) != (n_rows, n_rows):

@@ -49,14 +49,16 @@ def encode_table(fitted: Fitted, X: Any, weights: np.ndarray) -> Table:
     )
 
 
-def find_sets(fitted: Fitted, X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Number the set of each column of the training table, in order of appearance.
+def find_sets(
+    fitted: Fitted, X: Any, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Number the set of each column of a table, in order of appearance.
 
     With that come encoded columns, centred and of length 1, and the source of each.
     """
-    sets, rows = np.arange(X.shape[1]), np.flatnonzero(fitted.record.weights)
+    sets, rows = np.arange(X.shape[1]), np.flatnonzero(weights)
     try:
-        table = encode_table(fitted, X, fitted.record.weights)
+        table = encode_table(fitted, X, weights)
     except (TypeError, ValueError):  # only the user's own steps can read these cells
         return sets, np.empty((len(rows), 0)), sets[:0]
     values = table.matrix[np.random.RandomState(0).permutation(rows)[:_MOST_ROWS]]
@@ -255,6 +257,7 @@ def oob_permutation_importance(
     n_repeats: int = 5,
     columns: Mapping[Hashable, Any] | None = None,
     confidence_level: float = 0.95,
+    subset: ArrayLike | None = None,
     pos_label: Any = None,
     time: Any = None,
     random_state: Seed = None,
@@ -286,7 +289,7 @@ def oob_permutation_importance(
         each column alone, but those that nearly determine each other together.
     confidence_level : float, default=0.95
         How often the interval should hold the importance on new data.
-    %(pos_label time)s
+    %(subset pos_label time)s
     random_state : int, RandomState instance or None, default=None
         Seeds the shuffles.
 
@@ -319,9 +322,10 @@ def oob_permutation_importance(
     n_repeats = check_integer(n_repeats, "n_repeats", minimum=1)
     level = check_level(confidence_level)
     fitted, X = (
-        pair_with_data(model, X, y).focused(pos_label, None, time),
+        pair_with_data(model, X, y, subset).focused(pos_label, None, time),
         as_columns(X),
     )
+    fitted = replace(fitted, record=fitted.record.restricted(subset, keeps_mean=False))
     rng = check_random_state(random_state)
     sets = [] if columns is None else _read_sets(X, columns)
     names = names_in(X) if columns is None else list[Any](columns)
@@ -387,7 +391,7 @@ def _measure_by_sets(
     not exist. That shows in responses that move further than a change of row would.
     """
     with hold_notices():  # they would repeat the fit's
-        numbers, values, sources = find_sets(fitted, X)
+        numbers, values, sources = find_sets(fitted, X, fitted.fit.record.weights)
     while True:
         sets = [np.flatnonzero(numbers == k).tolist() for k in np.unique(numbers)]
         found, widened = measure(sets), numbers.copy()

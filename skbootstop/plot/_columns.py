@@ -23,6 +23,7 @@ from ._display import (
     SKY,
     Display,
     add_legend,
+    name_class,
     name_output,
     shorten,
 )
@@ -31,6 +32,7 @@ _SCORE_NAMES = {"r2": "R²", "roc_auc": "AUC"}
 _MOST_LABELS, _MOST_DOTS = 15, 10
 _LETTERS_ACROSS = 36  # of labels that fit side by side
 _TAIL = 0.02  # the share of the rows at each end that the view leaves out
+_LEAST_GAPS = 0.02  # the share of rows that a bar for missing values needs
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -247,7 +249,7 @@ class EffectDisplay(Display):
         is_curve = found.rug is not None and len(np.unique(found.rug)) > 2
         lines = (_draw_curves if is_curve else _draw_labels)(ax, found, values[shown])
         for line, output in zip(lines, shown, strict=True):
-            line.set_label(shorten(found.outputs[output], 16))
+            line.set_label(name_class(found.outputs[output], found.target, 16))
         if len(found.outputs) > 1:
             above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
             add_legend(ax, lines, ncols=3, frameon=False, columnspacing=1, **above)
@@ -281,11 +283,13 @@ def _draw_curves(ax: Any, found: ColumnEffect, values: np.ndarray) -> list[Any]:
         first, last = x[0], x[-1]
     span, edges = last - first, values[:, :n].swapaxes(1, 2).reshape(-1, n)
     within = [np.interp(x.clip(first, last), x, edge) for edge in edges]
-    seen = np.append(within, values[:, n:])
+    # The wide band of a few gaps must not flatten the curve.
+    has_gap = found.shares[n:].sum() >= _LEAST_GAPS
+    seen = np.append(within, values[:, n:, 0] if has_gap else [])
     if np.ptp(seen := seen[~np.isnan(seen)]) > 0:
         ax.set_ylim(seen.min() - 0.12 * np.ptp(seen), seen.max() + 0.05 * np.ptp(seen))
     ax.set_xlim(first - 0.03 * span * is_few, last + 0.03 * span * is_few)
-    if n < len(grid):
+    if has_gap:
         # On axes of its own, so that no tick or tail of the curve runs under it.
         side = ax.inset_axes([1.03, 0, 0.1, 1], sharey=ax)
         side.tick_params(left=False, labelleft=False)
@@ -300,7 +304,7 @@ def _draw_labels(ax: Any, found: ColumnEffect, values: np.ndarray) -> list[Any]:
     shown = np.sort(np.argsort(-found.shares, kind="stable")[:_MOST_LABELS])
     if len(shown) < len(found.grid):
         ax.set_xlabel(f"{found.column} (the {len(shown)} commonest)")
-    names = [_spell(label) for label in found.grid[shown]]
+    names = [spell(label) for label in found.grid[shown]]
     # The rug of labels: a bar for each one's share of the rows.
     heights = 0.08 * found.shares[shown] / found.shares.max()
     below = ax.get_xaxis_transform()
@@ -323,11 +327,14 @@ def _draw_points(ax: Any, names: list[str], values: np.ndarray) -> list[Any]:
     return lines
 
 
-def _spell(label: Any) -> str:
+def spell(label: Any, digits: int = 12) -> str:
+    """Write a cell for people."""
     if is_missing(label):
         return "missing"
     if isinstance(label, np.datetime64):
         return str(np.datetime_as_string(label, unit="auto"))
     if isinstance(label, np.timedelta64):
         return f"{label / np.timedelta64(1, 'D'):g} days"
-    return f"{label:.12g}" if isinstance(label, float) else shorten(str(label), 20)
+    if isinstance(label, float):
+        return f"{float(f'{label:.{digits}g}'):.12g}"
+    return shorten(str(label), 20)

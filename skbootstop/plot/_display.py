@@ -148,6 +148,12 @@ def name_output(quantity: str, target: str, outputs: Sequence[str]) -> str:
     return f"{quantity} of {shorten(name, 30)}" if name else quantity
 
 
+def name_class(label: str, target: str, most: int = 40) -> str:
+    """Name a class in a legend, where a bare code such as "1" would say nothing."""
+    is_code = label.lstrip("-").replace(".", "", 1).isdigit()
+    return f"{shorten(target or 'y', 12)} = " * is_code + shorten(label, most)
+
+
 def add_legend(ax: Any, handles: Sequence[Any], **options: Any) -> None:
     """Draw a legend of users' names; matplotlib drops one that starts with "_"."""
     legend = ax.legend(handles, ["?"] * len(handles), fontsize="small", **options)

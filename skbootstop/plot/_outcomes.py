@@ -34,8 +34,8 @@ from ._display import (
     VERMILLION,
     Display,
     add_legend,
+    name_class,
     name_output,
-    shorten,
 )
 
 _OUTPUT_COLOURS = BLUE, VERMILLION, GREEN, ORANGE, PURPLE, SKY
@@ -111,7 +111,7 @@ class CalibrationCurveDisplay(Display):
             curve = found.curves[each]
             if len(names) == 1 or not found.is_chance:
                 self._draw_rows(ax, curve, GREY if len(names) == 1 else colour)
-            style = {"color": colour, "label": shorten(each)}
+            style = {"color": colour, "label": name_class(each, found.target)}
             if len(curve.grid) == 1:  # a constant prediction
                 ax.vlines(curve.grid, curve.low, curve.high, color=colour)
                 style["marker"] = "o"

@@ -15,8 +15,10 @@ from .._utils.notices import hold_notices
 from .._utils.numbers import SEED_LIMIT, one_blas_thread
 from .._utils.typing import Learner, Seed, TableLike, borrows_docs
 from ..inspection import oob_evaluate
-from ..inspection._fitted import pair_with_data
+from ..inspection._fitted import as_columns, find_columns, pair_with_data
 from ..plot._display import require_matplotlib
+from ._decisions import decisions, stable
+from ._decisions import subgroups as by_subgroup
 from ._html import Html, document, fragment, note, tag
 from ._sections import (
     Study,
@@ -83,15 +85,18 @@ def make_report(
     *,
     X_test: TableLike | None = None,
     y_test: ArrayLike | None = None,
+    groups_test: ArrayLike | None = None,
+    sample_weight_test: ArrayLike | None = None,
+    subgroups: Any = None,
     pos_label: Any = None,
     random_state: Seed = None,
 ) -> Report:
     """Write one self-contained page on a fitted model, for a reader or a reviewer.
 
     It leads with the score, its interval, and whether the model beats a constant and a
-    penalized linear model. Then come the columns, the stopping curves, calibration,
-    importance, the main effects, the test cohort, the warnings and the methods. All
-    follow the fit's groups, blocks and weights. It needs the ``plot`` extra. See
+    penalized linear model. Then come calibration, the decision curve, subgroups and
+    stability; importance and effects; and last the data, the stopping and the methods.
+    All follow the fit's groups, blocks and weights. It needs the ``plot`` extra. See
     :ref:`report`.
 
     Parameters
@@ -100,7 +105,12 @@ def make_report(
         A fitted wrapper, blend or search, or a ``Pipeline`` that ends in one.
     %(X y)s
     X_test, y_test : array-like, default=None
-        A cohort that the model has never seen. Its rows count as independent.
+        A cohort that the model has never seen.
+    groups_test, sample_weight_test : array-like, default=None
+        Each of its rows' subject and weight. None is independent rows of equal weight.
+    subgroups : list of str or int, default=None
+        Columns of X, whose levels each get a score and a calibration. A number is cut
+        into thirds.
     %(pos_label)s
     random_state : int, RandomState instance or None, default=None
         Seeds the shuffles and the intervals. None is a fixed seed.
@@ -123,22 +133,27 @@ def make_report(
     require_matplotlib("A report needs")
     if (X_test is None) != (y_test is None):
         raise ValueError("X_test and y_test must be given together.")
+    if X_test is None and not (groups_test is None and sample_weight_test is None):
+        raise ValueError("groups_test and sample_weight_test need X_test and y_test.")
+    named = [] if subgroups is None else find_columns(as_columns(X), subgroups)
     seed = 0 if random_state is None else random_state
     if not isinstance(seed, Integral | int):
         seed = check_random_state(seed).randint(SEED_LIMIT)
     with hold_notices() as notices, one_blas_thread():
         fitted = pair_with_data(model, X, y).focused(pos_label)
-        study = Study(
-            model, fitted, X, y, X_test, y_test, pos_label, int(seed), notices
-        )
+        test = X_test, y_test, groups_test, sample_weight_test
+        study = Study(model, fitted, X, y, *test, named, pos_label, int(seed), notices)
         sections: dict[str, Callable[[Study], list[Html]]] = {
             "Scores": scores,
-            "Data": columns,
-            "Stopping": stopping,
             "Calibration": out_of_bag_calibration,
+            "Test cohort": cohort,
+            "Decision curve": decisions,
+            "Subgroups": by_subgroup,
+            "Stability": stable,
             "Importance": importance,
             "Main effects": effects,
-            "Test cohort": cohort,
+            "Data": columns,
+            "Stopping": stopping,
             "Warnings": warnings,
             "Methods": methods,
         }

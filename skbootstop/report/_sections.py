@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._oob._evaluation import evaluate_usual, score_constant
+from .._oob._evaluation import Scored, evaluate_record, evaluate_usual, score_constant
 from .._oob._record import OutOfBag
 from .._tables import listing
 from .._tasks._scores import Score
@@ -42,6 +42,8 @@ from ..plot._columns import describe_fall, rank_sets
 from ._html import SIZE, Html, beside, bullets, figures, note, picture, table, tag
 
 N_REPEATS = 2  # the sample moves an importance far more than further shuffles do
+N_REFITS = 10
+_RARE = 0.2  # below this share of a class, always predicting the other looks accurate
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +56,9 @@ class Study:
     y: Any
     X_test: Any
     y_test: Any
+    groups_test: Any
+    sample_weight_test: Any
+    subgroups: list[int]
     pos_label: Any
     seed: int
     notices: list[Warning]
@@ -62,7 +67,18 @@ class Study:
     def usual(self) -> dict[Score, Evaluation]:
         """Return the task's usual scores that these rows define."""
         stopped_by = getattr(self.fitted.ensemble, "scoring", "loss")
-        return evaluate_usual(self.fitted.record, stopped_by)
+        record = self.fitted.record
+        found, labels = evaluate_usual(record, stopped_by), record.task.labels()
+        if labels is None or len(labels) > 2:
+            return found
+        with suppress(ValueError):
+            brier = Scored(record, "neg_brier_score").score
+            if brier.scoring != stopped_by:
+                found[brier] = evaluate_record(record, brier)
+        is_rare = record.task.scarce_rows(record.y[record.weights > 0]).mean() < _RARE
+        return {
+            k: v for k, v in found.items() if not (is_rare and k.scoring == "accuracy")
+        }
 
     @cached_property
     def lead(self) -> Score | None:
@@ -86,7 +102,7 @@ class Study:
         """Return the scores on the test cohort, if there is one."""
         if self.X_test is None:
             return {}
-        return evaluate(self.model, self.X_test, self.y_test, **self._scored())
+        return evaluate(*self.cohort, **self._scored() | self.cohort_options)
 
     @cached_property
     def importance(self) -> Any:
@@ -104,6 +120,17 @@ class Study:
     def options(self) -> dict[str, Any]:
         """Return the arguments that every question to the model gets."""
         return {"pos_label": self.pos_label, "random_state": self.seed}
+
+    @property
+    def cohort(self) -> tuple[Learner, Any, Any]:
+        """Return the model, and the test cohort's X and y."""
+        return self.model, self.X_test, self.y_test
+
+    @property
+    def cohort_options(self) -> dict[str, Any]:
+        """Return the arguments that every question about that cohort gets."""
+        given = {"groups": self.groups_test, "sample_weight": self.sample_weight_test}
+        return self.options | given
 
     def _scored(self) -> dict[str, Any]:
         scorings = {each.name: each.scoring for each in self.usual}
@@ -133,13 +160,13 @@ def verdict(study: Study) -> Html:
         gain, low, high = figures(linear.score, linear.low, linear.high, form="+")
         lines.append(
             f"{_beats(linear.low, linear.high)} a penalized linear model: the gain is "
-            f"{gain} {_bounds(low, high)}."
+            f"{gain} {bounds(low, high)}."
         )
     if few := _few_events(study.fitted.record):
         lines.append(f"This rests on only {few}, which is too few to be sure of.")
     if study.test_scores:
         score, low, high = figures(*lead.show(study.test_scores[lead.name]))
-        lines.append(f"On the test cohort it has {score} {_bounds(low, high)}.")
+        lines.append(f"On the test cohort it has {score} {bounds(low, high)}.")
     if n := len(study.warnings()):
         lines.append(
             f"Read the {n} warnings below." if n > 1 else "Read the warning below."
@@ -148,7 +175,7 @@ def verdict(study: Study) -> Html:
     headline = (
         tag("strong", f"{lead.name}: {score}"),
         " ",
-        tag("span", _bounds(low, high, "95% interval "), kind="note"),
+        tag("span", bounds(low, high, "95% interval "), kind="note"),
     )
     parts = (tag("p", line) for line in lines)
     subject = note(study.fitted.record.task.describe_subject())
@@ -160,7 +187,7 @@ def scores(study: Study) -> list[Html]:
     rows = []
     for each in study.usual:
         linear = study.against_linear.get(each.name)
-        own = _cell(each, study.usual[each]), _cell(each, linear and linear.other)
+        own = cell(each, study.usual[each]), cell(each, linear and linear.other)
         rows.append(
             [each.name, *own, *figures(score_constant(study.fitted.record, each))]
         )
@@ -195,12 +222,12 @@ def cohort(study: Study) -> list[Html]:
     rows = [
         [
             each.name,
-            _cell(each, study.test_scores[each.name]),
-            _cell(each, study.usual[each]),
+            cell(each, study.test_scores[each.name]),
+            cell(each, study.usual[each]),
         ]
         for each in study.usual
     ]
-    found = calibration(study.model, study.X_test, study.y_test, **study.options)
+    found = calibration(*study.cohort, **study.cohort_options)
     record = study.fitted.record
     y = record.task.read_more_targets(study.y_test)
     said = _judge(found, replace(record, y=y, weights=np.ones(len(y))))
@@ -270,18 +297,22 @@ def _beats(low: float, high: float) -> str:
     return "It is not clearly better than"
 
 
-def _cell(kind: Score, found: Evaluation | None) -> Html:
+def cell(kind: Score | None, found: Evaluation | None) -> Html:
+    """Write a score with its interval, and an error without its sign."""
     if found is None:
         return Html("-")
-    score, low, high = figures(*kind.show(found))
-    return tag("span", score, " ", tag("span", _bounds(low, high), kind="note"))
+    score, low, high = figures(
+        *(kind.show(found) if kind else (found.score, found.low, found.high))
+    )
+    return tag("span", score, " ", tag("span", bounds(low, high), kind="note"))
 
 
-def _bounds(low: str, high: str, name: str = "") -> str:
+def bounds(low: str, high: str, name: str = "") -> str:
+    """Write an interval in brackets."""
     return "(no interval)" if low == "-" else f"({name}{low} to {high})"
 
 
-_MOST_NAMES, _MOST_BARS, _MOST_EFFECTS, _MOST_IN_SET = 200, 12, 6, 8
+_MOST_NAMES, _MOST_BARS, _MOST_EFFECTS, _MOST_IN_SET = 20, 12, 6, 8
 _EFFECT_ROWS = 100  # to average over
 
 
@@ -304,7 +335,9 @@ def columns(study: Study) -> list[Html]:
         names, n_doubts, encoding.kinds(), encoding.readings(), strict=True
     ):
         named = f"{name} ({n:,.0f} missing)" if n else name
-        alike[f"{kind.capitalize()}. {reading}"].append(named)
+        alike[
+            reading if kind in reading.lower() else f"{kind.capitalize()}. {reading}"
+        ].append(named)
     lines = [(_join(own), reading) for reading, own in alike.items()]
     parts.append(table(["Columns", "How each is read"], lines))
     if n_doubts.any():
@@ -415,6 +448,14 @@ def _has_gaps(study: Study) -> bool:
     )
 
 
+def _name_learners(model: Any) -> str:
+    """List each learner by its class, with a blend's names for them."""
+    if not isinstance(model, BaseBlend):
+        return type(model._base()).__name__
+    wrappers = model._wrappers.items()
+    return ", ".join(f"{type(w._base()).__name__} ({name})" for name, w in wrappers)
+
+
 def methods(study: Study) -> list[Html]:
     """Write a paragraph for a paper."""
     model: Any = study.fitted.ensemble
@@ -433,7 +474,8 @@ def methods(study: Study) -> list[Html]:
         f"{name} {version(name)}" for name in ("scikit-learn", "numpy", "scipy")
     )
     text = (
-        f"The model is a {type(model).__name__}. Its members were trained on {plan}, "
+        f"The model is a {type(model).__name__} of {_name_learners(model)}. "
+        f"Its members were trained on {plan}, "
         "and stopped where their error on the rows that they had not seen was least "
         "(Hansen, Larsen and Fog, 1997). "
         + record.task.describe_method()
@@ -446,6 +488,8 @@ def methods(study: Study) -> list[Html]:
         f"intervals come from resampling the {units}. The linear model has a ridge "
         "penalty, which was chosen on the same resamples. Importance is the loss of "
         f"score over {N_REPEATS} shuffles of a column, with a jackknife interval. "
+        f"Stability comes from refits on {N_REFITS} complementary halves of the "
+        f"{units}. "
         "Effects are centred partial dependences, with bands from the out-of-bag "
         f"residuals and the members' spread. The fit had {fit_seed}, and this report "
         f"has random_state={study.seed}. The report was made with skbootstop "

@@ -84,10 +84,24 @@ def test_for_classes_it_is_a_logistic_regression_on_the_log_odds(cuts):
 def test_for_survival_it_is_a_cox_regression_and_the_events_over_those_due(survival):
     y = censored(np.random.RandomState(1), 2 * np.exp(0.5 * X_NEW[:, 0]))
     y["t"] = np.minimum(y["t"], 1).round(1) + 0.05  # with ties
-    risk, at_risk = survival.predict(X_NEW), y["t"] >= y["t"][:, None]
-    slope = minimize_scalar(
-        lambda b: y["e"] @ (np.log(at_risk @ np.exp(b * risk)) - b * risk)
-    ).x
+    y["e"] &= y["t"] < 1  # so that some rows outlast every event
+    risk = survival.predict(X_NEW)
+
+    def cost(slope, time):
+        """Profile out this time's step, in grouped time."""
+        came = y["e"] & (y["t"] == time)
+        hazards, stayed = np.exp(slope * risk), (y["t"] >= time) & ~came
+        if came.sum() == 1:
+            return np.log(hazards[stayed | came].sum() / hazards[came].item())
+        return minimize_scalar(
+            lambda log: (
+                np.exp(log) * hazards[stayed].sum()
+                - np.log(-np.expm1(-np.exp(log) * hazards[came])).sum()
+            )
+        ).fun
+
+    times = np.unique(y["t"][y["e"]])
+    slope = minimize_scalar(lambda b: sum(cost(b, time) for time in times)).x
     due = -np.log(survival.predict_survival(X_NEW, y["t"]).diagonal()).sum()
     found = evaluate(
         survival, X_NEW, y, scoring=["calibration_slope", "calibration_intercept"]
