@@ -230,6 +230,8 @@ def _train_ensemble(
     record = fitted.record
     plan = list(zip(fitted.ensemble.estimators_samples_, record.rows, strict=True))
     inner.set_params(resampling=plan, n_estimators=None)
+    if getattr(inner, "event_of_interest", 0) is None:
+        inner.set_params(event_of_interest=getattr(record.task, "cause", None))
     kept, params = record.weights > 0, params_like(record, other)
     with hold_notices() as notices:
         other.fit(own_copy(X), y, **params)

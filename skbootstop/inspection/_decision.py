@@ -66,7 +66,7 @@ def oob_decision_curve(
     ----------
     %(model X y)s
     thresholds : array-like of shape (n_thresholds,), default=None
-        Risks from 0 to below 1. None is twenty, up to about the highest predicted.
+        Risks from 0 to below 1. None is about twenty, up to the highest predicted.
     %(confidence_level subset pos_label time random_state)s
 
     Returns
@@ -136,7 +136,9 @@ def _decide(record: OutOfBag, given: Any, level: float, seed: Seed) -> DecisionC
     forecasts = task.forecasts(response, y, record.weights[rows])
     if given is None:
         top = np.quantile(forecasts.predicted[:, output], _TOP_RISK)
-        given = np.linspace(0, np.clip(top, *_LAST_THRESHOLD), _N_THRESHOLDS + 1)[1:]
+        top = np.clip(top, *_LAST_THRESHOLD)
+        step = float(f"{top / _N_THRESHOLDS:.1g}")
+        given = np.arange(step, top, step).round(4)
     thresholds = np.array(given, float, ndmin=1)
     is_risk = (thresholds >= 0) & (thresholds < 1)
     if thresholds.ndim > 1 or not (len(thresholds) and is_risk.all()):

@@ -41,10 +41,12 @@ def decisions(study: Study) -> list[Html]:
     helps = found.low > np.maximum(found.treat_all, 0)
     said = "At no threshold is the model clearly better than treating all or none."
     if helps.any():
-        first, last = found.thresholds[helps][[0, -1]]
+        ends = dict.fromkeys(
+            f"{100 * p:.3g}%" for p in found.thresholds[helps][[0, -1]]
+        )
         said = (
             f"The model is clearly better than treating all or none at {helps.sum()} "
-            f"of the {len(helps)} thresholds, from {first:.1%} to {last:.1%}."
+            f"of the {len(helps)} thresholds: {' to '.join(ends)}."
         )
     how = note(
         "To treat above a risk of 10% is to accept nine needless treatments for one "
@@ -129,7 +131,8 @@ def subgroups(study: Study) -> list[Html]:
         if len(levels) > _MOST_LEVELS:
             parts.append(note(f"These are the commonest of {len(levels):,} levels."))
     events = (
-        f"The counts are of {record.task.name_scarce_rows(record.y)}. " * has_events
+        f"The second count is of {record.task.name_scarce_rows(record.y)}. "
+        * has_events
     )
     return [
         *parts,

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from dcurves import dca
 
 from skbootstop import BootstrapEarlyStoppingClassifier, BootstrapEarlyStoppingSurvival
 from skbootstop.inspection import decision_curve, oob_decision_curve
 
+dca = pytest.importorskip("dcurves").dca
 THRESHOLDS = [0.1, 0.3, 0.5]
 
 

@@ -163,6 +163,7 @@ def test_what_is_said_follows_the_cause_of_interest(competing):
     assert abs(found.score) < 0.01
     page = make_report(model, X, y).to_html()
     assert "hazard of event 3" in page
+    assert "could not be" not in page
     assert "censored on the right" in page
     assert "cumulative incidence" in page
     view = model.named_estimators_["linear"]
