@@ -15,7 +15,7 @@ from .._oob._evaluation import Estimate, Evaluation, Scored, fixed_unless_given
 from .._oob._record import OutOfBag
 from .._tasks._scores import Scoring
 from .._utils.notices import hold_notices, silenced
-from .._utils.numbers import student_quantile
+from .._utils.numbers import reciprocal, student_quantile
 from .._utils.rows import take_rows
 from .._utils.typing import Learner, Seed, TableLike, borrows_docs
 from .._utils.validation import check_integer, check_jobs
@@ -26,6 +26,7 @@ from ._fitted import Fitted, find_ensemble, pair_with_data
 
 _PATIENCE = 2  # the seconds before a progress bar shows
 _LEAST_RISK = 1e-6
+_MOST_STRETCH = 1.5  # the halves of a table of noise are level, whatever the model is
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,10 +146,12 @@ def stability(
             f"prediction as unstable. A fit on one half said: {cause}"
         )
     halves = np.array([[each.predicted for each in pair] for pair in pairs])
-    std, reach = _spread(halves), student_quantile(len(pairs) + 1, level)
+    stretch = _stretch(fitted, X, [each for pair in pairs for each in pair])
+    std, reach = stretch * _spread(halves), student_quantile(len(pairs) + 1, level)
     low, high = predicted - reach * std, predicted + reach * std
     quantity, is_chance = record.task.name_prediction()
     if is_chance:  # a risk's range is lopsided, and that of its log odds is not
+        reach *= stretch
         odds, of_halves = (
             logit(v.clip(_LEAST_RISK, 1 - _LEAST_RISK)) for v in (predicted, halves)
         )
@@ -228,6 +231,17 @@ def _as_the_model(
 def _spread(halves: np.ndarray) -> np.ndarray:
     """Two halves differ by twice a half's variance, and all rows have half of that."""
     return np.hypot.reduce(halves[:, 0] - halves[:, 1]) / np.sqrt(4 * len(halves))
+
+
+def _stretch(fitted: Fitted, X: Any, refits: list[_Refit]) -> float:
+    """Tell how much flatter the halves' fits are, which makes them too steady too."""
+    mean = np.mean([each.response for each in refits], axis=0)
+    with hold_notices():
+        own = fitted.fit.respond(fitted.read(X))[:, : mean.shape[1]]
+    whole, halved = (
+        each[fitted.record.weights > 0].std(axis=0) for each in (own, mean)
+    )
+    return float(np.clip(whole * reciprocal(halved), 1, _MOST_STRETCH).mean())
 
 
 def _measure_gain(
