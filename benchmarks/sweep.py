@@ -48,6 +48,7 @@ from tqdm import tqdm
 import skbootstop
 from skbootstop import inspection
 from skbootstop.report import make_report
+from skbootstop.scorecard import Scorecard, make_scorecard
 
 # Drawing the tables -------------------------------------------------------------------
 
@@ -472,6 +473,21 @@ def check_decisions(case: Case) -> Faults:
         yield "a row's reasons do not sum to its prediction", f"{total}"
 
 
+def check_card(case: Case) -> Faults:
+    """Check the scorecard against its JSON, its own parts and the new rows."""
+    if len(getattr(case.model, "classes_", "ab")) > 2:
+        return
+    card = make_scorecard(case.model, case.X, case.y)
+    sums = card.intercept + card.contributions(case.X_new).sum(axis=1)
+    loaded = Scorecard.from_json(card.to_json()).predict(case.X_new)
+    if not (
+        np.isfinite(sums).all() and np.array_equal(loaded, card.predict(case.X_new))
+    ):
+        yield "a card does not predict as its JSON does", ", ".join(card.columns)
+    if not (cost := card.comparison).low <= cost.score <= cost.high:
+        yield "a card's cost lies outside its interval", f"{cost.score:.3g}"
+
+
 def check_effect(case: Case, column: str) -> Faults:
     """Check one column's effect and its band."""
     found = inspection.column_effect(case.model, case.X, column, random_state=0)
@@ -639,7 +655,7 @@ def run_case(case: Case, with_report: bool, tally: Tally) -> list[str]:
     """Fit and check one table. Return its summary and warnings, to be read."""
     checks: list[Callable[[Case], Faults]] = [CHECK_PREDICTIONS[case.task]]
     checks += [check_scores, check_inspection, check_decisions, check_summary]
-    checks += [check_report] * with_report
+    checks += [check_card] + [check_report] * with_report
     tally.tasks[case.task] += 1
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")

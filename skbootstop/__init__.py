@@ -14,6 +14,8 @@ from .bootstrap import (
 from .linear import LinearEarlyStopAnalyzer
 from .neural import FeedForwardClassifier, FeedForwardRegressor
 from .paths import (
+    AdditivePathClassifier,
+    AdditivePathRegressor,
     KernelPathClassifier,
     KernelPathRegressor,
     LinearPathClassifier,
@@ -21,6 +23,8 @@ from .paths import (
 )
 
 __all__ = [
+    "AdditivePathClassifier",
+    "AdditivePathRegressor",
     "BootstrapBlendClassifier",
     "BootstrapBlendRegressor",
     "BootstrapBlendSurvival",

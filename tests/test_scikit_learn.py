@@ -11,6 +11,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from skbootstop import (
+    AdditivePathClassifier,
+    AdditivePathRegressor,
     BootstrapBlendClassifier,
     BootstrapBlendRegressor,
     BootstrapSearchCV,
@@ -30,6 +32,8 @@ GRID = {"estimator__alpha": [0.1, 1e4]}
 COSTLY = [
     KernelPathClassifier(),
     LinearPathClassifier(),
+    AdditivePathClassifier(),
+    AdditivePathRegressor(),
     FeedForwardClassifier(),
     BootstrapBlendRegressor(),
     BootstrapBlendClassifier(),

@@ -158,6 +158,11 @@ def state_of(learner: BaseLearner) -> State:
     return learner._state
 
 
+def is_constrained(learner: BaseLearner) -> bool:
+    """Tell whether it must be monotonic, which a fence or an imputation would undo."""
+    return getattr(learner, "monotonic_cst", None) is not None
+
+
 def learn_encoding(
     learner: BaseLearner, X: TableLike, sample_weight: ArrayLike | None, y: np.ndarray
 ) -> Table:
@@ -171,7 +176,7 @@ def learn_encoding(
         cells = _read(learner, X, reset=True)
         weights = check_weights(sample_weight, count_rows(cells.numbers))
         check_consistent_length(weights, y)
-        fences = learner.wild_cells == "missing"
+        fences = learner.wild_cells == "missing" and not is_constrained(learner)
         table = encode_new(cells, weights, fences, learner.categorical_features, y)
     learner._encoding = table.encoding
     return table

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from .._tables import Table
+from .._tables import Encoding, Table
 from .._tasks._losses import Loss
 from .._utils.numbers import reciprocal
 from .._utils.typing import Matrix, Seed
@@ -83,6 +83,7 @@ class Bag(NamedTuple):
     n_drawn: int  # the rows with their repeats
     eval_sets: Sequence[Matrix]  # the tables to respond to after each step
     cache: dict[Hashable, Any]  # of all bags with this table and these weights
+    encoding: Encoding
 
     def shared(
         self, key: Hashable, compute: Callable[..., _Value], *args: Any
@@ -130,7 +131,16 @@ def make_bag(
         _CACHES.clear()  # an earlier table may be waiting for the garbage collector
     cache = _CACHES.setdefault(table, {}).setdefault(weights.tobytes(), {})
     return Bag(
-        table.matrix, weights, rows, y[rows], counts, once, n_drawn, eval_sets, cache
+        table.matrix,
+        weights,
+        rows,
+        y[rows],
+        counts,
+        once,
+        n_drawn,
+        eval_sets,
+        cache,
+        table.encoding,
     )
 
 

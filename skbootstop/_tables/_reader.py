@@ -53,6 +53,7 @@ class Reader:
     scaler: StandardScaler | None = None  # if they get the table's matrix
     checks: Params | None = None  # for ``check_array``, if they get X as an array
     training: TrainingDistribution | str = ""  # or why X has none
+    imputes: bool = True  # whether an unknown cell is inferred from its row's others
 
     def read(self, model: Any, X: TableLike) -> Table:
         """Return a table, once its columns are found to be those of the model's fit."""
@@ -99,7 +100,7 @@ class Reader:
         pool: Callable[[np.ndarray], np.ndarray] = lambda each: each.mean(axis=0),
     ) -> np.ndarray:
         """Answer each row; one with unknown cells, by pooling its imputations."""
-        if self.encoding is None or isinstance(self.training, str):
+        if not self.imputes or self.encoding is None or isinstance(self.training, str):
             return ask(table)
         return over_draws(self.training, table.encoded_by(self.encoding), ask, pool)
 

@@ -28,6 +28,8 @@ from .._utils.notices import hold_notices, notify
 from .._utils.typing import Learner, Params, Resampling, Seed, TableLike
 from .._utils.validation import atomic_fit, check_integer, check_jobs, check_option
 from ..paths import (
+    AdditivePathClassifier,
+    AdditivePathRegressor,
     KernelPathClassifier,
     KernelPathRegressor,
     LinearPathClassifier,
@@ -410,7 +412,9 @@ def _is_stable(learner: Learner) -> bool:
     """Tell whether one fit on all rows beats the mean of fits on resamples."""
     return isinstance(
         learner,
-        KernelPathClassifier
+        AdditivePathClassifier
+        | AdditivePathRegressor
+        | KernelPathClassifier
         | KernelPathRegressor
         | LinearPathClassifier
         | LinearPathRegressor,

@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._engine._path import Job
 from .._engine._trainer import DivergenceError, MemberData, Trainer, parts_of
 from .._learners import StackTrainer
+from .._learners._estimators import is_constrained
 from .._oob._record import Dataset, OutOfBag
 from .._oob._resamples import Draw, draw_resamples
 from .._tables import (
@@ -113,8 +114,9 @@ class Source:
             inner = inner.regressor
         if StackTrainer.handles(inner):
             labelled = inner.categorical_features if labelled is None else labelled
-            table = self.encode(inner.wild_cells, labelled)
-            return Reader(table.encoding), table
+            is_free = not is_constrained(inner)
+            table = self.encode(inner.wild_cells if is_free else "keep", labelled)
+            return Reader(table.encoding, imputes=is_free), table
         if labelled is None or has_pipeline(base):
             reader = Reader(checks=trainer.array_checks(self.given.X.given))
             if self._can_take(reader, trainer, params):

@@ -1,6 +1,8 @@
-"""A linear and a kernel learner, whose iterations relax a penalty."""
+"""A linear, a kernel and an additive learner, whose iterations relax a penalty."""
 
 from ._estimators import (
+    AdditivePathClassifier,
+    AdditivePathRegressor,
     KernelPathClassifier,
     KernelPathRegressor,
     LinearPathClassifier,
@@ -8,6 +10,8 @@ from ._estimators import (
 )
 
 __all__ = [
+    "AdditivePathClassifier",
+    "AdditivePathRegressor",
     "KernelPathClassifier",
     "KernelPathRegressor",
     "LinearPathClassifier",

@@ -1,10 +1,11 @@
-"""The linear and the kernel path, each as a regressor and as a classifier."""
+"""The linear, the kernel and the additive path, as regressors and as classifiers."""
 
 from typing import Any
 
 from .._learners import ClassLearner, NumberLearner
 from .._tasks._losses import ClassWeight
 from .._utils.typing import borrows_docs
+from ._additive import AdditiveMethod
 from ._kernel import KernelMethod
 from ._linear import LinearMethod
 
@@ -204,6 +205,99 @@ class KernelPathClassifier(ClassLearner):
     ) -> None:
         self.kernel = kernel
         self.relevance = relevance
+        self.penalty_decay = penalty_decay
+        self.class_weight = class_weight
+        self.categorical_features = categorical_features
+        self.wild_cells = wild_cells
+        self.max_iter = max_iter
+
+
+@borrows_docs(LinearPathRegressor)
+class AdditivePathRegressor(NumberLearner):
+    """A sum of one term for each column, whose iterations run from a constant on.
+
+    A number's term is piecewise linear, and level beyond the training values. Each
+    label has one value. There are no interactions. See :ref:`own-learners`.
+
+    Parameters
+    ----------
+    monotonic_cst : dict or array-like of int, default=None
+        By name, or for each column: 1 if the prediction must not fall as the column
+        rises, -1 if it must not rise, and 0 if it is free. So that this holds for any
+        value, wild cells are then kept, and a gap is not inferred from other cells.
+    %(penalty_decay loss categorical_features wild_cells max_iter)s
+
+    Attributes
+    ----------
+    %(n_iter_ loss_curve_ n_features_in_ feature_names_in_)s
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skbootstop import AdditivePathRegressor, BootstrapEarlyStoppingRegressor
+    >>> model = BootstrapEarlyStoppingRegressor(AdditivePathRegressor(), random_state=0)
+    >>> round(model.fit(*load_diabetes(return_X_y=True)).oob_score_, 1)
+    0.5
+    """
+
+    _method = AdditiveMethod
+
+    def __init__(
+        self,
+        *,
+        monotonic_cst: Any = None,
+        penalty_decay: float = 0.25,
+        loss: str = "squared_error",
+        categorical_features: Any = None,
+        wild_cells: str = "missing",
+        max_iter: int = 4,
+    ) -> None:
+        self.monotonic_cst = monotonic_cst
+        self.penalty_decay = penalty_decay
+        self.loss = loss
+        self.categorical_features = categorical_features
+        self.wild_cells = wild_cells
+        self.max_iter = max_iter
+
+
+@borrows_docs(AdditivePathRegressor, LinearPathClassifier)
+class AdditivePathClassifier(ClassLearner):
+    """The path of :class:`AdditivePathRegressor`, on the log odds.
+
+    With two classes, ``monotonic_cst`` constrains the probability of the second. With
+    more it is refused.
+
+    Parameters
+    ----------
+    %(monotonic_cst penalty_decay class_weight categorical_features wild_cells
+    max_iter)s
+
+    Attributes
+    ----------
+    %(classes_ n_iter_ loss_curve_ n_features_in_ feature_names_in_)s
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skbootstop import AdditivePathClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> AdditivePathClassifier().fit(X, y).predict(X[[0, 100]]).tolist()
+    [0, 2]
+    """
+
+    _method = AdditiveMethod
+
+    def __init__(
+        self,
+        *,
+        monotonic_cst: Any = None,
+        penalty_decay: float = 0.25,
+        class_weight: ClassWeight = None,
+        categorical_features: Any = None,
+        wild_cells: str = "missing",
+        max_iter: int = 4,
+    ) -> None:
+        self.monotonic_cst = monotonic_cst
         self.penalty_decay = penalty_decay
         self.class_weight = class_weight
         self.categorical_features = categorical_features

@@ -1,4 +1,4 @@
-"""The path that both learners follow: the least of a loss plus a falling penalty.
+"""The path that these learners follow: the least of a loss plus a falling penalty.
 
 Each iteration lowers the penalty and goes on from the last solution, by one Newton
 step. On a small problem that is exact for the squared error, and on a large one it is
@@ -64,7 +64,7 @@ def fit_shared_map(X: Matrix, weights: np.ndarray) -> tuple[ColumnMap, np.ndarra
 
 @dataclass(frozen=True)
 class PenaltyPathMethod(Method):
-    """What the two learners' parameters share."""
+    """What the learners' parameters share."""
 
     least_penalty: ClassVar[float]
     penalty_decay: float
@@ -89,6 +89,8 @@ class PenaltyPathStack(Stack):
     Arrays are members by outputs by rows. `rows` lists, for each member and in order,
     the table's rows on which its functions are evaluated.
     """
+
+    longest_step = np.inf  # in units of Newton's
 
     def __init__(
         self,
@@ -165,7 +167,7 @@ class PenaltyPathStack(Stack):
         change = self.on_rows(step)
         dual = self.dual(step, change)
         bend = _dot(change, curvature.times(change)) + penalty * _dot(step, dual)
-        length = _dot(gradient, dual) * reciprocal(bend)
+        length = np.minimum(_dot(gradient, dual) * reciprocal(bend), self.longest_step)
         most = self._cost(self._losses, coefs, fitted, penalty) * (1 + _ROUNDING)
         for _ in range(_HALVINGS):
             moved, values = coefs - length * step, fitted - length * change

@@ -1,0 +1,267 @@
+"""The additive path: a piecewise-linear term for each column, under a falling penalty.
+
+A term is a straight line plus ramps between the column's quantiles, so that a ridge
+penalty is a random walk along its ranks. Each iteration also eases the penalty on the
+terms that the last one found large, so that idle columns and bends fade away.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dposv
+from scipy.optimize import lsq_linear
+
+from .._learners._method import Bag, Stack, fit_targets
+from .._tables import Encoding
+from .._tasks._losses import Curvature, Loss
+from .._utils.numbers import reciprocal, varies
+from .._utils.typing import Matrix, Seed
+from ._relaxation import PenaltyPathMethod, PenaltyPathStack, PenaltyPathState
+
+_MOST_RAMPS, _MOST_TERMS = 11, 4000  # of one column, and of all
+_BEND = 1.0  # the variance of a column's ramps, beside that of its straight term
+# A part's prior deviation is this power of its size, plus this share of the mean size.
+_POWER, _FLOOR = 0.5, 0.1
+_STACK_CELLS = 2**24
+
+
+@dataclass(frozen=True, eq=False)
+class Ramps:
+    """Functions that rise from 0 to 1 along a column, centred and scaled."""
+
+    n_columns: int
+    columns: np.ndarray  # of the encoded table
+    starts: np.ndarray
+    ends: np.ndarray
+    parts: np.ndarray  # numbers each column's straight term, and its bends
+    signs: np.ndarray  # that the coefficients must have, or 0
+    means: np.ndarray
+    factors: np.ndarray
+
+    def apply(self, values: Matrix, columns: Any = slice(None)) -> np.ndarray:
+        """Return the ramps of a table, or of the given columns; others are 0."""
+        values = values.toarray() if sparse.issparse(values) else values  # type: ignore[union-attr]
+        places = np.full(self.n_columns, -1)
+        places[columns] = np.arange(values.shape[1])
+        own = places[self.columns]
+        risen = (values[:, own] - self.starts) / (self.ends - self.starts)
+        return (risen.clip(0, 1) - self.means) * (self.factors * (own >= 0))
+
+
+def fit_ramps(X: Matrix, weights: np.ndarray, signs: np.ndarray) -> Ramps:
+    """Place the knots. A column whose sign is NaN gets no term."""
+    X, weights = X[weights > 0], weights[weights > 0]
+    X = X if isinstance(X, np.ndarray) else X.toarray()
+    shares, found = weights / weights.sum(), []
+    n_ramps = min(_MOST_RAMPS, _MOST_TERMS // X.shape[1])
+    # Off the even shares, at which rounding would choose between two rows.
+    wanted = np.arange(1, n_ramps) / max(n_ramps, 1) - 1e-9
+    for j in np.flatnonzero(varies(X.min(axis=0), X.max(axis=0)) & ~np.isnan(signs)):
+        order = X[:, j].argsort()
+        inner = order[np.searchsorted(shares[order].cumsum(), wanted)]
+        knots = np.unique(X[[order[0], *inner, order[-1]], j])
+        found.append((j, knots[0], knots[-1], 2 * j))
+        if len(knots) > 2:
+            found += [(j, *ends, 2 * j + 1) for ends in pairwise(knots)]
+    columns, starts, ends, parts = np.reshape(found, (-1, 4)).T
+    columns, parts = columns.astype(int), np.unique(parts, return_inverse=True)[1]
+    plain = Ramps(
+        X.shape[1], columns, starts, ends, parts, signs[columns], 0 * ends, 1 + 0 * ends
+    )
+    values = plain.apply(X)
+    means = shares @ values
+    variances = shares @ np.square(values - means)
+    # An indicator is scaled as a balanced one, so that a rare label is shrunk more.
+    is_indicator = np.isin(values, (0, 1)).all(axis=0)
+    sizes = np.bincount(parts, np.where(is_indicator, 0.25, variances))[parts]
+    factors = np.sqrt(
+        np.where(np.bincount(parts)[parts] > 1, _BEND, 1) * reciprocal(sizes)
+    )
+    factors /= np.sqrt(variances @ factors**2) or 1
+    return replace(plain, means=means, factors=factors)
+
+
+def read_constraints(given: Any, names: Sequence[Any]) -> np.ndarray:
+    """Return -1, 0 or 1 for each of the user's columns."""
+    if isinstance(given, Mapping):
+        if unknown := [name for name in given if name not in list(names)]:
+            raise ValueError(f"monotonic_cst names columns that X lacks: {unknown}.")
+        given = [given.get(name, 0) for name in names]
+    signs = np.zeros(len(names)) if given is None else np.asarray(given)
+    if signs.shape != (len(names),) or not np.isin(signs, (-1, 0, 1)).all():
+        raise ValueError(
+            "monotonic_cst must be a dict by name, or have an entry for each of the "
+            f"{len(names)} columns: 1 to rise, -1 to fall or 0; got {given!r}."
+        )
+    return signs.astype(float)
+
+
+def _encoded_signs(given: Any, encoding: Encoding) -> np.ndarray:
+    """Return each encoded column's sign, and NaN for one that would break the order."""
+    signs, parts = read_constraints(given, encoding.names), encoding.parts()
+    for name, sign, kind in zip(encoding.names, signs, encoding.kinds(), strict=True):
+        if sign and kind == "labels":
+            raise ValueError(
+                f"monotonic_cst constrains column {name!r}, whose labels have no "
+                "order. Make it a number or an ordered category."
+            )
+    signs = signs[encoding.sources()]
+    signs[encoding.gap_columns()] = 0
+    return np.where(
+        (signs != 0) & np.isin(parts, ("indicator", "cycle")), np.nan, signs
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class AdditiveState(PenaltyPathState):
+    """A coefficient for each ramp, and one for a constant."""
+
+    ramps: Ramps
+
+    @classmethod
+    def outputs_of(cls, states: Sequence[Self], X: Matrix) -> np.ndarray:
+        shared = {id(state.ramps): state.ramps for state in states}
+        bases = {key: ramps.apply(X).T for key, ramps in shared.items()}
+        return np.array(
+            [s.outputs_from([s.coefs[:, :-1] @ bases[id(s.ramps)]]) for s in states]
+        )
+
+    def sums(self, values: np.ndarray, columns: Any) -> list[np.ndarray]:
+        return [self.coefs[:, :-1] @ self.ramps.apply(values, columns).T]
+
+    def outputs_from(self, sums: list[np.ndarray]) -> np.ndarray:
+        return self.offset + self.coefs[:, -1:] + sums[0]
+
+
+@dataclass(frozen=True)
+class AdditiveMethod(PenaltyPathMethod):
+    """The parameters of an additive estimator, checked."""
+
+    least_penalty = 1e-9
+    monotonic_cst: Any
+
+    def patience(self) -> int:
+        return 2
+
+    def batch_size(self, shape: tuple[int, ...], loss: Loss) -> int:
+        return max(1, _STACK_CELLS // (_MOST_RAMPS * max(shape)))
+
+    def start(
+        self, loss: Loss, bags: Sequence[Bag], seeds: Sequence[Seed]
+    ) -> list[AdditiveState]:
+        """Place the knots on the whole table, so that members share their inputs."""
+        first, states = bags[0], []
+        signs = _encoded_signs(self.monotonic_cst, first.encoding)
+        key = "ramps", signs.tobytes()
+        ramps = first.shared(key, fit_ramps, first.table, first.table_weights, signs)
+        for bag in bags:
+            targets = fit_targets(loss, bag.y, bag.once)
+            if loss.gives_chances and targets.n_outputs > 1 and ramps.signs.any():
+                raise ValueError("monotonic_cst serves two classes, and not more.")
+            coefs = np.zeros((targets.n_outputs, len(ramps.columns) + 1))
+            offset = loss.first_outputs(targets.goals(bag.y), bag.once)
+            states.append(AdditiveState(targets, (), offset, coefs, ramps))
+        return states
+
+    def stack(self, states: Sequence[AdditiveState], bags: Sequence[Bag]) -> Stack:
+        return _AdditiveStack(self, states, bags)
+
+    def check_continuation(self, state: AdditiveState, X: Matrix) -> np.ndarray:
+        ends = X if isinstance(X, np.ndarray) else X.toarray()
+        varying = np.flatnonzero(varies(ends.min(axis=0), ends.max(axis=0)))
+        return np.setdiff1d(
+            varying, state.ramps.columns if not state.ramps.signs.any() else varying
+        )
+
+
+class _AdditiveStack(PenaltyPathStack):
+    longest_step = 1.0  # a longer one could cross a constraint
+
+    def __init__(
+        self,
+        method: AdditiveMethod,
+        states: Sequence[AdditiveState],
+        bags: Sequence[Bag],
+    ) -> None:
+        ramps, table = states[0].ramps, bags[0].table
+
+        def expand(X: Matrix) -> np.ndarray:
+            return np.vstack([ramps.apply(X).T, np.ones(X.shape[0])])
+
+        self._basis = expand(table)
+        self._eval_sets = [
+            self._basis if X is table else expand(X) for X in bags[0].eval_sets
+        ]
+        self._parts, self._signs = ramps.parts, np.append(ramps.signs, 0)
+        self.n_bytes = self._basis.nbytes
+        super().__init__(method, states, bags, [np.arange(table.shape[0])] * len(bags))
+
+    def descend(self, n_done: int) -> np.ndarray:
+        self._scales = np.ones((len(self._coefs), 1, len(self._basis)))
+        if len(self._parts):
+            is_in = self._parts[:, None] == np.arange(self._parts.max() + 1)
+            sizes = np.sqrt(np.square(self._coefs[..., :-1]).sum(axis=1) @ is_in)
+            sizes = sizes * reciprocal(sizes.mean(axis=1, keepdims=True))
+            scales = (sizes + _FLOOR) ** _POWER
+            scales /= np.sqrt(np.square(scales).mean(axis=1, keepdims=True))
+            self._scales[:, 0, :-1] = scales[:, self._parts]
+        costs = super().descend(n_done)
+        self._coefs = np.where(
+            self._signs * self._coefs < 0, 0, self._coefs
+        )  # rounding
+        return costs
+
+    def on_rows(self, coefs: np.ndarray) -> np.ndarray:
+        return coefs @ self._basis
+
+    def outputs(self) -> list[np.ndarray]:
+        return [self._offsets + self._coefs @ basis for basis in self._eval_sets]
+
+    def steepest(self, signal: np.ndarray) -> np.ndarray:
+        return signal @ self._basis.T * self._scales**2
+
+    def dual(self, coefs: np.ndarray, on_rows: np.ndarray) -> np.ndarray:
+        return coefs / self._scales**2
+
+    def newton(
+        self, gradient: np.ndarray, curvature: Curvature, penalty: np.ndarray
+    ) -> np.ndarray:
+        steps = np.empty_like(gradient)
+        for q, weights in enumerate(curvature.per_row()):
+            scales, own = self._scales[q], weights > 0
+            design = scales.T * self._basis[:, own] * np.sqrt(weights[own])
+            given = design, gradient[q] / scales, penalty[q].item()
+            if self._signs.any():
+                steps[q] = _solve_within(*given, self._coefs[q] / scales, self._signs)
+            else:
+                steps[q] = _solve(*given)
+        return steps * self._scales
+
+
+def _solve(design: np.ndarray, gradient: np.ndarray, penalty: float) -> np.ndarray:
+    """Solve Newton's equations by terms or, with Woodbury's identity, by rows."""
+    if len(design) <= design.shape[1]:
+        matrix = design @ design.T + penalty * np.eye(len(design))
+        return np.asarray(dposv(matrix, gradient.T)[1].T)
+    matrix = design.T @ design + penalty * np.eye(design.shape[1])
+    duals = dposv(matrix, design.T @ gradient.T)[1]
+    return np.asarray((gradient - (design @ duals).T) / penalty)
+
+
+def _solve_within(
+    design: np.ndarray,
+    gradient: np.ndarray,
+    penalty: float,
+    coefs: np.ndarray,
+    signs: np.ndarray,
+) -> np.ndarray:
+    """Return Newton's step among those that leave each coefficient its sign."""
+    lower = np.linalg.cholesky(design @ design.T + penalty * np.eye(len(design)))
+    targets = coefs @ lower - solve_triangular(lower, gradient.T, lower=True).T
+    bounds = np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf)
+    return coefs - [lsq_linear(lower.T, each, bounds, "bvls").x for each in targets]
