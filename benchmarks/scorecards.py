@@ -48,7 +48,7 @@ def judge_card(task: str, X: Any, new: Any, y: Any, y_new: Any) -> list[float]:
     blend, seconds = timed(MODELS["blend"][task](random_state=0).fit, X, y)
     card, own = timed(make_scorecard, blend, X, y)
     if task == "regression":
-        ratio = loss(card, new, y_new) / loss(blend, new, y_new)
+        ratio = np.mean((card.predict(new) - y_new) ** 2) / loss(blend, new, y_new)
         cost = (ratio - 1) * loss(blend, new, y_new) / y_new.var()
     else:
         is_true = y_new[:, None] == blend.classes_

@@ -29,9 +29,9 @@ def clinic(task, n_rows=250, seed=0):
     signal = (
         (X["age"] - 60) / 10
         + 2 * (X[ODD] == ODD)
-        + 1.5 * abs(X["dose"] - 2)
+        + 2.5 * abs(X["dose"] - 2)
         + days / 300
-        - 4
+        - 5
     )
     X.loc[:3, ODD], X.loc[::9, "age"] = "secret", np.nan
     if task == "number":

@@ -24,7 +24,7 @@ from .._utils.typing import Matrix, Seed
 from ._relaxation import PenaltyPathMethod, PenaltyPathStack, PenaltyPathState
 
 _MOST_RAMPS, _MOST_TERMS = 11, 4000  # of one column, and of all
-_BEND = 1.0  # the variance of a column's ramps, beside that of its straight term
+_BEND = 0.5  # the variance of a column's ramps, beside that of its straight term
 # A part's prior deviation is this power of its size, plus this share of the mean size.
 _POWER, _FLOOR = 0.5, 0.1
 _STACK_CELLS = 2**24

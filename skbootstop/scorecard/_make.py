@@ -191,8 +191,8 @@ def _read_columns(fitted: Fitted, X: Any, monotonic_cst: Any) -> list[Column]:
             columns.append(Column(term, values, signs[j]))
     if not columns:
         raise ValueError(
-            f"No column varies in at least {LEAST_ROWS} rows, so a scorecard would show "
-            "single rows' values."
+            f"No column varies in at least {LEAST_ROWS} rows, so a scorecard would "
+            "show single rows' values."
         )
     return columns
 

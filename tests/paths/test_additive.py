@@ -53,6 +53,7 @@ def test_a_long_constrained_path_ends_at_isotonic_regression():
 
 
 @pytest.mark.filterwarnings("ignore::skbootstop.exceptions.UnfamiliarRowsWarning")
+@pytest.mark.filterwarnings("ignore:X has gaps in column .c. in 100%")
 @pytest.mark.parametrize("task", ["number", "classes", "survival"])
 def test_a_constraint_holds_everywhere(task):
     X, y, _ = table()
