@@ -217,7 +217,7 @@ class AdditivePathRegressor(NumberLearner):
     """A sum of one term for each column, whose iterations run from a constant on.
 
     A number's term is piecewise linear, and level beyond the training values. Each
-    label has one value. There are no interactions. See :ref:`own-learners`.
+    label has one value. There are no interactions. See :ref:`scorecard`.
 
     Parameters
     ----------

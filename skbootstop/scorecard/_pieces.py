@@ -21,6 +21,7 @@ from ._terms import contribute
 
 LEAST_ROWS = 5  # that must share a value or a label before a card may show it
 _INNER_KNOTS, _MOST_BENDS = np.linspace(0.1, 0.9, 9), 4
+_REACH = 0.25  # of the outer knots beyond the fifth values, as a share of their span
 # A piece must lower the error by this share of the noise's variance.
 _LEAST_GAIN = 0.002
 _STEPS_IN_SPREAD = 100  # values are rounded to about so fine a part of the sum's spread
@@ -38,6 +39,8 @@ def choose_knots(known: np.ndarray) -> list[float]:
     if len(known) < 2 * LEAST_ROWS or known[LEAST_ROWS - 1] == known[-LEAST_ROWS]:
         return []
     low, high = known[LEAST_ROWS - 1], known[-LEAST_ROWS]
+    reach = _REACH * (high - low)  # so that a far row's value never shows
+    low, high = max(known[0], low - reach), min(known[-1], high + reach)
     inner = np.quantile(known, _INNER_KNOTS, method="nearest").clip(low, high)
     wanted, knots = np.unique([low, *inner, high]), []
     # Each is rounded as far as its distance from its neighbours allows.
