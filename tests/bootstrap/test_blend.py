@@ -224,3 +224,16 @@ def test_which_learners_suit_a_table():
     assert names(200, 9)[2:] == ["laplace", "matern", "poisson"]
     assert names(3000, 9, shift=-2)[2:] == ["laplace"]
     assert names(100_000, 9) == names(200, 50_000) == ["network", "linear"]
+
+
+def test_the_default_learners_give_the_default_fit_and_can_be_tuned():
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(80, 3))
+    target = np.sin(inputs[:, 0]) + rng.normal(size=80) / 4
+    blend = Regressor(random_state=0)
+    learners = blend.default_learners(inputs, target)
+    assert not hasattr(blend, "n_features_in_")
+    listed = Regressor(learners, random_state=0).fit(inputs, target)
+    assert listed.weights_ == blend.fit(inputs, target).weights_
+    listed.set_params(network__estimator__alpha=30.0).fit(inputs, target)
+    assert listed.weights_ != blend.weights_
