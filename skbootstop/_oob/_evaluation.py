@@ -1,5 +1,6 @@
 """An out-of-bag score, and its difference from a rival's, with confidence intervals."""
 
+import copy
 import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -335,6 +336,8 @@ _DOUBT = 0.5
 # A row is tested, and also helps to train the fits that predict the others. Members
 # show too little of this in a difference, so its resamples are spread by this factor.
 _WIDENING = 1.25
+# Among so many thinned fits, one has failed if it loses this many quartile ranges more.
+_FEW_FITS, _FAR = 5, 10
 
 
 @dataclass(frozen=True)
@@ -427,7 +430,10 @@ def _as_one_fit(scored: Scored, rival: Rival, counts: np.ndarray) -> Estimate:
     counts = np.vstack([np.ones_like(counts[0]), counts])
     scores, thinned = (
         _score_singly(scored, responses, counts)
-        for responses in (rival.record.responses, rival.thinned)
+        for responses in (
+            rival.record.responses,
+            _without_failures(scored, rival.thinned),
+        )
     )
     step = np.maximum(scores - thinned, 0)
     allowance = rival.reach * step
@@ -442,6 +448,20 @@ def _as_one_fit(scored: Scored, rival: Rival, counts: np.ndarray) -> Estimate:
     gains, doubt = scored.members()[1], _DOUBT * float(allowance[0])
     gains *= np.nanmax(scores) > np.nanmin(scores)  # a constant's ranking has no luck
     return Estimate(float(scores[0]), scores[1:], gains, doubt=doubt)
+
+
+def _without_failures(scored: Scored, thinned: list[np.ndarray]) -> list[np.ndarray]:
+    """Set aside a thinned fit that fails utterly. It would pass for a steep curve."""
+    whole, other = scored.record.responses, copy.copy(scored)
+    other.record = replace(scored.record, responses=thinned)
+    falls = scored.members()[0] - other.members()[0]
+    if np.isfinite(falls).sum() < _FEW_FITS:
+        return thinned
+    low, high = np.nanquantile(falls, [0.25, 0.75])
+    has_failed = (falls > high + _FAR * (high - low)) & (high > low)
+    return [
+        w if bad else t for w, t, bad in zip(whole, thinned, has_failed, strict=True)
+    ]
 
 
 def _score_singly(

@@ -188,9 +188,10 @@ def _select(
     is_number = np.array([c.term["kind"] != "label" for c in recipe.columns])[owners]
     is_bend = is_number & (np.arange(len(owners)) > firsts + 1)
     design = np.hstack(blocks)
-    is_common = (
-        np.count_nonzero(design, axis=0) >= LEAST_ROWS
-    )  # as a flag of gaps must be
+    # A piece that few rows show, on either side of a bend, could take any value.
+    is_common = np.count_nonzero(design, axis=0) >= LEAST_ROWS
+    knots = [k for c in recipe.columns for k in c.term.get("knots", [])[1:-1]]
+    is_common[is_bend] &= (design[:, firsts[is_bend]] < knots).sum(axis=0) >= LEAST_ROWS
     design = np.column_stack([standardize(design), sums])
     design = np.sqrt(shares)[:, None] * (design - shares @ design)
     is_taken = np.zeros(len(owners), bool)

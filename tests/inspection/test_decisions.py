@@ -1,11 +1,12 @@
 """Net benefit, subsets, stability and Shapley values, against brute force."""
 
-from itertools import permutations
+from itertools import count, permutations
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss, roc_auc_score
 from sklearn.pipeline import make_pipeline
@@ -296,3 +297,16 @@ def test_the_report_leads_with_what_a_reader_decides_by(risk):
     assert f"On the test cohort it has {weighted.score:.3f}" in page
     with pytest.raises(ValueError, match="sight"):
         make_report(model, X, y, subgroups=["sight"])
+
+
+def test_one_failed_fit_on_fewer_rows_does_not_flatter_a_rival():
+    class FailsOnce(DummyRegressor):
+        fits = count()
+
+        def fit(self, X, y):
+            return super().fit(X, y + 100 * (next(self.fits) == 5))
+
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(60, 2)), rng.normal(size=60)
+    model = BootstrapEarlyStoppingRegressor(random_state=0).fit(X, y)
+    assert oob_compare(model, FailsOnce(), X, y).other.score < 0.02
