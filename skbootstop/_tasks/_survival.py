@@ -14,7 +14,7 @@ from scipy.stats import rankdata
 from sklearn.metrics import make_scorer
 
 from .._utils.notices import notify
-from .._utils.numbers import reciprocal, weighted_quantile
+from .._utils.numbers import effective_counts, reciprocal, weighted_quantile
 from .._utils.rows import check_weights
 from .._utils.typing import Learner, Params, TableLike
 from .._utils.validation import check_real
@@ -345,9 +345,7 @@ class Survival(Task):
         self, response: np.ndarray, y: np.ndarray, weights: np.ndarray
     ) -> float:
         """Return the weight of a path that stands alone."""
-        counts = weights / weights.max()
-        counts *= counts.sum() / np.square(counts).sum()  # the rows that they are worth
-        loss = self.default_loss()
+        counts, loss = effective_counts(weights), self.default_loss()
         return self.fit_mixture(response[None], y, counts[None], loss).item()
 
     def scores(self, loss: Loss) -> dict[str, Score]:

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 import numpy as np
+from scipy.optimize import lsq_linear
 from scipy.special import expit, stdtrit
 from threadpoolctl import ThreadpoolController
 
@@ -140,3 +141,17 @@ def unit_columns(columns: np.ndarray) -> np.ndarray:
 def standardize(columns: np.ndarray) -> np.ndarray:
     """Return each column's z-scores, which are 0 for a constant one."""
     return unit_columns(columns) * np.sqrt(len(columns))
+
+
+def effective_counts(weights: np.ndarray) -> np.ndarray:
+    """Scale weights to sum to the number of equal rows that they are worth."""
+    counts = weights / weights.max()  # or their squares may underflow
+    return counts * (counts.sum() / np.square(counts).sum())
+
+
+def signed_least_squares(
+    design: np.ndarray, target: np.ndarray, signs: np.ndarray
+) -> np.ndarray:
+    """Return the best coefficients that have these signs; a sign of 0 is free."""
+    bounds = np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf)
+    return np.asarray(lsq_linear(design, target, bounds, "bvls").x)

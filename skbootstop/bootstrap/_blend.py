@@ -25,6 +25,7 @@ from .._oob._resamples import Draw
 from .._tables import Reader, Table
 from .._tasks import Task
 from .._utils.notices import hold_notices, notify
+from .._utils.numbers import effective_counts
 from .._utils.typing import Learner, Params, Resampling, Seed, TableLike
 from .._utils.validation import atomic_fit, check_integer, check_jobs, check_option
 from ..paths import (
@@ -439,8 +440,7 @@ def blend_records(
     folds[tested] = np.unique(first.units[tested], return_inverse=True)[1] % _N_FOLDS
     # One fit without each fold, and a last one on all rows.
     is_used = folds[tested] != np.arange(_N_FOLDS + 1)[:, None]
-    counts = first.weights[tested] / first.weights.max()  # or squares may underflow
-    counts = is_used * counts * (counts.sum() / np.square(counts).sum())
+    counts = is_used * effective_counts(first.weights[tested])
     responses = np.array([record.mean_response()[tested] for record in records])
     kept = first.weights > 0
     loss = task.default_loss().for_targets(first.y[kept], first.weights[kept])

@@ -23,7 +23,7 @@ from .._tasks._curves import AVERAGE
 from .._tasks._outcomes import OUTCOME, causes_of
 from .._tasks._survival import FEW_EVENTS
 from .._utils.notices import hold_notices, silenced
-from .._utils.numbers import standardize, weighted_quantile
+from .._utils.numbers import effective_counts, standardize, weighted_quantile
 from ._blend import blend_records, is_sound, train_named
 from ._fit import Fit
 
@@ -151,7 +151,7 @@ def _split(
     with hold_notices():  # a period that trains badly gets no weight
         own = [_train(quick, draw, y) or whole for y in outcomes]
     rows, overall = np.flatnonzero(record.counts()), record.mean_response()[:, 0]
-    counts, gains = _worth(record, rows), np.zeros(len(_SHARES))
+    counts, gains = effective_counts(record.weights[rows]), np.zeros(len(_SHARES))
     for each, y in zip(own, outcomes, strict=True):
         change = each.record.mean_response()[:, 0] - overall
         mixed = (overall + _SHARES[:, None] * change)[:, rows]
@@ -164,12 +164,6 @@ def _split(
     return [each if each is whole else whole.towards(each, share) for each in own]
 
 
-def _worth(record: OutOfBag, rows: np.ndarray) -> np.ndarray:
-    """Scale the rows' weights to sum to the number of rows that they are worth."""
-    counts = record.weights[rows] / record.weights.max()
-    return counts * counts.sum() / np.square(counts).sum()
-
-
 def _seems_to_drift(
     record: OutOfBag, outcomes: list[np.ndarray], table: Table | None
 ) -> bool:
@@ -178,7 +172,10 @@ def _seems_to_drift(
     This is Grambsch and Therneau's (1994) idea. It spares most fits the training.
     """
     rows = np.flatnonzero(record.counts())
-    overall, counts = record.mean_response()[rows], _worth(record, rows)
+    overall, counts = (
+        record.mean_response()[rows],
+        effective_counts(record.weights[rows]),
+    )
     trend = np.zeros(len(rows))
     for k, y in enumerate(outcomes):
         sets, place = RiskSets(y["time"][rows]), k - (len(outcomes) - 1) / 2

@@ -14,12 +14,11 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dposv
-from scipy.optimize import lsq_linear
 
 from .._learners._method import Bag, Stack, fit_targets
 from .._tables import Encoding
 from .._tasks._losses import Curvature, Loss
-from .._utils.numbers import reciprocal, varies
+from .._utils.numbers import reciprocal, signed_least_squares, varies
 from .._utils.typing import Matrix, Seed
 from ._relaxation import PenaltyPathMethod, PenaltyPathStack, PenaltyPathState
 
@@ -172,11 +171,11 @@ class AdditiveMethod(PenaltyPathMethod):
         return _AdditiveStack(self, states, bags)
 
     def check_continuation(self, state: AdditiveState, X: Matrix) -> np.ndarray:
-        ends = X if isinstance(X, np.ndarray) else X.toarray()
-        varying = np.flatnonzero(varies(ends.min(axis=0), ends.max(axis=0)))
-        return np.setdiff1d(
-            varying, state.ramps.columns if not state.ramps.signs.any() else varying
-        )
+        if state.ramps.signs.any():  # a constraint leaves columns out on purpose
+            return np.empty(0, np.intp)
+        X = X if isinstance(X, np.ndarray) else X.toarray()
+        varying = np.flatnonzero(varies(X.min(axis=0), X.max(axis=0)))
+        return np.setdiff1d(varying, state.ramps.columns)
 
 
 class _AdditiveStack(PenaltyPathStack):
@@ -263,5 +262,4 @@ def _solve_within(
     """Return Newton's step among those that leave each coefficient its sign."""
     lower = np.linalg.cholesky(design @ design.T + penalty * np.eye(len(design)))
     targets = coefs @ lower - solve_triangular(lower, gradient.T, lower=True).T
-    bounds = np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf)
-    return coefs - [lsq_linear(lower.T, each, bounds, "bvls").x for each in targets]
+    return coefs - [signed_least_squares(lower.T, each, signs) for each in targets]

@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import lsq_linear
 from scipy.special import expit
 from sklearn.base import BaseEstimator, clone
 
 from .._learners import state_of
 from .._tables import read_cells
 from .._tasks import Survival, Task
-from .._utils.numbers import reciprocal, standardize
+from .._utils.numbers import reciprocal, signed_least_squares, standardize
 from ._format import Term
 from ._terms import contribute
 
@@ -229,13 +228,10 @@ def _fit_terms(
             [contribute(u, recipe.columns[j].cells[rows]) for j, u in units]
         ).T
         signs = np.array([recipe.columns[j].sign * u["values"][-1] for j, u in units])
-        bounds = np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf)
         means, roots = shares @ design, np.sqrt(shares)
         target = roots * (sums - shares @ sums) / spread
-        coefs = (
-            spread
-            * lsq_linear(roots[:, None] * (design - means), target, bounds, "bvls").x
-        )
+        centred = roots[:, None] * (design - means)
+        coefs = spread * signed_least_squares(centred, target, signs)
     for j in chosen:
         own = [k for k, (owner, _) in enumerate(units) if owner == j]
         term, centre = dict(units[own[0]][1]), coefs[own] @ means[own]
