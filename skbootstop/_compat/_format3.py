@@ -14,6 +14,9 @@ from .._tasks._curves import Hazards
 from .._utils.typing import Params
 from ..bootstrap import BootstrapSearchCV
 from ..bootstrap._fit import Fit
+from ..linear import LinearEarlyStopAnalyzer
+from ..linear._fractions import SplitSimulation
+from ..linear._truth import RidgePosterior
 from ._format1 import FitWithoutTargets
 from ._format2 import become
 
@@ -32,6 +35,13 @@ class StoredMemory:
         become(self, TrainingDistribution, state)
 
 
+class RoughSplits(SplitSimulation):
+    """Release 0.2 did not smooth an analyzer's curve."""
+
+    def _smooth(self, sizes: list[int], costs: np.ndarray) -> np.ndarray:
+        return costs
+
+
 def upgrade(estimator: BaseEstimator, state: Params) -> None:
     """Turn a state of format 3 into one of format 4."""
     # The parameters that the package's class has gained since.
@@ -42,8 +52,34 @@ def upgrade(estimator: BaseEstimator, state: Params) -> None:
         state.setdefault("_notices", ())
         if "unique_times_" in state:
             state["events_"] = state["best_estimator_"].events_
+    if isinstance(estimator, LinearEarlyStopAnalyzer) and "_model" in state:
+        _upgrade_analyzer(state)
     if "oob_counts_" in state:
         state["_fit"] = _gather_fit(state)
+
+
+def _upgrade_analyzer(state: Params) -> None:
+    """Fill the gaps of any release, since each stored an older analyzer as it was."""
+    model, facts = state["_model"], state["_facts"]
+    for name in ("contradiction", "copies", "left_out"):
+        facts.__dict__.setdefault(name, None)
+    prior = vars(model.weights)
+    if isinstance(model.weights, RidgePosterior) and "tilts" not in prior:
+        tilts = np.zeros_like(prior["ratios"])  # plain ridge
+        prior.update(tilts=tilts, input_variances=1.0, unseen_input_variance=1.0)
+    if "_splits" not in state:  # release 0.1 kept only the training rows' truth
+        state["_splits"] = SplitSimulation(
+            model.weights,
+            model.covariance,
+            model.flow.start,
+            model.flow.alpha,
+            bool(state["fit_intercept"]),
+            facts.n_train + state["stopping_law_"].n_validation,
+            model.n_draws,
+            model.seed,
+        )
+    elif not state["_splits"].__dict__.pop("smooth", False):
+        object.__setattr__(state["_splits"], "__class__", RoughSplits)
 
 
 def _gather_fit(state: Params) -> Fit:

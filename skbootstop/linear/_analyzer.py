@@ -155,9 +155,6 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
     True
     """
 
-    # Analyzers that were stored without it must be fitted again to compare splits.
-    _splits: SplitSimulation | None = None
-
     def __init__(
         self,
         *,
@@ -244,14 +241,7 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
         )
         truth = infer_truth(pooled, pooled.n_rows - centred, given)
         self._splits = SplitSimulation(
-            *truth,
-            start,
-            flow.alpha,
-            centred,
-            pooled.n_rows,
-            n_draws,
-            seed,
-            smooth=True,
+            *truth, start, flow.alpha, centred, pooled.n_rows, n_draws, seed
         )
 
         self.times_ = model.times.copy()
@@ -386,11 +376,6 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
             The test error at each fraction, and with no rows held out.
         """
         check_is_fitted(self)
-        if self._splits is None:
-            raise ValueError(
-                "This analyzer was fitted by an earlier skbootstop, which did not keep "
-                "what is needed to compare validation fractions. Fit it again."
-            )
         return copy.deepcopy(self._facts.checked(self._splits.curve))
 
     def summary(self) -> str:

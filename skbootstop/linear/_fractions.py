@@ -221,8 +221,6 @@ class SplitSimulation:
     n_rows: int
     n_draws: int
     seed: int
-    # Analyzers that were stored without it keep their rough curve.
-    smooth: bool = False
 
     @cached_property
     def curve(self) -> ValidationFractionCurve:
@@ -243,8 +241,7 @@ class SplitSimulation:
             for done in range(0, n_tables, batch)
         ]
         at_stop, at_best = np.concatenate(batches, axis=-1).mean(axis=-1)
-        if self.smooth:
-            at_stop[1:] = at_best[1:] + _smooth(sizes, (at_stop - at_best)[1:])
+        at_stop[1:] = at_best[1:] + self._smooth(sizes, (at_stop - at_best)[1:])
         return ValidationFractionCurve(
             n_rows=self.n_rows,
             best_fraction=fractions[sizes[np.argmin(at_stop[1:])]],
@@ -283,10 +280,9 @@ class SplitSimulation:
             risks.append(flows.risks(self.n_rows - n_train, n_sets, mean_error, rng))
         return np.stack(risks[::-1], axis=1)
 
-
-def _smooth(sizes: list[int], costs: np.ndarray) -> np.ndarray:
-    """Pool the draws of all sizes, so that their own luck does not pick the best."""
-    if len(sizes) <= _SMOOTHING_DEGREE or costs.min() <= 0:
-        return costs
-    logs = np.log(sizes)
-    return np.exp(Polynomial.fit(logs, np.log(costs), _SMOOTHING_DEGREE)(logs))
+    def _smooth(self, sizes: list[int], costs: np.ndarray) -> np.ndarray:
+        """Pool all sizes' draws, so that their own luck does not pick the best."""
+        if len(sizes) <= _SMOOTHING_DEGREE or costs.min() <= 0:
+            return costs
+        logs = np.log(sizes)
+        return np.exp(Polynomial.fit(logs, np.log(costs), _SMOOTHING_DEGREE)(logs))

@@ -209,9 +209,9 @@ class SplitFacts:
     n_train: int
     n_minima: int
     scale_spread: float
-    contradiction: str | None = None
-    copies: str | None = None
-    left_out: LeftOutErrors | None = None
+    contradiction: str | None
+    copies: str | None
+    left_out: LeftOutErrors | None
 
     def checked(self, curve: ValidationFractionCurve) -> ValidationFractionCurve:
         """Return the simulated curve, or what the rows themselves make of it."""
@@ -222,7 +222,7 @@ def describe(
     model: StoppingModel,
     law: StoppingLaw,
     facts: SplitFacts,
-    splits: SplitSimulation | None,
+    splits: SplitSimulation,
     stop_time: float,
     best_time: float,
 ) -> str:
@@ -232,9 +232,7 @@ def describe(
             "The initial weights already minimize the training cost, as they do for a "
             "constant target: training never starts."
         )
-    lines = ["Advice: fit this analyzer again; an earlier skbootstop fitted it."]
-    if splits is not None:
-        lines = list(_advise(splits, facts, law.n_validation))
+    lines = list(_advise(splits, facts, law.n_validation))
     lines += _describe_minima(model, facts)
     lines.append(_describe_split(model, facts.n_train, stop_time, best_time))
     # The first sentence of each note holds its finding.

@@ -100,10 +100,9 @@ class RidgePosterior:
     directions: np.ndarray
     singular: np.ndarray
     projected_target: np.ndarray
-    # The defaults are plain ridge, which is what stored analyzers without them hold.
-    tilts: np.ndarray | float = 0.0
-    input_variances: np.ndarray | float = 1.0
-    unseen_input_variance: float = 1.0
+    tilts: np.ndarray
+    input_variances: np.ndarray
+    unseen_input_variance: float
 
     @property
     def mean(self) -> np.ndarray:
@@ -132,8 +131,7 @@ class RidgePosterior:
     def _prior(
         self, cases: np.ndarray | slice, input_variances: np.ndarray | float
     ) -> np.ndarray:
-        tilts = np.broadcast_to(self.tilts, self.ratios.shape)
-        return self.ratios[cases, None] * input_variances ** -tilts[cases, None]
+        return self.ratios[cases, None] * input_variances ** -self.tilts[cases, None]
 
     def _moments(self, cases: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
         """Means along the directions, and variances in units of the noise's."""

@@ -235,7 +235,7 @@ def test_every_old_method_works_on_an_analyzer_of_format_1():
     path = folder / f"sklearn-{sklearn.__version__}/LinearEarlyStopAnalyzer.pickle"
     if not path.exists():
         pytest.skip("Nothing was stored with this scikit-learn.")
-    analyzer, _, _ = pickle.loads(path.read_bytes())
+    analyzer, _, calls = pickle.loads(path.read_bytes())
     stored = analyzer.stopping_law_
     again = analyzer.stopping_law(stored.n_validation)
     assert_allclose(again.cdf, stored.cdf)
@@ -246,5 +246,8 @@ def test_every_old_method_works_on_an_analyzer_of_format_1():
     )
     for display in (ExcessRiskDisplay, GeometryDisplay, StoppingLawDisplay):
         assert display.from_estimator(analyzer).ax_.lines
-    with pytest.raises(ValueError, match="Fit it again"):
-        analyzer.best_validation_fraction()
+    curve = analyzer.validation_fraction_curve()
+    refitted = analyzer.fit(*calls[-1][1]).validation_fraction_curve()
+    assert_array_equal(curve.n_validation, refitted.n_validation)
+    assert_allclose(curve.risk, refitted.risk, rtol=0.2)
+    assert curve.best_fraction == refitted.best_fraction
