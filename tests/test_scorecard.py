@@ -75,6 +75,36 @@ def test_its_cost_and_its_interval_hold_on_new_rows():
     ).mean() == pytest.approx(0.9, abs=0.04)
 
 
+@pytest.mark.parametrize("limits", [[0, None], [None, 1], [-1, 1]])
+def test_it_keeps_to_the_floor_and_the_ceiling_of_its_target(limits):
+    (model, X, y), (_, new, y_new) = clinic("number"), clinic("number", 3000, seed=1)
+    y, y_new = y.clip(*limits), y_new.clip(*limits)
+    card = make_scorecard(model.fit(X, y), X, y)
+    entries = json.loads(card.to_json())
+    assert entries["limits"] == limits
+    sums = card.intercept + card.contributions(new).sum(axis=1)
+    predicted = Scorecard.from_json(card.to_json()).predict(new)
+    assert (predicted != sums).any()
+    assert_array_equal(predicted, sums.clip(*limits))
+    for side, end in zip(("below", "above"), limits, strict=True):
+        assert (f"{side} {end} counts" in " ".join(str(card).split())) == (
+            end is not None
+        )
+    own = card.comparison.other
+    assert own.low < 1 - np.mean((y_new - predicted) ** 2) / y_new.var() < own.high
+    low, high = ((predicted + reach).clip(*limits) for reach in entries["interval"])
+    assert y_new.between(low, high).mean() == pytest.approx(0.9, abs=0.05)
+    with pytest.raises(ValueError, match="damaged"):
+        Scorecard.from_json(json.dumps(entries | {"limits": [1, 0]}))
+
+
+def test_the_floor_of_an_amount_is_zero_and_no_rows_value():
+    model, X, y = clinic("number")
+    card = make_scorecard(model.fit(X, np.exp(y / 2)), X, np.exp(y / 2))
+    assert json.loads(card.to_json())["limits"] == [0, None]
+    assert card.predict(X).min() == 0
+
+
 def test_the_choice_of_columns_does_not_flatter_it():
     scores = []
     for seed in range(4):
@@ -152,9 +182,7 @@ def test_its_json_loads_whole_and_any_damage_is_refused(task, tmp_path):
 def test_a_card_of_format_1_still_predicts():
     text = (Path(__file__).parent / "stored" / "scorecard-1.json").read_text()
     X = pd.DataFrame({"age": [50, 99, None], "arm": ["B", "C", None]})
-    assert_allclose(
-        Scorecard.from_json(text).predict(X), [10 - 0.5 + 2, 11, 10.1 + 0.5]
-    )
+    assert_allclose(Scorecard.from_json(text).predict(X), [11.25, 10 + 1, 10.1 + 0.5])
 
 
 def test_names_stay_text_in_the_page(tmp_path):

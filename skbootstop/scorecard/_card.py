@@ -16,9 +16,9 @@ from .._tables import read_cells
 from .._tasks._outcomes import read_times
 from .._utils.rows import column_names, is_frame
 from .._utils.typing import TableLike, borrows_docs
-from ._format import CLASSES, SURVIVAL, Card, read_card
+from ._format import CLASSES, NUMBER, SURVIVAL, Card, read_card
 from ._page import write_page
-from ._terms import contribute, instructions, read_column, tabulate
+from ._terms import contribute, instructions, keep_within, read_column, tabulate
 
 
 class Scorecard:
@@ -98,10 +98,12 @@ class Scorecard:
         Returns
         -------
         ndarray of shape (n_samples,)
-            The predictions.
+            The predictions. A number keeps to any floor or ceiling of the target.
         """
         if self._card["task"] == CLASSES:
             return np.array(self._card["classes"])[self.predict_proba(X).argmax(axis=1)]
+        if self._card["task"] == NUMBER:
+            return keep_within(self._card["limits"], self._sum(X))
         return self._sum(X)
 
     @available_if(lambda self: self._card["task"] == CLASSES)

@@ -35,9 +35,9 @@ def _rising(least: int) -> Callable[[Any], bool]:
     )
 
 
-def _is_score(value: Any) -> bool:
+def _figures(size: int) -> Callable[[Any], bool]:
     are_figures = _list_of(lambda each: each is None or _is_number(each))
-    return are_figures(value) and len(value) == 3
+    return lambda v: are_figures(v) and len(v) == size
 
 
 _CARD = {
@@ -50,7 +50,10 @@ _CARD = {
     "scores": lambda v: isinstance(v, dict),
 }
 _BY_TASK = {
-    NUMBER: {"interval": lambda v: _list_of(_is_number)(v) and len(v) == 2},
+    NUMBER: {
+        "interval": lambda v: _list_of(_is_number)(v) and len(v) == 2,
+        "limits": lambda v: _figures(2)(v) and (None in v or v[0] < v[1]),
+    },
     CLASSES: {
         "classes": lambda v: (
             _list_of(lambda c: type(c) in (str, bool, int, float))(v)
@@ -64,7 +67,7 @@ _BY_TASK = {
     },
 }
 _SCORES = {"name": _is_text, "n_rows": _is_count} | dict.fromkeys(
-    ("model", "card", "cost"), _is_score
+    ("model", "card", "cost"), _figures(3)
 )
 _TERM = {
     "name": _is_text,

@@ -10,7 +10,8 @@ from sklearn import config_context
 from .._oob._evaluation import Rival, Scored, compare_records, fixed_unless_given
 from .._oob._record import OutOfBag
 from .._tables import read_cells
-from .._tasks import Survival
+from .._tasks import Regression, Survival
+from .._tasks._losses import PoissonDeviance
 from .._tasks._outcomes import read_times
 from .._utils.notices import hold_notices
 from .._utils.numbers import SEED_LIMIT, one_blas_thread, weighted_quantile
@@ -128,7 +129,7 @@ def make_scorecard(
         | {key: _figures(each) for key, each in scores.items()},
     }
     if kind == NUMBER:
-        card["interval"] = _fit_interval(rival)
+        card |= {"interval": _fit_interval(rival), "limits": learner.recipe.limits}
     elif isinstance(record.task, Survival):
         card |= _fit_baseline(record.task, record, learner.sums(numbers[kept]), times)
     else:
@@ -232,7 +233,20 @@ def _stop(fitted: Fitted, columns: list[Column], max_columns: int) -> Recipe:
         noise = 1 / (share if is_survival else share * (1 - share))
     learner.max_iter = wrapper.best_iter_
     factor = getattr(wrapper._fit.record.task, "factor", 1.0)
-    return Recipe(columns, inputs, task, learner, factor, noise, max_columns)
+    limits = _find_limits(record)
+    return Recipe(columns, inputs, task, learner, factor, noise, max_columns, limits)
+
+
+def _find_limits(record: OutOfBag) -> list[float | None]:
+    """Return the floor and the ceiling that the model keeps to, or None for either."""
+    task, low, high = record.task, -np.inf, np.inf
+    if isinstance(task, Regression) and task.limits is not None:
+        low, high = task.limits[:, 0]
+        # The floor of an amount is a part of one row's value, which no card may show.
+        low = low if low == task.floors else 0
+    if isinstance(record.loss, PoissonDeviance):
+        low = max(low, 0)
+    return [float(end) if np.isfinite(end) else None for end in (low, high)]
 
 
 def _figures(found: Any) -> list[float | None]:

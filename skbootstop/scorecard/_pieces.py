@@ -16,7 +16,7 @@ from .._tables import read_cells
 from .._tasks import Survival, Task
 from .._utils.numbers import reciprocal, signed_least_squares, standardize
 from ._format import Term
-from ._terms import contribute
+from ._terms import contribute, keep_within
 
 LEAST_ROWS = 5  # that must share a value or a label before a card may show it
 _INNER_KNOTS, _MOST_BENDS = np.linspace(0.1, 0.9, 9), 4
@@ -110,6 +110,7 @@ class Recipe:
     factor: float  # on a log hazard
     noise: float  # the variance of one row's outcome, on the scale of the sum
     max_columns: int
+    limits: list[float | None]  # the floor and the ceiling of a number
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self  # a clone may share it
@@ -152,7 +153,7 @@ class CardLearner(BaseEstimator):
     def predict(self, X: np.ndarray) -> np.ndarray:
         """Return the sum, or the likelier class."""
         if self.classes_ is None:
-            return self.sums(X)
+            return keep_within(self.recipe.limits, self.sums(X))
         return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
 
     def _fit_sums(

@@ -60,6 +60,12 @@ def contribute(term: Term, values: np.ndarray) -> np.ndarray:
     )
 
 
+def keep_within(limits: list[float | None], sums: np.ndarray) -> np.ndarray:
+    """Hold sums to a floor and a ceiling, of which either may be None."""
+    low, high = np.array(limits, float)  # None becomes NaN, which these pass over
+    return np.fmin(np.fmax(sums, low), high)
+
+
 def write(number: float) -> str:
     """Write a card's number in full."""
     return f"{number + 0.0:.15g}"
@@ -120,6 +126,10 @@ def instructions(card: Card) -> list[str]:
         result = (
             f"The sum predicts {target}, and its 90% interval adds {low} to {high}."
         )
+        for side, limit in zip(("below", "above"), card["limits"], strict=True):
+            if limit is not None:
+                end = write(limit)
+                result += f" A sum or an interval's end {side} {end} counts as {end}."
     elif card["task"] == CLASSES:
         label = card["classes"][card["positive"]]
         result = f"The chance that {target} is {label!r} is 1 / (1 + exp(-sum))."

@@ -55,8 +55,10 @@ function describe(sum) {
   const target = card.target || "y";
   const percent = (chance) => `${(100 * chance).toFixed(1)}%`;
   if (card.task === "number") {
-    const [low, high] = card.interval.map((reach) => figure(sum + reach));
-    return `Predicted ${target}: ${figure(sum)}\n90% interval: ${low} to ${high}`;
+    const [floor, ceiling] = card.limits;
+    const keep = (value) => Math.min(Math.max(value, floor ?? -Infinity), ceiling ?? Infinity);
+    const [low, high] = card.interval.map((reach) => figure(keep(keep(sum) + reach)));
+    return `Predicted ${target}: ${figure(keep(sum))}\n90% interval: ${low} to ${high}`;
   }
   if (card.task === "classes") {
     const label = card.classes[card.positive];

@@ -1,7 +1,9 @@
 """The calculator page in Chromium, against Python."""
 
+import json
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 from clinic import ODD, TASKS, clinic
@@ -63,4 +65,26 @@ def test_typing_gives_what_python_gives(task, tmp_path):
         assert page.locator("b").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         assert (requests, errors) == ([path.as_uri()], [])
+        browser.close()
+
+
+def test_the_page_keeps_to_the_floor_and_the_ceiling(tmp_path):
+    model, X, y = clinic("number")
+    card = make_scorecard(model.fit(X, y.clip(-1, 1)), X, y.clip(-1, 1))
+    card.save(path := tmp_path / "card.html")
+    reaches = np.array(json.loads(card.to_json())["interval"])
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page()
+        page.goto(path.as_uri())
+        for end, cells in (
+            (-1, ["30", "2", "2020-01-01"]),
+            (1, ["90", "4", "2023-01-01"]),
+        ):
+            for name, text in zip(("age", "dose", "day"), cells, strict=True):
+                page.fill(f"#field-{card.columns.index(name)}", text)
+            assert end * float(page.get_attribute("#result", "data-sum")) > 1
+            low, high = (end + reaches).clip(-1, 1)
+            expected = f": {end}\n90% interval: {low:.4g} to {high:.4g}"
+            assert page.text_content("#result").endswith(expected)
         browser.close()
