@@ -1,5 +1,6 @@
 """Any scorer of the user's, applied to responses that were recorded out of bag."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -23,6 +24,9 @@ from ._members import predicts_likeliest
 
 # Returns a fitted member and the inputs to score it on; either may be costly.
 Member = Callable[[], tuple[Learner, TableLike]]
+_MADE_SCORER = re.compile(
+    r"make_scorer\((\w+),.*? response_method=(?:'\w+'|\(.*?\)|\[.*?\])(?:, )?(.*)\)"
+)
 
 
 def find_score(
@@ -49,14 +53,11 @@ def adapt_scorer(
             "scoring must be 'loss', a scorer's name, or one scorer such as "
             f"make_scorer gives; got {scoring!r}."
         )
-    words = name.removeprefix("neg_").replace("_", " ").strip().capitalize()
-    if not words[:1].isalpha():
-        words = repr(scoring) if is_sklearns else "The given scorer"
     scorer = task.get_scorer(scoring)
     # No positive weight would change the largest error.
     takes_weights = _check_requests(scorer) and not name.endswith("max_error")
     return ForeignScore(
-        words,
+        _describe_scorer(scoring) if is_sklearns else _in_words(name),
         scorer,
         name.startswith("neg_"),
         scoring=scoring,
@@ -64,6 +65,20 @@ def adapt_scorer(
         has_probabilities=has_probabilities,
         takes_weights=takes_weights,
     )
+
+
+def _in_words(name: str) -> str:
+    words = name.removeprefix("neg_").replace("_", " ").strip().capitalize()
+    return words if words[:1].isalpha() else "The given scorer"
+
+
+def _describe_scorer(scorer: Any) -> str:
+    """Name the metric of a ``make_scorer``, and its options. Only its repr has them."""
+    with suppress(AttributeError):  # scikit-learn 1.6 cannot print that of a partial
+        if found := _MADE_SCORER.fullmatch(repr(scorer)):
+            metric, options = _in_words(found[1]), found[2]
+            return f"{metric} ({options})" if options else metric
+    return _in_words("")
 
 
 class StandIn(BaseEstimator):

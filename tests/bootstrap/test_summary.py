@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import tolerate
@@ -72,8 +74,22 @@ def test_a_quantile_model_leads_with_its_scorer_against_the_best_constant(regres
     loss = mean_pinball_loss(y, model.oob_prediction_, alpha=0.9)
     least = min(mean_pinball_loss(y, 0 * y + each, alpha=0.9) for each in y)
     text = text_of(model)
-    assert f"seen: - {scorer!r}: {loss:.3g} (" in text
+    assert f"seen: - Mean pinball loss (alpha=0.9): {loss:.3g} (" in text
     assert f"a constant model has {least:.3g}. - R2" in text
+
+
+@pytest.mark.parametrize(
+    ("metric", "name"),
+    [
+        (mean_pinball_loss, "Mean pinball loss"),
+        (partial(mean_pinball_loss, alpha=0.2), "The given scorer"),
+        (lambda y, p: mean_pinball_loss(y, p), "The given scorer"),
+    ],
+)
+def test_a_scorer_is_named_by_its_metric_if_that_has_a_name(regression, metric, name):
+    scorer = make_scorer(metric, greater_is_better=False)
+    model = Regressor(scoring=scorer, random_state=0).fit(*regression)
+    assert f"seen: - {name}: " in text_of(model)
 
 
 def test_a_scorer_that_reads_the_inputs_is_named(regression):
