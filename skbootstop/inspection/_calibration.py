@@ -207,7 +207,10 @@ def calibration(
     Calibration
         The curves with their bands, the slope, the intercept and the coverage.
     """
-    level, fitted = check_level(confidence_level), find_ensemble(model)
+    level, fitted = (
+        check_level(confidence_level),
+        find_ensemble(model, out_of_bag=False),
+    )
     record = record_cohort(model, X, y, groups, sample_weight)
     record = record.focused(pos_label, None, time)
     return _calibrate(record, _held(fitted, record, X), level, random_state)

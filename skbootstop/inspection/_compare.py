@@ -1,6 +1,6 @@
 """A fitted model against any other estimator, trained on the same resamples."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
@@ -13,6 +13,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
@@ -275,7 +276,7 @@ def _train_singly(
             return {k: v[:0] for k, v in answer(train, train[:1]).items()}
         own = take_params(params, train, len(y))
         member = seeded(_copy(other), rng)
-        _split_by_units(member, y[train], record.units[train])
+        _split_by_units(member, y[train], record.units[train], [np.arange(len(train))])
         if is_xgboost and is_classifier(member):
             member = _NumberedLabels(member)
         member = task.fit_rival(member, take_rows(X, train), y[train], own)
@@ -338,13 +339,48 @@ def seeded(estimator: Learner, rng: np.random.RandomState) -> Learner:
     return estimator.set_params(**seeds) if seeds else estimator
 
 
-def _split_by_units(other: Learner, y: np.ndarray, units: np.ndarray) -> None:
-    """Turn each splitter that asks for groups into its folds: few fits take groups."""
-    if get_routing_for_object(getattr(other, "cv", None)).consumes("split", ["groups"]):
-        other.set_params(cv=list(other.cv.split(units, y, units)))
-    elif hasattr(other, "get_params") and not hasattr(other, "cv"):  # on the same rows
-        for part in _direct_parts(other):
-            _split_by_units(part, y, units)
+def _split_by_units(
+    other: Learner, y: np.ndarray, units: np.ndarray, bags: list[np.ndarray]
+) -> None:
+    """Turn each splitter that asks for groups into its folds: few fits take groups.
+
+    `bags` holds every set of rows on which the estimator may come to be fitted.
+    """
+    parts = parts_of(other) if hasattr(other, "get_params") else []
+    asking = [part for part in parts if _asks_for_groups(getattr(part, "cv", None))]
+    if asking and hasattr(other, "cv"):
+        cv = check_cv(other.cv, y, classifier=is_classifier(other))
+        groups = [units[bag] if asking[0] is other else None for bag in bags]
+        folds = [list(cv.split(b, y[b], g)) for b, g in zip(bags, groups, strict=True)]
+        if asking[-1] is not other:  # sorted classes would look alike in all folds
+            mix = np.random.RandomState(0).permutation
+            folds = [[(mix(train), test) for train, test in own] for own in folds]
+        pairs = list(zip(bags, folds, strict=True))
+        other.set_params(cv=_Folds(y, pairs) if bags[1:] else folds[0])
+        bags = bags + [bag[train] for bag, own in pairs for train, _ in own]
+    for part in _direct_parts(other) if asking else ():
+        _split_by_units(part, y, units, bags)
+
+
+def _asks_for_groups(cv: Any) -> bool:
+    return bool(get_routing_for_object(cv).consumes("split", ["groups"]))
+
+
+class _Folds:
+    """Folds within other folds. It tells which rows it is given by their targets."""
+
+    def __init__(self, y: np.ndarray, pairs: list[tuple[np.ndarray, list]]) -> None:
+        self._known = {self._ranks(y[bag]): folds for bag, folds in pairs}
+
+    @staticmethod
+    def _ranks(y: Any) -> bytes:  # which survive an encoding of the labels
+        return np.unique(y, return_inverse=True)[1].tobytes()
+
+    def split(self, X: Any, y: Any, groups: Any = None) -> Iterator[Any]:
+        return iter(self._known[self._ranks(y)])
+
+    def get_n_splits(self, X: Any, y: Any, groups: Any = None) -> int:
+        return len(self._known[self._ranks(y)])
 
 
 def _direct_parts(other: Learner) -> list[Learner]:

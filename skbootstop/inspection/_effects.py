@@ -29,6 +29,7 @@ from ._fitted import (
     as_columns,
     find_columns,
     find_ensemble,
+    find_reader_of_y,
     is_training_table,
     names_in,
     values_in,
@@ -346,7 +347,8 @@ def column_effect(
         A fitted wrapper, blend or search, or a ``Pipeline`` that ends in one.
     X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
         The training inputs, in their order. The fit's weights then apply. Other rows
-        give the effect over them, but no band: ``low`` and ``high`` are NaN.
+        give the effect over them, but no band: ``low`` and ``high`` are NaN. Nor is
+        there a band if a step ahead of the model has read y.
     column : str or int
         The column's name or position.
     confidence_level : float, default=0.95
@@ -373,7 +375,7 @@ def column_effect(
     (-5, 5)
     """
     level = check_level(confidence_level)
-    fitted, X = find_ensemble(model).focused(pos_label), as_columns(X)
+    fitted, X = find_ensemble(model, out_of_bag=False).focused(pos_label), as_columns(X)
     (position,) = find_columns(X, [column])
     with hold_notices():  # they would repeat the fit's, or name rows of a made-up table
         is_training = is_training_table(fitted, X)
@@ -409,7 +411,7 @@ def measure_effect(
     curves = np.full((3, len(grid.donors), len(outputs)), np.nan)
     for i, k in enumerate(outputs.values()):
         curves[0, :, i] = responses[k] @ shares
-        if is_training:
+        if is_training and not find_reader_of_y(fitted.steps):
             band = Band(record, k, grid, others)
             curves[1:, :, i] = band.around(responses[k], shares, level)
     curves -= grid.shares @ curves[0]

@@ -63,8 +63,9 @@ def oob_evaluate(
     Parameters
     ----------
     model : estimator
-        A fitted wrapper, blend or search, or a ``Pipeline`` that ends in one. With
-        ``refit=True``, the score is that of the members' mean, and not of the refit.
+        A fitted wrapper, blend or search, or a ``Pipeline`` that ends in one and whose
+        other steps do not read y. With ``refit=True``, an out-of-bag figure is that of
+        the members' mean, and not of the refit.
     X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
         The training inputs, in the order that ``fit`` had them.
     y : array-like of shape (n_samples,) or (n_samples, n_targets)
@@ -202,7 +203,7 @@ def evaluate(
         warn_of_few_units(results)
         return results
 
-    default = find_ensemble(model).default_scoring
+    default = find_ensemble(model, out_of_bag=False).default_scoring
     return for_each_scoring(default if scoring is None else scoring, compute)
 
 
@@ -214,7 +215,7 @@ def record_cohort(
     sample_weight: ArrayLike | None,
 ) -> OutOfBag:
     """Record a cohort, as if one member had left out all its rows."""
-    fitted = find_ensemble(model)
+    fitted = find_ensemble(model, out_of_bag=False)
     known = fitted.record
     task, targets = known.task, known.task.read_more_targets(y)
     check_same_length(X, targets, "X and y")

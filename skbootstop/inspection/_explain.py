@@ -12,6 +12,7 @@ from .._utils.notices import hold_notices
 from .._utils.numbers import one_blas_thread
 from .._utils.rows import as_table, is_frame, is_pandas, take_rows
 from .._utils.typing import Learner, Seed, TableLike, borrows_docs
+from ._effects import column_effect
 from ._fitted import (
     Fitted,
     as_columns,
@@ -58,7 +59,7 @@ class Explanation:
     quantity: str
 
 
-@borrows_docs(stability)
+@borrows_docs(column_effect, stability)
 def explain(
     model: Learner,
     X: TableLike,
@@ -105,7 +106,7 @@ def explain(
     True
     """
     fitted, rng = (
-        find_ensemble(model).focused(pos_label, None, time),
+        find_ensemble(model, out_of_bag=False).focused(pos_label, None, time),
         fixed_unless_given(random_state),
     )
     X, background = as_columns(X), as_columns(background)

@@ -1,23 +1,23 @@
 """A fitted ensemble beside a table: its training data, or rows to check."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, TypeVar
 
-import joblib
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._engine._trainer import parts_of
 from .._oob._record import OutOfBag
 from .._tables import Encoding, Table, count_unknown, judge_rows, select_columns
 from .._tasks._scores import Scoring
-from .._utils.notices import hold_notices, silenced, warn
+from .._utils.notices import hold_notices
 from .._utils.rows import (
     as_table,
     column_names,
@@ -44,15 +44,6 @@ _Result = TypeVar("_Result")
 _OTHER_ROWS = 0.5
 # And this share of the targets' variance is allowed, for a nearly constant model.
 _NEGLIGIBLE = 0.01
-# A step whose two transforms move the responses by this share of the targets' variance
-# leaks about eight times as much into a score that is measured anew.
-_HARMLESS_SHIFT = 0.002
-_FOLDS_LUCK = 4  # the fit's own folds may have moved them so many times as much
-_CROSS_FITTED = (
-    "A step ahead of the model gives a row other values in fit_transform than in "
-    "transform, as a target encoder does to hide the row's own y. {} Make the whole "
-    "Pipeline the wrapper's base, so that each member fits the step on its own rows."
-)
 
 
 @dataclass(frozen=True)
@@ -64,14 +55,9 @@ class Fitted:
     steps: list[Learner]
     record: OutOfBag
     default_scoring: Scoring | None  # what the model's own `score` uses
-    leaks: bool = False  # whether the steps may tell a training row its own y
 
     def ask(self, X: TableLike, rows: list[np.ndarray]) -> np.ndarray:
         """Stack each member's responses to its own rows of the user's table."""
-        if self.leaks:
-            raise ValueError(
-                _CROSS_FITTED.format("Asked again, the members would see that y.")
-            )
         return self.fit.ask_members(self.read(X), rows)
 
     def focused(
@@ -117,14 +103,14 @@ def pair_with_data(
             f"has {len(targets)}. Out-of-bag figures use the training data, and "
             "evaluate takes a test cohort. " + SAME_DATA
         )
-    witness, kept = _witness(fitted), record.weights > 0
-    again = _ask_again(witness, X)
+    again = _ask_again(witness := _witness(fitted), X)
     record = fitted.fit.record_for(targets, again)
-    leaks = _check_responses(witness, again, X, targets)
-    if leaks and len(np.unique(record.units[kept])) < kept.sum():
-        risk = "It may read y from the row's own group or block, and flatter the score."
-        warn(_CROSS_FITTED.format(risk))
-    return replace(fitted, record=record, leaks=leaks)
+    if not _answers_alike(witness.record, again, targets):
+        raise ValueError(
+            "X is not the model's training inputs: its members predict otherwise on "
+            f"these rows than they did in the fit. {SAME_DATA}"
+        )
+    return replace(fitted, record=record)
 
 
 def is_training_table(fitted: Fitted, X: TableLike) -> bool:
@@ -135,10 +121,9 @@ def is_training_table(fitted: Fitted, X: TableLike) -> bool:
         again = _ask_again(witness := _witness(fitted), X)
     try:
         y = fitted.fit.record_for(None, again).y
-        _check_responses(witness, again, X, y)
     except ValueError:
         return False
-    return True
+    return _answers_alike(witness.record, again, y)
 
 
 def for_each_scoring(
@@ -158,8 +143,11 @@ def for_each_scoring(
     return dict(zip(scoring, compute(list(scoring.values())), strict=True))
 
 
-def find_ensemble(model: Any) -> Fitted:
-    """Look inside Pipelines and searches for a fitted ensemble."""
+def find_ensemble(model: Any, out_of_bag: bool = True) -> Fitted:
+    """Look inside Pipelines and searches for a fitted ensemble.
+
+    A caller that takes no figure from the `out_of_bag` rows may have any steps ahead.
+    """
     steps, scoring = [], None
     while isinstance(model, Pipeline | BootstrapSearchCV):
         if isinstance(model, Pipeline):
@@ -176,7 +164,32 @@ def find_ensemble(model: Any) -> Fitted:
             f"{type(model).__name__}. From another search, pass best_estimator_."
         )
     check_is_fitted(model)
+    if out_of_bag and (step := find_reader_of_y(steps)):
+        raise ValueError(
+            f"{step} stands ahead of {type(model).__name__} in a Pipeline, and has "
+            "read y in every row. So no row is left unseen, and an out-of-bag figure "
+            "would flatter. Make the Pipeline the estimator of a wrapper, or one of a "
+            "blend's, so that each member fits the step on its own rows. Or judge "
+            "this model on a test cohort, with inspection.evaluate."
+        )
     return Fitted(model, model._fit, steps, model._fit.record, scoring)
+
+
+def find_reader_of_y(steps: list[Learner]) -> str | None:
+    """Name the first transformer in these steps that learns from the targets."""
+    for step in steps:
+        for part in parts_of(step) if hasattr(step, "get_params") else ():
+            if hasattr(part, "transform") and _reads_y(part):
+                return type(part).__name__
+    return None
+
+
+def _reads_y(step: Learner) -> bool:
+    # The tags call y optional for SelectKBest, SelectFromModel and their like.
+    is_scored = hasattr(step, "score_func") or hasattr(step, "estimator")
+    if is_scored and hasattr(step, "get_support"):
+        return True
+    return isinstance(step, BaseEstimator) and get_tags(step).target_tags.required
 
 
 def _witness(fitted: Fitted) -> Fitted:
@@ -193,44 +206,15 @@ def _ask_again(fitted: Fitted, X: TableLike) -> OutOfBag:
     return replace(record, responses=np.split(fitted.ask(X, record.rows), ends[:-1]))
 
 
-def _check_responses(
-    fitted: Fitted, again: OutOfBag, X: TableLike, y: np.ndarray
-) -> bool:
-    """Refuse other rows than the fit's, and tell whether a step cross-fitted them."""
-    record, tested = fitted.record, fitted.record.counts() > 0
+def _answers_alike(record: OutOfBag, again: OutOfBag, y: np.ndarray) -> bool:
+    """Tell whether the members were asked again about the rows of their fit."""
+    tested = record.counts() > 0
     stored, fresh = record.mean_response()[tested], again.mean_response()[tested]
     if np.allclose(fresh, stored):
-        return False
+        return True
     spread = record.task.extreme_responses(y[tested])[0].var(axis=0)
     allowed = _OTHER_ROWS * stored.var(axis=0) + _NEGLIGIBLE * spread
-    first, second = _replay(fitted, X, y, tested) or (fresh, fresh)
-    shift = np.square(first - second).mean(axis=0)
-    # Steps that learn the same again had the same rows, and only their folds differ.
-    allowed += _FOLDS_LUCK * shift * np.allclose(second, fresh)
-    leaks = bool((shift > _HARMLESS_SHIFT * spread).any())
-    if (np.square(fresh - stored).mean(axis=0) > allowed).any():
-        if leaks:
-            doubt = "Either X holds other rows, or another step lacks a random_state."
-            raise ValueError(_CROSS_FITTED.format(doubt))
-        raise ValueError(
-            "X is not the model's training inputs: its members predict otherwise on "
-            f"these rows than they did in the fit. {SAME_DATA}"
-        )
-    return leaks
-
-
-def _replay(fitted: Fitted, X: TableLike, y: Any, rows: Any) -> list[np.ndarray]:
-    """Fit copies of the steps; give the responses after fit_transform and transform."""
-    # Other rows, or a step that cannot be cloned, may fail in any way.
-    with suppress(Exception), hold_notices(), silenced():
-        copies, table = [clone(step) for step in fitted.steps], X
-        for step in copies:
-            table = step.fit_transform(own_copy(table), y)
-        both = table, replace(fitted, steps=copies).transform(X)
-        if joblib.hash(both[0]) != joblib.hash(both[1]):  # a learner may vary by itself
-            bare = replace(fitted, steps=[])
-            return [_ask_again(bare, each).mean_response()[rows] for each in both]
-    return []
+    return not (np.square(fresh - stored).mean(axis=0) > allowed).any()
 
 
 def as_columns(X: Any) -> Any:
@@ -341,7 +325,7 @@ def check_rows(model: Learner, X: TableLike) -> RowCheck:
     >>> check_rows(model, X[:2]).column.tolist()
     [3, None]
     """
-    fitted = find_ensemble(model)
+    fitted = find_ensemble(model, out_of_bag=False)
     if isinstance(training := fitted.fit.reader.training, str):
         raise ValueError(training)
     table = fitted.read(X).encoded_by(training.encoding)
