@@ -36,6 +36,5 @@ unfamiliar_rows = message(r"\S+ of the rows of X are unlike the training rows")
 worse_than_constant = message("Even at the best iteration")
 
 # The warnings of dependencies.
-many_classes = message("The number of unique classes is greater than")
 no_array_api = message("Skipping check check_array_api_input")
 clipped_search = message("Values in x were outside bounds")

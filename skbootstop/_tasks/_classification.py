@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn import metrics
 
+from .._utils.notices import silenced
 from .._utils.rows import check_labels
 from .._utils.typing import Learner, TableLike
 from .._utils.validation import check_real
@@ -71,20 +72,15 @@ class Classification(Task):
     @staticmethod
     def read_targets(y: Any) -> np.ndarray:
         refuse_outcomes(y)
-        return check_labels(y)
+        with silenced():  # an amount gets our own words, and not scikit-learn's first
+            labels = check_labels(y)
+        return labels if describe_amount(labels) else check_labels(y)
 
     @classmethod
     def learn(cls, y: np.ndarray, weights: np.ndarray) -> Self:
-        classes, counts = np.unique(y, return_counts=True)
-        is_many = len(classes) > max(_MANY_LABELS, _LABELS_PER_ROW * len(y))
-        if is_many and np.mean(counts == 1) > _LONE_SHARE:
-            raise ValueError(
-                f"y has {len(classes):,} different values in {len(y):,} rows, many of "
-                "them once, as an amount has. To predict an amount, use a regressor, "
-                "such as BootstrapBlendRegressor. If they are classes, merge the rare "
-                "ones."
-            )
-        if len(classes) < 2:
+        if finding := describe_amount(y):
+            raise ValueError(finding)
+        if len(classes := np.unique(y)) < 2:
             raise ValueError(
                 "y holds one class only, among the rows of positive sample_weight. A "
                 "classifier needs two."
@@ -335,6 +331,17 @@ class Classification(Task):
         added = (drawn == units).sum(axis=1)
         counts = np.hstack([np.ones_like(added), added])
         return Misses(np.tile(np.arange(len(y)), 2), np.append(y, second), counts)
+
+
+def describe_amount(y: np.ndarray) -> str:
+    """Say so if labels look like the values of an amount; else return nothing."""
+    counts = np.unique(y, return_counts=True)[1]
+    is_many = len(counts) > max(_MANY_LABELS, _LABELS_PER_ROW * len(y))
+    return bool(is_many and np.mean(counts == 1) > _LONE_SHARE) * (
+        f"y has {len(counts):,} different values in {len(y):,} rows, many of them "
+        "once, as an amount has. To predict an amount, use a regressor, such as "
+        "BootstrapBlendRegressor. If they are classes, merge the rare ones."
+    )
 
 
 def _declared_order(y: Any) -> list[Any]:

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-import tolerate
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_diabetes
 
@@ -83,7 +82,6 @@ def test_a_code_among_the_other_targets_is_a_value():
     assert line().fit(X, y).oob_score_ > 0.9
 
 
-@tolerate.many_classes
 @pytest.mark.parametrize("n_rows", [150, 3000])
 def test_a_classifier_refuses_an_amount(n_rows):
     inputs = np.random.default_rng(0).normal(size=(n_rows, 2))
