@@ -101,7 +101,7 @@ class BaseLearner(Stored):
                 seed = getattr(self, "random_state", None)
                 (state,) = method.start(loss, [bag], [seed])
             else:
-                unlearned = method.check_continuation(state := self._state, bag.X)
+                unlearned = method.check_continuation(state := self._state, bag)
                 warn_of_unlearned(self._encoding, cells, weights, unlearned)
             stack = method.stack([state], [bag])
             for _ in range(n_steps):

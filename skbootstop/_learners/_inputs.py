@@ -217,7 +217,7 @@ def stack_inputs(
 
 def unlearnable_columns(columns: ColumnMap, X: Matrix) -> np.ndarray:
     """Return the columns in which later rows have values that the map cannot show."""
-    ends = np.array(_extremes(X))
+    ends = np.array(extremes(X))
     low, high = np.minimum(ends[0], columns.origin), np.maximum(ends[1], columns.origin)
     is_unlearnable = varies(low, high) & (columns.factor == 0)
     if columns.limits is not None:
@@ -230,7 +230,7 @@ def fit_column_map(X: Matrix, weights: np.ndarray, scaling: str | None) -> Colum
     zeros, ones = np.zeros(X.shape[-1]), np.ones(X.shape[-1])
     if scaling is None:
         return ColumnMap(zeros, ones, zeros, ones)
-    low, high = _extremes(X)
+    low, high = extremes(X)
     span = (high - low) * varies(low, high)
     # Moments are taken within [0, 1], where no power overflows.
     unit = ColumnMap(low, reciprocal(span), zeros, ones)
@@ -284,7 +284,8 @@ def _count_if_thin(X: Matrix, weights: np.ndarray, deviation: np.ndarray) -> np.
     return np.where(may_be & (n_off < most), n_off, np.inf)
 
 
-def _extremes(X: Matrix) -> tuple[np.ndarray, np.ndarray]:
+def extremes(X: Matrix) -> tuple[np.ndarray, np.ndarray]:
+    """Return each column's least and greatest value."""
     if isinstance(X, np.ndarray):
         return X.min(-2, keepdims=X.ndim > 2), X.max(-2, keepdims=X.ndim > 2)
     return X.min(axis=0).toarray().ravel(), X.max(axis=0).toarray().ravel()

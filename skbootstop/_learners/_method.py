@@ -283,7 +283,7 @@ class Method:
         """Make members ready to train on from these states."""
         raise NotImplementedError
 
-    def check_continuation(self, state: Any, X: Matrix) -> np.ndarray:
+    def check_continuation(self, state: Any, bag: Bag) -> np.ndarray:
         """Refuse what ``partial_fit`` cannot change; return the columns it misreads."""
         raise NotImplementedError
 

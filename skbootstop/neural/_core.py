@@ -314,7 +314,7 @@ class NetworkMethod(Method):
     def stack(self, states: Sequence[NetworkState], bags: Sequence[Bag]) -> Stack:
         return _NetworkStack(self, states, bags)
 
-    def check_continuation(self, state: NetworkState, X: Matrix) -> np.ndarray:
+    def check_continuation(self, state: NetworkState, bag: Bag) -> np.ndarray:
         if (
             self.n_hidden not in ("auto", state.network.n_hidden)
             or self._activation_for(state.targets.loss) != state.network.activation

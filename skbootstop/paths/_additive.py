@@ -15,6 +15,7 @@ from scipy import sparse
 from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dposv
 
+from .._learners._inputs import extremes
 from .._learners._method import Bag, Stack, fit_targets
 from .._tables import Encoding
 from .._tasks._losses import Curvature, Loss
@@ -52,15 +53,20 @@ class Ramps:
         return (risen.clip(0, 1) - self.means) * (self.factors * (own >= 0))
 
 
+def _columns_with_terms(X: Matrix, signs: np.ndarray) -> np.ndarray:
+    """Return the columns that vary, but for those whose sign is NaN."""
+    return np.flatnonzero(varies(*extremes(X)) & ~np.isnan(signs))
+
+
 def fit_ramps(X: Matrix, weights: np.ndarray, signs: np.ndarray) -> Ramps:
-    """Place the knots. A column whose sign is NaN gets no term."""
+    """Place the knots."""
     X, weights = X[weights > 0], weights[weights > 0]
     X = X if isinstance(X, np.ndarray) else X.toarray()
     shares, found = weights / weights.sum(), []
     n_ramps = min(_MOST_RAMPS, _MOST_TERMS // X.shape[1])
     # Off the even shares, at which rounding would choose between two rows.
     wanted = np.arange(1, n_ramps) / max(n_ramps, 1) - 1e-9
-    for j in np.flatnonzero(varies(X.min(axis=0), X.max(axis=0)) & ~np.isnan(signs)):
+    for j in _columns_with_terms(X, signs):
         order = X[:, j].argsort()
         inner = order[np.searchsorted(shares[order].cumsum(), wanted)]
         knots = np.unique(X[[order[0], *inner, order[-1]], j])
@@ -170,12 +176,14 @@ class AdditiveMethod(PenaltyPathMethod):
     def stack(self, states: Sequence[AdditiveState], bags: Sequence[Bag]) -> Stack:
         return _AdditiveStack(self, states, bags)
 
-    def check_continuation(self, state: AdditiveState, X: Matrix) -> np.ndarray:
-        if state.ramps.signs.any():  # a constraint leaves columns out on purpose
-            return np.empty(0, np.intp)
-        X = X if isinstance(X, np.ndarray) else X.toarray()
-        varying = np.flatnonzero(varies(X.min(axis=0), X.max(axis=0)))
-        return np.setdiff1d(varying, state.ramps.columns)
+    def check_continuation(self, state: AdditiveState, bag: Bag) -> np.ndarray:
+        signs, ramps = _encoded_signs(self.monotonic_cst, bag.encoding), state.ramps
+        if not np.array_equal(signs[ramps.columns], ramps.signs):
+            raise ValueError(
+                "monotonic_cst cannot change between calls of partial_fit. Call fit to "
+                "start again."
+            )
+        return np.setdiff1d(_columns_with_terms(bag.X, signs), ramps.columns)
 
 
 class _AdditiveStack(PenaltyPathStack):

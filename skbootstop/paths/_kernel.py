@@ -184,8 +184,8 @@ class KernelMethod(PenaltyPathMethod):
             states, bags = [state], [bag]
         return _KernelStack(self, states, bags)
 
-    def check_continuation(self, state: KernelState, X: Matrix) -> np.ndarray:
-        return unlearnable_columns(state.centres.columns, X)
+    def check_continuation(self, state: KernelState, bag: Bag) -> np.ndarray:
+        return unlearnable_columns(state.centres.columns, bag.X)
 
 
 def _with_new_rows(state: KernelState, bag: Bag) -> tuple[KernelState, Bag]:

@@ -94,8 +94,8 @@ class LinearMethod(PenaltyPathMethod):
     def stack(self, states: Sequence[LinearState], bags: Sequence[Bag]) -> Stack:
         return _LinearStack(self, states, bags)
 
-    def check_continuation(self, state: LinearState, X: Matrix) -> np.ndarray:
-        return unlearnable_columns(state.columns, X)
+    def check_continuation(self, state: LinearState, bag: Bag) -> np.ndarray:
+        return unlearnable_columns(state.columns, bag.X)
 
 
 class _LinearStack(PenaltyPathStack):

@@ -45,6 +45,15 @@ def test_steps_one_by_one_are_a_fit(constraint):
     assert_allclose(stepped.predict(X), whole.predict(X))
 
 
+def test_a_later_call_warns_of_a_woken_column_and_keeps_the_constraint():
+    X, y, _ = table()
+    model = AdditivePathRegressor(monotonic_cst={"a": 1}).partial_fit(X.assign(c=0), y)
+    with pytest.warns(UserWarning, match=r"\['c'\] were constant in the first call"):
+        model.partial_fit(X, y)
+    with pytest.raises(ValueError, match="monotonic_cst cannot change"):
+        model.set_params(monotonic_cst={"a": -1}).partial_fit(X, y)
+
+
 def test_a_long_constrained_path_ends_at_isotonic_regression():
     x = np.arange(6.0).repeat(10)
     y = np.array([0, 3, 1, 4, 6, 5.0]).repeat(10)
