@@ -18,7 +18,7 @@ from .._learners._inputs import (
     unlearnable_columns,
 )
 from .._learners._method import Bag, Method, Stack, State, Targets, fit_targets
-from .._tasks._losses import Loss
+from .._tasks._losses import Loss, PoissonDeviance
 from .._utils.typing import Matrix, Seed
 from .._utils.validation import (
     check_flag,
@@ -86,19 +86,23 @@ class Descent:
         """Return each member's cost for a unit of row weight."""
         return self._costs / self._totals[:, 0]
 
-    def start_at_the_mean(self) -> None:
-        """Under a link, shift the last biases so that the mean response is right.
+    def match_the_mean(self, always: bool = False) -> None:
+        """Under a link, shift the last biases to the mean response, if that helps.
 
         Damping holds the biases back too, so a run may stop before it has learned them.
         """
-        problem, loss, outputs = self._problem, self._problem.loss, self._pass.outputs
+        problem, loss = self._problem, self._problem.loss
+        weights, outputs = self.weights.copy(), self._pass.outputs.copy()
         wanted = loss.first_outputs(problem.goals, problem.counts)
         for _ in range(2):  # the second corrects for the link's curve
             means = loss.inverse_link(outputs)[:, -outputs.shape[1] :]
             shift = wanted - loss.first_outputs(means, problem.counts)
-            problem.network.layers(self.weights)[1][..., -1:] += shift
+            problem.network.layers(weights)[1][..., -1:] += shift
             outputs += shift
-        self._costs = self._costs_of(self.weights, outputs, slice(None))
+        costs = self._costs_of(weights, outputs, slice(None))
+        moves = (costs < self._costs) | always
+        self.weights[moves], self._costs[moves] = weights[moves], costs[moves]
+        self._pass.outputs[moves] = outputs[moves]
 
     def gauss_newton(
         self, damping_decay: float, by_relevance: bool, iteration: int = 0
@@ -323,7 +327,7 @@ class NetworkMethod(Method):
                 "n_hidden and activation cannot change between calls of partial_fit. "
                 "Call fit to start again."
             )
-        return unlearnable_columns(state.columns, X)
+        return unlearnable_columns(state.columns, bag.X)
 
     def _fit_maps(self, each: list[Targets], bags: Sequence[Bag]) -> list[ColumnMap]:
         if not (self.unskew and self.scaling == "standard"):
@@ -382,7 +386,7 @@ class _NetworkStack(Stack):
         self._network = network
         self._descent = Descent(problem, np.array(weights), damping)
         if not states[0].costs:
-            self._descent.start_at_the_mean()
+            self._descent.match_the_mean(always=True)
         n_rows = rows.shape[1] + sum(X.n_rows for X in self._eval_sets)
         self.n_bytes = 8 * len(bags) * n_rows * (network.n_features + network.n_hidden)
         self.snapshot_bytes = weights[0].nbytes
@@ -395,6 +399,8 @@ class _NetworkStack(Stack):
             descent.gauss_newton(method.damping_decay, method.relevance, n_done)
         else:
             descent.pseudo_newton()
+        if isinstance(self.targets.loss, PoissonDeviance):
+            descent.match_the_mean()  # which a step raises by spreading the outputs
         return descent.mean_costs
 
     def outputs(self) -> list[np.ndarray]:
