@@ -16,7 +16,7 @@ from .._oob._resamples import Draw
 from .._oob._scorers import ForeignScore, adapt_scorer
 from .._tables import Reader
 from .._tasks import Task
-from .._tasks._losses import LossLimits
+from .._tasks._losses import LogLoss, LossLimits
 from .._tasks._scores import Scoring
 from .._utils.notices import notify, warn
 from .._utils.typing import Learner
@@ -55,6 +55,7 @@ class StoppingRule:
     patience: int | None
     tol: float
     min_iter: int  # past a plateau: patience ends no run sooner, or while it recovers
+    least_loss: float  # out of bag: the rows cannot vouch for a gain below it
 
 
 @dataclass
@@ -141,9 +142,10 @@ def _record(
     end = max(run.last_gain + (rule.patience or np.inf), rule.min_iter)
     before = run.at(iteration - 1).gamma
     is_recovering = rule.min_iter and estimate.gamma < before - rule.tol * abs(before)
+    is_separated = estimate.out_of_bag_loss < rule.least_loss
     if has_exploded or loss > _BEYOND_RECOVERY * limits.explosion:
         run.reason = "diverged"
-    elif iteration >= end and not is_recovering:
+    elif (iteration >= end and not is_recovering) or is_separated:
         run.reason = "patience"
     elif iteration == rule.max_iter:
         run.reason = "max_iter"
@@ -268,13 +270,18 @@ def train_path(
     )
     task = task.with_threshold(threshold_of(learner))
     trainer = make_trainer(clone(learner), task.working_task)
-    patience, min_iter = settings.n_iter_no_change, 0
+    scorer = _make_scorer(settings.scoring, task, trainer)
+    loss = task.stopping_loss(trainer.loss()).for_targets(table.y, table.weights)
+    patience, min_iter, least_loss = settings.n_iter_no_change, 0, -np.inf
     if patience == "auto":
         min_iter = trainer.min_iter(table.X, table.weights)
         patience = trainer.patience()
-    rule = StoppingRule(settings.max_iter, patience, settings.tol, min_iter)
-    scorer = _make_scorer(settings.scoring, task, trainer)
-    loss = task.stopping_loss(trainer.loss()).for_targets(table.y, table.weights)
+    if patience is not None and scorer is None and isinstance(loss, LogLoss):
+        # On separated classes the loss falls for ever. But n rows without a mistake do
+        # not show that one is rarer than 1 in n.
+        weights = table.weights * loss.row_factors(table.y, table.weights)
+        least_loss = weights.min() / weights.sum()
+    rule = StoppingRule(settings.max_iter, patience, settings.tol, min_iter, least_loss)
     units, unit_losses = draw.units % MAX_UNITS, []
     batches = _cut_into_batches(draw, trainer.batch_size(table.X))
     n_batches = len(batches)

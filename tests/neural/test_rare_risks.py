@@ -41,12 +41,32 @@ def test_a_path_adds_no_rows_to_a_rare_class(kind):
     assert risks.mean() == pytest.approx(0.01, rel=0.05)
 
 
-def test_the_mean_count_is_that_of_the_members_rows():
+@pytest.mark.parametrize("slope", [0, 0.7])
+def test_the_mean_count_is_that_of_the_members_rows(slope):
     model = sk.BootstrapEarlyStoppingRegressor(sk.FeedForwardRegressor(loss="poisson"))
-    ratios = []
+    ratios, sizes = [], np.exp(slope * X[:200, 0] / X[:, 0].std())
     for seed in range(6):
-        y = np.random.default_rng(seed).permutation(TWO)
-        mean = model.set_params(random_state=seed).fit(X[:200], y).predict(X).mean()
+        events = np.random.default_rng(seed).choice(200, 6, False, sizes / sizes.sum())
+        y = np.isin(ROWS, events) * 1
+        model.set_params(random_state=seed).fit(X[:200], y)
+        mean = model.predict(X[:200]).mean()
         ratios.append(mean / y[np.hstack(model.estimators_samples_)].mean())
-    # Under a log link the first steps overshoot, by about 6% on so few counts.
-    assert np.mean(ratios) == pytest.approx(1, abs=0.09)
+    assert np.mean(ratios) == pytest.approx(1, abs=0.03)
+
+
+@pytest.mark.parametrize("n_rows", [50, 200])
+@pytest.mark.parametrize(
+    "kind", [sk.BootstrapEarlyStoppingClassifier, sk.BootstrapBlendClassifier]
+)
+def test_separated_classes_leave_the_doubt_of_the_rule_of_succession(kind, n_rows):
+    y = ROWS[:n_rows] % 2
+    table = np.c_[y, X[:n_rows]]
+    risks = kind(random_state=0).fit(table, y).predict_proba(table)
+    assert 0.1 < risks[ROWS[:n_rows], 1 - y].mean() * (n_rows + 2) < 1.5
+
+
+def test_a_class_of_little_weight_is_not_taken_for_separated():
+    y = X[:200, 0] > 0
+    model = sk.BootstrapEarlyStoppingClassifier(sk.LinearPathClassifier())
+    model.set_params(random_state=0).fit(X[:200], y, sample_weight=1 - 0.9999 * y)
+    assert model.best_iter_ > 3
