@@ -368,7 +368,8 @@ class LinearEarlyStopAnalyzer(OneToOneFeatureMixin, TransformerMixin, Stored):
         Each draw is a new table like the one given to `fit`, split in every way,
         trained and stopped. The first call takes a few seconds; its result is kept.
         If the rows' own leave-one-out errors belie the simulated ones by over a
-        factor of two, they set the curve's level and the error at the end.
+        factor of two, they set the curve's level and the error at the end. Neither can
+        foresee a kind of row that the table lacks.
 
         Returns
         -------

@@ -257,17 +257,17 @@ class StoppingSurface:
         and -1 for one that does not.
     """
 
-    kind: str
-    center: np.ndarray | None
-    level: float | None
-    axes: np.ndarray | None = field(repr=False)
-    semi_axes: np.ndarray | None
-    signs: np.ndarray | None
     # Mv = R'R is kept as R, and Mt Mv as (R Mt)'R, so wide data need no square matrix.
     _root: np.ndarray = field(repr=False)
     _root_hessian: np.ndarray = field(repr=False)
     _coef_train: np.ndarray = field(repr=False)
     _coef_val: np.ndarray = field(repr=False)
+    kind: str = "degenerate"
+    center: np.ndarray | None = None
+    level: float | None = None
+    axes: np.ndarray | None = field(default=None, repr=False)
+    semi_axes: np.ndarray | None = None
+    signs: np.ndarray | None = None
 
     @property
     def matrix(self) -> np.ndarray:
@@ -307,18 +307,7 @@ def find_surface(
 ) -> StoppingSurface:
     """Classify the surface, given a ``root`` of the validation matrix."""
     root_hessian = flow.times_hessian(root)
-    degenerate = StoppingSurface(
-        "degenerate",
-        None,
-        None,
-        None,
-        None,
-        None,
-        root,
-        root_hessian,
-        flow.end,
-        coef_val,
-    )
+    degenerate = StoppingSurface(root, root_hessian, flow.end, coef_val)
     # The symmetric part of a product has at most twice the rank of either factor.
     rank = len(root) if flow.alpha > 0 else min(len(root), len(flow.modes))
     if 2 * rank < len(coef_val):

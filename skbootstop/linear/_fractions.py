@@ -15,7 +15,7 @@ from ._flow import (
     decay,
     unit_length,
 )
-from ._law import BATCH_ELEMENTS, draw_rows, first_stop
+from ._law import BATCH_ELEMENTS, draw_rows, first_stop, value_at_root
 from ._rows import relative_rounding, triangle
 from ._truth import InputCovariance, KnownWeights, RidgePosterior
 
@@ -59,14 +59,14 @@ class _TableBatch:
         target = np.einsum("dij,dj->di", inputs, true_weights)
         target += noise_std[:, None] * normal[..., -1]
         starts = np.broadcast_to(start, inputs[:, :1].shape)
-        basis = np.linalg.qr(_transpose(np.hstack([inputs, starts])))[0]
+        basis = np.linalg.qr(np.hstack([inputs, starts]).swapaxes(1, 2))[0]
 
         ends = np.cumsum([block.shape[1] for block in blocks])
         # The same blocks, as inputs in that basis with the target last.
         self.blocks = np.split(np.dstack([inputs @ basis, target]), ends[:-1], axis=1)
         self.start, self.noise_std = start @ basis, noise_std
-        vectors = np.hstack([_transpose(basis), (true_weights - start)[:, None]])
-        whitened = triangle(_transpose(covariance.whiten(vectors)))
+        vectors = np.hstack([basis.swapaxes(1, 2), (true_weights - start)[:, None]])
+        whitened = triangle(covariance.whiten(vectors).swapaxes(1, 2))
         # The whitened image of each basis vector, and of the error at the start.
         self.images, self.first_error = np.split(whitened, [-1], axis=-1)
         # The direction of the error in the training means, noise included.
@@ -83,7 +83,7 @@ class _FlowBatch:
 
     def __init__(self, tables: _TableBatch, rows: np.ndarray, alpha: float) -> None:
         modes, rates, amplitudes = _solve_flows(rows, tables.start, alpha)
-        moves = tables.images @ _transpose(modes) * amplitudes[:, None]
+        moves = tables.images @ modes.swapaxes(1, 2) * amplitudes[:, None]
         exponents, leads = _time_grids(rates, amplitudes != 0)
         errors = tables.first_error - moves @ np.expm1(-exponents)
         headings = -(moves * rates[:, None]) @ decay(leads)
@@ -116,12 +116,8 @@ class _FlowBatch:
         for _ in range(n_sets):
             rows = draw_rows(n_validation, offset, rng)
             descent = np.einsum("dit,dit->dt", rows @ self.headings, rows @ self.errors)
-            total += _value_at_stop(risks, descent)
+            total += value_at_root(risks, descent, first_stop(descent))
         return total / n_sets, risks.min(axis=1)
-
-
-def _transpose(matrices: np.ndarray) -> np.ndarray:
-    return matrices.swapaxes(1, 2)
 
 
 def _solve_flows(
@@ -156,14 +152,6 @@ def _time_grids(rates: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.nda
     times = np.geomspace(first, last, n_times, axis=-1)
     times = np.dstack([np.zeros_like(first), times])
     return rates[..., None] * times, (rates - slowest).clip(0)[..., None] * times
-
-
-def _value_at_stop(values: np.ndarray, descent: np.ndarray) -> np.ndarray:
-    """Interpolate each row of values where its descent first ends, or take its last."""
-    after, last = first_stop(descent), descent.shape[1] - 1
-    around = np.arange(len(values)), np.clip([after - 1, after], 0, last)
-    (before, beyond), (early, late) = descent[around], values[around]
-    return early + (late - early) * before * reciprocal(before - beyond)
 
 
 @dataclass(frozen=True, eq=False)

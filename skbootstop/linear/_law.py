@@ -127,14 +127,6 @@ class _WhitenedFlow:
     def at(self, times: np.ndarray) -> np.ndarray:
         return self.flow.remaining(times) @ self.mode_images
 
-    def interpolate_root(self, descent: np.ndarray, after: np.ndarray) -> np.ndarray:
-        """Time at which each row's descent ends, just before its index ``after``."""
-        low, high = np.clip([after - 1, after], 0, len(self.grid) - 1)
-        draws = np.arange(len(descent))
-        before, beyond = descent[draws, low], descent[draws, high]
-        share = np.clip(before * reciprocal(before - beyond), 0, 1)
-        return self.grid[low] + share * (self.grid[high] - self.grid[low])
-
 
 class _TruthDraws:
     """A batch of draws of the truth, in the coordinates of a whitened flow.
@@ -180,7 +172,7 @@ class _TruthDraws:
         lowest = np.argmin(risks + np.sum(flow.points**2, axis=1), axis=1)
         descent = self.descent + bias * (offset @ flow.headings.T)
         after = lowest + (descent[np.arange(len(lowest)), lowest] > 0)
-        return self.risk(flow.interpolate_root(descent, after))
+        return self.risk(value_at_root(flow.grid, descent, after))
 
     def validation_descent(self, n_rows: int, rng: np.random.Generator) -> np.ndarray:
         """Draw a validation set for each truth; positive while its error falls."""
@@ -220,7 +212,7 @@ def simulate_law(model: StoppingModel, n_validation: int) -> StoppingLaw:
         after = first_stop(descent)
         counts += np.bincount(after, minlength=n_grid + 1)
 
-        at_stop = truths.risk(flow.interpolate_root(descent, after))
+        at_stop = truths.risk(value_at_root(flow.grid, descent, after))
         at_best = np.minimum(truths.best_risk(), at_stop)
         best_total += at_best.sum()
         excess_total += (at_stop - at_best).sum()
@@ -244,6 +236,17 @@ def first_stop(descent: np.ndarray) -> np.ndarray:
     """Return where each row's descent has first ended, or else the row's length."""
     stopped = descent <= 0
     return np.where(stopped.any(axis=1), stopped.argmax(axis=1), descent.shape[1])
+
+
+def value_at_root(
+    values: np.ndarray, descent: np.ndarray, after: np.ndarray
+) -> np.ndarray:
+    """Interpolate the values where each row's descent ends, just before ``after``."""
+    last = descent.shape[1] - 1
+    around = np.arange(len(descent)), np.clip([after - 1, after], 0, last)
+    before, beyond = descent[around]
+    early, late = np.broadcast_to(values, descent.shape)[around]
+    return early + np.clip(before * reciprocal(before - beyond), 0, 1) * (late - early)
 
 
 def draw_rows(n_rows: int, means: np.ndarray, rng: np.random.Generator) -> np.ndarray:

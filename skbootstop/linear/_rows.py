@@ -8,10 +8,9 @@ from numpy.typing import ArrayLike
 from scipy.sparse import sparray, spmatrix
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import train_test_split
-from sklearn.utils.validation import check_array
 
 from .._tables import validate_table
-from .._utils.rows import hash_rows, is_chance
+from .._utils.rows import check_numeric_targets, hash_rows, is_chance, refuse_masked
 from .._utils.typing import Seed
 from .._utils.validation import check_memory
 
@@ -33,16 +32,15 @@ def check_rows(
     estimator: BaseEstimator, X: ArrayLike, y: ArrayLike, *, reset: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return dense float64 inputs and a float64 target."""
+    refuse_masked(X, "X")
+    refuse_masked(y, "y")
     inputs, target = validate_table(
         estimator, X, y, reset=reset, accept_sparse="csr", dtype=np.float64
     )
-    if target.dtype.kind in "mM":
-        raise ValueError("y holds dates or durations. Convert it to numbers.")
     try:
-        target = target.astype(np.float64)
+        target = check_numeric_targets(target)
     except (TypeError, ValueError) as error:
         raise ValueError(f"y must be numeric: {error}") from error
-    target = check_array(target, ensure_2d=False, input_name="y")
     inputs = densify(inputs)
     for name, values in (("X", inputs), ("y", target)):
         largest = max(values.max(), -values.min())
@@ -144,6 +142,15 @@ def reduce_rows(
     return _drop_rounding(factor, len(rows), origin, sample)
 
 
+def reduce_on_mean(
+    X: np.ndarray, y: np.ndarray, rows: np.ndarray, centred: bool
+) -> ReducedRows:
+    """Factor the given rows, about their own mean if they are to be centred."""
+    chosen = np.bincount(rows, minlength=len(X))  # spares a copy of X[rows]
+    mean = np.append(chosen @ X / len(rows), y[rows].mean())
+    return reduce_rows(X, y, rows, mean * centred)
+
+
 def _pool_rows(first: ReducedRows, second: ReducedRows) -> ReducedRows:
     """Join two sets that are each centred on their own mean, or both not centred."""
     n_rows = first.n_rows + second.n_rows
@@ -218,19 +225,14 @@ def reduce_sets(train: _Rows, validation: _Rows, centred: bool) -> RowSets:
     """Reduce both sets to small factors."""
     if len(train[2]) < 2:
         raise ValueError("Training needs at least 2 rows, but there is 1 sample.")
-
-    def on_own_mean(X: np.ndarray, y: np.ndarray, rows: np.ndarray) -> ReducedRows:
-        chosen = np.bincount(rows, minlength=len(X))  # spares a copy of X[rows]
-        mean = np.append(chosen @ X / len(rows), y[rows].mean())
-        return reduce_rows(X, y, rows, mean * centred)
-
-    distinct = trained = on_own_mean(*train)
+    distinct = trained = reduce_on_mean(*train, centred)
     kept, kept_validation = _drop_copies(train, validation)
     if len(kept) < trained.n_rows:
-        distinct = on_own_mean(*train[:2], kept)
+        distinct = reduce_on_mean(*train[:2], kept, centred)
     pooled = distinct
     if len(kept_validation):
-        pooled = _pool_rows(distinct, on_own_mean(*validation[:2], kept_validation))
+        others = reduce_on_mean(*validation[:2], kept_validation, centred)
+        pooled = _pool_rows(distinct, others)
     held, table = reduce_rows(*validation, trained.origin), None
     if pooled.n_rows * train[0].shape[1] <= _MOST_CELLS_KEPT:
         X, y = (np.r_[train[k][kept], validation[k][kept_validation]] for k in (0, 1))

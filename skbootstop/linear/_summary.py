@@ -11,7 +11,7 @@ from .._utils.notices import warn
 from ._flow import GradientFlow, solve_flow
 from ._fractions import SplitSimulation, ValidationFractionCurve
 from ._law import StoppingLaw, StoppingModel, simulate_law
-from ._rows import ReducedRows, RowSets, reduce_rows
+from ._rows import RowSets, reduce_on_mean
 from ._truth import GivenTruth
 
 # Splits enough to average out a validation set's luck, and a grid that finds its stop.
@@ -101,7 +101,7 @@ def _errors_at_end(
     """Return the exact leave-one-out squared errors of training to the end."""
     alpha = flow.alpha
     y = y if alpha else y - X @ flow.start  # weight decay forgets the start
-    rows = _reduce(X, y, np.arange(len(y)), centred)
+    rows = reduce_on_mean(X, y, np.arange(len(y)), centred)
     y = y - rows.origin[-1]
     left, singular, _ = replace(rows, inputs=X - rows.origin[:-1]).decompose()
     slack = 1 - centred / len(y) - np.sum(left**2, axis=1)
@@ -127,7 +127,7 @@ def _errors_at_stop(
     totals, counts = np.zeros((2, len(y)))
     for _ in range(_N_SPLITS):
         held, train = np.split(np.argsort(counts + rng.random(len(y))), [size])
-        rows = _reduce(X, y, train, centred)
+        rows = reduce_on_mean(X, y, train, centred)
         flow = solve_flow(rows, like.start, like.alpha)
         path = flow.coef(flow.dense_times(_POINTS_PER_DECADE))
         predicted = path @ (X[held] - rows.origin[:-1]).T + rows.origin[-1]
@@ -137,12 +137,6 @@ def _errors_at_stop(
         totals[held] += errors[rises.argmax(axis=0), np.arange(size)]
         counts[held] += 1
     return totals[counts > 0] / counts[counts > 0]
-
-
-def _reduce(
-    X: np.ndarray, y: np.ndarray, rows: np.ndarray, centred: bool
-) -> ReducedRows:
-    return reduce_rows(X, y, rows, centred * np.append(X[rows].mean(0), y[rows].mean()))
 
 
 def check_copies(rows: RowSets) -> str | None:

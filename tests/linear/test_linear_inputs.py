@@ -164,6 +164,8 @@ def test_bad_parameter_is_refused_by_name_and_leaves_no_fit(name, value):
         ({"y": y * 1e-100}, "Rescale y"),
         ({"y": np.column_stack([y, y])}, "1d array"),
         ({"y": ["a"] * 40}, "y must be numeric"),
+        ({"y": np.ma.masked_less(np.arange(40.0), 1)}, "y has masked"),
+        ({"X": np.ma.masked_less(np.arange(40.0)[:, None], 1)}, "X has masked"),
         ({"y": [None] * 40}, "y contains NaN"),
         ({"y": np.arange(40).astype("datetime64[D]")}, "dates"),
         ({"X_val": X}, "both X_val and y_val"),
