@@ -1,10 +1,9 @@
 """The analyzer's geometry, and its advice on the validation fraction."""
 
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
+from scipy.interpolate import RectBivariateSpline
 
 from ..linear import (
     LinearEarlyStopAnalyzer,
@@ -43,10 +42,8 @@ def check_analyzer(estimator: object) -> None:
         "holdout_stopping_law to from_law."
     )
     check_kind(estimator, LinearEarlyStopAnalyzer, "a LinearEarlyStopAnalyzer", advice)
-    check_is_fitted(estimator)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class GeometryDisplay(Display):
     """The path, the surface of all stops, the plane and the stop.
 
@@ -177,13 +174,9 @@ class GeometryDisplay(Display):
         # The surface's equation is quadratic, so three values along each axis fix it
         # on the whole grid, however many features there are.
         x_knots, y_knots = (np.linspace(each[0], each[-1], 3) for each in (xs, ys))
-        at_knots = np.array(
-            [
-                [self.surface.evaluate(origin + [x, y] @ basis) for x in x_knots]
-                for y in y_knots
-            ]
-        )
-        surface = _from_knots(ys) @ at_knots @ _from_knots(xs).T
+        knots = origin + np.dstack(np.meshgrid(x_knots, y_knots)) @ basis
+        at_knots = self.surface.evaluate(knots)
+        surface = RectBivariateSpline(y_knots, x_knots, at_knots, kx=2, ky=2)(ys, xs)
         across, up = basis @ self.plane.normal
         height = self.plane.normal @ origin - self.plane.offset
 
@@ -220,12 +213,6 @@ class GeometryDisplay(Display):
         }
 
 
-def _from_knots(grid: np.ndarray) -> np.ndarray:
-    """Return the matrix that spreads a parabola from a grid's ends and middle."""
-    steps = 2 * (grid - grid[0]) / (grid[-1] - grid[0])
-    return np.vander(steps, 3) @ np.linalg.inv(np.vander([0, 1, 2]))
-
-
 def _point_outside(ax: Axes, place: np.ndarray, label: str, color: str) -> None:
     """Draw an arrow towards a place, in shares of the axes, if it is out of sight."""
     offset = place - 0.5
@@ -258,7 +245,6 @@ def _window(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return low - margin, high + margin
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class ValidationFractionDisplay(Display):
     """The expected test error against the share of the rows held out.
 

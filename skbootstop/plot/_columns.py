@@ -1,7 +1,6 @@
 """What each column does: its importance and its effect."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import cycle
 from typing import Any, Self
 
@@ -35,7 +34,6 @@ _TAIL = 0.02  # the share of the rows at each end that the view leaves out
 _LEAST_GAPS = 0.02  # the share of rows that a bar for missing values needs
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class ImportanceDisplay(Display):
     """A bar for each column's importance, with its interval and a dot for each shuffle.
 
@@ -120,7 +118,6 @@ class ImportanceDisplay(Display):
             sets=result.sets,
         ).plot(ax, max_features=max_features)
 
-    @borrows_docs(from_estimator, Display.plot)
     def plot(self, ax: Any = None, *, max_features: int | None = 20) -> Self:
         """Draw the bars, with the most important column at the top.
 
@@ -193,8 +190,7 @@ def describe_fall(fitted: Fitted, scoring: Scoring | None) -> str:
     return f"{fall} for {shorten(subject, 30)}" if subject else fall
 
 
-@dataclass(eq=False, repr=False)
-class EffectDisplay(Display):
+class EffectDisplay(Display, kw_only=False):
     """A column's effect with its band, over a rug of the column's values.
 
     Use :meth:`from_estimator` to make one. Numbers and dates give a curve, and the

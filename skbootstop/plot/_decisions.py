@@ -1,6 +1,5 @@
 """What a decision rests on: net benefit, stability, and one row's reasons."""
 
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -18,16 +17,26 @@ from ..inspection import (
     stability,
 )
 from ._columns import spell
-from ._display import BLACK, BLUE, GREY, ORANGE, VERMILLION, Display, shorten
+from ._display import (
+    BLACK,
+    BLUE,
+    GREY,
+    ORANGE,
+    VERMILLION,
+    CohortDisplay,
+    Display,
+    shorten,
+    spread_out,
+)
 
 _MOST_RANGES = 400
 
 
-@dataclass(eq=False, repr=False)
-class DecisionCurveDisplay(Display):
+class DecisionCurveDisplay(CohortDisplay, kw_only=False):
     """The net benefit of a model, beside those of treating all and treating none.
 
-    The model helps at the thresholds at which its curve lies above both.
+    The model, of two classes or of survival, helps at the thresholds at which its curve
+    lies above both.
 
     Parameters
     ----------
@@ -36,46 +45,14 @@ class DecisionCurveDisplay(Display):
         :func:`~skbootstop.inspection.decision_curve` returns.
     """
 
+    _measures = oob_decision_curve, decision_curve
     curve: DecisionCurve
-
-    @classmethod
-    def from_estimator(
-        cls,
-        estimator: Learner,
-        X: TableLike,
-        y: ArrayLike,
-        *,
-        out_of_bag: bool = True,
-        ax: Any = None,
-        **options: Any,
-    ) -> Self:
-        """Measure a fitted model's net benefit, and draw it.
-
-        Parameters
-        ----------
-        estimator : estimator
-            A fitted model of two classes or of survival.
-        X, y : array-like
-            The training data, or a test cohort.
-        out_of_bag : bool, default=True
-            True for the training data, and False for a test cohort.
-        %(ax)s
-        **options : dict
-            Passed to the function that measures the curve.
-        """
-        measure = oob_decision_curve if out_of_bag else decision_curve
-        return cls(measure(estimator, X, y, **options)).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         found, order = self.curve, np.argsort(self.curve.thresholds)
-        parts = (
-            found.thresholds,
-            found.net_benefit,
-            found.low,
-            found.high,
-            found.treat_all,
-        )
-        x, benefit, low, high, treat_all = np.array(parts)[:, order]
+        x, benefit = found.thresholds[order], found.net_benefit[order]
+        low, high = found.low[order], found.high[order]
+        treat_all = found.treat_all[order]
         ax.fill_between(x, low, high, fc=BLUE, alpha=0.2)
         ax.plot(x, benefit, color=BLUE, marker="o" * (len(x) < 5), label="Model")
         ax.plot(x, treat_all, "--", color=ORANGE, label="Treat all")
@@ -86,8 +63,7 @@ class DecisionCurveDisplay(Display):
         ax.legend(fontsize="small")
 
 
-@dataclass(eq=False, repr=False)
-class StabilityDisplay(Display):
+class StabilityDisplay(Display, kw_only=False):
     """Each row's range in a repeated study, against its prediction.
 
     Parameters
@@ -124,11 +100,9 @@ class StabilityDisplay(Display):
         return cls(stability(estimator, X, y, **options)).plot(ax)
 
     def _draw(self, ax: Any) -> None:
-        found, shown = self.stability, self.stability.predicted.argsort(axis=None)
-        shown = shown[:: -(-len(shown) // _MOST_RANGES)]
-        x, low, high = (
-            v.ravel()[shown] for v in (found.predicted, found.low, found.high)
-        )
+        found = self.stability
+        shown = spread_out(found.predicted, _MOST_RANGES)
+        x, low, high = (v.flat[shown] for v in (found.predicted, found.low, found.high))
         ax.vlines(x, low, high, color=BLUE, alpha=0.3, linewidth=1)
         ax.plot(
             x, x, color=BLACK, linewidth=1, marker="o" * (len(x) < 20), markersize=3
@@ -137,8 +111,7 @@ class StabilityDisplay(Display):
         ax.set_ylabel(f"Range of {found.confidence_level:.0%} of repeated studies")
 
 
-@dataclass(eq=False, repr=False)
-class WaterfallDisplay(Display):
+class WaterfallDisplay(Display, kw_only=False):
     """The steps from the background's mean prediction to one row's.
 
     Parameters
@@ -204,11 +177,8 @@ class WaterfallDisplay(Display):
         values, base = found.values[row], found.base_values[row]
         if values.ndim > 1:
             output = int((base + values.sum(0)).argmax()) if output is None else output
-            values, base, quantity = (
-                values[:, output],
-                base[output],
-                f"{quantity} of output {output}",
-            )
+            values, base = values[:, output], base[output]
+            quantity += f" of output {output}"
         steps = np.bincount(found.sets, values)
         order = np.argsort(-abs(steps), kind="stable")
         names, steps = [self._name(row, k) for k in order[:most]], steps[order]

@@ -2,12 +2,18 @@
 
 import functools
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from inspect import cleandoc, unwrap
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, dataclass_transform
 
-from .._utils.typing import borrows_docs
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from .._utils.typing import Learner, TableLike, borrows_docs
 
 if TYPE_CHECKING:
     import matplotlib.axes
@@ -39,27 +45,28 @@ display : {}
 _settings_lock = threading.Lock()
 
 
+@dataclass_transform(eq_default=False, kw_only_default=True)
 class Display:
-    """A plot. A subclass holds its data, and draws them in `_draw`.
+    """A plot. A subclass lists its data as a dataclass does, and draws them in `_draw`.
 
     One with options has a `plot` of its own, which hands them to `_plot`. Its docs
-    leave out ``ax_``, ``figure_`` and the methods' results, which are added here, and
-    write ``%(ax)s`` for that parameter.
+    leave out ``ax_``, ``figure_`` and the methods' results, which are added here. They
+    can borrow ``%(ax)s``, and the entries of the subclass's own `from_estimator`.
     """
 
-    ax_: Any
-    figure_: Any
-
-    def __init_subclass__(cls, **kwargs: Any) -> None:
+    def __init_subclass__(cls, kw_only: bool = True, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        if not cls.__doc__ or cls.__module__.rpartition(".")[0] != __package__:
-            return  # python -OO drops the docs, and users write their own
-        docs = f"{cleandoc(cls.__doc__)}\n"
-        heading = "\nAttributes\n----------\n"
-        cls.__doc__ = docs + ("" if heading in docs else heading) + _ATTRIBUTES
-        for name in vars(cls).keys() & {"from_estimator", "from_law", "plot"}:
-            method = borrows_docs(Display.plot)(unwrap(vars(cls)[name]))
-            method.__doc__ += _RETURNS.format(cls.__name__)
+        if cls.__module__.rpartition(".")[0] != __package__:
+            return  # users write their own
+        if cls.__doc__:  # python -OO drops them
+            docs = f"{cleandoc(cls.__doc__)}\n"
+            heading = "\nAttributes\n----------\n"
+            cls.__doc__ = docs + ("" if heading in docs else heading) + _ATTRIBUTES
+            fill = borrows_docs(getattr(cls, "from_estimator", None), Display.plot)
+            result = "object" if cls.__module__ == __name__ else cls.__name__
+            for name in vars(cls).keys() & {"from_estimator", "from_law", "plot"}:
+                fill(unwrap(vars(cls)[name])).__doc__ += _RETURNS.format(result)
+        dataclass(kw_only=kw_only, eq=False, repr=False)(cls)
 
     def plot(self, ax: "Axes | None" = None) -> Self:
         """Draw the display's data.
@@ -91,12 +98,48 @@ class Display:
         raise NotImplementedError
 
 
+class CohortDisplay(Display):
+    """A display of what is measured out of bag, or else on a test cohort."""
+
+    _measures: ClassVar[tuple[Callable[..., Any], Callable[..., Any]]]
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Learner,
+        X: TableLike,
+        y: ArrayLike,
+        *,
+        out_of_bag: bool = True,
+        ax: Any = None,
+        **options: Any,
+    ) -> Self:
+        """Measure a fitted model with a function that the class names, and draw it.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted wrapper, blend or search, or a ``Pipeline`` that ends in one.
+        X, y : array-like
+            The training data, or a test cohort.
+        out_of_bag : bool, default=True
+            True for the training data, and False for a test cohort.
+        %(ax)s
+        **options : dict
+            Passed to that function.
+        """
+        measure = cls._measures[0 if out_of_bag else 1]
+        return cls(measure(estimator, X, y, **options)).plot(ax)  # type: ignore[call-arg]
+
+
 def check_kind(given: object, kind: type, name: str, advice: str = "") -> None:
-    """Refuse to draw anything but an instance of `kind`, which users know as `name`."""
+    """Refuse anything unfitted, or not of `kind`, which users know as `name`."""
     if not isinstance(given, kind):
         raise TypeError(
             f"Expected {name}; got {type(given).__name__}. {advice}".strip()
         )
+    if isinstance(given, BaseEstimator):
+        check_is_fitted(given)
 
 
 def require_matplotlib(user: str = "Plots need") -> None:
@@ -133,6 +176,11 @@ def own_settings(changes: Mapping[str, Any]) -> Iterator[None]:
             yield
         finally:
             rcParams.__class__ = usual
+
+
+def spread_out(values: np.ndarray, most: int) -> np.ndarray:
+    """Return the flat positions of an even sample of the sorted values."""
+    return values.argsort(axis=None)[:: -(-values.size // most)]
 
 
 def shorten(name: str, most: int = 40) -> str:

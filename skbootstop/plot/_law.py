@@ -1,13 +1,11 @@
 """Where a validation set stops, and what that costs."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from math import ceil
 from typing import Any, Self
 
 import numpy as np
 
-from .._utils.typing import borrows_docs
 from .._utils.validation import check_integer
 from ..inspection import HoldoutStoppingLaw
 from ..linear import LinearEarlyStopAnalyzer, StoppingLaw
@@ -37,7 +35,6 @@ def _check_law(law: object) -> None:
     check_kind(law, HoldoutStoppingLaw, "the result of holdout_stopping_law", advice)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class StoppingLawDisplay(Display):
     """Where along the path validation sets stop, with the masses at its ends.
 
@@ -112,7 +109,6 @@ class StoppingLawDisplay(Display):
         display = cls(law=law, arc_length=iterations, best=law.best_iter, stop=None)
         return display.plot(ax, n_bins=n_bins)
 
-    @borrows_docs(from_estimator, Display.plot)
     def plot(self, ax: "Axes | None" = None, *, n_bins: int = 25) -> Self:
         """Draw the probability of each bin, and a linear law's approximation.
 
@@ -208,7 +204,6 @@ def _draw_by_iteration(ax: Axes, law: HoldoutStoppingLaw, n_bins: int) -> float:
     return float(np.max([*masses, last]))
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class ExcessRiskDisplay(Display):
     """The test error that stopping by validation adds, against validation size.
 
@@ -265,7 +260,6 @@ class ExcessRiskDisplay(Display):
         return display.plot(ax, **line_kwargs)
 
     @classmethod
-    @borrows_docs(from_estimator, Display.plot)
     def from_law(
         cls,
         law: HoldoutStoppingLaw,
@@ -303,7 +297,6 @@ class ExcessRiskDisplay(Display):
         risks = np.array([law_of(size).excess_risk for size in sizes])
         return cls(n_validation=np.array(sizes), excess_risk=risks, fitted_law=fitted)
 
-    @borrows_docs(from_estimator, Display.plot)
     def plot(self, ax: "Axes | None" = None, **line_kwargs: Any) -> Self:
         """Draw the curve, and ring the size that was fitted.
 

@@ -1,18 +1,15 @@
 """Predictions beside their outcomes: calibration and survival curves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import cycle
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.metrics import PredictionErrorDisplay
 
 from .._oob._evaluation import Evaluation
 from .._tasks import Survival
 from .._tasks._curves import Hazards
-from .._utils.typing import Learner, TableLike
 from .._utils.validation import check_integer
 from ..inspection._calibration import (
     INTERVAL_LEVEL,
@@ -32,10 +29,12 @@ from ._display import (
     PURPLE,
     SKY,
     VERMILLION,
+    CohortDisplay,
     Display,
     add_legend,
     name_class,
     name_output,
+    spread_out,
 )
 
 _OUTPUT_COLOURS = BLUE, VERMILLION, GREEN, ORANGE, PURPLE, SKY
@@ -44,8 +43,7 @@ _N_TIMES = 300  # the most steps of a survival curve to draw
 _DIAGONAL = {"color": BLACK, "linestyle": ":", "linewidth": 1}
 
 
-@dataclass(eq=False, repr=False)
-class CalibrationCurveDisplay(Display):
+class CalibrationCurveDisplay(CohortDisplay, kw_only=False):
     """The smoothed outcome against the prediction, with a confidence band.
 
     A calibrated model follows the diagonal. Numbers are drawn as points. For a chance,
@@ -58,36 +56,8 @@ class CalibrationCurveDisplay(Display):
         :func:`~skbootstop.inspection.calibration` returns.
     """
 
+    _measures = oob_calibration, calibration
     calibration: Calibration
-
-    @classmethod
-    def from_estimator(
-        cls,
-        estimator: Learner,
-        X: TableLike,
-        y: ArrayLike,
-        *,
-        out_of_bag: bool = True,
-        ax: Any = None,
-        **options: Any,
-    ) -> Self:
-        """Measure a fitted model's calibration, and draw it.
-
-        Parameters
-        ----------
-        estimator : estimator
-            A fitted wrapper, blend or search, or a ``Pipeline`` that ends in one.
-        X, y : array-like
-            The training data, or a test cohort.
-        out_of_bag : bool, default=True
-            True for the training data, and False for a test cohort.
-        %(ax)s
-        **options : dict
-            Passed to :func:`~skbootstop.inspection.oob_calibration` or
-            :func:`~skbootstop.inspection.calibration`.
-        """
-        measure = oob_calibration if out_of_bag else calibration
-        return cls(measure(estimator, X, y, **options)).plot(ax)
 
     def plot(self, ax: Any = None, *, name: str | None = None) -> Self:
         """Draw the curves.
@@ -127,8 +97,7 @@ class CalibrationCurveDisplay(Display):
         ax.set_title(self._describe(), fontsize="small")
 
     def _draw_rows(self, ax: Any, curve: CalibrationCurve, colour: str) -> None:
-        shown = np.argsort(curve.predictions)
-        shown = shown[:: -(-len(shown) // _MOST_POINTS)]
+        shown = spread_out(curve.predictions, _MOST_POINTS)
         x, y = curve.predictions[shown], curve.outcomes[shown]
         if self.calibration.is_chance:
             ax.plot(x, np.where(y > 0, 1.02, -0.02), "|", color=colour, alpha=0.5)
@@ -172,7 +141,6 @@ def _with_bounds(found: Evaluation) -> str:
     return f"{found.score:{form}} ({found.low:{form}} to {found.high:{form}})"
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class SurvivalDisplay(Display):
     """Each risk group's mean predicted curve, beside its Kaplan-Meier curve.
 

@@ -1,12 +1,10 @@
 """The curves that chose the stop: of a wrapper, of a search and of a blend."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import cycle, repeat
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from .._tasks._losses import Loss
 from ..bootstrap import BootstrapSearchCV
@@ -34,7 +32,6 @@ _WIDE_SPAN, _WIDE_BLEND_SPAN = 30, 8
 _HEADROOM = 2.0
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class GammaCurveDisplay(Display):
     """The estimated error at each iteration, with the stop and its range.
 
@@ -74,7 +71,6 @@ class GammaCurveDisplay(Display):
         """
         advice = "Pass a Pipeline's last step, or a search's best_estimator_."
         check_kind(estimator, BaseBootstrapEarlyStopping, "a bootstrap wrapper", advice)
-        check_is_fitted(estimator)
         return cls(
             gamma=estimator.gamma_curve_,
             gamma_se=estimator.gamma_se_,
@@ -108,7 +104,6 @@ class GammaCurveDisplay(Display):
         ax.legend(fontsize="small", loc="upper center", ncols=2, framealpha=1)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class SearchCurvesDisplay(Display):
     """Each candidate's estimated error at each iteration, with a dot at its stop.
 
@@ -142,7 +137,6 @@ class SearchCurvesDisplay(Display):
         %(ax)s
         """
         check_kind(estimator, BootstrapSearchCV, "a BootstrapSearchCV")
-        check_is_fitted(estimator)
         grid = estimator.cv_results_["params"]
         return cls(
             curves=estimator.cv_results_["gamma_curve"],
@@ -194,7 +188,6 @@ def _name_candidate(point: dict[str, Any]) -> str:
     )
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class BlendDisplay(Display):
     """Each path's estimated error at each iteration, with its stop and its weight.
 
@@ -238,7 +231,6 @@ class BlendDisplay(Display):
         """
         advice = "For a wrapper, use GammaCurveDisplay."
         check_kind(estimator, BaseBlend, "a blend", advice)
-        check_is_fitted(estimator)
         loss = out_of_bag_of(estimator).loss
         paths = [_read_path(p, loss) for p in estimator.named_estimators_.values()]
         curves, loss_names, stop_errors = map(list, zip(*paths, strict=True))
