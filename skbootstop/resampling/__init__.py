@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import type_of_target
 
 from .._utils.rows import count_rows, encode_groups, rows_by_group
-from .._utils.typing import Seed, TableLike
+from .._utils.typing import Seed, TableLike, borrows_docs
 from .._utils.validation import check_integer
 
 __all__ = ["BlockBootstrap", "Bootstrap", "GroupBootstrap", "StratifiedBootstrap"]
@@ -155,6 +155,7 @@ class Bootstrap(BasePlan):
         return lambda rng: with_undrawn(urn(rng), n_rows)
 
 
+@borrows_docs(Bootstrap)
 class StratifiedBootstrap(BasePlan):
     """Bootstrap each class on its own, so that every resample has every class.
 
@@ -162,10 +163,7 @@ class StratifiedBootstrap(BasePlan):
 
     Parameters
     ----------
-    n_splits : int, default=15
-        The number of resamples.
-    random_state : int, RandomState instance or None, default=None
-        Seeds the draws.
+    %(n_splits random_state)s
     """
 
     _cure = "At least one class needs two rows."
@@ -192,6 +190,7 @@ class StratifiedBootstrap(BasePlan):
         return draw
 
 
+@borrows_docs(Bootstrap)
 class GroupBootstrap(BasePlan):
     """Draw whole groups, such as subjects, and test on the groups not drawn.
 
@@ -200,10 +199,7 @@ class GroupBootstrap(BasePlan):
 
     Parameters
     ----------
-    n_splits : int, default=15
-        The number of resamples.
-    random_state : int, RandomState instance or None, default=None
-        Seeds the draws.
+    %(n_splits random_state)s
     """
 
     __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
@@ -231,6 +227,7 @@ class GroupBootstrap(BasePlan):
         return draw
 
 
+@borrows_docs(Bootstrap)
 class BlockBootstrap(BasePlan):
     """Draw blocks of consecutive rows, and test on rows well clear of them.
 
@@ -240,8 +237,7 @@ class BlockBootstrap(BasePlan):
 
     Parameters
     ----------
-    n_splits : int, default=15
-        The number of resamples.
+    %(n_splits)s
     block_length : int or "auto", default="auto"
         Rows in a block; "auto" is the square root of the number of rows. It
         should exceed the time over which the noise is correlated.
@@ -249,8 +245,7 @@ class BlockBootstrap(BasePlan):
         At least this many unused rows lie between a resample's training rows and
         its test rows; "auto" is a quarter of the block length. A gap as long as a
         block leaves almost nothing to test on.
-    random_state : int, RandomState instance or None, default=None
-        Seeds the draws.
+    %(random_state)s
     """
 
     __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
