@@ -1,6 +1,5 @@
 """An out-of-bag score, and its difference from a rival's, with confidence intervals."""
 
-import copy
 import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -154,8 +153,7 @@ class Scored:
         self.table = Predictions(mean, record.y, record.weights, every, X)
         tested = self.table.take(np.flatnonzero(record.counts()))
         self.score = find_score(scoring, record.task, record.loss, tested)
-        self.sample = self._with_lone_rows(tested)
-        self.n_rows = int(np.count_nonzero(record.counts()))
+        self.sample, self.n_rows = self._with_lone_rows(tested), len(tested.rows)
         self._units = np.zeros(len(every), np.intp)
         rows = self.sample.rows
         self._units[rows] = np.unique(record.units[rows], return_inverse=True)[1]
@@ -164,9 +162,8 @@ class Scored:
         if self.score.needs == "order":
             self._telling = self.sample.take(record.task.scarce_rows(self.sample.y))
         elif isinstance(share := self.score.compute, Share):
-            counted = share.counted(
-                self.sample.response, record.loss.encode(self.sample.y)
-            )
+            targets = record.loss.encode(self.sample.y)
+            counted = share.counted(self.sample.response, targets)
             self._telling = self.sample.take(counted)
         self.n_units = len(np.unique(self._units[self._telling.rows]))
 
@@ -184,13 +181,13 @@ class Scored:
         units = self._units[sample.rows] % MAX_UNITS
         size = max(1, _CHUNK_ENTRIES // len(units))
         chunks = (counts[i : i + size, units] for i in range(0, len(counts), size))
-        return np.concatenate(
-            [self.score.repeated(sample, chunk * repeats) for chunk in chunks]
-        )
+        scores = [self.score.repeated(sample, chunk * repeats) for chunk in chunks]
+        return np.concatenate(scores)
 
     def estimate(self, counts: np.ndarray) -> Estimate:
         """Return the score of the members' mean response."""
-        score, (own, gains) = self.score.defined(self.sample), self.members()
+        score, own = self.score.defined(self.sample), self.each(self.record.responses)
+        gains = self.each() - own
         draws, shortfall = self.redrawn(self.sample, counts), 0.0
         if np.isfinite(gains).sum() > 1 and not self.score.is_calibration:
             # A row's prediction averages only some members, and all would do better.
@@ -203,16 +200,15 @@ class Scored:
             shortfall = max(shortfall, own[np.isfinite(gains)].mean() - score, 0)
         return Estimate(score, draws, gains, float(shortfall))
 
-    def members(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return each member's score on its rows, and what the mean gains there."""
-        own, pooled = np.full((2, len(self.record.rows)), np.nan)
+    def each(self, responses: list[np.ndarray] | None = None) -> np.ndarray:
+        """Score each member's rows by these responses, or else by the members' mean."""
+        scores = np.full(len(self.record.rows), np.nan)
         for q, rows in enumerate(self.record.rows):
             if len(rows):
-                together = self.table.take(rows)
-                alone = replace(together, response=self.record.responses[q])
-                own[q], pooled[q] = self._on_part(alone), self._on_part(together)
-        own[np.isinf(own)] = pooled[np.isinf(pooled)] = np.nan
-        return own, pooled - own
+                part = self.table.take(rows)
+                response = part.response if responses is None else responses[q]
+                scores[q] = self._on_part(replace(part, response=response))
+        return np.where(np.isinf(scores), np.nan, scores)
 
     def bounds(self, estimate: Estimate, level: float) -> tuple[float, float]:
         """Return the bounds that the errors give, or NaN if they are not known.
@@ -315,11 +311,9 @@ class Scored:
         # The most units of a kind to expect, at this level, where a sample shows none.
         n_misses = math.ceil(-math.log((1 - level) / 2))
         sample, loss, task = self.sample, self.record.loss, self.record.task
-        response, y, units = sample.response, sample.y, self._units[sample.rows]
-        losses = sample.weights * loss.per_row(response, loss.encode(y))
-        misses = task.add_misses(response, y, losses, units, n_misses, rng)
-        sample = replace(sample.take(misses.positions), y=misses.y)
-        return float(np.median(self.score.repeated(sample, misses.counts)))
+        losses = sample.weights * loss.per_row(sample.response, loss.encode(sample.y))
+        tries = task.add_misses(sample, losses, self._units[sample.rows], n_misses, rng)
+        return float(np.median(self.score.repeated(*tries)))
 
 
 def spread(values: np.ndarray) -> float:
@@ -397,10 +391,12 @@ def compare_records(
     counts = ours.draw_counts(rng)
     if rival.thinned is None:
         against = theirs.estimate(counts)
+        other = evaluate_record(rival.record, scoring, level, seed, X)
     else:
         if ours.score.needs == "order" and ours.score.is_slow:
             counts = counts[:_FEW_DRAWS]
         against = _as_one_fit(theirs, rival, counts)
+        other = theirs.evaluation(against, level, rng)
     own = ours.estimate(counts)
     gap = own.score - against.score
     difference = Estimate(
@@ -413,10 +409,6 @@ def compare_records(
     low, high = ours.bounds(difference, level)
     low -= max(against.shortfall - own.shortfall, 0)
     model = evaluate_record(record, scoring, level, seed, X)
-    if rival.thinned is None:
-        other = evaluate_record(rival.record, scoring, level, seed, X)
-    else:
-        other = theirs.evaluation(against, level, rng)
     if low == high and not np.array_equal(ours.sample.response, theirs.sample.response):
         # That two models never differed on these rows does not prove them equal.
         low, high = model.low - other.score, model.score - other.low
@@ -428,40 +420,32 @@ def _as_one_fit(scored: Scored, rival: Rival, counts: np.ndarray) -> Estimate:
     assert rival.thinned is not None
     scored.score.defined(scored.sample)
     counts = np.vstack([np.ones_like(counts[0]), counts])
-    scores, thinned = (
-        _score_singly(scored, responses, counts)
-        for responses in (
-            rival.record.responses,
-            _without_failures(scored, rival.thinned),
-        )
-    )
-    step = np.maximum(scores - thinned, 0)
+    whole, own = rival.record.responses, scored.each(rival.record.responses)
+    # A thinned fit that fails utterly would pass for a steep curve.
+    has_failed = _find_failures(own - scored.each(rival.thinned))
+    thinned = [whole[q] if has_failed[q] else t for q, t in enumerate(rival.thinned)]
+    scores = _score_singly(scored, whole, counts)
+    step = np.maximum(scores - _score_singly(scored, thinned, counts), 0)
     allowance = rival.reach * step
     if (room := max(scored.limits(), default=-np.inf) - scores)[0] >= 0:
         # One over the error is taken as linear in one over the rows. That is exact for
         # least squares, and cannot pass the perfect score.
         room = np.maximum(room, 0)
-        whole = room + step + allowance
-        allowance *= room / np.where(whole > 0, whole, 1)
+        total = room + step + allowance
+        allowance *= room / np.where(total > 0, total, 1)
     allowance = np.nan_to_num(allowance)
     scores = scores + allowance
-    gains, doubt = scored.members()[1], _DOUBT * float(allowance[0])
+    gains, doubt = scored.each() - own, _DOUBT * float(allowance[0])
     gains *= np.nanmax(scores) > np.nanmin(scores)  # a constant's ranking has no luck
     return Estimate(float(scores[0]), scores[1:], gains, doubt=doubt)
 
 
-def _without_failures(scored: Scored, thinned: list[np.ndarray]) -> list[np.ndarray]:
-    """Set aside a thinned fit that fails utterly. It would pass for a steep curve."""
-    whole, other = scored.record.responses, copy.copy(scored)
-    other.record = replace(scored.record, responses=thinned)
-    falls = scored.members()[0] - other.members()[0]
+def _find_failures(falls: np.ndarray) -> np.ndarray:
+    """Tell which fits lose far more by thinning than the others do."""
     if np.isfinite(falls).sum() < _FEW_FITS:
-        return thinned
+        return np.zeros(len(falls), bool)
     low, high = np.nanquantile(falls, [0.25, 0.75])
-    has_failed = (falls > high + _FAR * (high - low)) & (high > low)
-    return [
-        w if bad else t for w, t, bad in zip(whole, thinned, has_failed, strict=True)
-    ]
+    return (falls > high + _FAR * (high - low)) & (high > low)
 
 
 def _score_singly(
@@ -478,15 +462,10 @@ def _score_singly(
         turns[rows] += 1
     if scored.score.needs == "order":
         # Each fit has a level of its own, so rows are ranked only within one fit.
-        each = np.array(
-            [
-                scored.redrawn(part, counts, n)
-                for part, n in zip(parts, repeats, strict=True)
-                if len(n)
-            ]
-        )
+        pairs = zip(parts, repeats, strict=True)
+        each = np.array([scored.redrawn(own, counts, n) for own, n in pairs if len(n)])
         if (n_defined := np.isfinite(each).sum(axis=0))[0]:
-            return np.nansum(each, axis=0) / np.where(n_defined, n_defined, np.nan)
+            return ratio(np.nansum(each, axis=0), n_defined)
     parts.append(lone := sample.take(by_row[sample.rows] == 0))
     repeats.append(np.full(len(lone.y), by_row.max()))
     rows = np.concatenate([part.rows for part in parts])

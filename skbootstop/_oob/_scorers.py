@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,8 @@ def find_score(
     if isinstance(scoring, Score):
         return scoring
     scoring = task.default_scoring if scoring is None else scoring
-    own = task.scores(loss) | {"loss": Score(loss.name, negated_mean(loss), True)}
+    own = task.scores(loss)
+    own["loss"] = Score(loss.name, partial(negated_mean, loss), is_error=True)
     if isinstance(scoring, str) and scoring in own:
         return replace(own[scoring], scoring=scoring, loss=loss)
     return adapt_scorer(scoring, task, has_probabilities=True).probed(sample)
@@ -161,9 +163,8 @@ class ForeignScore(Score):
         in_order = (response + np.eye(response.shape[1])[0]) / 2
         if not np.isnan(score(response, False)):
             needs = "labels"
-        if not (is_class and needs == "labels") and np.isclose(
-            score(in_order), usual, 1e-9, 0
-        ):
+        may_rank = not (is_class and needs == "labels")
+        if may_rank and np.isclose(score(in_order), usual, 1e-9, 0):
             needs = "order"
         perfect = score(self.task.extreme_responses(sample.y)[0])
         is_error = usual < 0 and abs(perfect) < -1e-9 * usual
@@ -267,15 +268,11 @@ class ForeignScore(Score):
         absent = self.task.absent_labels(y)
         if weights is None or not self.takes_weights:
             weights = np.ones(len(y))
-        try:
-            return self._score(
-                np.vstack([response, response[[0] * len(absent)]]),
-                np.append(y, absent),
-                np.append(weights, np.zeros(len(absent))),
-                None,
-            )
-        except (AttributeError, TypeError, ValueError):
-            return np.nan
+        response = np.vstack([response, response[[0] * len(absent)]])
+        weights = np.append(weights, np.zeros(len(absent)))
+        with suppress(AttributeError, TypeError, ValueError):
+            return self._score(response, np.append(y, absent), weights, None)
+        return np.nan
 
     def _stand_in(self, response: np.ndarray, member: Member | None) -> StandIn:
         if member is not None and "follows" not in self._memo:

@@ -70,10 +70,8 @@ class RiskSets:
         for _ in range(_MOST_STEPS):
             own = (relative * steps[..., self.positions]).sum(axis=0).clip(1e-4, 700)
             part = is_tied * (1 / own - 1 / np.expm1(own))
-            last, steps = (
-                steps,
-                ending * reciprocal(whole + self.ending(exposed * part)),
-            )
+            last = steps
+            steps = ending * reciprocal(whole + self.ending(exposed * part))
             # Where no row outlasts a time, its step grows without end.
             if np.allclose(last * (whole > 0), steps * (whole > 0), _SETTLED, 0):
                 break
@@ -97,10 +95,9 @@ def breslow(
     y: np.ndarray, weights: np.ndarray, log_hazard: np.ndarray | float = 0.0
 ) -> StepFunction:
     """Return the baseline cumulative hazard; without risks it is Nelson and Aalen's."""
-    sets, exposed = RiskSets(y["time"]), relative_hazard(np.asarray(log_hazard))
-    steps = sets.ending(weights * y["event"]) * reciprocal(
-        sets.at_risk(weights * exposed)
-    )
+    sets = RiskSets(y["time"])
+    at_risk = sets.at_risk(weights * relative_hazard(np.asarray(log_hazard)))
+    steps = sets.ending(weights * y["event"]) * reciprocal(at_risk)
     return StepFunction(sets.times, steps.cumsum(), 0.0)
 
 
@@ -115,14 +112,11 @@ def log_likelihood(
     relative = np.exp(np.maximum(log_hazard - top, -_LARGEST_LOG))
     shape = np.broadcast_shapes(relative.shape, weights.shape)
     flags = event.astype(bool).reshape([1] * len(shape) + [-1])
-    (steps,), is_tied = sets.baseline(
-        flags, weights, np.broadcast_to(relative, shape)[None]
-    )
+    of_one_cause = np.broadcast_to(relative, shape)[None]
+    (steps,), is_tied = sets.baseline(flags, weights, of_one_cause)
     own = (relative * steps[..., sets.positions]).clip(_TINY, 700)
     before = np.insert(steps.cumsum(axis=-1), 0, 0, axis=-1)
-    outlasted = relative * np.where(
-        is_tied, before[..., sets.positions], before[..., sets.positions + 1]
-    )
+    outlasted = relative * before[..., sets.positions + ~is_tied.ravel()]
     values = event * np.log(np.where(is_tied, -np.expm1(-own), own)) - outlasted
     slopes = event * np.where(is_tied, own / np.expm1(own), 1) - outlasted
     return (weights * values).sum(axis=-1), weights * slopes
@@ -167,16 +161,12 @@ def _share_in_order(
     pairs = (leading * _running_sums(weights)[n_later]).sum(axis=0)
     # Where the only tie is the row itself, the two are the same.
     is_tied = np.diff(np.searchsorted(np.sort(ranks), bounds), axis=0)[0] > 1
-    below = _sum_below(
-        ranks[order],
-        weights,
-        np.append(n_later, n_later[is_tied]),
-        np.append(bounds[0], bounds[1][is_tied]),
-    )
-    below, not_above = np.split(below, [len(firsts)])
+    ends = np.append(n_later, n_later[is_tied])
+    tops = np.append(bounds[0], bounds[1][is_tied])
+    sums = _sum_below(ranks[order], weights, ends, tops)
+    below, not_above = np.split(sums, [len(firsts)])
     below[is_tied] = (below[is_tied] + not_above) / 2
-    shares = (leading * below).sum(axis=0) / np.where(pairs > 0, pairs, np.nan)
-    return np.clip(shares, 0, 1)
+    return np.clip(ratio((leading * below).sum(axis=0), pairs), 0, 1)
 
 
 def _sum_below(
@@ -191,10 +181,8 @@ def _sum_below(
     total = np.zeros((len(ends), weights.shape[1]))
     for bit in reversed(range(int(ranks.max() + 1).bit_length())):
         is_low, is_high_bound = (ranks[rows] >> bit) & 1 == 0, (bounds >> bit) & 1 == 1
-        n_low, sums = (
-            np.append(0, is_low.cumsum()),
-            _running_sums(weights[rows[is_low]]),
-        )
+        n_low = np.append(0, is_low.cumsum())
+        sums = _running_sums(weights[rows[is_low]])
         first, last = n_low[starts], n_low[ends]
         total[is_high_bound] += sums[last[is_high_bound]] - sums[first[is_high_bound]]
         starts = np.where(is_high_bound, n_low[-1] + starts - first, first)

@@ -17,7 +17,7 @@ from ..resampling import StratifiedBootstrap
 from ._losses import ErrorRate, LogLoss, Loss
 from ._outcomes import refuse_outcomes
 from ._scores import (
-    Forecasts,
+    Predictions,
     Score,
     Share,
     calibration_scores,
@@ -29,7 +29,7 @@ from ._scores import (
     roc_auc,
     roc_auc_ovr,
 )
-from ._task import Misses, Task, likeliest_weights
+from ._task import Task, likeliest_weights
 
 _N_MISS_DRAWS = 15
 # y is an amount if it has this many labels, and more than this share of its rows, of
@@ -103,7 +103,7 @@ class Classification(Task):
 
     @property
     def shown(self) -> int:
-        """Return the class to speak of: the positive one, or else the second."""
+        """Return the positive class, or else the second."""
         return 1 if self.positive is None else self.positive
 
     def _find(self, words: set[str]) -> int | None:
@@ -199,12 +199,6 @@ class Classification(Task):
         shown = [self.shown] if len(self.classes) == 2 else range(len(self.classes))
         return {str(self.classes[k]): k for k in shown}
 
-    def forecasts(
-        self, response: np.ndarray, y: np.ndarray, weights: np.ndarray
-    ) -> Forecasts:
-        plain = super().forecasts(response, y, weights)
-        return plain._replace(quantity="probability", is_chance=True)
-
     def fit_mixture(
         self, responses: np.ndarray, y: np.ndarray, counts: np.ndarray, loss: Loss
     ) -> np.ndarray:
@@ -214,10 +208,11 @@ class Classification(Task):
     def scores(self, loss: Loss) -> dict[str, Score]:
         lines = (partial(f, self.shown) for f in (logistic_slope, logistic_intercept))
         scores = calibration_scores(*lines)
-        log_loss = negated_mean(LogLoss(self.classes))
+        log_loss = partial(negated_mean, LogLoss(self.classes))
         scores["neg_log_loss"] = Score("Log loss", log_loss, is_error=True)
         auc = roc_auc if len(self.classes) == 2 else roc_auc_ovr
         scores[auc.__name__] = Score("AUC", auc, needs="order")
+        of_labels = partial(Score, needs="labels")
         rates = {"accuracy": Share(self._decide)}
         if len(self.classes) == 2:
             scores["neg_brier_score"] = Score("Brier score", _negated_brier, True)
@@ -227,14 +222,9 @@ class Classification(Task):
             rates["precision"] = Share(self._decide, positive, by_prediction=True)
             for name, among in (("ppv", positive), ("npv", 1 - positive)):
                 share = Share(self._decide, among, by_prediction=True)
-                scores[name] = Score(name.upper(), share, needs="labels")
-            scores["net_benefit"] = Score(
-                "Net benefit", self._net_benefit, needs="labels"
-            )
-        return scores | {
-            name: Score(name.capitalize(), rate, needs="labels")
-            for name, rate in rates.items()
-        }
+                scores[name] = of_labels(name.upper(), share)
+            scores["net_benefit"] = of_labels("Net benefit", self._net_benefit)
+        return scores | {k: of_labels(k.capitalize(), v) for k, v in rates.items()}
 
     def _net_benefit(
         self, response: np.ndarray, targets: np.ndarray, weights: np.ndarray
@@ -253,11 +243,8 @@ class Classification(Task):
                 greater_is_better=False,
                 pos_label=labels[1],
             )
-        if (
-            len(labels) > 2
-            or not isinstance(scoring, str)
-            or scoring not in _OF_ONE_CLASS
-        ):
+        is_of_one_class = isinstance(scoring, str) and scoring in _OF_ONE_CLASS
+        if len(labels) > 2 or not is_of_one_class:
             return super().get_scorer(scoring)
         if self.positive is None:
             raise ValueError(
@@ -271,13 +258,10 @@ class Classification(Task):
                 "functions of skbootstop.inspection."
             )
         ranks = scoring == "average_precision"
-        return metrics.make_scorer(
-            _OF_ONE_CLASS[scoring],
-            response_method=("decision_function", "predict_proba")
-            if ranks
-            else "predict",
-            pos_label=labels[self.positive ^ (scoring in ("specificity", "npv"))],
-        )
+        method = ("decision_function", "predict_proba") if ranks else "predict"
+        metric = _OF_ONE_CLASS[scoring]
+        label = labels[self.positive ^ (scoring in ("specificity", "npv"))]
+        return metrics.make_scorer(metric, response_method=method, pos_label=label)
 
     def describe_subject(self) -> str:
         name = self.subject() or "y"
@@ -317,20 +301,21 @@ class Classification(Task):
 
     def add_misses(
         self,
-        response: np.ndarray,
-        y: np.ndarray,
+        sample: Predictions,
         losses: np.ndarray,
         units: np.ndarray,
         n_misses: int,
         rng: np.random.RandomState,
-    ) -> Misses:
+    ) -> tuple[Predictions, np.ndarray]:
         """Add any units, with the model's second choice as their truth."""
+        response, y = sample.response, sample.y
         is_first = self._decide(response)[:, None] == np.arange(len(self.classes))
         second = self.classes[np.where(is_first, -1, response).argmax(axis=1)]
         drawn = rng.randint(units.max() + 1, size=(_N_MISS_DRAWS, n_misses, 1))
         added = (drawn == units).sum(axis=1)
         counts = np.hstack([np.ones_like(added), added])
-        return Misses(np.tile(np.arange(len(y)), 2), np.append(y, second), counts)
+        twice = sample.take(np.tile(np.arange(len(y)), 2))
+        return replace(twice, y=np.append(y, second)), counts
 
 
 def describe_amount(y: np.ndarray) -> str:

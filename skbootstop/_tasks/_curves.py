@@ -10,10 +10,10 @@ from typing import Any, Self
 import numpy as np
 
 from .._utils.numbers import reciprocal
-from ._censoring import RiskSets, relative_hazard
+from ._censoring import RiskSets, StepFunction, relative_hazard
 from ._losses import LEAST_PROBABILITY
 from ._outcomes import causes_of
-from ._scores import Forecasts, net_benefit, ratio, roc_auc
+from ._scores import net_benefit, ratio, roc_auc
 
 AVERAGE = -1  # in place of a response's column: every row has the same hazard
 _CHUNK_CELLS = 2**21
@@ -37,14 +37,10 @@ class Hazards:
         chances = sets.ending(weights * events) * reciprocal(sets.at_risk(weights))
         total = chances.sum(axis=0)
         hazard = -np.log(np.maximum(1 - total, LEAST_PROBABILITY))
-        return cls(
-            sets.times,
-            chances * reciprocal(total) * hazard,
-            np.empty(0),
-            np.full((len(codes), 1), AVERAGE),
-            codes,
-            int((events & y["event"]).sum(axis=1).argmax()),
-        )
+        steps = chances * reciprocal(total) * hazard
+        columns = np.full((len(codes), 1), AVERAGE)
+        cause = int((events & y["event"]).sum(axis=1).argmax())
+        return cls(sets.times, steps, np.empty(0), columns, codes, cause)
 
     def fitted(self, response: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Self:
         """Return them with the likeliest baselines for these rows' log hazards."""
@@ -93,12 +89,7 @@ class Tabulated:
 
     def respond(self, curves: Any) -> np.ndarray:
         """Return the response for callables that have their steps in `x` and `y`."""
-        risks = 1 - np.array(
-            [
-                np.append(1, curve.y)[np.searchsorted(curve.x, self.times, "right")]
-                for curve in curves
-            ]
-        )
+        risks = 1 - np.array([StepFunction(c.x, c.y, 1)(self.times) for c in curves])
         order = np.log(risks.mean(axis=1).clip(LEAST_PROBABILITY))
         return np.column_stack([order, risks])
 
@@ -140,62 +131,44 @@ def negated_brier_score(
     return -ratio((is_seen * errors).sum(axis=1), totals)
 
 
-def auc_by(
-    model: Hazards | Tabulated,
-    time: float,
-    response: np.ndarray,
-    targets: np.ndarray,
-    weights: np.ndarray,
-) -> np.ndarray:
-    """Return the AUC of the rows that had the event by a time, against all others."""
-    # One column orders the rows alike at all times, and may be a rival's.
-    risks = (
-        model.risks(response, np.array([time])) if response.shape[1] > 1 else response
-    )
-    came, weights = _known_by(time, targets, weights)
-    return roc_auc(risks[:, [0, 0]], came, weights)
+@dataclass(frozen=True, eq=False)
+class ByTime:
+    """Judges the risks of the event by one time."""
 
+    model: Hazards | Tabulated
+    time: float
+    threshold: float  # the risk above which a row is treated
 
-def decided_by(
-    name: str,
-    model: Hazards | Tabulated,
-    time: float,
-    threshold: float,
-    response: np.ndarray,
-    targets: np.ndarray,
-    weights: np.ndarray,
-) -> np.ndarray:
-    """Return the "net_benefit", "ppv" or "npv" of treating above a risk by a time."""
-    is_flagged = model.risks(response, np.array([time]))[:, 0] > threshold
-    came, weights = _known_by(time, targets, weights)
-    if name == "net_benefit":
-        return net_benefit(threshold, is_flagged, came, weights)
-    among = is_flagged == (name == "ppv")
-    return ratio(weights @ (among & (came == is_flagged)), weights @ among)
+    def risks(self, response: np.ndarray) -> np.ndarray:
+        """Return a column of them."""
+        return self.model.risks(response, np.array([self.time]))
 
+    def fates(self, targets: np.ndarray, weights: np.ndarray) -> tuple[Any, Any]:
+        """Tell who had the event, and let known fates stand in for censored ones."""
+        sets, times, ended = RiskSets(targets[:, 1]), targets[:, 1], _has_ended(targets)
+        moments = np.searchsorted(sets.times, np.minimum(times, self.time))
+        chances = sets.followed(ended, weights)[..., moments]
+        weights = weights * (ended | (times >= self.time)) * reciprocal(chances)
+        return (targets[:, 0] > 0) & (times <= self.time), weights
 
-def risks_by(
-    model: Hazards | Tabulated,
-    time: float,
-    response: np.ndarray,
-    targets: np.ndarray,
-    weights: np.ndarray,
-) -> Forecasts:
-    """Set each row's risk of the event by a time beside its fate."""
-    came, weights = _known_by(time, targets, weights)
-    risks, quantity = model.risks(response, np.array([time])), f"risk by time {time:g}"
-    return Forecasts(risks, 1.0 * came[:, None], weights, quantity, True)
+    def auc(
+        self, response: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        """Return the AUC of the rows that had the event, against all others."""
+        # One column orders the rows alike at all times, and may be a rival's.
+        risks = self.risks(response) if response.shape[1] > 1 else response
+        return roc_auc(risks[:, [0, 0]], *self.fates(targets, weights))
 
-
-def _known_by(
-    time: float, targets: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Tell who had the event, and let known fates stand in for the censored ones."""
-    sets, times, ended = RiskSets(targets[:, 1]), targets[:, 1], _has_ended(targets)
-    moments = np.searchsorted(sets.times, np.minimum(times, time))
-    chances = sets.followed(ended, weights)[..., moments]
-    weights = weights * (ended | (times >= time)) * reciprocal(chances)
-    return (targets[:, 0] > 0) & (times <= time), weights
+    def decided(
+        self, name: str, response: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        """Return the "net_benefit", "ppv" or "npv" of treating above the threshold."""
+        is_flagged = self.risks(response)[:, 0] > self.threshold
+        came, weights = self.fates(targets, weights)
+        if name == "net_benefit":
+            return net_benefit(self.threshold, is_flagged, came, weights)
+        among = is_flagged == (name == "ppv")
+        return ratio(weights @ (among & (came == is_flagged)), weights @ among)
 
 
 def _has_ended(targets: np.ndarray) -> np.ndarray:

@@ -96,9 +96,8 @@ class Loss:
         mean = np.average(y, 0, weights)
         sizes = np.average(self._by_target(mean, y), 0, weights)
         sizes *= np.ptp(y, axis=0) > _ROUNDING**0.5 * abs(mean)
-        return replace(
-            self, factors=np.where(sizes, reciprocal(sizes) * sizes.mean(), 1)
-        )
+        factors = np.where(sizes, reciprocal(sizes) * sizes.mean(), 1)
+        return replace(self, factors=factors)
 
     def row_factors(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray | float:
         """Return what a learner multiplies each row's weight by."""
@@ -132,7 +131,10 @@ class Loss:
         self, response: np.ndarray, targets: np.ndarray, shares: np.ndarray
     ) -> float:
         """Return the mean loss of every prediction against every target, in O(N)."""
-        raise NotImplementedError
+        # A deviance is linear in a target, but for a term of the target alone.
+        mean = shares @ targets
+        spreads = self._by_target(response, mean) + self._by_target(mean, targets)
+        return float(self._over_targets(shares @ spreads))
 
     def limits(self, targets: np.ndarray, shares: np.ndarray) -> LossLimits:
         """Return the losses at which something has plainly gone wrong."""
@@ -192,26 +194,14 @@ class SquaredError(Loss):
     def _by_target(self, response: np.ndarray, targets: np.ndarray) -> np.ndarray:
         return np.square(response - targets)
 
-    def no_information(
-        self, response: np.ndarray, targets: np.ndarray, shares: np.ndarray
-    ) -> float:
-        centre = shares @ targets
-        spreads = np.square(response - centre) + np.square(targets - centre)
-        return float(self._over_targets(shares @ spreads))
-
     def limits(self, targets: np.ndarray, shares: np.ndarray) -> LossLimits:
         # Many learners start by predicting zero, however far off that is.
         of_zero = float(self._over_targets(shares @ np.square(targets))) or 1.0
-        variance = float(
-            shares @ self._over_targets(np.square(targets - shares @ targets))
-        )
+        squares = np.square(targets - shares @ targets)
+        variance = float(shares @ self._over_targets(squares))
         of_mean = variance if variance > _ROUNDING * of_zero else of_zero
-        return LossLimits(
-            _EXPLODED * of_zero,
-            _HOPELESS_IN_BAG * of_mean,
-            _HOPELESS_OUT_OF_BAG * of_mean,
-            of_mean,
-        )
+        in_bag, out_of_bag = _HOPELESS_IN_BAG * of_mean, _HOPELESS_OUT_OF_BAG * of_mean
+        return LossLimits(_EXPLODED * of_zero, in_bag, out_of_bag, of_mean)
 
     def cost(
         self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray
@@ -221,9 +211,8 @@ class SquaredError(Loss):
     def curvature(
         self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray
     ) -> Curvature:
-        return Curvature(
-            (outputs - goals) * counts, np.broadcast_to(counts, outputs.shape)
-        )
+        diagonal = np.broadcast_to(counts, outputs.shape)
+        return Curvature((outputs - goals) * counts, diagonal)
 
 
 class PoissonDeviance(Loss):
@@ -241,17 +230,8 @@ class PoissonDeviance(Loss):
     def _by_target(self, response: np.ndarray, targets: np.ndarray) -> np.ndarray:
         # A member that saw only zeros predicts zero, and must keep a finite loss.
         response = np.maximum(response, LEAST_PROBABILITY * targets)
-        return 2 * (
-            xlogy(targets, targets) - xlogy(targets, response) - targets + response
-        )
-
-    def no_information(
-        self, response: np.ndarray, targets: np.ndarray, shares: np.ndarray
-    ) -> float:
-        # The deviance is linear in a target, but for a term of the target alone.
-        mean = shares @ targets
-        spreads = self._by_target(response, mean) + self._by_target(mean, targets)
-        return float(self._over_targets(shares @ spreads))
+        logs = xlogy(targets, targets) - xlogy(targets, response)
+        return 2 * (logs - targets + response)
 
     def fit_scale(self, y: np.ndarray, counts: np.ndarray) -> Scale:
         y = self.encode(y).T
@@ -276,9 +256,8 @@ class PoissonDeviance(Loss):
         self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray
     ) -> Curvature:
         mean = np.exp(outputs)
-        return Curvature(
-            (mean - goals) * counts, np.maximum(mean, LEAST_VARIANCE) * counts
-        )
+        diagonal = np.maximum(mean, LEAST_VARIANCE) * counts
+        return Curvature((mean - goals) * counts, diagonal)
 
 
 def weighted_total(losses: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -397,9 +376,8 @@ class LogLoss(_ClassLoss):
         else:
             top = outputs.max(axis=1, keepdims=True)
             normalizer = top + np.log(np.exp(outputs - top).sum(axis=1, keepdims=True))
-        return 2 * weighted_total(
-            normalizer - (outputs * goals).sum(axis=1, keepdims=True), counts
-        )
+        own = (outputs * goals).sum(axis=1, keepdims=True)
+        return 2 * weighted_total(normalizer - own, counts)
 
     def curvature(
         self, outputs: np.ndarray, goals: np.ndarray, counts: np.ndarray

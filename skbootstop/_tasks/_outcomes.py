@@ -101,12 +101,9 @@ class OutcomeForm:
         if has_durations:
             time = np.rint(time * 86_400e6).astype("timedelta64[us]")
         status = y["cause" if y.dtype == _COMPETING else "event"]
-        pairs = zip(
-            (time, status) if self.flag else (status, time), self.dtypes, strict=True
-        )
-        columns = [
-            v.astype(dtype) if dtype.kind in "biufm" else v for v, dtype in pairs
-        ]
+        values = (time, status) if self.flag else (status, time)
+        pairs = zip(values, self.dtypes, strict=True)
+        columns = [v.astype(own) if own.kind in "biufm" else v for v, own in pairs]
         if self.container == "matrix":
             return np.column_stack(columns)
         if self.container == "fields":
@@ -130,11 +127,8 @@ def _read_columns(
     values = [_read_column(*each) for each in columns]
     if cause is not None:
         return names, values, _find_status(names, values, given, status)
-    return (
-        names,
-        values,
-        _find_flag(names, values, [each.dtype == bool for each in given]),
-    )
+    is_boolean = [each.dtype == bool for each in given]
+    return names, values, _find_flag(names, values, is_boolean)
 
 
 def has_durations(y: Any) -> bool:
@@ -194,10 +188,8 @@ def _columns_of(y: Any) -> list[tuple[Any, np.ndarray]]:
     if isinstance(y, list | tuple) and len(y) and _fields_of(y[0]):
         y = np.array(y)
     if is_frame(y):
-        columns = columns_of(y, range(y.shape[1]))
-        return [
-            (n, c.to_numpy()) for n, c in zip(column_names(y), columns, strict=True)
-        ]
+        columns = (each.to_numpy() for each in columns_of(y, range(y.shape[1])))
+        return list(zip(column_names(y), columns, strict=True))
     if names := _fields_of(y):
         return [(name, np.asanyarray(y[name])) for name in names]
     table = np.array(y, object) if isinstance(y, list | tuple) else np.asanyarray(y)

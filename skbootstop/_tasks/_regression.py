@@ -1,6 +1,7 @@
 """Targets that are numbers."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -97,22 +98,15 @@ class Regression(Task):
         return np.array([least_squares_weights(errors, each) for each in counts])
 
     def scores(self, loss: Loss) -> dict[str, Score]:
-        errors = {
-            "mean squared": negated_mean(SquaredError()),
-            "root mean squared": negated_error(2),
-            "mean absolute": negated_error(1),
+        error = partial(Score, is_error=True)
+        mse = partial(negated_mean, SquaredError())
+        mae, rmse = (partial(negated_error, power) for power in (1, 2))
+        return calibration_scores(line_slope, mean_residual) | {
+            "neg_mean_squared_error": error("Mean squared error", mse),
+            "neg_root_mean_squared_error": error("Root mean squared error", rmse),
+            "neg_mean_absolute_error": error("Mean absolute error", mae),
+            "r2": Score("R2", r2),
         }
-        scores = {
-            f"neg_{kind.replace(' ', '_')}_error": Score(
-                f"{kind.capitalize()} error", compute, is_error=True
-            )
-            for kind, compute in errors.items()
-        }
-        return (
-            scores
-            | calibration_scores(line_slope, mean_residual)
-            | {"r2": Score("R2", r2)}
-        )
 
     def usual_scorings(self) -> list[str]:
         return ["r2", "neg_root_mean_squared_error"]

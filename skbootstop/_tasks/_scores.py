@@ -87,15 +87,11 @@ def calibration_scores(slope: QuickScore, intercept: QuickScore) -> dict[str, Sc
     }
 
 
-def negated_mean(loss: Loss) -> QuickScore:
+def negated_mean(
+    loss: Loss, response: np.ndarray, targets: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
     """Return a loss as a score."""
-
-    def score(
-        response: np.ndarray, targets: np.ndarray, weights: np.ndarray
-    ) -> np.ndarray:
-        return -ratio(weights @ loss.per_row(response, targets), weights.sum(axis=1))
-
-    return score
+    return -ratio(weights @ loss.per_row(response, targets), weights.sum(axis=1))
 
 
 @dataclass(frozen=True)
@@ -130,17 +126,13 @@ def net_benefit(
     return ratio(weights @ gains, weights.sum(axis=1))
 
 
-def negated_error(power: int) -> QuickScore:
+def negated_error(
+    power: int, response: np.ndarray, targets: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
     """Return the mean absolute error for 1, and the root mean squared error for 2."""
-
-    def score(
-        response: np.ndarray, targets: np.ndarray, weights: np.ndarray
-    ) -> np.ndarray:
-        totals = weights @ abs(response - targets) ** power
-        means = ratio(totals, weights.sum(axis=1, keepdims=True))
-        return -(means ** (1 / power)).mean(axis=1)
-
-    return score
+    totals = weights @ abs(response - targets) ** power
+    means = ratio(totals, weights.sum(axis=1, keepdims=True))
+    return -(means ** (1 / power)).mean(axis=1)
 
 
 def r2(response: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -172,10 +164,8 @@ def roc_auc_ovr(
     response: np.ndarray, targets: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
     """Return the mean over the classes of each one's AUC against all others."""
-    each = [
-        roc_auc(response[:, [k, k]], targets == k, weights)
-        for k in range(response.shape[1])
-    ]
+    classes = range(response.shape[1])
+    each = [roc_auc(response[:, [k, k]], targets == k, weights) for k in classes]
     return np.mean(each, axis=0)
 
 

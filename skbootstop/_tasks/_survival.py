@@ -31,15 +31,7 @@ from ._censoring import (
     relative_hazard,
     uno_concordance,
 )
-from ._curves import (
-    AVERAGE,
-    Hazards,
-    Tabulated,
-    auc_by,
-    decided_by,
-    negated_brier_score,
-    risks_by,
-)
+from ._curves import AVERAGE, ByTime, Hazards, Tabulated, negated_brier_score
 from ._losses import Loss
 from ._outcomes import (
     OUTCOME,
@@ -62,6 +54,10 @@ _AT_A_TIME = "roc_auc", "neg_brier_score", *_AT_A_THRESHOLD
 _PULL_ON_SHARES, _PULL_ON_SUM = 8.0, 1.0
 
 
+def _deviance(risk: np.ndarray, event: Any, exposure: Any, own: Any) -> np.ndarray:
+    return 2 * (exposure * relative_hazard(risk) - event * risk - own)
+
+
 @dataclass(frozen=True, eq=False)
 class HazardDeviance(Loss):
     """The Poisson deviance of the event flag, from a log hazard and its baseline."""
@@ -82,18 +78,13 @@ class HazardDeviance(Loss):
         return replace(self, baseline=baseline, curves=curves)
 
     def per_row(self, response: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        event, exposure, own = self._split(targets)
-        risk = response[..., 0]
-        return 2 * (exposure * relative_hazard(risk) - event * risk - own)
+        return _deviance(response[..., 0], *self._split(targets))
 
     def no_information(
         self, response: np.ndarray, targets: np.ndarray, shares: np.ndarray
     ) -> float:
-        event, exposure, own = np.array(self._split(targets)) @ shares
-        risk = response[:, 0]
-        return float(
-            2 * shares @ (exposure * relative_hazard(risk) - event * risk - own)
-        )
+        means = np.array(self._split(targets)) @ shares
+        return float(shares @ _deviance(response[:, 0], *means))
 
     def _split(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the flags, the exposures, and the term that no response changes."""
@@ -132,9 +123,8 @@ class Survival(Task):
         return read_outcomes(y)
 
     def read_more_targets(self, y: Any) -> np.ndarray:
-        return read_outcomes(
-            y, self.cause, self.form and self.form.names[self.form.flag]
-        )
+        status = self.form and self.form.names[self.form.flag]
+        return read_outcomes(y, self.cause, status)
 
     def as_given(self, y: np.ndarray) -> Any:
         return self.form.restore(y, self.has_durations) if self.form else y
@@ -173,9 +163,8 @@ class Survival(Task):
         task = super().focused(pos_label)
         if threshold is None:
             return task
-        return replace(
-            task, threshold=check_real(threshold, "threshold", minimum=0, maximum=1)
-        )
+        threshold = check_real(threshold, "threshold", minimum=0, maximum=1)
+        return replace(task, threshold=threshold)
 
     def for_decisions(self, y: np.ndarray) -> Self:
         last = min(self.baseline.x[-1], y["time"].max())
@@ -249,9 +238,8 @@ class Survival(Task):
         rival.fit(X, y, **params)
         # Some predict a risk and some a time, and only their own rows tell which.
         order = self.as_response(rival.predict(X), None)
-        (share,) = concordance(
-            order, self.default_loss().encode(y), np.ones((1, len(y)))
-        )
+        targets = self.default_loss().encode(y)
+        (share,) = concordance(order, targets, np.ones((1, len(y))))
         return _Rival(rival, -1 if share < 0.5 else 1)
 
     def ask(self, estimator: Any, X: TableLike, needs: str) -> np.ndarray:
@@ -270,11 +258,9 @@ class Survival(Task):
         )
 
     def rival_loss(self, loss: Loss, needs: str) -> Loss:
-        return (
-            HazardDeviance(self.baseline, self._tabulated())
-            if needs == "curves"
-            else loss
-        )
+        if needs != "curves":
+            return loss
+        return HazardDeviance(self.baseline, self._tabulated())
 
     def _tabulated(self) -> Tabulated:
         return Tabulated(np.union1d(self.horizons, self.time or 0))
@@ -291,17 +277,18 @@ class Survival(Task):
         return self.hazards.risks(response, np.array([self.time]))
 
     def name_prediction(self) -> tuple[str, bool]:
-        return (
-            (f"risk by time {self.time:g}", True)
-            if self.time
-            else ("log hazard", False)
-        )
+        if self.time is None:
+            return "log hazard", False
+        return f"risk by time {self.time:g}", True
 
     def forecasts(
         self, response: np.ndarray, y: np.ndarray, weights: np.ndarray
     ) -> Forecasts:
-        time, targets = self.for_decisions(y).time or 0, self.default_loss().encode(y)
-        return risks_by(self.hazards, time, response, targets, weights)
+        task = self.for_decisions(y)
+        by_time = ByTime(self.hazards, task.time or 0, self.threshold)
+        came, weights = by_time.fates(self.default_loss().encode(y), weights)
+        risks = by_time.risks(response)
+        return Forecasts(risks, 1.0 * came[:, None], weights, *task.name_prediction())
 
     def level(self, mean: np.ndarray, rows: list, responses: list) -> np.ndarray:
         """Fit each member's level by least squares, and make them all equal.
@@ -360,23 +347,21 @@ class Survival(Task):
             ),
         }
         if time := self.time:
-            auc = partial(auc_by, loss.curves, time)
-            scores["roc_auc"] = Score(f"AUC by time {time:g}", auc, needs="order")
+            judge, when = ByTime(loss.curves, time, self.threshold), f"by time {time:g}"
+            scores["roc_auc"] = Score(f"AUC {when}", judge.auc, needs="order")
             scores["neg_brier_score"] = of_risks(
                 f"Brier score at time {time:g}", partial(brier, np.array([time]))
             )
             for name, words in _AT_A_THRESHOLD.items():
-                rate = partial(decided_by, name, loss.curves, time, self.threshold)
-                scores[name] = Score(f"{words} by time {time:g}", rate, needs="curves")
-        return scores | calibration_scores(
-            cox_slope, partial(log_excess, self.baseline)
-        )
+                rate = partial(judge.decided, name)
+                scores[name] = Score(f"{words} {when}", rate, needs="curves")
+        intercept = partial(log_excess, self.baseline)
+        return scores | calibration_scores(cox_slope, intercept)
 
     def get_scorer(self, scoring: Any) -> Any:
         if not isinstance(scoring, str):
             return scoring
-        loss = self.default_loss()
-        if scoring not in (scores := self.scores(loss)):
+        if scoring not in (scores := self.scores(self.default_loss())):
             if scoring in _AT_A_TIME:
                 raise ValueError(
                     f"For a censored outcome, scoring={scoring!r} speaks of one time. "
@@ -444,12 +429,10 @@ class Survival(Task):
     def residuals(
         self, response: np.ndarray, y: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        slopes = log_likelihood(
-            response[:, 0], y["event"], weights, RiskSets(y["time"])
-        )[1]
-        baseline = breslow(y, weights, response[:, 0])
-        expected = baseline(y["time"])[:, None] * relative_hazard(response[:, :1])
-        return (slopes * reciprocal(weights))[:, None], expected
+        risk = response[:, 0]
+        slopes = log_likelihood(risk, y["event"], weights, RiskSets(y["time"]))[1]
+        expected = breslow(y, weights, risk)(y["time"]) * relative_hazard(risk)
+        return (slopes * reciprocal(weights))[:, None], expected[:, None]
 
 
 class _Rival(NamedTuple):

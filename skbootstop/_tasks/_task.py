@@ -5,7 +5,7 @@ are averaged and paths are summed: predictions, or probabilities.
 """
 
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -16,15 +16,7 @@ from .._utils.rows import column_names, is_frame
 from .._utils.typing import Learner, Params, TableLike
 from ..resampling import BasePlan
 from ._losses import Loss
-from ._scores import Forecasts, Score
-
-
-class Misses(NamedTuple):
-    """Scored rows, with a few more that are badly predicted."""
-
-    positions: np.ndarray  # of each entry's response among the scored rows
-    y: np.ndarray
-    counts: np.ndarray  # of the entries, with a row for each try
+from ._scores import Forecasts, Predictions, Score
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +31,7 @@ class Task:
     has_residuals: ClassVar[bool] = False
     # Whether the fit sets the out-of-bag calibration slope and intercept.
     sets_own_calibration: ClassVar[bool] = False
-    response_is_relative: ClassVar[bool] = (
-        False  # whether only differences have a meaning
-    )
+    response_is_relative: ClassVar[bool] = False  # only differences have a meaning
     ordinary_loss: ClassVar[float] = 0.0  # up to this, a row's loss is a plain mistake
 
     names: tuple[str, ...] = field(default=(), kw_only=True)  # of y's columns
@@ -127,9 +117,10 @@ class Task:
 
     def focused(self, pos_label: Any, threshold: float | None = None) -> Self:
         """Return the task as it speaks of one class, predicted above a probability."""
-        for name, value in (("pos_label", pos_label), ("threshold", threshold)):
-            if value is not None:
-                raise ValueError(f"{name} applies only to a classifier of two classes.")
+        if pos_label is not None:
+            raise ValueError("pos_label applies only to a classifier of two classes.")
+        if threshold is not None:
+            raise ValueError("threshold applies only to two classes, or to survival.")
         return self
 
     def at(self, time: Any) -> Self:
@@ -140,9 +131,7 @@ class Task:
 
     def for_decisions(self, y: np.ndarray) -> Self:
         """Return the task as it speaks of one risk, on which these rows are treated."""
-        raise ValueError(
-            "A decision curve needs a model of two classes or of survival."
-        )
+        raise ValueError("Decision curves need a model of two classes or of survival.")
 
     # Responses
 
@@ -190,6 +179,11 @@ class Task:
         """Take out of the members' out-of-bag mean what only sets their levels."""
         return mean
 
+    @property
+    def shown(self) -> int:
+        """Return the response's column to speak of, where there is one output."""
+        return 0
+
     def outputs(self, n_responses: int) -> dict[str, int]:
         """Name the columns of a response that people read."""
         if len(set(self.names)) == n_responses:
@@ -216,9 +210,9 @@ class Task:
         self, response: np.ndarray, y: np.ndarray, weights: np.ndarray
     ) -> Forecasts:
         """Set each prediction beside what came."""
-        return Forecasts(
-            response, self.extreme_responses(y)[0], weights, "value", False
-        )
+        came, (name, is_chance) = self.extreme_responses(y)[0], self.name_prediction()
+        quantity = name if is_chance else "value"
+        return Forecasts(response, came, weights, quantity, is_chance)
 
     def fit_mixture(
         self, responses: np.ndarray, y: np.ndarray, counts: np.ndarray, loss: Loss
@@ -236,7 +230,8 @@ class Task:
         """Return the scorer of this name; a callable is its own."""
         if scoring in ("sensitivity", "specificity", "ppv", "npv", "net_benefit"):
             raise ValueError(
-                f"scoring={scoring!r} serves only a classifier of two classes."
+                f"scoring={scoring!r} serves only a classifier of two classes. For "
+                "survival there are 'ppv', 'npv' and 'net_benefit' by a time."
             )
         return get_scorer(scoring)
 
@@ -285,16 +280,18 @@ class Task:
 
     def add_misses(
         self,
-        response: np.ndarray,
-        y: np.ndarray,
+        sample: Predictions,
         losses: np.ndarray,
         units: np.ndarray,
         n_misses: int,
         rng: np.random.RandomState,
-    ) -> Misses:
-        """Add copies of the unit with the highest weighted `losses`."""
+    ) -> tuple[Predictions, np.ndarray]:
+        """Add copies of the unit with the highest weighted `losses`.
+
+        Return the entries, and their counts with a row for each try.
+        """
         is_worst = units == np.bincount(units, losses).argmax()
-        return Misses(np.arange(len(y)), y, 1 + n_misses * is_worst[None])
+        return sample, 1 + n_misses * is_worst[None]
 
 
 # The pull towards equal weights, as so many rows' worth of evidence.

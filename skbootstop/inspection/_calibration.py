@@ -17,8 +17,8 @@ from .._utils.notices import hold_notices
 from .._utils.numbers import reciprocal
 from .._utils.typing import Learner, Seed, TableLike, borrows_docs
 from ..bootstrap._regression import EnsembleRegressor
-from ._evaluate import check_level, evaluate, oob_evaluate, record_cohort
-from ._fitted import Fitted, find_ensemble, pair_with_data
+from ._evaluate import check_level, evaluate, oob_evaluate, pair_with_cohort
+from ._fitted import Fitted, pair_with_data
 
 # The curve spans all but the outer predictions, of which too little is known.
 _QUANTILES = np.linspace(0.01, 0.99, 60)
@@ -97,7 +97,6 @@ def _local_lines(
 
 
 INTERVAL_LEVEL = 0.9  # that of predict_interval, by default
-Held = tuple[np.ndarray, np.ndarray]  # rows, and a flag for each of their targets
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,9 +175,8 @@ def oob_calibration(
     True
     """
     level, fitted = check_level(confidence_level), pair_with_data(model, X, y, subset)
-    held = _held(fitted, fitted.record, None)
     record = fitted.record.focused(pos_label, None, time).restricted(subset)
-    return _calibrate(record, held, level, random_state)
+    return _calibrate(replace(fitted, record=record), None, level, random_state)
 
 
 @borrows_docs(evaluate, oob_calibration)
@@ -207,18 +205,13 @@ def calibration(
     Calibration
         The curves with their bands, the slope, the intercept and the coverage.
     """
-    level, fitted = (
-        check_level(confidence_level),
-        find_ensemble(model, out_of_bag=False),
-    )
-    record = record_cohort(model, X, y, groups, sample_weight)
-    record = record.focused(pos_label, None, time)
-    return _calibrate(record, _held(fitted, record, X), level, random_state)
+    level = check_level(confidence_level)
+    fitted = pair_with_cohort(model, X, y, groups, sample_weight)
+    return _calibrate(fitted.focused(pos_label, None, time), X, level, random_state)
 
 
-def _calibrate(
-    record: OutOfBag, held: Held | None, level: float, seed: Seed
-) -> Calibration:
+def _calibrate(fitted: Fitted, X_test: Any, level: float, seed: Seed) -> Calibration:
+    record = fitted.record
     rows, task = np.flatnonzero(record.counts()), record.task
     response, weights = record.mean_response()[rows], record.weights[rows]
     forecasts = task.forecasts(response, record.y[rows], weights)
@@ -231,7 +224,7 @@ def _calibrate(
     for name in scores:
         with suppress(ValueError):  # constant predictions have no slope
             scores[name] = evaluate_record(record, name, level, seed)
-    coverage = _coverage(record, held, level, seed)
+    coverage = _coverage(fitted, X_test, level, seed)
     quantity, is_chance = forecasts.quantity, forecasts.is_chance
     slope, intercept = scores.values()
     return Calibration(
@@ -239,16 +232,26 @@ def _calibrate(
     )
 
 
-def _coverage(
-    record: OutOfBag, held: Held | None, level: float, seed: Seed
-) -> Evaluation | None:
-    """A share of hits is a sensitivity, with an entry for each target of each row."""
-    if held is None:
+def _coverage(fitted: Fitted, X: Any, level: float, seed: Seed) -> Evaluation | None:
+    """Give the share of targets within their intervals; without X, out of bag."""
+    model, record = fitted.ensemble, fitted.record
+    if not isinstance(model, EnsembleRegressor):
         return None
-    (rows, is_held), task = held, Classification(np.arange(2))
+    try:
+        with hold_notices():  # X has had its warnings
+            if X is None:
+                rows, is_held = model._held_out_of_bag(INTERVAL_LEVEL)
+            else:
+                (rows,), y = record.rows, record.loss.encode(record.y)
+                bounds = model.predict_interval(fitted.transform(X), INTERVAL_LEVEL)
+                low, high = np.moveaxis(bounds.reshape(*y.shape, 2), -1, 0)
+                is_held = ((low <= y) & (y <= high))[rows]
+    except ValueError:  # a refit has no intervals, and nor have very few rows
+        return None
+    # A share of hits is a sensitivity, with an entry for each target of each row.
     is_in = record.weights[rows] > 0
     rows, is_held = rows[is_in], is_held[is_in]
-    each = rows.repeat(is_held.shape[1])
+    each, task = rows.repeat(is_held.shape[1]), Classification(np.arange(2))
     hits = OutOfBag(
         [np.arange(len(each))],
         [np.eye(2)[is_held.ravel().astype(int)]],
@@ -259,18 +262,3 @@ def _coverage(
         record.units[each],
     )
     return replace(evaluate_record(hits, "sensitivity", level, seed), n_rows=len(rows))
-
-
-def _held(fitted: Fitted, record: OutOfBag, X: TableLike | None) -> Held | None:
-    """Tell which targets lie within their intervals; without X, out of bag."""
-    if not isinstance(model := fitted.ensemble, EnsembleRegressor):
-        return None
-    # A refit has no intervals, and nor have very few rows. X has had its warnings.
-    with suppress(ValueError), hold_notices():
-        if X is None:
-            return model._held_out_of_bag(INTERVAL_LEVEL)
-        (rows,), y = record.rows, record.loss.encode(record.y)
-        bounds = model.predict_interval(fitted.transform(X), INTERVAL_LEVEL)
-        low, high = np.moveaxis(bounds.reshape(*y.shape, 2), -1, 0)
-        return rows, ((low <= y) & (y <= high))[rows]
-    return None

@@ -27,6 +27,7 @@ from .._oob._evaluation import (
     compare_records,
     fixed_unless_given,
 )
+from .._oob._members import AdaptedMember
 from .._oob._record import Dataset, OutOfBag
 from .._tables import Table
 from .._tasks._scores import Scoring
@@ -97,27 +98,21 @@ def oob_compare(
     seed = seed if isinstance(seed, int | np.integer) else rng.randint(SEED_LIMIT)
 
     def compute(scorings: list[Scoring | None]) -> list[Comparison]:
-        each = [Scored(record, scoring, X) for scoring in scorings]
-        if any(scored.score.is_calibration for scored in each):
+        scores = [Scored(record, scoring, X).score for scoring in scorings]
+        if any(score.is_calibration for score in scores):
             raise ValueError(
                 "A greater calibration slope or intercept is not a better one, so a "
                 "difference says nothing. Compare a loss, such as 'neg_log_loss'."
             )
-        needs = [scored.score.needs for scored in each]
+        needs = [score.needs for score in scores]
         rivals = dict.fromkeys(needs, Rival(record))
         if other is not model:
             rivals = train_rival(other, fitted, X, y, sorted(rivals), rng)
         results = []
         for scoring, need in zip(scorings, needs, strict=True):
-            rival = rivals[need]
-            rival = replace(
-                rival, record=rival.record.focused(pos_label, threshold, time)
-            )
-            results.append(
-                compare_records(
-                    scored_on, rival.restricted(subset), scoring, level, seed, X
-                )
-            )
+            theirs = rivals[need].record.focused(pos_label, threshold, time)
+            rival = replace(rivals[need], record=theirs).restricted(subset)
+            results.append(compare_records(scored_on, rival, scoring, level, seed, X))
         warn_of_few_units(results)
         return results
 
@@ -134,21 +129,6 @@ class _WeighedPipeline(Pipeline):
     def fit(self, X: TableLike, y: Any, sample_weight: Any = None) -> Self:
         name = _weights_name(Pipeline(self.steps))
         return super().fit(X, y, **({name: sample_weight} if name else {}))
-
-
-class _NumberedLabels:
-    """Fits a classifier that wants its classes to be 0, 1 and so on."""
-
-    def __init__(self, inner: Learner) -> None:
-        self.inner = inner
-
-    def fit(self, X: TableLike, y: np.ndarray, **params: Any) -> Self:
-        self.classes_, numbers = np.unique(y, return_inverse=True)
-        self.predict_proba = self.inner.fit(X, numbers, **params).predict_proba
-        return self
-
-    def predict(self, X: TableLike) -> np.ndarray:
-        return self.classes_[self.inner.predict(X)]
 
 
 def train_rival(
@@ -200,9 +180,8 @@ def _check_rival(other: Any, record: OutOfBag) -> None:
             "other is frozen, so it cannot be trained on the resamples, and may have "
             "seen the rows that would test it. Pass the estimator inside it."
         )
-    kind = (
-        get_tags(other).estimator_type if hasattr(other, "__sklearn_tags__") else None
-    )
+    has_tags = hasattr(other, "__sklearn_tags__")
+    kind = get_tags(other).estimator_type if has_tags else None
     if kind not in (None, wanted := record.task.estimator_type):
         raise ValueError(
             f"other must be a {wanted}, as the model is, but {type(other).__name__} is "
@@ -229,8 +208,7 @@ def _train_ensemble(
 ) -> Rival:
     """One fit serves: its members take the model's resamples and test rows."""
     record = fitted.record
-    plan = list(zip(fitted.ensemble.estimators_samples_, record.rows, strict=True))
-    inner.set_params(resampling=plan, n_estimators=None)
+    inner.set_params(resampling=fitted.resamples(), n_estimators=None)
     if getattr(inner, "event_of_interest", 0) is None:
         inner.set_params(event_of_interest=getattr(record.task, "cause", None))
     kept, params = record.weights > 0, params_like(record, other)
@@ -277,18 +255,19 @@ def _train_singly(
         own = take_params(params, train, len(y))
         member = seeded(_copy(other), rng)
         _split_by_units(member, y[train], record.units[train], [np.arange(len(train))])
-        if is_xgboost and is_classifier(member):
-            member = _NumberedLabels(member)
-        member = task.fit_rival(member, take_rows(X, train), y[train], own)
+        if is_xgboost and is_classifier(member):  # whose classes must be 0, 1 and so on
+            labels, numbers = np.unique(y[train], return_inverse=True)
+            member.fit(take_rows(X, train), numbers, **own)
+            member = AdaptedMember(member, labels)
+        else:
+            member = task.fit_rival(member, take_rows(X, train), y[train], own)
         answers = {need: task.ask(member, take_rows(X, test), need) for need in needs}
         if not all(np.isfinite(each).all() for each in answers.values()):
             raise ValueError(f"{type(other).__name__} predicts NaN or infinity.")
         return answers
 
     whole, thinned, sizes = [], [], []
-    for drawn, test in zip(
-        fitted.ensemble.estimators_samples_, record.rows, strict=True
-    ):
+    for drawn, test in fitted.resamples():
         # With repeats, its own cross-validation would test on its training rows.
         train = distinct_rows(drawn)
         whole.append(answer(train, test))
@@ -303,18 +282,12 @@ def _train_singly(
     usual, least = np.mean(1 / np.array(sizes), axis=0)
     beyond = usual - 1 / np.count_nonzero(record.weights)
     reach = float(beyond / (least - usual)) if least > usual else 0.0
-    return {
-        need: Rival(
-            replace(
-                record,
-                responses=[each[need] for each in whole],
-                loss=task.rival_loss(record.loss, need),
-            ),
-            [each[need] for each in thinned],
-            reach,
-        )
-        for need in needs
-    }
+    rivals = {}
+    for need in needs:
+        loss = task.rival_loss(record.loss, need)
+        own = replace(record, responses=[each[need] for each in whole], loss=loss)
+        rivals[need] = Rival(own, [each[need] for each in thinned], reach)
+    return rivals
 
 
 def _thin(
@@ -427,9 +400,8 @@ def _weights_name(other: Learner) -> str | None:
 def _encode(other: Learner, fitted: Fitted, X: TableLike) -> TableLike | None:
     """Return a raw table as a wrapper's base would get it, if that can be of help."""
     record = fitted.record
-    source = Source(
-        Dataset(Table.as_given(X), record.y, record.weights, None, {}), record.task
-    )
+    rows = Dataset(Table.as_given(X), record.y, record.weights, None, {})
+    source = Source(rows, record.task)
     picks_columns = any(isinstance(p, ColumnTransformer) for p in parts_of(other))
     # Boosters also refuse some names of columns.
     if picks_columns or not (source.is_raw() or is_frame(X)):

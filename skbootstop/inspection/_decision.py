@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from .._oob._evaluation import evaluate_record
 from .._oob._record import OutOfBag
 from .._utils.typing import Learner, Seed, TableLike, borrows_docs
-from ._calibration import oob_calibration
-from ._evaluate import check_level, evaluate, record_cohort, warn_of_few_units
+from ._calibration import calibration, oob_calibration
+from ._evaluate import check_level, pair_with_cohort, warn_of_few_units
 from ._fitted import pair_with_data
 
 # By default the thresholds run up to this quantile of the risks, within these limits.
@@ -90,7 +90,7 @@ def oob_decision_curve(
     return _decide(record, thresholds, level, random_state)
 
 
-@borrows_docs(evaluate, oob_decision_curve)
+@borrows_docs(calibration, oob_decision_curve)
 def decision_curve(
     model: Learner,
     X: TableLike,
@@ -111,10 +111,7 @@ def decision_curve(
     Parameters
     ----------
     %(model X y thresholds confidence_level groups sample_weight pos_label)s
-    time : float or duration, default=None
-        For a survival model, the risks are those of the event by this time. None is
-        about the median time of the training rows.
-    %(random_state)s
+    %(time random_state)s
 
     Returns
     -------
@@ -122,20 +119,18 @@ def decision_curve(
         The net benefit with its band, and that of treating all.
     """
     level = check_level(confidence_level)
-    record = record_cohort(model, X, y, groups, sample_weight)
-    return _decide(
-        record.focused(pos_label, None, time), thresholds, level, random_state
-    )
+    fitted = pair_with_cohort(model, X, y, groups, sample_weight)
+    record = fitted.record.focused(pos_label, None, time)
+    return _decide(record, thresholds, level, random_state)
 
 
 def _decide(record: OutOfBag, given: Any, level: float, seed: Seed) -> DecisionCurve:
     rows = np.flatnonzero(record.counts())
     response, y = record.mean_response()[rows], record.y[rows]
     task = record.task.for_decisions(y)
-    (output,) = task.outputs(response.shape[1]).values()
     forecasts = task.forecasts(response, y, record.weights[rows])
     if given is None:
-        top = np.quantile(forecasts.predicted[:, output], _TOP_RISK)
+        top = np.quantile(forecasts.predicted[:, task.shown], _TOP_RISK)
         top = np.clip(top, *_LAST_THRESHOLD)
         step = float(f"{top / _N_THRESHOLDS:.1g}")
         given = np.arange(step, top, step).round(4)
@@ -146,14 +141,10 @@ def _decide(record: OutOfBag, given: Any, level: float, seed: Seed) -> DecisionC
             "thresholds must be a vector of risks from 0 to below 1, such as 0.1 for "
             f"10%; got {given!r}."
         )
-    found = [
-        evaluate_record(
-            replace(record, task=task.focused(None, p)), "net_benefit", level, seed
-        )
-        for p in thresholds
-    ]
+    records = (replace(record, task=task.focused(None, p)) for p in thresholds)
+    found = [evaluate_record(each, "net_benefit", level, seed) for each in records]
     warn_of_few_units(found)
     benefit, low, high = np.array([(e.score, e.low, e.high) for e in found]).T
-    share = np.average(forecasts.observed[:, output], weights=forecasts.weights)
+    share = np.average(forecasts.observed[:, task.shown], weights=forecasts.weights)
     treat_all = share - (1 - share) * thresholds / (1 - thresholds)
     return DecisionCurve(thresholds, benefit, low, high, treat_all, forecasts.quantity)

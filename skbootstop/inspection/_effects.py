@@ -23,8 +23,9 @@ from .._utils.notices import hold_notices
 from .._utils.numbers import student_quantile
 from .._utils.rows import take_rows
 from .._utils.typing import Learner, Seed, TableLike, borrows_docs
-from ._evaluate import check_level, oob_evaluate
+from ._evaluate import check_level, evaluate
 from ._fitted import (
+    TABLE_CELLS,
     Fitted,
     as_columns,
     find_columns,
@@ -171,9 +172,8 @@ class Band:
         sizes, axes = np.linalg.eigh(covariance)
         shifts = shifts + noise[:, 1:] @ (axes * np.sqrt(sizes.clip(0))) @ axes.T
         if self.limits is None:
-            shifts += (curve + shifts) * (
-                _FLATTENING[0] + _FLATTENING[1] * noise[:, :1]
-            )
+            flattening = _FLATTENING[0] + _FLATTENING[1] * noise[:, :1]
+            shifts += (curve + shifts) * flattening
         if self.is_chance:  # the odds of a mean move less than those of its rows
             chances = expit(self._link(responses))
             mean = chances @ shares
@@ -201,9 +201,8 @@ class Band:
         response[:, self.output] = own = self._unlink(values)
         found = self.task.residuals(response, self.y, self.weights)
         residuals, slopes = (self.weights * each[:, self.output] for each in found)
-        return residuals / self.size, slopes * (
-            own * (1 - own) if self.is_chance else 1
-        )
+        link_slopes = own * (1 - own) if self.is_chance else 1
+        return residuals / self.size, slopes * link_slopes
 
     def _refit(self, curve: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the mean and covariance of what the true curve adds to this one."""
@@ -283,7 +282,6 @@ def _posterior(priors: np.ndarray, information: np.ndarray, score: np.ndarray) -
 
 
 _MOST_ROWS = 1000  # to average over
-_TABLE_CELLS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -324,7 +322,7 @@ class ColumnEffect:
     target: str = ""
 
 
-@borrows_docs(oob_evaluate)
+@borrows_docs(evaluate)
 def column_effect(
     model: Learner,
     X: TableLike,
@@ -343,8 +341,7 @@ def column_effect(
 
     Parameters
     ----------
-    model : estimator
-        A fitted wrapper, blend or search, or a ``Pipeline`` that ends in one.
+    %(model)s
     X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
         The training inputs, in their order. The fit's weights then apply. Other rows
         give the effect over them, but no band: ``low`` and ``high`` are NaN. Nor is
@@ -375,7 +372,8 @@ def column_effect(
     (-5, 5)
     """
     level = check_level(confidence_level)
-    fitted, X = find_ensemble(model, out_of_bag=False).focused(pos_label), as_columns(X)
+    fitted = find_ensemble(model, out_of_bag=False).focused(pos_label)
+    X = as_columns(X)
     (position,) = find_columns(X, [column])
     with hold_notices():  # they would repeat the fit's, or name rows of a made-up table
         is_training = is_training_table(fitted, X)
@@ -398,12 +396,12 @@ def measure_effect(
     encoded = encode_table(fitted, X, weights)
     grid = make_grid(encoded.encoding, read_cells(X), column, weights)
     rows, counts = _choose_rows(weights, most_rows, fixed_unless_given(seed))
-    n_parts = -(-len(grid.donors) * len(rows) * X.shape[1] // _TABLE_CELLS)
+    n_parts = -(-len(grid.donors) * len(rows) * X.shape[1] // TABLE_CELLS)
     found, shares = [], counts / counts.sum()
     for donors in np.array_split(grid.donors, min(n_parts, len(grid.donors))):
         table = take_rows(X, np.tile(rows, len(donors)))
         table = with_columns_from(table, [column], X, donors.repeat(len(rows)))
-        found.append(fitted.fit.respond(fitted.read(table)))
+        found.append(fitted.respond(table))
     responses = np.vstack(found).T.reshape(-1, len(grid.donors), len(rows))
 
     outputs = record.task.outputs(len(responses))

@@ -1,6 +1,5 @@
 """Any score with its confidence interval, out of bag or on a test cohort."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -8,23 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._oob._evaluation import (
-    Comparison,
-    Evaluation,
-    Scored,
-    describe_lean,
-    evaluate_record,
-)
+from .._oob._evaluation import Evaluation, Scored, describe_lean, evaluate_record
 from .._oob._record import OutOfBag
 from .._tables import Table, listing
 from .._tasks._scores import Scoring
 from .._utils.notices import hold_notices, notify, warn
-from .._utils.rows import (
-    check_same_length,
-    check_weights,
-    encode_groups,
-    own_copy,
-)
+from .._utils.rows import check_same_length, check_weights, encode_groups, own_copy
 from .._utils.typing import Learner, Seed, TableLike, borrows_docs
 from .._utils.validation import check_real, warn_of_index
 from ..exceptions import FewRowsWarning
@@ -119,14 +107,10 @@ def oob_evaluate(
 
     def compute(scorings: list[Scoring | None]) -> list[Evaluation]:
         scores = [Scored(record, each, X).score for each in scorings]
-        results = [
-            evaluate_record(record, each, level, random_state, X) for each in scores
-        ]
+        results = [evaluate_record(record, s, level, random_state, X) for s in scores]
         warn_of_few_units(results)
-        for each in scores:
-            if caution := describe_lean(record, each):
-                notify(FewRowsWarning(caution))
-                break
+        if caution := max(describe_lean(record, each) for each in scores):
+            notify(FewRowsWarning(caution))
         return results
 
     scoring = fitted.default_scoring if scoring is None else scoring
@@ -187,8 +171,8 @@ def evaluate(
     (0.5, 142)
     """
     level = check_level(confidence_level)
-    cohort = record_cohort(model, X, y, groups, sample_weight)
-    cohort = cohort.focused(pos_label, threshold, time)
+    fitted = pair_with_cohort(model, X, y, groups, sample_weight)
+    cohort = fitted.record.focused(pos_label, threshold, time)
 
     def compute(scorings: list[Scoring | None]) -> list[Evaluation]:
         results = []
@@ -203,18 +187,18 @@ def evaluate(
         warn_of_few_units(results)
         return results
 
-    default = find_ensemble(model, out_of_bag=False).default_scoring
-    return for_each_scoring(default if scoring is None else scoring, compute)
+    scoring = fitted.default_scoring if scoring is None else scoring
+    return for_each_scoring(scoring, compute)
 
 
-def record_cohort(
+def pair_with_cohort(
     model: Learner,
     X: TableLike,
     y: ArrayLike,
     groups: ArrayLike | None,
     sample_weight: ArrayLike | None,
-) -> OutOfBag:
-    """Record a cohort, as if one member had left out all its rows."""
+) -> Fitted:
+    """Find the ensemble, with a record as if one member had left out the cohort."""
     fitted = find_ensemble(model, out_of_bag=False)
     known = fitted.record
     task, targets = known.task, known.task.read_more_targets(y)
@@ -241,7 +225,8 @@ def record_cohort(
             "or score the training rows with oob_evaluate or oob_calibration."
         )
     units = _cohort_units(fitted, table, groups, len(targets))
-    return OutOfBag([rows], [response], weights, task, known.loss, targets, units)
+    record = OutOfBag([rows], [response], weights, task, known.loss, targets, units)
+    return replace(fitted, record=record)
 
 
 def check_level(confidence_level: float) -> float:
@@ -250,7 +235,7 @@ def check_level(confidence_level: float) -> float:
     return check_real(confidence_level, name, minimum=0, maximum=1, inclusive=False)
 
 
-def warn_of_few_units(results: Sequence[Evaluation | Comparison]) -> None:
+def warn_of_few_units(results: list[Any]) -> None:
     """Say why bounds are missing."""
     if any(np.isnan(result.low) for result in results):
         notify(

@@ -1,6 +1,7 @@
 """Shapley values of single predictions, by the user's own columns."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -14,6 +15,7 @@ from .._utils.rows import as_table, is_frame, is_pandas, take_rows
 from .._utils.typing import Learner, Seed, TableLike, borrows_docs
 from ._effects import column_effect
 from ._fitted import (
+    TABLE_CELLS,
     Fitted,
     as_columns,
     find_ensemble,
@@ -26,7 +28,6 @@ from ._stability import stability
 
 _MOST_BACKGROUND = 1000
 _PREDICTIONS = 3000  # for one row, at least; a larger background takes more
-_TABLE_CELLS = 2**22
 _ROWS_FOR_SETS = 10
 
 
@@ -105,10 +106,8 @@ def explain(
     >>> np.allclose(found.base_values + found.values.sum(axis=1), model.predict(X[:2]))
     True
     """
-    fitted, rng = (
-        find_ensemble(model, out_of_bag=False).focused(pos_label, None, time),
-        fixed_unless_given(random_state),
-    )
+    fitted = find_ensemble(model, out_of_bag=False).focused(pos_label, None, time)
+    rng = fixed_unless_given(random_state)
     X, background = as_columns(X), as_columns(background)
     if background.shape[0] > _MOST_BACKGROUND:
         drawn = rng.permutation(background.shape[0])[:_MOST_BACKGROUND]
@@ -120,10 +119,9 @@ def explain(
             ends = np.vstack([fitted.predict(X), fitted.predict(background)])
             if background.shape[0] >= _ROWS_FOR_SETS:
                 sets = find_sets(fitted, background, np.ones(background.shape[0]))[0]
-            source = _stack(X, background)
             starts, places = _draw_orders(background.shape[0], sets.max() + 1, rng)
-            walks = _Walks(fitted, source, ends, sets, n_rows + starts, places)
-            values = np.array([walks.towards(row) for row in range(n_rows)])
+            walk = partial(_walk, fitted, _stack(X, background), ends, sets, places)
+            values = np.array([walk(n_rows + starts, row) for row in range(n_rows)])
     values = values[:, sets] / np.bincount(sets)[sets, None]
     base = np.tile(ends[n_rows:].mean(axis=0), (n_rows, 1))
     if ends.shape[1] == 1:
@@ -147,34 +145,31 @@ def _draw_orders(
     return starts, places
 
 
-@dataclass(frozen=True, eq=False)
-class _Walks:
-    """Ways from background rows to a row of X, by one set of columns at a time."""
-
-    fitted: Fitted
-    source: Any  # X, and below it the background
-    ends: np.ndarray  # the predictions for its rows
-    sets: np.ndarray
-    starts: np.ndarray
-    places: np.ndarray
-
-    def towards(self, row: int) -> np.ndarray:
-        """Return the mean step of the prediction at each set's turn."""
-        n_walks, n_sets = self.places.shape
-        along = np.empty((n_walks, n_sets + 1, self.ends.shape[1]))
-        along[:, 0], along[:, -1] = self.ends[self.starts], self.ends[row]
-        walks, n_taken = np.indices((n_walks, n_sets - 1)).reshape(2, -1)
-        size = max(1, _TABLE_CELLS // len(self.sets))
-        for first in range(0, len(walks), size):
-            walk, n = walks[first : first + size], n_taken[first : first + size] + 1
-            table = take_rows(self.source, self.starts[walk])
-            for number in range(n_sets):
-                donors = np.where(self.places[walk, number] < n, row, self.starts[walk])
-                columns = np.flatnonzero(self.sets == number).tolist()
-                table = with_columns_from(table, columns, self.source, donors)
-            along[walk, n] = self.fitted.predict(table)
-        steps = np.diff(along, axis=1)
-        return np.take_along_axis(steps, self.places[..., None], axis=1).mean(axis=0)
+def _walk(
+    fitted: Fitted,
+    source: Any,  # X, and below it the background
+    ends: np.ndarray,  # the predictions for its rows
+    sets: np.ndarray,
+    places: np.ndarray,
+    starts: np.ndarray,
+    row: int,
+) -> np.ndarray:
+    """Go from background rows to a row of X, set by set; return each mean step."""
+    n_walks, n_sets = places.shape
+    along = np.empty((n_walks, n_sets + 1, ends.shape[1]))
+    along[:, 0], along[:, -1] = ends[starts], ends[row]
+    walks, n_taken = np.indices((n_walks, n_sets - 1)).reshape(2, -1)
+    size = max(1, TABLE_CELLS // len(sets))
+    for first in range(0, len(walks), size):
+        walk, n = walks[first : first + size], n_taken[first : first + size] + 1
+        table = take_rows(source, starts[walk])
+        for number in range(n_sets):
+            donors = np.where(places[walk, number] < n, row, starts[walk])
+            columns = np.flatnonzero(sets == number).tolist()
+            table = with_columns_from(table, columns, source, donors)
+        along[walk, n] = fitted.predict(table)
+    steps = np.diff(along, axis=1)
+    return np.take_along_axis(steps, places[..., None], axis=1).mean(axis=0)
 
 
 def _stack(X: Any, background: Any) -> Any:
@@ -185,9 +180,8 @@ def _stack(X: Any, background: Any) -> Any:
         )
     if not is_frame(X):
         return (sparse.vstack if sparse.issparse(X) else np.vstack)([X, background])
-    first, second = (
-        nw.from_native(as_table(each), eager_only=True) for each in (X, background)
-    )
+    first = nw.from_native(as_table(X), eager_only=True)
+    second = nw.from_native(as_table(background), eager_only=True)
     if not is_pandas(X):  # a column of gaps alone has no type of its own
         first = first.with_columns(
             nw.col(name).cast(kind)

@@ -1,6 +1,7 @@
 """A fitted ensemble beside a table: its training data, or rows to check."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, TypeVar
 
@@ -39,6 +40,7 @@ Scorings: TypeAlias = (
 )
 _Result = TypeVar("_Result")
 
+TABLE_CELLS = 2**22  # of a made-up table: a call has a fixed cost, and memory an end
 # Asked again, a learner that draws at random answers a little otherwise. Other rows
 # change its responses by twice their variance.
 _OTHER_ROWS = 0.5
@@ -60,11 +62,20 @@ class Fitted:
         """Stack each member's responses to its own rows of the user's table."""
         return self.fit.ask_members(self.read(X), rows)
 
+    def respond(self, X: TableLike) -> np.ndarray:
+        """Return the model's response to the user's table."""
+        return self.fit.respond(self.read(X))
+
     def focused(
         self, pos_label: Any, threshold: float | None = None, time: Any = None
     ) -> "Fitted":
         """Speak of one class, predicted above a probability, or of one time."""
         return replace(self, record=self.record.focused(pos_label, threshold, time))
+
+    def resamples(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Return each member's training rows and test rows."""
+        samples = self.ensemble.estimators_samples_
+        return list(zip(samples, self.record.rows, strict=True))
 
     def transform(self, X: TableLike) -> TableLike:
         """Return the user's table as the ensemble gets it."""
@@ -103,27 +114,39 @@ def pair_with_data(
             f"has {len(targets)}. Out-of-bag figures use the training data, and "
             "evaluate takes a test cohort. " + SAME_DATA
         )
-    again = _ask_again(witness := _witness(fitted), X)
-    record = fitted.fit.record_for(targets, again)
-    if not _answers_alike(witness.record, again, targets):
-        raise ValueError(
-            "X is not the model's training inputs: its members predict otherwise on "
-            f"these rows than they did in the fit. {SAME_DATA}"
-        )
-    return replace(fitted, record=record)
+    return replace(fitted, record=_match(fitted, X, targets))
 
 
 def is_training_table(fitted: Fitted, X: TableLike) -> bool:
     """Tell whether X holds the training rows in their order, as far as is known."""
-    if count_rows(X) != len(fitted.record.y):
-        return False
-    with hold_notices():
-        again = _ask_again(witness := _witness(fitted), X)
-    try:
-        y = fitted.fit.record_for(None, again).y
-    except ValueError:
-        return False
-    return _answers_alike(witness.record, again, y)
+    if count_rows(X) == len(fitted.record.y):
+        with suppress(ValueError), hold_notices():
+            _match(fitted, X, None)
+            return True
+    return False
+
+
+def _match(fitted: Fitted, X: TableLike, y: np.ndarray | None) -> OutOfBag:
+    """Ask the members again, and return the record if they answer as in the fit."""
+    # A blend's heaviest path speaks for it: its own record has other weights.
+    fit = fitted.fit
+    path = fit.paths[int(np.argmax([np.ravel(weight)[0] for weight in fit.weights]))]
+    alone, before = Fit(fit.reader, [path], [1.0], path.record), path.record
+    answers = alone.ask_members(fitted.read(X), before.rows)
+    ends = np.cumsum([len(rows) for rows in before.rows])
+    again = replace(before, responses=np.split(answers, ends[:-1]))
+    record, tested = fit.record_for(y, again), before.counts() > 0
+    stored, fresh = before.mean_response()[tested], again.mean_response()[tested]
+    if np.allclose(fresh, stored):
+        return record
+    spread = record.task.extreme_responses(record.y[tested])[0].var(axis=0)
+    allowed = _OTHER_ROWS * stored.var(axis=0) + _NEGLIGIBLE * spread
+    if (np.square(fresh - stored).mean(axis=0) > allowed).any():
+        raise ValueError(
+            "X is not the model's training inputs: its members predict otherwise on "
+            f"these rows than they did in the fit. {SAME_DATA}"
+        )
+    return record
 
 
 def for_each_scoring(
@@ -177,11 +200,9 @@ def find_ensemble(model: Any, out_of_bag: bool = True) -> Fitted:
 
 def find_reader_of_y(steps: list[Learner]) -> str | None:
     """Name the first transformer in these steps that learns from the targets."""
-    for step in steps:
-        for part in parts_of(step) if hasattr(step, "get_params") else ():
-            if hasattr(part, "transform") and _reads_y(part):
-                return type(part).__name__
-    return None
+    parts = (p for step in steps if hasattr(step, "get_params") for p in parts_of(step))
+    readers = (part for part in parts if hasattr(part, "transform") and _reads_y(part))
+    return next((type(part).__name__ for part in readers), None)
 
 
 def _reads_y(step: Learner) -> bool:
@@ -190,31 +211,6 @@ def _reads_y(step: Learner) -> bool:
     if is_scored and hasattr(step, "get_support"):
         return True
     return isinstance(step, BaseEstimator) and get_tags(step).target_tags.required
-
-
-def _witness(fitted: Fitted) -> Fitted:
-    """Let a blend's heaviest path speak for it: its own record has other weights."""
-    weights = [np.ravel(weight)[0] for weight in fitted.fit.weights]
-    path = fitted.fit.paths[int(np.argmax(weights))]
-    alone = Fit(fitted.fit.reader, [path], [1.0], path.record)
-    return replace(fitted, fit=alone, record=path.record)
-
-
-def _ask_again(fitted: Fitted, X: TableLike) -> OutOfBag:
-    record = fitted.record
-    ends = np.cumsum([len(rows) for rows in record.rows])
-    return replace(record, responses=np.split(fitted.ask(X, record.rows), ends[:-1]))
-
-
-def _answers_alike(record: OutOfBag, again: OutOfBag, y: np.ndarray) -> bool:
-    """Tell whether the members were asked again about the rows of their fit."""
-    tested = record.counts() > 0
-    stored, fresh = record.mean_response()[tested], again.mean_response()[tested]
-    if np.allclose(fresh, stored):
-        return True
-    spread = record.task.extreme_responses(y[tested])[0].var(axis=0)
-    allowed = _OTHER_ROWS * stored.var(axis=0) + _NEGLIGIBLE * spread
-    return not (np.square(fresh - stored).mean(axis=0) > allowed).any()
 
 
 def as_columns(X: Any) -> Any:

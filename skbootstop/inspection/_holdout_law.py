@@ -60,36 +60,29 @@ def record_row_losses(
             self, members: Measurement, full_fit: Measurement | None
         ) -> Estimate | None:
             if (estimate := super().estimate(members, full_fit)) is not None:
-                loss, pairs = (
-                    self._meter.loss,
-                    zip(members.responses, tests, strict=True),
-                )
-                steps.append(
-                    [loss.per_row(r, loss.encode(rows.y[t])) for r, t in pairs]
-                )
+                loss = self._meter.loss
+                pairs = zip(members.responses, tests, strict=True)
+                row_losses = [loss.per_row(r, loss.encode(rows.y[t])) for r, t in pairs]
+                steps.append(row_losses)
             return estimate
 
     settings = replace(settings, criterion=Recorder, refit=False)
     path, unit_losses = train_path(job._replace(settings=settings), draw)
     warn_of_influence(path.record, unit_losses, path.curves.best_iter, True)
     loss, units = path.record.loss, path.record.units
-    members = [
-        MemberLosses(
-            np.array(losses),
-            rows.weights[test],
-            np.unique(units[test], return_inverse=True)[1],
-        )
-        for test, *losses in zip(tests, *steps, strict=True)
-    ]
+    members = []
+    for test, *losses in zip(tests, *steps, strict=True):
+        own_units = np.unique(units[test], return_inverse=True)[1]
+        members.append(MemberLosses(np.array(losses), rows.weights[test], own_units))
     return RowLosses(members, path.curves.best_iter, loss.name)
 
 
 def _clone_wrapper(estimator: Learner, spare_seed: int) -> BaseBootstrapEarlyStopping:
     if not isinstance(estimator, BaseBootstrapEarlyStopping):
         raise TypeError(
-            "estimator must be a BootstrapEarlyStoppingRegressor or "
-            f"BootstrapEarlyStoppingClassifier; got {type(estimator).__name__}. Pass "
-            "your learner or Pipeline to one of them as its estimator."
+            "estimator must be a wrapper, such as BootstrapEarlyStoppingRegressor; got "
+            f"{type(estimator).__name__}. Give a wrapper your learner or Pipeline as "
+            "its estimator."
         )
     if not (isinstance(estimator.scoring, str) and estimator.scoring == "loss"):
         raise ValueError(
@@ -212,8 +205,8 @@ def holdout_stopping_law(
 
     Parameters
     ----------
-    estimator : BootstrapEarlyStoppingRegressor or BootstrapEarlyStoppingClassifier
-        The wrapper, with ``scoring="loss"``. A clone of it is trained until its own
+    estimator : estimator
+        Any wrapper, with ``scoring="loss"``. A clone of it is trained until its own
         `n_iter_no_change` or `max_iter` ends the run, and no set can pick a later
         iteration. Its `criterion` and `refit` play no part.
 
@@ -292,9 +285,8 @@ def _measure_law(
     members = [losses.members[q] for q in able[has_room]]
     rng, n_iter = np.random.default_rng(seed), len(members[0].losses)
     n_sets = ceil(_N_SETS / len(members))
-    stops, risks = np.hstack(
-        [_try_sets(each, size, n_sets, patience, rng) for each in members]
-    )
+    tried = [_try_sets(each, size, n_sets, patience, rng) for each in members]
+    stops, risks = np.hstack(tried)
     return HoldoutStoppingLaw(
         n_validation=size,
         excess_risk=max(float(risks.mean() - at_best[has_room].mean()), 0.0),

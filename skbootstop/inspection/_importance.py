@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +25,7 @@ from .._utils.typing import Learner, Seed, TableLike, borrows_docs
 from .._utils.validation import check_integer
 from ._evaluate import check_level, oob_evaluate
 from ._fitted import (
+    TABLE_CELLS,
     Fitted,
     Scorings,
     as_columns,
@@ -44,9 +45,9 @@ _TRIES = 1, 3, 9, 27, 81  # the most columns that each attempt fits on
 def encode_table(fitted: Fitted, X: Any, weights: np.ndarray) -> Table:
     """Encode the user's table as the model does, or as a default model would."""
     table = fitted.read(X)
-    return (
-        table if fitted.encoding else encode_new(read_cells(X), weights, fences=False)
-    )
+    if fitted.encoding:
+        return table
+    return encode_new(read_cells(X), weights, fences=False)
 
 
 def find_sets(
@@ -120,9 +121,8 @@ class _Search:
 
     def _fit(self, column: int, others: list[int]) -> tuple[np.ndarray, bool]:
         """Return the residuals, and whether those of rows left out are negligible."""
-        own, terms = (
-            self.values[:, np.isin(self.sources, j)] for j in (column, others)
-        )
+        own = self.values[:, self.sources == column]
+        terms = self.values[:, np.isin(self.sources, others)]
         inverse = np.linalg.inv(terms.T @ terms + _FIT_RIDGE * np.eye(terms.shape[1]))
         residuals = own - terms @ (inverse @ (terms.T @ own))
         kept = 1 - 1 / len(own) - np.sum(terms @ inverse * terms, axis=1)
@@ -140,18 +140,9 @@ class Shuffles:
     by_member: list[np.ndarray]  # each one's rows
     donors: np.ndarray  # for each repeat, the row that lends its value to each row
 
-    @property
-    def rows(self) -> np.ndarray:
-        """Return all members' rows."""
-        return np.concatenate(self.by_member)
-
-    def repeats(self, some: slice) -> Self:
-        """Keep some of the repeats."""
-        return replace(self, donors=self.donors[some])
-
     def tables(self, X: Any, sets: list[list[int]]) -> Iterator[TableLike]:
         """Give the user's table with each set shuffled, and a row for each response."""
-        table = take_rows(X, np.tile(self.rows, len(self.donors)))
+        table = take_rows(X, np.tile(np.concatenate(self.by_member), len(self.donors)))
         for columns in sets:
             yield with_columns_from(table, columns, X, self.donors.ravel())
 
@@ -209,11 +200,9 @@ def quick_responses(
     table = fitted.read(X)
     n_outputs = fitted.record.responses[0].shape[1]
     size = max(1, _HELD_RESPONSES // (shuffles.donors.size * n_outputs))
-    asks = (
-        partial(_vary, shuffles, sets[first : first + size])
-        for first in range(0, len(sets), size)
-    )
-    return (response for ask in asks for response in fitted.fit.mix(table, ask))
+    for first in range(0, len(sets), size):
+        ask = partial(_vary, shuffles, sets[first : first + size])
+        yield from fitted.fit.mix(table, ask)
 
 
 def _vary(
@@ -235,8 +224,6 @@ def _vary(
     return responses.reshape(len(sets), shuffles.donors.size, -1)
 
 
-# Repeats share a table of up to this many cells, since a call has a fixed cost.
-_TABLE_CELLS = 2**22
 _N_PARTS = 20  # of the sample, which the jackknife leaves out in turn
 # The jackknife holds the members fixed, though the sample moved them too. With this
 # factor, simulated intervals cover at about their level: see benchmarks/effects.py.
@@ -271,8 +258,7 @@ def oob_permutation_importance(
 
     Parameters
     ----------
-    model : estimator
-        A fitted wrapper, blend or search, or a ``Pipeline`` that ends in one.
+    %(model)s
     X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
         The training inputs, in the order that ``fit`` had them. A column of text or
         dates counts as one, however it is encoded.
@@ -321,10 +307,8 @@ def oob_permutation_importance(
     """
     n_repeats = check_integer(n_repeats, "n_repeats", minimum=1)
     level = check_level(confidence_level)
-    fitted, X = (
-        pair_with_data(model, X, y, subset).focused(pos_label, None, time),
-        as_columns(X),
-    )
+    fitted = pair_with_data(model, X, y, subset).focused(pos_label, None, time)
+    X = as_columns(X)
     fitted = replace(fitted, record=fitted.record.restricted(subset, keeps_mean=False))
     rng = check_random_state(random_state)
     sets = [] if columns is None else _read_sets(X, columns)
@@ -420,7 +404,7 @@ def _measure(
     """
     record = fitted.record
     shuffles = draw_shuffles(record, n_repeats, rng)
-    rows, plain = shuffles.rows, fitted.ask(X, shuffles.by_member)
+    rows, plain = np.concatenate(shuffles.by_member), fitted.ask(X, shuffles.by_member)
     untouched = Predictions(plain, record.y[rows], record.weights[rows], rows, X)
     scorers = [find_score(s, record.task, record.loss, untouched) for s in scorings]
     baseline = np.array([scorer.defined(untouched) for scorer in scorers])
@@ -428,19 +412,23 @@ def _measure(
     parts[rows] = np.unique(record.units[rows], return_inverse=True)[1] % _N_PARTS
     left_out = np.arange(n_parts := int(parts.max()) + 1)[:, None]
 
-    with hold_notices():
-        used = _find_used(fitted, X.shape[1], sets)
+    read = set(range(X.shape[1]))
+    if (encoding := fitted.encoding) is not None:
+        kinds = encoding.kinds()
+        read = {j for j in encoding.sources() if kinds[j] != "ignored"}
+    used = [k for k, columns in enumerate(sets) if read.intersection(columns)]
     falls = np.zeros((len(scorers), len(sets), n_repeats))
     by_part = np.zeros((len(scorers), len(sets), n_parts))
     perfect = record.task.extreme_responses(untouched.y)[0]
     shifts, spread = np.zeros(len(sets)), np.maximum(plain.var(0), perfect.var(0))
     # A callable may look at the shuffled table; the package's own learners need none.
     needs_table = any(map(callable, scorings)) or not can_vary(fitted, X)
-    most = max(1, _TABLE_CELLS // (len(rows) * max(X.shape[1] * needs_table, n_parts)))
+    most = max(1, TABLE_CELLS // (len(rows) * max(X.shape[1] * needs_table, n_parts)))
     for first in range(0, n_repeats, most):
-        some = shuffles.repeats(slice(first, first + most))
-        entries = np.arange(some.donors.size).reshape(some.donors.shape)
-        before = untouched.take(entries.ravel() % len(rows))
+        some = replace(shuffles, donors=shuffles.donors[first : first + most])
+        each_entry = np.arange(some.donors.size)
+        entries = each_entry.reshape(some.donors.shape)
+        before = untouched.take(each_entry % len(rows))
         counts = (parts[before.rows] != left_out) * 1
         counts *= parts[some.donors.ravel()] != left_out
         share = len(entries) / n_repeats
@@ -449,16 +437,12 @@ def _measure(
         with hold_notices():
             asked = _ask(fitted, X, [sets[j] for j in used], some, needs_table)
             for j, (response, table) in zip(used, asked, strict=True):
-                if (
-                    abs(response - before.response).max()
-                    <= _ROUNDING * abs(plain).max()
-                ):
+                change = response - before.response
+                if abs(change).max() <= _ROUNDING * abs(plain).max():
                     continue  # as when a Pipeline drops the column
-                moves = np.square(response - before.response).mean(axis=0)
+                moves = np.square(change).mean(axis=0)
                 shifts[j] += share * np.max(moves * reciprocal(2 * spread))
-                after = Predictions(
-                    response, before.y, before.weights, entries.ravel(), table
-                )
+                after = replace(before, response=response, rows=each_entry, X=table)
                 for i, scorer in enumerate(scorers):
                     scores = [scorer(after.take(each)) for each in entries]
                     falls[i, j, first : first + most] = baseline[i] - scores
@@ -466,15 +450,6 @@ def _measure(
                     by_part[i, j] += share * fall
     errors = np.ma.masked_invalid(by_part).std(axis=2) * np.sqrt(n_parts - 1)
     return _Falls(falls, errors.filled(np.nan), n_parts, shifts)
-
-
-def _find_used(fitted: Fitted, n_columns: int, sets: list[list[int]]) -> list[int]:
-    """Return the sets that the model's encoding does not leave out."""
-    read = set(range(n_columns))
-    if (encoding := fitted.encoding) is not None:
-        kinds = encoding.kinds()
-        read = {j for j in encoding.sources() if kinds[j] != "ignored"}
-    return [k for k, columns in enumerate(sets) if read.intersection(columns)]
 
 
 def _ask(

@@ -1,6 +1,7 @@
 """How far a prediction would move in another study (Riley and Collins 2023)."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ from ._compare import inner_ensemble, params_like, seeded
 from ._evaluate import check_level, oob_evaluate
 from ._fitted import Fitted, find_ensemble, pair_with_data
 
-_PATIENCE = 2  # the seconds before a progress bar shows
+PATIENCE = 2  # the seconds before a progress bar shows
 _LEAST_RISK = 1e-6
 _MOST_STRETCH = 1.5  # the halves of a table of noise are level, whatever the model is
 
@@ -123,7 +124,10 @@ def stability(
     record, X_new = fitted.record, X if X_new is None else X_new
     scored = Scored(record, scoring or fitted.default_scoring, X)
     if scored.score.needs == "curves" or scored.score.is_calibration:
-        raise ValueError(f"The gain cannot be measured by scoring={scoring!r}.")
+        raise ValueError(
+            f"The gain cannot be measured by scoring={scored.score.scoring!r}. Choose "
+            "a score of the predictions' values, labels or order."
+        )
     predicted = fitted.predict(X_new)
     study = _Study(X, y, X_new, record, time)
     with config_context(enable_metadata_routing=False):  # these calls are ours
@@ -133,7 +137,7 @@ def stability(
             for half in _halves(record, rng)
         ]
         running = Parallel(n_jobs, return_as="generator")(tasks)
-        refits = list(tqdm(running, "Refitting", len(tasks), False, delay=_PATIENCE))
+        refits = list(tqdm(running, "Refitting", len(tasks), False, delay=PATIENCE))
     pairs = [
         (first, second)
         for first, second in zip(refits[::2], refits[1::2], strict=True)
@@ -151,13 +155,10 @@ def stability(
     low, high = predicted - reach * std, predicted + reach * std
     quantity, is_chance = record.task.name_prediction()
     if is_chance:  # a risk's range is lopsided, and that of its log odds is not
-        reach *= stretch
-        odds, of_halves = (
-            logit(v.clip(_LEAST_RISK, 1 - _LEAST_RISK)) for v in (predicted, halves)
-        )
-        low, high = (
-            expit(odds + sign * reach * _spread(of_halves)) for sign in (-1, 1)
-        )
+        ends = _LEAST_RISK, 1 - _LEAST_RISK
+        odds = logit(predicted.clip(*ends))
+        move = reach * stretch * _spread(logit(halves.clip(*ends)))
+        low, high = expit(odds - move), expit(odds + move)
         low, high = np.minimum(low, predicted), np.maximum(high, predicted)
     elif record.task.has_residuals:
         low, high = record.task.bound(low), record.task.bound(high)
@@ -201,31 +202,23 @@ def _refit(model: Learner, study: _Study, rows: np.ndarray) -> _Refit | str:
         try:
             model.fit(take_rows(study.X, rows), take_rows(study.y, rows), **params)
             own = find_ensemble(model)
-            task = own.record.task
-            response = own.fit.respond(own.read(study.X))
-            new = response if study.X_new is study.X else None
-            predicted = _as_the_model(own, study, new)
+            # It may lack a class, and the model's task makes room for that.
+            place = partial(record.task.as_response, known=own.record.task.labels())
+            response = new = place(own.respond(study.X))
+            if study.time is not None:
+                predicted = own.focused(None, None, study.time).predict(study.X_new)
+            else:
+                if study.X_new is not study.X:
+                    new = place(own.respond(study.X_new))
+                predicted = record.task.predictions(new)
         except ValueError as error:
             return str(error)
-    response = record.task.as_response(response, task.labels())
-    if task.response_is_relative:  # so that it has the model's level
+    if record.task.response_is_relative:  # so that it has the model's level
         tested = record.counts() > 0
         shift = (record.mean_response()[tested, 0] - response[tested, 0]).mean()
         response = response[:, :1] + shift
         predicted = predicted + shift * (study.time is None)
     return _Refit(rows, response, predicted)
-
-
-def _as_the_model(
-    own: Fitted, study: _Study, response: np.ndarray | None
-) -> np.ndarray:
-    """Return a refit's predictions of the model's outputs; it may lack a class."""
-    if study.time is not None:
-        return own.focused(None, None, study.time).predict(study.X_new)
-    if response is None:
-        response = own.fit.respond(own.read(study.X_new))
-    task = study.record.task
-    return task.predictions(task.as_response(response, own.record.task.labels()))
 
 
 def _spread(halves: np.ndarray) -> np.ndarray:
@@ -237,10 +230,9 @@ def _stretch(fitted: Fitted, X: Any, refits: list[_Refit]) -> float:
     """Tell how much flatter the halves' fits are, which makes them too steady too."""
     mean = np.mean([each.response for each in refits], axis=0)
     with hold_notices():
-        own = fitted.fit.respond(fitted.read(X))[:, : mean.shape[1]]
-    whole, halved = (
-        each[fitted.record.weights > 0].std(axis=0) for each in (own, mean)
-    )
+        own = fitted.respond(X)[:, : mean.shape[1]]
+    kept = fitted.record.weights > 0
+    whole, halved = own[kept].std(axis=0), mean[kept].std(axis=0)
     return float(np.clip(whole * reciprocal(halved), 1, _MOST_STRETCH).mean())
 
 
@@ -252,10 +244,8 @@ def _measure_gain(
     whole, crossed = scored.estimate(counts), []
     counts = np.vstack([np.ones_like(counts[0]), counts])
     for first, second in pairs:
-        in_first = np.isin(sample.rows, first.rows)[:, None]
-        response = np.where(
-            in_first, *(e.response[sample.rows] for e in (second, first))
-        )
+        in_first = np.isin(np.arange(len(first.response)), first.rows)[:, None]
+        response = np.where(in_first, second.response, first.response)[sample.rows]
         crossed.append(scored.redrawn(replace(sample, response=response), counts))
     halved = np.mean(crossed, axis=0)
     gain = float(whole.score - halved[0])

@@ -18,7 +18,7 @@ from ..plot import DecisionCurveDisplay, StabilityDisplay
 from ..plot._columns import spell
 from ..plot._display import BLACK, BLUE
 from ._html import SIZE, Html, beside, figures, note, picture, table, tag
-from ._sections import N_REFITS, Study, bounds, cell
+from ._sections import N_REFITS, Study, cell, write_gain
 
 _RATES = {
     "Sensitivity": "sensitivity",
@@ -32,18 +32,17 @@ _FEW_ROWS, _FEW_EVENTS = 20, 5  # in a level
 
 def decisions(study: Study) -> list[Html]:
     """Draw the decision curves and, for two classes, say what thresholds would do."""
-    record = study.fitted.record
+    record = study.record
     try:
         task = record.task.for_decisions(record.y[record.counts() > 0])
     except ValueError:
         return []
-    found = oob_decision_curve(study.model, study.X, study.y, **study.options)
+    found = study.out_of_bag(oob_decision_curve)
     helps = found.low > np.maximum(found.treat_all, 0)
     said = "At no threshold is the model clearly better than treating all or none."
     if helps.any():
-        ends = dict.fromkeys(
-            f"{100 * p:.3g}%" for p in found.thresholds[helps][[0, -1]]
-        )
+        percents = 100 * found.thresholds[helps]
+        ends = dict.fromkeys(f"{each:.3g}%" for each in percents[[0, -1]])
         said = (
             f"The model is clearly better than treating all or none at {helps.sum()} "
             f"of the {len(helps)} thresholds: {' to '.join(ends)}."
@@ -56,22 +55,20 @@ def decisions(study: Study) -> list[Html]:
     image = picture(DecisionCurveDisplay(found).plot, "Decision curve out of bag", SIZE)
     parts = [beside(image, tag("p", said), how)]
     if study.X_test is not None:
-        found = decision_curve(*study.cohort, **study.cohort_options)
-        image = picture(
-            DecisionCurveDisplay(found).plot, "Decision curve on the test cohort", SIZE
-        )
+        draw = DecisionCurveDisplay(study.on_cohort(decision_curve)).plot
+        image = picture(draw, "Decision curve on the test cohort", SIZE)
         parts.append(beside(image, tag("p", "This is the curve on the test cohort.")))
     if (labels := task.labels()) is not None:
-        (output,) = task.outputs(2).values()
-        parts += _thresholds(study, labels[output], output)
+        parts += _thresholds(study, labels[task.shown])
     return parts
 
 
-def _thresholds(study: Study, label: Any, output: int) -> list[Html]:
+def _thresholds(study: Study, label: Any) -> list[Html]:
     """Draw the ROC curve, and give the rates at a few round thresholds."""
-    record = study.fitted.record
+    record = study.record
     rows = np.flatnonzero(record.counts())
-    risks, weights = record.mean_response()[rows, output], record.weights[rows]
+    risks = record.mean_response()[rows, record.task.shown]
+    weights = record.weights[rows]
     false, true, _ = roc_curve(record.y[rows] == label, risks, sample_weight=weights)
 
     def draw(ax: Any) -> None:
@@ -108,7 +105,7 @@ def subgroups(study: Study) -> list[Html]:
     """Give each level of the named columns its score and its calibration."""
     if not study.subgroups or (lead := study.lead) is None:
         return []
-    record, X, parts = study.fitted.record, as_columns(study.X), []
+    record, X, parts = study.record, as_columns(study.X), []
     tested = record.counts() > 0
     is_event = record.task.scarce_rows(record.y)
     has_events = not is_event.all()
@@ -122,18 +119,14 @@ def subgroups(study: Study) -> list[Html]:
             elif n_rows >= _FEW_ROWS:
                 level = record.restricted(is_in)
                 cells = [_measure(level, lead.scoring, study.seed, lead)]
-                cells += [
-                    _measure(level, each, study.seed) for each in (SLOPE, INTERCEPT)
-                ]
+                cells += [_measure(level, k, study.seed) for k in (SLOPE, INTERCEPT)]
             lines.append([name, f"{n_rows:,}", *[f"{n_events:,}"] * has_events, *cells])
         head = [names_in(X)[column], "Rows", *["Events"] * has_events, lead.name]
         parts.append(table([*head, "Calibration slope", "Intercept"], lines))
         if len(levels) > _MOST_LEVELS:
             parts.append(note(f"These are the commonest of {len(levels):,} levels."))
-    events = (
-        f"The second count is of {record.task.name_scarce_rows(record.y)}. "
-        * has_events
-    )
+    name = record.task.name_scarce_rows(record.y)
+    events = f"The second count is of {name}. " * has_events
     return [
         *parts,
         note(
@@ -147,7 +140,7 @@ def subgroups(study: Study) -> list[Html]:
 
 def _levels(study: Study, X: Any, column: int) -> list[tuple[str, np.ndarray]]:
     """Name each level of a column, with a mask of its rows."""
-    weights = study.fitted.record.weights
+    weights = study.record.weights
     encoding = encode_table(study.fitted, X, weights).encoding
     if (kind := encoding.kinds()[column]) == "ignored":  # it may still have its labels
         spelled = list(map(spell, values_in(X, column, np.arange(len(weights)))))
@@ -159,18 +152,14 @@ def _levels(study: Study, X: Any, column: int) -> list[tuple[str, np.ndarray]]:
     is_cut = kind in ("numbers", "dates", "durations")
     if is_cut and len(np.unique(places[is_known])) > _MOST_CODES:
         shares = weights[is_known] / weights[is_known].sum()
-        cuts = [
-            weighted_quantile(places[is_known][None], shares, q)[0]
-            for q in (1 / 3, 2 / 3)
-        ]
+        known = places[is_known][None]
+        cuts = [weighted_quantile(known, shares, q)[0] for q in (1 / 3, 2 / 3)]
         codes[is_known] = np.searchsorted(cuts, places[is_known])
     levels = []
     for code in np.unique(codes[is_known]):
         rows = np.flatnonzero(codes == code)
-        ends = values_in(
-            X, column, rows[[places[rows].argmin(), places[rows].argmax()]]
-        )
-        words = (spell(each, 4 if is_cut else 12) for each in ends)
+        ends = rows[[places[rows].argmin(), places[rows].argmax()]]
+        words = (spell(v, 4 if is_cut else 12) for v in values_in(X, column, ends))
         levels.append((" to ".join(dict.fromkeys(words)), codes == code))
     if (is_missing := ~is_known & (weights > 0)).any():
         levels.append(("missing", is_missing))
@@ -183,29 +172,20 @@ def stable(study: Study) -> list[Html]:
     """Say how far predictions would move in another study, and what rows still gain."""
     if (lead := study.lead) is None:
         return []
-    record, options = study.fitted.record, study.options
+    record, time = study.record, None
     with suppress(ValueError):  # a risk says more than a log hazard
         task = record.task.for_decisions(record.y[record.counts() > 0])
-        options["time"] = getattr(task, "time", None)
-    found = stability(
-        study.model,
-        study.X,
-        study.y,
-        n_refits=N_REFITS,
-        scoring=lead.scoring,
-        **options,
-    )
+        time = getattr(task, "time", None)
+    options = {"n_refits": N_REFITS, "scoring": lead.scoring, "time": time}
+    found = study.out_of_bag(stability, **options)
     usual, spread = figures(np.median(found.std), found.predicted.std(axis=0).mean())
-    gain, low, high = figures(
-        found.gain.score, found.gain.low, found.gain.high, form="+"
-    )
+    gain = write_gain(found.gain)
     more = "More rows would probably help." * (found.gain.low > 0)
     said = (
         f"In another study of this size, a row's {found.quantity} would typically "
         f"move by {usual}. Between rows it varies by {spread}. Both are standard "
         "deviations.",
-        f"The second half of the rows improved the {lead.name} by {gain} "
-        f"{bounds(low, high)}. {more}",
+        f"The second half of the rows improved the {lead.name} by {gain}. {more}",
     )
     how = note(
         f"The whole procedure was refitted on {N_REFITS} random halves of the rows. "

@@ -62,9 +62,7 @@ def figures(*values: float, form: str = "") -> list[str]:
     size = max((abs(value) for value in values if np.isfinite(value)), default=0) or 100
     places = 2 - bool(form) - int(np.floor(np.log10(size)))
     form += f",.{max(places, 0)}f" if -7 < places < 7 else ".3g"
-    return [
-        format(value + 0.0, form) if np.isfinite(value) else "-" for value in values
-    ]
+    return [format(v + 0.0, form) if np.isfinite(v) else "-" for v in values]
 
 
 def note(text: str) -> Html:
@@ -113,10 +111,10 @@ def fragment(*parts: Html) -> str:
     return f"<style>{_STYLE}</style>\n{tag('article', *parts, kind='skbootstop')}"
 
 
-def document(title: str, body: str) -> str:
-    """Return a whole page."""
+def document(title: str, body: str, head: str = "") -> str:
+    """Return a whole page. `head` is further markup for its head."""
     return (
         '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"{tag('title', title)}\n</head>\n<body>\n{body}\n</body>\n</html>\n"
+        f"{head}{tag('title', title)}\n</head>\n<body>\n{body}\n</body>\n</html>\n"
     )

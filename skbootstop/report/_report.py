@@ -1,6 +1,5 @@
 """The report, and the order of its sections."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from numbers import Integral
 from os import PathLike
@@ -16,26 +15,27 @@ from .._utils.numbers import SEED_LIMIT, one_blas_thread
 from .._utils.typing import Learner, Seed, TableLike, borrows_docs
 from ..inspection import oob_evaluate
 from ..inspection._fitted import as_columns, find_columns, pair_with_data
+from ..inspection._stability import PATIENCE
 from ..plot._display import require_matplotlib
-from ._decisions import decisions, stable
-from ._decisions import subgroups as by_subgroup
+from . import _decisions, _sections
 from ._html import Html, document, fragment, note, tag
-from ._sections import (
-    Study,
-    cohort,
-    columns,
-    effects,
-    importance,
-    methods,
-    out_of_bag_calibration,
-    scores,
-    stopping,
-    verdict,
-    warnings,
-)
+from ._sections import Study
 
 _TITLE = "Model report"
-_PATIENCE = 2  # the seconds before a progress bar shows
+_SECTIONS = {
+    "Scores": _sections.scores,
+    "Calibration": _sections.out_of_bag_calibration,
+    "Test cohort": _sections.cohort,
+    "Decision curve": _decisions.decisions,
+    "Subgroups": _decisions.subgroups,
+    "Stability": _decisions.stable,
+    "Importance": _sections.importance,
+    "Main effects": _sections.effects,
+    "Data": _sections.columns,
+    "Stopping": _sections.stopping,
+    "Warnings": _sections.warnings,
+    "Methods": _sections.methods,
+}
 
 
 class Report:
@@ -101,9 +101,7 @@ def make_report(
 
     Parameters
     ----------
-    model : estimator
-        A fitted wrapper, blend or search, or a ``Pipeline`` that ends in one.
-    %(X y)s
+    %(model X y)s
     X_test, y_test : array-like, default=None
         A cohort that the model has never seen.
     groups_test, sample_weight_test : array-like, default=None
@@ -141,38 +139,24 @@ def make_report(
         seed = check_random_state(seed).randint(SEED_LIMIT)
     with hold_notices() as notices, one_blas_thread():
         fitted = pair_with_data(model, X, y).focused(pos_label)
-        test = X_test, y_test, groups_test, sample_weight_test
+        options = {"groups": groups_test, "sample_weight": sample_weight_test}
+        test = X_test, y_test, options
         study = Study(model, fitted, X, y, *test, named, pos_label, int(seed), notices)
-        sections: dict[str, Callable[[Study], list[Html]]] = {
-            "Scores": scores,
-            "Calibration": out_of_bag_calibration,
-            "Test cohort": cohort,
-            "Decision curve": decisions,
-            "Subgroups": by_subgroup,
-            "Stability": stable,
-            "Importance": importance,
-            "Main effects": effects,
-            "Data": columns,
-            "Stopping": stopping,
-            "Warnings": warnings,
-            "Methods": methods,
-        }
         study.test_scores  # noqa: B018 (a flawed cohort is an error, and comes at once)
-        bar = tqdm(sections.items(), "Report", delay=_PATIENCE, leave=False)
-        parts = [_section(title, write, study) for title, write in bar]
-        lead = verdict(study)
+        bar = tqdm(_SECTIONS, "Report", delay=PATIENCE, leave=False)
+        parts = [_section(title, study) for title in bar]
+        lead = _sections.verdict(study)
     ensemble = fitted.ensemble
-    rows = replace(fitted.fit, record=fitted.record).describe_rows(
-        getattr(ensemble, "n_features_in_", None)
-    )
+    n_columns = getattr(ensemble, "n_features_in_", None)
+    rows = replace(fitted.fit, record=fitted.record).describe_rows(n_columns)
     subject = note(f"{type(ensemble).__name__}, fitted on {rows}.")
     return Report(fragment(tag("h1", _TITLE), subject, lead, *parts))
 
 
-def _section(title: str, write: Callable[[Study], list[Html]], study: Study) -> Html:
+def _section(title: str, study: Study) -> Html:
     """Say so if a model or a plan cannot serve a section, and keep the others."""
     try:
-        parts = write(study)
+        parts = _SECTIONS[title](study)
     except ValueError as error:
         parts = [tag("p", f"This could not be measured. {error}")]
     return tag("section", tag("h2", title), *parts) if parts else Html()

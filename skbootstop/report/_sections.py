@@ -2,6 +2,7 @@
 
 import platform
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -56,18 +57,22 @@ class Study:
     y: Any
     X_test: Any
     y_test: Any
-    groups_test: Any
-    sample_weight_test: Any
+    test_options: dict[str, Any]  # the cohort's groups and sample_weight
     subgroups: list[int]
     pos_label: Any
     seed: int
     notices: list[Warning]
 
+    @property
+    def record(self) -> OutOfBag:
+        """Return the model's out-of-bag record."""
+        return self.fitted.record
+
     @cached_property
     def usual(self) -> dict[Score, Evaluation]:
         """Return the task's usual scores that these rows define."""
         stopped_by = getattr(self.fitted.ensemble, "scoring", "loss")
-        record = self.fitted.record
+        record = self.record
         found, labels = evaluate_usual(record, stopped_by), record.task.labels()
         if labels is None or len(labels) > 2:
             return found
@@ -75,16 +80,15 @@ class Study:
             brier = Scored(record, "neg_brier_score").score
             if brier.scoring != stopped_by:
                 found[brier] = evaluate_record(record, brier)
-        is_rare = record.task.scarce_rows(record.y[record.weights > 0]).mean() < _RARE
-        return {
-            k: v for k, v in found.items() if not (is_rare and k.scoring == "accuracy")
-        }
+        if record.task.scarce_rows(record.y[record.weights > 0]).mean() < _RARE:
+            return {k: v for k, v in found.items() if k.scoring != "accuracy"}
+        return found
 
     @cached_property
     def lead(self) -> Score | None:
         """Return the score to judge by. Accuracy says little if a class is rare."""
         by_scoring = {each.scoring: each for each in self.usual}
-        usual = self.fitted.record.task.default_scoring
+        usual = self.record.task.default_scoring
         wanted = "roc_auc", "roc_auc_ovr", usual, *by_scoring
         return next((by_scoring[key] for key in wanted if key in by_scoring), None)
 
@@ -94,7 +98,7 @@ class Study:
         family = self.fitted.ensemble._family()
         rival = family.wrapper(family.linear(), refit=True, random_state=self.seed)
         with hold_notices(), suppress(TypeError, ValueError):  # not the model's own
-            return oob_compare(self.model, rival, self.X, self.y, **self._scored())
+            return self.out_of_bag(oob_compare, other=rival, scoring=self._scorings)
         return {}
 
     @cached_property
@@ -102,39 +106,31 @@ class Study:
         """Return the scores on the test cohort, if there is one."""
         if self.X_test is None:
             return {}
-        return evaluate(*self.cohort, **self._scored() | self.cohort_options)
+        return self.on_cohort(evaluate, scoring=self._scorings)
 
     @cached_property
     def importance(self) -> Any:
         """Return each column's importance for the default score."""
-        return oob_permutation_importance(
-            self.model, self.X, self.y, n_repeats=N_REPEATS, **self.options
-        )
+        return self.out_of_bag(oob_permutation_importance, n_repeats=N_REPEATS)
+
+    @property
+    def _scorings(self) -> dict[str, Any]:
+        return {each.name: each.scoring for each in self.usual}
 
     def warnings(self) -> list[str]:
         """Return the fit's warnings and those of the report so far, each once."""
         given = self.fitted.fit.notices
         return list(dict.fromkeys([*given, *map(str, self.notices)]))
 
-    @property
-    def options(self) -> dict[str, Any]:
-        """Return the arguments that every question to the model gets."""
-        return {"pos_label": self.pos_label, "random_state": self.seed}
+    def out_of_bag(self, measure: Callable[..., Any], **options: Any) -> Any:
+        """Call a function of ``inspection`` on the training rows."""
+        options |= {"pos_label": self.pos_label, "random_state": self.seed}
+        return measure(self.model, **{"X": self.X, "y": self.y} | options)
 
-    @property
-    def cohort(self) -> tuple[Learner, Any, Any]:
-        """Return the model, and the test cohort's X and y."""
-        return self.model, self.X_test, self.y_test
-
-    @property
-    def cohort_options(self) -> dict[str, Any]:
-        """Return the arguments that every question about that cohort gets."""
-        given = {"groups": self.groups_test, "sample_weight": self.sample_weight_test}
-        return self.options | given
-
-    def _scored(self) -> dict[str, Any]:
-        scorings = {each.name: each.scoring for each in self.usual}
-        return {"scoring": scorings, **self.options}
+    def on_cohort(self, measure: Callable[..., Any], **options: Any) -> Any:
+        """Call one on the test cohort."""
+        options |= self.test_options
+        return self.out_of_bag(measure, X=self.X_test, y=self.y_test, **options)
 
 
 # With fewer events, or rows of the rarer class, a fault of calibration hardly shows.
@@ -145,10 +141,9 @@ _WIDE_SLOPE = 1.5  # an interval so wide rules out neither a half nor a double
 def verdict(study: Study) -> Html:
     """Give the score, and say whether the model beats the two plain ones."""
     if (lead := study.lead) is None:
-        return tag(
-            "p", "The rows are too few or too alike for a score.", kind="verdict"
-        )
-    found, shown = study.usual[lead], score_constant(study.fitted.record, lead)
+        said = "The rows are too few or too alike for a score."
+        return tag("p", said, kind="verdict")
+    found, shown = study.usual[lead], score_constant(study.record, lead)
     constant = -shown if lead.is_error else shown
     lines = [
         f"{_beats(found.low - constant, found.high - constant)} a constant model, "
@@ -157,29 +152,21 @@ def verdict(study: Study) -> Html:
     if (linear := study.against_linear.get(lead.name)) is None:
         lines.append("A penalized linear model could not be fitted to these inputs.")
     else:
-        gain, low, high = figures(linear.score, linear.low, linear.high, form="+")
-        lines.append(
-            f"{_beats(linear.low, linear.high)} a penalized linear model: the gain is "
-            f"{gain} {bounds(low, high)}."
-        )
-    if few := _few_events(study.fitted.record):
+        beats, gain = _beats(linear.low, linear.high), write_gain(linear)
+        lines.append(f"{beats} a penalized linear model: the gain is {gain}.")
+    if few := _few_events(study.record):
         lines.append(f"This rests on only {few}, which is too few to be sure of.")
     if study.test_scores:
         score, low, high = figures(*lead.show(study.test_scores[lead.name]))
-        lines.append(f"On the test cohort it has {score} {bounds(low, high)}.")
+        lines.append(f"On the test cohort it has {score} {_bounds(low, high)}.")
     if n := len(study.warnings()):
-        lines.append(
-            f"Read the {n} warnings below." if n > 1 else "Read the warning below."
-        )
+        lines.append(f"Read the {f'{n} warnings' if n > 1 else 'warning'} below.")
     score, low, high = figures(*lead.show(found))
-    headline = (
-        tag("strong", f"{lead.name}: {score}"),
-        " ",
-        tag("span", bounds(low, high, "95% interval "), kind="note"),
-    )
+    interval = tag("span", _bounds(low, high, "95% interval "), kind="note")
+    headline = tag("p", tag("strong", f"{lead.name}: {score}"), " ", interval)
     parts = (tag("p", line) for line in lines)
-    subject = note(study.fitted.record.task.describe_subject())
-    return tag("div", tag("p", *headline), subject, *parts, kind="verdict")
+    subject = note(study.record.task.describe_subject())
+    return tag("div", headline, subject, *parts, kind="verdict")
 
 
 def scores(study: Study) -> list[Html]:
@@ -188,10 +175,8 @@ def scores(study: Study) -> list[Html]:
     for each in study.usual:
         linear = study.against_linear.get(each.name)
         own = cell(each, study.usual[each]), cell(each, linear and linear.other)
-        rows.append(
-            [each.name, *own, *figures(score_constant(study.fitted.record, each))]
-        )
-    n_rows = np.count_nonzero(study.fitted.record.counts())
+        rows.append([each.name, *own, *figures(score_constant(study.record, each))])
+    n_rows = np.count_nonzero(study.record.counts())
     return [
         table(["Score", "This model", "Linear", "Constant"], rows),
         note(
@@ -204,8 +189,7 @@ def scores(study: Study) -> list[Html]:
 
 def out_of_bag_calibration(study: Study) -> list[Html]:
     """Draw outcomes against the out-of-bag predictions."""
-    found = oob_calibration(study.model, study.X, study.y, **study.options)
-    record = study.fitted.record
+    found, record = study.out_of_bag(oob_calibration), study.record
     said = _judge(found, record) + " Out of bag the slope tends to read a little high."
     if record.task.sets_own_calibration:
         said = (
@@ -220,15 +204,10 @@ def cohort(study: Study) -> list[Html]:
     if study.X_test is None:
         return []
     rows = [
-        [
-            each.name,
-            cell(each, study.test_scores[each.name]),
-            cell(each, study.usual[each]),
-        ]
-        for each in study.usual
+        [each.name, cell(each, study.test_scores[each.name]), cell(each, own)]
+        for each, own in study.usual.items()
     ]
-    found = calibration(*study.cohort, **study.cohort_options)
-    record = study.fitted.record
+    found, record = study.on_cohort(calibration), study.record
     y = record.task.read_more_targets(study.y_test)
     said = _judge(found, replace(record, y=y, weights=np.ones(len(y))))
     return [
@@ -240,9 +219,7 @@ def cohort(study: Study) -> list[Html]:
 
 def _draw(found: Calibration, title: str, said: str) -> Html:
     image = picture(CalibrationCurveDisplay(found).plot, title, SIZE)
-    how = (
-        "A calibrated model follows the diagonal: its slope is 1, and its intercept 0."
-    )
+    how = "A calibrated model follows the diagonal, with slope 1 and intercept 0."
     return beside(image, tag("p", said), note(how))
 
 
@@ -301,14 +278,18 @@ def cell(kind: Score | None, found: Evaluation | None) -> Html:
     """Write a score with its interval, and an error without its sign."""
     if found is None:
         return Html("-")
-    score, low, high = figures(
-        *(kind.show(found) if kind else (found.score, found.low, found.high))
-    )
-    return tag("span", score, " ", tag("span", bounds(low, high), kind="note"))
+    values = kind.show(found) if kind else (found.score, found.low, found.high)
+    score, low, high = figures(*values)
+    return tag("span", score, " ", tag("span", _bounds(low, high), kind="note"))
 
 
-def bounds(low: str, high: str, name: str = "") -> str:
-    """Write an interval in brackets."""
+def write_gain(found: Any) -> str:
+    """Write a difference of scores with its sign and its interval."""
+    gain, low, high = figures(found.score, found.low, found.high, form="+")
+    return f"{gain} {_bounds(low, high)}"
+
+
+def _bounds(low: str, high: str, name: str = "") -> str:
     return "(no interval)" if low == "-" else f"({name}{low} to {high})"
 
 
@@ -335,9 +316,8 @@ def columns(study: Study) -> list[Html]:
         names, n_doubts, encoding.kinds(), encoding.readings(), strict=True
     ):
         named = f"{name} ({n:,.0f} missing)" if n else name
-        alike[
-            reading if kind in reading.lower() else f"{kind.capitalize()}. {reading}"
-        ].append(named)
+        told = reading if kind in reading.lower() else f"{kind.capitalize()}. {reading}"
+        alike[told].append(named)
     lines = [(_join(own), reading) for reading, own in alike.items()]
     parts.append(table(["Columns", "How each is read"], lines))
     if n_doubts.any():
@@ -439,15 +419,6 @@ _GAPS = (
 )
 
 
-def _has_gaps(study: Study) -> bool:
-    """Tell whether the model's own encoding filled any training cell."""
-    fitted = study.fitted
-    return (
-        fitted.fit.reader.encoding is not None
-        and len(fitted.read(study.X).doubts[0]) > 0
-    )
-
-
 def _name_learners(model: Any) -> str:
     """List each learner by its class, with a blend's names for them."""
     if not isinstance(model, BaseBlend):
@@ -459,8 +430,7 @@ def _name_learners(model: Any) -> str:
 def methods(study: Study) -> list[Html]:
     """Write a paragraph for a paper."""
     model: Any = study.fitted.ensemble
-    record = study.fitted.record
-    kept = record.weights > 0
+    record, kept = study.record, study.record.weights > 0
     n_units = len(np.unique(record.units[kept]))
     units = "rows" if n_units == kept.sum() else f"{n_units:,} groups or blocks of rows"
     plan = f"{len(record.rows)} bootstrap resamples of the {units}"
@@ -470,16 +440,15 @@ def methods(study: Study) -> list[Html]:
     fit_seed = "no recorded seed"
     if isinstance(model.random_state, Integral):
         fit_seed = f"random_state={model.random_state}"
-    libraries = (
-        f"{name} {version(name)}" for name in ("scikit-learn", "numpy", "scipy")
-    )
+    libraries = (f"{n} {version(n)}" for n in ("scikit-learn", "numpy", "scipy"))
+    is_encoded = study.fitted.fit.reader.encoding is not None
     text = (
         f"The model is a {type(model).__name__} of {_name_learners(model)}. "
         f"Its members were trained on {plan}, "
         "and stopped where their error on the rows that they had not seen was least "
         "(Hansen, Larsen and Fog, 1997). "
         + record.task.describe_method()
-        + _GAPS * _has_gaps(study)
+        + _GAPS * bool(is_encoded and len(study.fitted.read(study.X).doubts[0]))
         + "The same rows gave each learner its weight in the blend. "
         * isinstance(model, BaseBlend)
         + "The rows' weights apply to the fit and to every figure on them. "
@@ -489,10 +458,10 @@ def methods(study: Study) -> list[Html]:
         "penalty, which was chosen on the same resamples. Importance is the loss of "
         f"score over {N_REPEATS} shuffles of a column, with a jackknife interval. "
         f"Stability comes from refits on {N_REFITS} complementary halves of the "
-        f"{units}. "
-        "Effects are centred partial dependences, with bands from the out-of-bag "
-        f"residuals and the members' spread. The fit had {fit_seed}, and this report "
-        f"has random_state={study.seed}. The report was made with skbootstop "
+        f"{units}. Effects are centred partial dependences. Their bands come from a "
+        "line and a Gaussian process along the column, fitted to the out-of-bag "
+        f"residuals. The fit had {fit_seed}, and this report has "
+        f"random_state={study.seed}. The report was made with skbootstop "
         f"{__version__}, {', '.join(libraries)} and Python {platform.python_version()}."
     )
     return [tag("p", text)]

@@ -8,7 +8,6 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit
 from sklearn.utils.metaestimators import available_if
 
 from .._oob._evaluation import Comparison, Evaluation
@@ -18,7 +17,14 @@ from .._utils.rows import column_names, is_frame
 from .._utils.typing import TableLike, borrows_docs
 from ._format import CLASSES, NUMBER, SURVIVAL, Card, read_card
 from ._page import write_page
-from ._terms import contribute, instructions, keep_within, read_column, tabulate
+from ._terms import (
+    contribute,
+    instructions,
+    keep_within,
+    read_column,
+    tabulate,
+    to_chances,
+)
 
 
 class Scorecard:
@@ -49,13 +55,10 @@ class Scorecard:
     @property
     def comparison(self) -> Comparison:
         """The model's out-of-bag score less the card's, as ``oob_compare`` gives it."""
-        scores, n_rows = self._card["scores"], self._card["scores"]["n_rows"]
-        cost, model, card = (
-            np.array(scores[k], float).tolist() for k in ("cost", "model", "card")
-        )
-        (a, b, c), (d, e, f) = model, card
-        both = Evaluation(a, b, c, n_rows), Evaluation(d, e, f, n_rows)
-        return Comparison(cost[0], cost[1], cost[2], *both, n_rows)
+        scores = self._card["scores"]
+        rows = np.array([scores[k] for k in ("cost", "model", "card")], float).tolist()
+        cost, model, card = (Evaluation(*[*row, scores["n_rows"]]) for row in rows)
+        return Comparison(cost.score, cost.low, cost.high, model, card, cost.n_rows)
 
     def contributions(self, X: TableLike) -> np.ndarray:
         """Return what each column adds to the prediction, the log odds or log hazard.
@@ -120,8 +123,7 @@ class Scorecard:
         ndarray of shape (n_samples, 2)
             The columns follow the model's ``classes_``.
         """
-        signs = [-1, 1] if self._card["positive"] else [1, -1]
-        return np.asarray(expit(np.outer(self._sum(X), signs)))
+        return to_chances(self._sum(X), self._card["positive"])
 
     @available_if(lambda self: self._card["task"] == SURVIVAL)
     @borrows_docs(contributions)
@@ -143,11 +145,8 @@ class Scorecard:
         """
         known = np.array(self._card["times"])
         wanted = known if times is None else read_times(times, True).ravel()
-        if (
-            not (matches := np.isclose(wanted[:, None], known, 1e-12, 0))
-            .any(axis=1)
-            .all()
-        ):
+        matches = np.isclose(wanted[:, None], known, 1e-12, 0)
+        if not matches.any(axis=1).all():
             raise ValueError(
                 f"This scorecard knows only the times {known.tolist()}. For others, "
                 "pass them to make_scorecard."
@@ -204,6 +203,5 @@ class Scorecard:
             f"{a:{first}}  {b:{second}}  {c:>{third}}  {d}".rstrip()
             for a, b, c, d in rows
         ]
-        return "\n".join(
-            [*lines, "", *(textwrap.fill(t, 88) for t in instructions(self._card))]
-        )
+        text = (textwrap.fill(each, 88) for each in instructions(self._card))
+        return "\n".join([*lines, "", *text])

@@ -30,9 +30,8 @@ def _list_of(is_item: Callable[[Any], bool], least: int = 0) -> Callable[[Any], 
 
 
 def _rising(least: int) -> Callable[[Any], bool]:
-    return lambda v: (
-        _list_of(_is_number, least)(v) and all(a < b for a, b in pairwise(v))
-    )
+    are_numbers = _list_of(_is_number, least)
+    return lambda v: are_numbers(v) and all(a < b for a, b in pairwise(v))
 
 
 def _figures(size: int) -> Callable[[Any], bool]:

@@ -89,11 +89,8 @@ def make_scorecard(
     fitted, X = pair_with_data(model, X, y).focused(pos_label), as_columns(X)
     record, rng = fitted.record, fixed_unless_given(random_state)
     kind = _check_task(record, times)
-    most = (
-        X.shape[1]
-        if max_columns is None
-        else check_integer(max_columns, "max_columns", minimum=1)
-    )
+    most = X.shape[1] if max_columns is None else max_columns
+    most = check_integer(most, "max_columns", minimum=1)
     numbers, kept = np.arange(len(record.y))[:, None], record.weights > 0
     # The warnings would be about our own columns, or repeat those of the model's fit.
     with (
@@ -106,14 +103,14 @@ def make_scorecard(
         score = Scored(record, fitted.default_scoring, X).score
         if score.needs == "curves" or score.is_calibration:
             score = Scored(record, None).score
-        rival = train_rival(learner, fitted, numbers, y, [score.needs], rng)[
-            score.needs
-        ]
-        cost = compare_records(
-            record, rival, score.scoring, 0.95, rng.randint(SEED_LIMIT), X
-        )
+        rivals = train_rival(learner, fitted, numbers, y, [score.needs], rng)
+        rival, seed = rivals[score.needs], rng.randint(SEED_LIMIT)
+        cost = compare_records(record, rival, score.scoring, 0.95, seed, X)
         learner.fit(numbers[kept], record.y[kept], record.weights[kept])
-    scores = {"cost": cost, "model": cost.model, "card": cost.other}
+    scores = {"name": score.name + ", negated" * score.is_error, "n_rows": cost.n_rows}
+    for key, found in (("cost", cost), ("model", cost.model), ("card", cost.other)):
+        figures = found.score, found.low, found.high
+        scores[key] = [None if np.isnan(each) else float(each) for each in figures]
     card: Card = {
         "format": FORMAT,
         "task": kind,
@@ -122,11 +119,7 @@ def make_scorecard(
         "has_names": bool(is_frame(X)),
         "intercept": learner.intercept_,
         "terms": learner.terms_,
-        "scores": {
-            "name": score.name + ", negated" * score.is_error,
-            "n_rows": cost.n_rows,
-        }
-        | {key: _figures(each) for key, each in scores.items()},
+        "scores": scores,
     }
     if kind == NUMBER:
         card |= {"interval": _fit_interval(rival), "limits": learner.recipe.limits}
@@ -134,7 +127,7 @@ def make_scorecard(
         card |= _fit_baseline(record.task, record, learner.sums(numbers[kept]), times)
     else:
         card["classes"] = np.asarray(record.task.labels()).tolist()
-        (card["positive"],) = record.task.outputs(2).values()
+        card["positive"] = record.task.shown
     return Scorecard(card)
 
 
@@ -169,11 +162,8 @@ def _read_columns(fitted: Fitted, X: Any, monotonic_cst: Any) -> list[Column]:
             kind = "numbers"  # codes that were read as labels
         term = {"name": names[j], "position": j, "kind": _KINDS.get(kind, "label")}
         if kind in _KINDS:
-            values = (
-                encoding.places(cells, j)
-                if kind == encoding.kinds()[j]
-                else cells.column(j)
-            )
+            is_as_read = kind == encoding.kinds()[j]
+            values = encoding.places(cells, j) if is_as_read else cells.column(j)
             mark = (encoding.decimal_marks or {}).get(j, "")
             keys: list[Any] = choose_knots(values[kept & ~np.isnan(values)])
             term |= {"knots": keys, "decimal_mark": mark}
@@ -184,10 +174,8 @@ def _read_columns(fitted: Fitted, X: Any, monotonic_cst: Any) -> list[Column]:
         else:
             counts = Counter((values := read_column(term, cells, j))[kept])
             keys = sorted(t for t, n in counts.items() if t and n >= LEAST_ROWS)
-            order = cells.declared.get(j, [])
-            term["labels"] = sorted(
-                keys, key=lambda t: order.index(t) if t in order else -1
-            )
+            places = {label: k for k, label in enumerate(cells.declared.get(j, []))}
+            term["labels"] = sorted(keys, key=lambda label: places.get(label, -1))
         if keys:
             columns.append(Column(term, values, signs[j]))
     if not columns:
@@ -202,24 +190,16 @@ def _stop(fitted: Fitted, columns: list[Column], max_columns: int) -> Recipe:
     """Find on the model's own resamples how long to train the additive learner."""
     record, task = fitted.record, fitted.record.task
     inputs = [column.inputs() for column in columns]
-    signs = [
-        c.sign * (np.arange(z.shape[1]) == 0)
-        for c, z in zip(columns, inputs, strict=True)
-    ]
-    options: dict[str, Any] = {
-        "wild_cells": "keep",
-        "monotonic_cst": np.concatenate(signs),
-    }
+    pairs = zip(columns, inputs, strict=True)
+    signs = np.concatenate([c.sign * (np.arange(z.shape[1]) == 0) for c, z in pairs])
     is_survival, y = isinstance(task, Survival), as_targets(task, record.y)
-    learner: Any = AdditivePathClassifier(**options)
+    learner: Any = AdditivePathClassifier()
     if task.labels() is None:
-        learner = AdditivePathRegressor(
-            loss="poisson" if is_survival else "squared_error", **options
-        )
-    plan = list(zip(fitted.ensemble.estimators_samples_, record.rows, strict=True))
-    wrapper = fitted.ensemble._family().wrapper(
-        learner, resampling=plan, random_state=0
-    )
+        loss = "poisson" if is_survival else "squared_error"
+        learner = AdditivePathRegressor(loss=loss)
+    learner.set_params(wild_cells="keep", monotonic_cst=signs)
+    family = fitted.ensemble._family()
+    wrapper = family.wrapper(learner, resampling=fitted.resamples(), random_state=0)
     y = y[["event", "time"]] if is_survival else y
     wrapper.fit(np.hstack(inputs), y, **params_like(record, wrapper))
     if task.has_residuals:
@@ -227,9 +207,8 @@ def _stop(fitted: Fitted, columns: list[Column], max_columns: int) -> Recipe:
         errors = wrapper.oob_prediction_.ravel()[tested] - y.ravel()[tested]
         noise = np.average(np.square(errors), weights=record.weights[tested])
     else:  # one over the information of a row
-        share = (
-            record.weights @ (y["event"] if is_survival else y) / record.weights.sum()
-        )
+        came = y["event"] if is_survival else y
+        share = record.weights @ came / record.weights.sum()
         noise = 1 / (share if is_survival else share * (1 - share))
     learner.max_iter = wrapper.best_iter_
     factor = getattr(wrapper._fit.record.task, "factor", 1.0)
@@ -247,12 +226,6 @@ def _find_limits(record: OutOfBag) -> list[float | None]:
     if isinstance(record.loss, PoissonDeviance):
         low = max(low, 0)
     return [float(end) if np.isfinite(end) else None for end in (low, high)]
-
-
-def _figures(found: Any) -> list[float | None]:
-    return [
-        None if np.isnan(v) else float(v) for v in (found.score, found.low, found.high)
-    ]
 
 
 def _fit_interval(rival: Rival) -> list[float]:

@@ -5,7 +5,7 @@ import hashlib
 import json
 from importlib.resources import files
 
-from ..report._html import Html, note, table, tag
+from ..report._html import Html, document, note, table, tag
 from ._format import Card
 from ._terms import instructions, tabulate, write_knot
 
@@ -21,19 +21,14 @@ def write_page(card: Card) -> str:
         f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; "
         "form-action 'none'; base-uri 'none'"
     )
-    ranges = [
-        [write_knot(term, knot) for knot in term.get("knots", ())]
-        for term in card["terms"]
-    ]
+    ranges = [[write_knot(t, k) for k in t.get("knots", ())] for t in card["terms"]]
     data = json.dumps({"card": card, "knots": ranges}).replace("<", "\\u003c")
     title = f"Scorecard for {card['target']}" if card["target"] else "Scorecard"
     how, result, scores = instructions(card)
     body = tag(
         "main",
         tag("h1", title),
-        note(
-            "An empty field counts as missing. Nothing that you type leaves this page."
-        ),
+        note("An empty field counts as missing. Nothing you type leaves this page."),
         Html('<div id="result" role="status"></div><div id="fields"></div>'),
         tag("noscript", "The calculator needs JavaScript. The table works without it."),
         tag("h2", "The table"),
@@ -43,11 +38,9 @@ def write_page(card: Card) -> str:
         tag("h2", "How well it predicts"),
         tag("p", scores),
     )
-    return (
-        '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
+    head = (
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"{tag('title', title)}\n<style>{style}</style>\n</head>\n<body>\n{body}\n"
-        f'<script id="card" type="application/json">{data}</script>\n'
-        f"<script>{script}</script>\n</body>\n</html>\n"
+        f"<style>{style}</style>\n"
     )
+    entries = f'<script id="card" type="application/json">{data}</script>'
+    return document(title, f"{body}\n{entries}\n<script>{script}</script>", head)

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
 from sklearn.base import BaseEstimator, clone
 
 from .._learners import state_of
@@ -16,7 +15,7 @@ from .._tables import read_cells
 from .._tasks import Survival, Task
 from .._utils.numbers import reciprocal, signed_least_squares, standardize
 from ._format import Term
-from ._terms import contribute, keep_within
+from ._terms import contribute, keep_within, to_chances
 
 LEAST_ROWS = 5  # that must share a value or a label before a card may show it
 _INNER_KNOTS, _MOST_BENDS = np.linspace(0.1, 0.9, 9), 4
@@ -63,9 +62,8 @@ class Column:
     def inputs(self) -> np.ndarray:
         """Return its numbers and a flag of the gaps, or an indicator of each label."""
         if self.term["kind"] == "label":
-            return 1.0 * (
-                self.cells[:, None] == np.array([*self.term["labels"], ""], object)
-            )
+            labels = np.array([*self.term["labels"], ""], object)
+            return 1.0 * (self.cells[:, None] == labels)
         is_gap, knots = np.isnan(self.cells), self.term["knots"]
         filled = np.where(is_gap, np.nanmedian(self.cells), self.cells)
         return np.column_stack([filled.clip(knots[0], knots[-1]), is_gap])
@@ -145,10 +143,7 @@ class CardLearner(BaseEstimator):
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         """Return the probabilities of two classes."""
-        (positive,) = self.recipe.task.outputs(2).values()
-        return np.asarray(
-            expit(np.outer(self.sums(X), [-1, 1] if positive else [1, -1]))
-        )
+        return to_chances(self.sums(X), self.recipe.task.shown)
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         """Return the sum, or the likelier class."""
@@ -172,10 +167,8 @@ class CardLearner(BaseEstimator):
 
 def as_targets(task: Task, y: np.ndarray) -> np.ndarray:
     """Return y with two classes as a flag of the positive one."""
-    if (labels := task.labels()) is None:
-        return y
-    (positive,) = task.outputs(2).values()
-    return np.asarray(y == labels[positive])
+    labels = task.labels()
+    return y if labels is None else y == labels[task.shown]
 
 
 def _select(
@@ -223,11 +216,9 @@ def _fit_terms(
     spread = np.sqrt(shares @ np.square(sums - shares @ sums))
     size = (spread or np.sqrt(recipe.noise)) / _STEPS_IN_SPREAD
     units = [(j, u) for j, own in chosen.items() for u in recipe.columns[j].basis(own)]
-    terms, fitted = [], 0.0
+    terms, fitted, cells = [], 0.0, {j: recipe.columns[j].cells[rows] for j in chosen}
     if units:
-        design = np.array(
-            [contribute(u, recipe.columns[j].cells[rows]) for j, u in units]
-        ).T
+        design = np.array([contribute(u, cells[j]) for j, u in units]).T
         signs = np.array([recipe.columns[j].sign * u["values"][-1] for j, u in units])
         means, roots = shares @ design, np.sqrt(shares)
         target = roots * (sums - shares @ sums) / spread
@@ -237,14 +228,13 @@ def _fit_terms(
         own = [k for k, (owner, _) in enumerate(units) if owner == j]
         term, centre = dict(units[own[0]][1]), coefs[own] @ means[own]
         for key in term.keys() & {"values", "gap", "other"}:
-            value = round_to(
-                coefs[own] @ np.array([units[k][1][key] for k in own]) - centre, size
-            )
+            exact = coefs[own] @ np.array([units[k][1][key] for k in own])
+            value = round_to(exact - centre, size)
             term[key] = value.tolist() if key == "values" else value.item()
         term |= dict.fromkeys(recipe.columns[j].unseen(), 0.0)
         if "knots" in term:
             term["knots"] = term["knots"].tolist()
         if np.ptp([*term["values"], term["gap"], term.get("other", term["gap"])]):
             terms.append(term)
-            fitted += shares @ contribute(term, recipe.columns[j].cells[rows])
+            fitted += shares @ contribute(term, cells[j])
     return terms, round_to(shares @ sums - fitted, size).item()

@@ -1,9 +1,11 @@
 """One column of a card: how its cells are read, what they add, and how that is said."""
 
 import datetime
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from .._tables import Cells
 from .._tables._cells import DATES, read_value, respell, without_separators
@@ -35,14 +37,10 @@ def read_column(term: Term, cells: Cells, column: int) -> np.ndarray:
 
 
 def _read_date(text: str) -> float:
-    try:
-        return (
-            read_value(datetime.datetime.fromisoformat(text))[0]
-            if "-" in text
-            else np.nan
-        )
-    except ValueError:
-        return np.nan
+    with suppress(ValueError):
+        if "-" in text:
+            return read_value(datetime.datetime.fromisoformat(text))[0]
+    return np.nan
 
 
 def contribute(term: Term, values: np.ndarray) -> np.ndarray:
@@ -51,19 +49,20 @@ def contribute(term: Term, values: np.ndarray) -> np.ndarray:
         added = np.interp(values, term["knots"], term["values"])
         return np.where(np.isnan(values), term["gap"], added)
     known = dict(zip(term["labels"], term["values"], strict=True))
-    known = (
-        {respell(label): v for label, v in known.items()} | known | {"": term["gap"]}
-    )
-    return np.array(
-        [known.get(text, known.get(respell(text), term["other"])) for text in values],
-        float,
-    )
+    respelled = {respell(label): value for label, value in known.items()}
+    known, other = respelled | known | {"": term["gap"]}, term["other"]
+    return np.array([known.get(t, known.get(respell(t), other)) for t in values], float)
 
 
 def keep_within(limits: list[float | None], sums: np.ndarray) -> np.ndarray:
     """Hold sums to a floor and a ceiling, of which either may be None."""
     low, high = np.array(limits, float)  # None becomes NaN, which these pass over
     return np.fmin(np.fmax(sums, low), high)
+
+
+def to_chances(sums: np.ndarray, positive: int) -> np.ndarray:
+    """Turn the log odds of the positive class into the chances of both."""
+    return expit(np.outer(sums, [-1, 1] if positive else [1, -1]))
 
 
 def write(number: float) -> str:
@@ -90,10 +89,8 @@ def tabulate(card: Card) -> list[list[str]]:
             names = [write_knot(term, knot) for knot in term["knots"]]
             names[0], names[-1] = f"{names[0]} or less", f"{names[-1]} or more"
             pairs = [*zip(names, term["values"], strict=True)]
-        own = [
-            ["", name, write(value), ""]
-            for name, value in [*pairs, ("(missing)", term["gap"])]
-        ]
+        pairs.append(("(missing)", term["gap"]))
+        own = [["", name, write(value), ""] for name, value in pairs]
         own[0][0] = term["name"]
         if term["kind"] != "label" and len(term["knots"]) == 2:
             own[0][3] = _describe_slope(card, term)
@@ -109,10 +106,8 @@ def _describe_slope(card: Card, term: Term) -> str:
     (first, last), (low, high) = term["knots"], term["values"]
     unit = 10.0 ** np.floor(np.log10((last - first) / 2))
     unit = 1.0 if last - first == 1 else unit
-    change, per = (
-        (high - low) / (last - first) * unit,
-        write(unit) + " days" * (term["kind"] == "date"),
-    )
+    change = (high - low) / (last - first) * unit
+    per = write(unit) + " days" * (term["kind"] == "date")
     if card["task"] == NUMBER:
         return f"{change:+.3g} per {per}"
     return f"{_RATIOS[card['task']]} {np.exp(change):.3g} per {per}"
