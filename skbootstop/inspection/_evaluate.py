@@ -21,6 +21,7 @@ from ._fitted import (
     Fitted,
     Scorings,
     find_ensemble,
+    find_reader_of_y,
     for_each_scoring,
     is_training_table,
     pair_with_data,
@@ -214,9 +215,14 @@ def pair_with_cohort(
     with hold_notices():  # the model has just given them
         table = fitted.fit.reader.read(fitted.ensemble, inputs)
     shared = fitted.fit.find_training_rows(table[rows], targets[rows])
+    has_same_y = np.array_equal(known.y, targets)
     if shared is None:
-        is_whole = np.array_equal(known.y, targets) and is_training_table(fitted, X)
-        shared = np.arange(len(rows) * is_whole)
+        shared = np.arange(len(rows) * (has_same_y and is_training_table(fitted, X)))
+    # A target encoder gives the training rows other values than in the fit, so only y
+    # can tell. Two cohorts may have the same labels if both are sorted.
+    if has_same_y and find_reader_of_y(fitted.steps):
+        rises = np.diff(np.unique(targets, return_inverse=True)[1].ravel())
+        shared = np.arange(len(rows)) if rises.min() < 0 < rises.max() else shared
     if len(shared):
         raise ValueError(
             f"{len(shared):,} of the cohort's {len(rows):,} rows equal training rows "

@@ -145,6 +145,8 @@ def test_behind_a_step_that_reads_y_only_new_rows_are_judged(step, name):
         with pytest.raises(ValueError, match=f"{name} stands ahead.*of a wrapper"):
             judge(model, *old)
     assert_allclose(evaluate(model, *new).score, model.score(*new))
+    with pytest.raises(ValueError, match="equal training rows"):
+        evaluate(model, *old)
     assert np.isfinite(calibration(model, *new).intercept.score)
     assert len(check_rows(model, new[0]).unfamiliar) == 40
     found = explain(model, new[0][:1], old[0])
