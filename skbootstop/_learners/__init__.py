@@ -1,4 +1,4 @@
-"""What the package's own learners share: estimators and a trainer around a `Method`."""
+"""What the package's own learners share: their base classes, and their trainer."""
 
 from .._engine._trainer import register_trainer
 from ._estimators import BaseLearner, ClassLearner, NumberLearner, state_of

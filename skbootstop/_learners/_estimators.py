@@ -1,6 +1,7 @@
-"""The estimators around a `Method`, for numbers and for classes."""
+"""The bases of the package's own learners: a method, and numbers or classes."""
 
-from dataclasses import fields
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
@@ -24,21 +25,26 @@ from .._tasks._losses import ClassWeight, LogLoss, Loss, PoissonDeviance, Square
 from .._utils.notices import notify
 from .._utils.numbers import one_blas_thread
 from .._utils.rows import check_weights, count_rows
-from .._utils.typing import TableLike
-from .._utils.validation import Stored, atomic_fit, check_option
+from .._utils.typing import Matrix, Seed, TableLike
+from .._utils.validation import Stored, atomic_fit, check_integer, check_option
 from ..exceptions import DoubtfulCellsWarning
-from ._method import Method, State, make_bag
+from ._method import Bag, Stack, State, make_bag
 
 BATCH_ROWS = 4096  # rows to predict at a time
 _LOSSES = {"squared_error": SquaredError, "poisson": PoissonDeviance}
 
 
 class BaseLearner(Stored):
-    """One subclass names the method, and another says what the targets mean."""
+    """One subclass gives the method, and another says what the targets mean.
+
+    Each is a dataclass of its parameters. A learner derives from both, and so gets a
+    constructor that takes those of the method and then those of the targets.
+    """
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"sample_weight": True}
     __metadata_request__partial_fit: ClassVar[dict[str, bool]] = {"sample_weight": True}
-    _method: ClassVar[type[Method]]
+    # A stack is kept between blocks only while it holds this little for each member.
+    _kept_bytes: ClassVar[int] = 2**20
     _task: ClassVar[type[Regression | Classification]]
     _encoding: Encoding
     _state: State
@@ -78,7 +84,8 @@ class BaseLearner(Stored):
         classes: ArrayLike | None,
         n_steps: int,
     ) -> Self:
-        method, is_new = method_of(self), not self.__sklearn_is_fitted__()
+        self._check_params()
+        is_new = not self.__sklearn_is_fitted__()
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is "
@@ -99,11 +106,11 @@ class BaseLearner(Stored):
         with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
             if is_new:
                 seed = getattr(self, "random_state", None)
-                (state,) = method.start(loss, [bag], [seed])
+                (state,) = self._start(loss, [bag], [seed])
             else:
-                unlearned = method.check_continuation(state := self._state, bag)
+                unlearned = self._check_continuation(state := self._state, bag)
                 warn_of_unlearned(self._encoding, cells, weights, unlearned)
-            stack = method.stack([state], [bag])
+            stack = self._stack([state], [bag])
             for _ in range(n_steps):
                 stack.step()
         self._adopt(stack.snapshot()[0]())
@@ -123,10 +130,43 @@ class BaseLearner(Stored):
         matrix = table.matrix
         if matrix.shape[0] <= BATCH_ROWS:
             return self._state.respond(matrix)
-        starts = range(0, matrix.shape[0], BATCH_ROWS)
-        return np.vstack(
-            [self._state.respond(matrix[i : i + BATCH_ROWS]) for i in starts]
-        )
+        parts = (matrix[i : i + BATCH_ROWS] for i in range(0, len(table), BATCH_ROWS))
+        return np.vstack(list(map(self._state.respond, parts)))
+
+    def _check_params(self) -> None:
+        """Say which parameter is invalid."""
+        check_integer(self.max_iter, "max_iter", minimum=1)
+        check_option(self.wild_cells, "wild_cells", ("missing", "keep"))
+
+    def _patience(self) -> int:
+        """Return how many iterations without a gain end a run."""
+        return 2
+
+    def _min_iter(self, X: "Matrix | None", weights: np.ndarray) -> int:
+        """Return the iterations that pass any plateau on X, or on any X if None."""
+        return 0
+
+    def _batch_size(self, shape: tuple[int, ...], loss: Loss) -> int:
+        """Return the most members to stack on a dense table of this shape."""
+        raise NotImplementedError
+
+    def _can_stack(self, first: Matrix, other: Matrix) -> bool:
+        """Tell whether members with these tables can train as one array."""
+        return other is first
+
+    def _start(
+        self, loss: Loss, bags: Sequence[Bag], seeds: Sequence[Seed]
+    ) -> list[Any]:
+        """Return each member's state before its first iteration."""
+        raise NotImplementedError
+
+    def _stack(self, states: Sequence[Any], bags: Sequence[Bag]) -> Stack:
+        """Make members ready to train on from these states."""
+        raise NotImplementedError
+
+    def _check_continuation(self, state: Any, bag: Bag) -> np.ndarray:
+        """Refuse what ``partial_fit`` cannot change; return the columns it misreads."""
+        raise NotImplementedError
 
     def _make_loss(self, classes: Any) -> Loss:
         """Return the loss that the parameters ask for."""
@@ -147,10 +187,11 @@ class BaseLearner(Stored):
         return tags
 
 
-def method_of(learner: BaseLearner) -> Method:
-    """Return a learner's parameters, or say which one is invalid."""
-    kind = learner._method
-    return kind(**{each.name: getattr(learner, each.name) for each in fields(kind)})
+def refuse_change(names: str) -> ValueError:
+    """Build the error for parameters that the first call has fixed."""
+    return ValueError(
+        f"{names} cannot change between calls of partial_fit. Call fit to start again."
+    )
 
 
 def state_of(learner: BaseLearner) -> State:
@@ -195,11 +236,39 @@ def _read(learner: BaseLearner, X: TableLike, reset: bool) -> Cells:
     return cells
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class NumberLearner(RegressorMixin, BaseLearner):
-    """Predicts numbers."""
+    """Predicts numbers.
+
+    Parameters
+    ----------
+    loss : {"squared_error", "poisson"}, default="squared_error"
+        "poisson" is for counts and costs. It takes targets that are not negative,
+        and predicts positive means through a log link, which goes on straight beyond
+        the largest training target. A wrapper then stops on the Poisson deviance.
+    categorical_features : array-like of str, int or bool, default=None
+        Names, positions or a mask of the columns that are labels whatever they hold.
+    wild_cells : {"missing", "keep"}, default="missing"
+        What to do with a value that lies far outside the rest of its column, as a
+        code of -999 does: warn and treat it as missing, or use it as it is.
+    max_iter : int, default=4
+        The iterations that :meth:`fit` takes. A wrapper chooses this itself.
+
+    Attributes
+    ----------
+    n_iter_ : int
+        The iterations taken so far.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (``n_features_in_``,)
+        Their names, if X had any.
+    """
 
     _task = Regression
-    loss: str
+    loss: str = "squared_error"
+    categorical_features: Any = None
+    wild_cells: str = "missing"
+    max_iter: int = 4
 
     def partial_fit(
         self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
@@ -250,10 +319,7 @@ class NumberLearner(RegressorMixin, BaseLearner):
             return loss
         first = self._state.targets
         if type(loss) is not type(first.loss):
-            raise ValueError(
-                "loss cannot change between calls of partial_fit. Call fit to start "
-                "again."
-            )
+            raise refuse_change("loss")
         if y[0].size != first.n_outputs:
             raise ValueError(
                 f"y has {y[0].size} target(s), but had {first.n_outputs} in the first "
@@ -275,11 +341,28 @@ class NumberLearner(RegressorMixin, BaseLearner):
         return tags
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ClassLearner(ClassifierMixin, BaseLearner):
-    """Predicts labels and their probabilities."""
+    """Predicts labels and their probabilities.
+
+    Parameters
+    ----------
+    class_weight : dict, "balanced" or None, default=None
+        A factor on the loss of each class; "balanced" makes all classes weigh the
+        same. A wrapper stops on the loss with these factors. They shift the
+        probabilities, which are then no calibrated risks.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    """
 
     _task = Classification
-    class_weight: ClassWeight
+    class_weight: ClassWeight = None
+    categorical_features: Any = None
+    wild_cells: str = "missing"
+    max_iter: int = 4
 
     def partial_fit(
         self,
@@ -349,9 +432,8 @@ class ClassLearner(ClassifierMixin, BaseLearner):
     def _check_loss(
         self, y: np.ndarray, classes: ArrayLike | None, is_new: bool
     ) -> Loss:
-        known = (
-            np.unique(y if classes is None else classes) if is_new else self.classes_
-        )
+        given = y if classes is None else classes
+        known = np.unique(given) if is_new else self.classes_
         if len(known) < 2:
             raise ValueError("y holds one class only; a classifier needs two.")
         if classes is not None and not np.array_equal(np.unique(classes), known):

@@ -46,6 +46,11 @@ def row_slices(n_rows: int, entries_per_row: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, n_rows, size)]
 
 
+def mirror(lower: np.ndarray) -> np.ndarray:
+    """Return the symmetric matrix that has this lower triangle."""
+    return np.tril(lower) + np.tril(lower, -1).T
+
+
 def take_rows_of_each(values: np.ndarray, rows: np.ndarray | None) -> np.ndarray:
     """Return each member's own rows of data, or all, in single precision."""
     if rows is None:
@@ -142,9 +147,8 @@ class SparseInputs:
 
     def sample(self, rows: np.ndarray | None) -> "SparseInputs":
         """Return some rows."""
-        return (
-            self if rows is None else SparseInputs(self._stored[rows[0]], self._offset)
-        )
+        stored = self._stored if rows is None else self._stored[rows[0]]
+        return SparseInputs(stored, self._offset)
 
     @cached_property
     def squared_norms(self) -> np.ndarray:
@@ -252,6 +256,12 @@ def fit_column_map(X: Matrix, weights: np.ndarray, scaling: str | None) -> Colum
 def as_shares(weights: np.ndarray) -> np.ndarray:
     """Scale each member's weights to a sum of 1."""
     return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def regress(X: np.ndarray, y: np.ndarray, shares: np.ndarray, ridge: float) -> Any:
+    """Return the slopes of centred targets on centred columns, or a stack of them."""
+    weighted = X.swapaxes(-1, -2) * shares
+    return np.linalg.solve(weighted @ X + ridge * np.eye(X.shape[-1]), weighted @ y)
 
 
 def is_two_valued(standard: ColumnMap) -> np.ndarray:

@@ -1,31 +1,28 @@
 """What one of the package's own learners is made of.
 
-Its `Method` holds the checked parameters, and starts a `State` for each member from
-that member's `Bag` of rows. A `Stack` trains several members on from their states.
+The learner starts a `State` for each member from that member's `Bag` of rows. A `Stack`
+trains several members on from their states.
 """
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from .._tables import Encoding, Table
+from .._tables import Table
 from .._tasks._losses import Loss
 from .._utils.numbers import reciprocal
-from .._utils.typing import Matrix, Seed
-from .._utils.validation import check_integer, check_option
+from .._utils.typing import Matrix
 
 _Value = TypeVar("_Value")
 _VARIED_ENTRIES = 2**16  # sums to work on at a time, so that they stay in the cache
 # An encoded table lives as long as one fit, and so does its cache.
-_CACHES: WeakKeyDictionary[Table, dict[bytes, Any]] = WeakKeyDictionary()
+_CACHES: WeakKeyDictionary[Table, dict[Hashable, Any]] = WeakKeyDictionary()
 MAX_PRODUCTS = 30  # a step that is damped, or that the next corrects, may be rough
-_MOST_REORTHOGONALIZED = (
-    5000  # unknowns; with more, earlier residuals cost too much room
-)
+_MOST_REORTHOGONALIZED = 5000  # unknowns; more would cost too much room
 _TINY = np.finfo(float).tiny  # so that a member that has finished divides 0 by it
 
 Operator = Callable[[np.ndarray], np.ndarray]
@@ -73,7 +70,7 @@ def fit_targets(loss: Loss, y: np.ndarray, counts: np.ndarray) -> Targets:
 class Bag(NamedTuple):
     """A member's distinct rows in an encoded table."""
 
-    table: Matrix
+    source: Table
     table_weights: np.ndarray
     rows: np.ndarray
     y: np.ndarray
@@ -82,25 +79,28 @@ class Bag(NamedTuple):
     once: np.ndarray
     n_drawn: int  # the rows with their repeats
     eval_sets: Sequence[Matrix]  # the tables to respond to after each step
-    cache: dict[Hashable, Any]  # of all bags with this table and these weights
-    encoding: Encoding
 
     def shared(
         self, key: Hashable, compute: Callable[..., _Value], *args: Any
     ) -> _Value:
-        """Return ``compute(*args)``, which is done once for this table and key."""
-        if key not in self.cache:
-            self.cache[key] = compute(*args)
-        return self.cache[key]
+        """Return ``compute(*args)``, computed once for a table, weights and key."""
+        if self.source not in _CACHES:
+            _CACHES.clear()  # an earlier table may be waiting for the garbage collector
+        cache = _CACHES.setdefault(self.source, {})
+        if (key := (key, self.table_weights.tobytes())) not in cache:
+            cache[key] = compute(*args)
+        return cache[key]
+
+    @property
+    def table(self) -> Matrix:
+        """Return the rows of all members."""
+        return self.source.matrix
 
     @property
     def X(self) -> Matrix:
         """Return the member's own rows."""
-        return (
-            self.table
-            if len(self.rows) == self.table.shape[0]
-            else self.table[self.rows]
-        )
+        is_whole = len(self.rows) == len(self.source)
+        return self.table if is_whole else self.table[self.rows]
 
 
 def make_bag(
@@ -127,21 +127,7 @@ def make_bag(
         factors = np.bincount(codes, counts)[codes] / np.bincount(codes, once)[codes]
         once *= factors * (once.sum() / counts.sum())
     n_drawn = int(drawn[rows].sum())
-    if table not in _CACHES:
-        _CACHES.clear()  # an earlier table may be waiting for the garbage collector
-    cache = _CACHES.setdefault(table, {}).setdefault(weights.tobytes(), {})
-    return Bag(
-        table.matrix,
-        weights,
-        rows,
-        y[rows],
-        counts,
-        once,
-        n_drawn,
-        eval_sets,
-        cache,
-        table.encoding,
-    )
+    return Bag(table, weights, rows, y[rows], counts, once, n_drawn, eval_sets)
 
 
 @dataclass(frozen=True, eq=False)
@@ -241,53 +227,6 @@ def _state_at(
     return replace(state, costs=first.costs + tuple(float(each[q]) for each in costs))
 
 
-@dataclass(frozen=True)
-class Method:
-    """The checked parameters of a learner. Fields are named as its parameters are."""
-
-    # A stack is kept between blocks only while it holds this little for each member.
-    kept_bytes: ClassVar[int] = 2**20
-    max_iter: int
-    wild_cells: str
-
-    def __post_init__(self) -> None:
-        check_integer(self.max_iter, "max_iter", minimum=1)
-        check_option(self.wild_cells, "wild_cells", ("missing", "keep"))
-
-    def patience(self) -> int:
-        """Return how many iterations without a gain end a run."""
-        raise NotImplementedError
-
-    def min_iter(self, X: "Matrix | None", weights: np.ndarray) -> int:
-        """Return the iterations that pass any plateau on X, or on any X if None."""
-        return 0
-
-    def batch_size(self, shape: tuple[int, ...], loss: Loss) -> int:
-        """Return the most members to stack on a dense table of this shape."""
-        raise NotImplementedError
-
-    def can_stack(self, bags: Sequence[Bag]) -> bool:
-        """Tell whether these members' tables let them train as one array."""
-        tables = [bag.table for bag in bags]
-        return all(
-            isinstance(X, np.ndarray) and X.shape == tables[0].shape for X in tables
-        )
-
-    def start(
-        self, loss: Loss, bags: Sequence[Bag], seeds: Sequence[Seed]
-    ) -> list[Any]:
-        """Return each member's state before its first iteration."""
-        raise NotImplementedError
-
-    def stack(self, states: Sequence[Any], bags: Sequence[Bag]) -> Stack:
-        """Make members ready to train on from these states."""
-        raise NotImplementedError
-
-    def check_continuation(self, state: Any, bag: Bag) -> np.ndarray:
-        """Refuse what ``partial_fit`` cannot change; return the columns it misreads."""
-        raise NotImplementedError
-
-
 def conjugate_gradients(
     times: Operator,
     target: np.ndarray,
@@ -304,12 +243,10 @@ def conjugate_gradients(
     solution, direction = np.zeros_like(residual), np.zeros_like(residual)
     size = _dot(residual, residual)
     small_enough, slope = share**2 * size, np.ones_like(size)
-    reorthogonalizes = (
-        precondition is None and residual.shape[1] <= _MOST_REORTHOGONALIZED
-    )
-    earlier = np.empty((MAX_PRODUCTS * reorthogonalizes, *residual.shape)).swapaxes(
-        0, 1
-    )
+    is_short = residual.shape[1] <= _MOST_REORTHOGONALIZED
+    reorthogonalizes = is_short and precondition is None
+    earlier = np.empty((MAX_PRODUCTS * reorthogonalizes, *residual.shape))
+    earlier = earlier.swapaxes(0, 1)
     for n_done in range(MAX_PRODUCTS):
         if not (is_moving := size > small_enough).any():
             break

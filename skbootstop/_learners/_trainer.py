@@ -26,7 +26,6 @@ from ._estimators import (
     NumberLearner,
     encode,
     learn_encoding,
-    method_of,
     state_of,
 )
 from ._method import Bag, Stack, State, make_bag
@@ -35,7 +34,7 @@ _FEW_ROWS = 3  # so many may well be wild in the user's own table
 
 
 class StackTrainer(Trainer):
-    """Steps the method of one of the package's own learners."""
+    """Steps one of the package's own learners."""
 
     _learners: list[BaseLearner]  # each member's, which knows the member's encoding
     _states: dict[int, Callable[[], State]]
@@ -43,7 +42,7 @@ class StackTrainer(Trainer):
 
     def __init__(self, estimator: Learner, task: Task) -> None:
         super().__init__(estimator, task)
-        self._method = method_of(estimator)
+        estimator._check_params()
 
     @classmethod
     def handles(cls, estimator: Learner) -> bool:
@@ -62,10 +61,10 @@ class StackTrainer(Trainer):
         refuse_unknown_params(self.estimator, param_names, {"sample_weight"})
 
     def patience(self) -> int:
-        return self._method.patience()
+        return self.estimator._patience()
 
     def min_iter(self, X: TableLike, weights: np.ndarray) -> int:
-        return self._method.min_iter(_matrix_of(X), weights)
+        return self.estimator._min_iter(_matrix_of(X), weights)
 
     def loss(self) -> Loss:
         return self.estimator._make_loss(self.task.labels())
@@ -77,13 +76,13 @@ class StackTrainer(Trainer):
         # Behind a Pipeline this is a guess, and `_prepare` may cut a batch further.
         shape = getattr(X if (matrix := _matrix_of(X)) is None else matrix, "shape", ())
         shape = shape if len(shape) == 2 else (count_rows(X), 1)
-        return self._method.batch_size(shape, self.loss())
+        return self.estimator._batch_size(shape, self.loss())
 
     def run(self, samples: Sequence[MemberData], n_steps: int) -> Iterator[Step]:
         if not self.iteration:
             self._learners, self._states = [], {}
         stacks = self._stacks or self._prepare(samples)
-        room = self._method.kept_bytes * len(samples)
+        room = self.estimator._kept_bytes * len(samples)
         if sum(stack.n_bytes for _, stack in stacks) <= room:
             self._stacks = stacks
         self.snapshot_bytes = max(stack.snapshot_bytes for _, stack in stacks)
@@ -100,17 +99,18 @@ class StackTrainer(Trainer):
             yield Step(list(map(stack.targets.respond, stack.outputs())), builds)
 
     def _prepare(self, samples: Sequence[MemberData]) -> list[tuple[range, Stack]]:
-        method, loss = self._method, self.loss()
+        learner, loss = self.estimator, self.loss()
         bags, stacks = self._fill_bags(samples, loss), []
-        size = self.batch_size(bags[0].table) if method.can_stack(bags) else 1
+        can_stack = all(learner._can_stack(bags[0].table, bag.table) for bag in bags)
+        size = self.batch_size(bags[0].table) if can_stack else 1
         for start in range(0, len(bags), size):
             part = slice(start, start + size)
             members = range(len(bags))[part]
             if self.iteration == 0:
-                states = method.start(loss, bags[part], self.seeds[part])
+                states = learner._start(loss, bags[part], self.seeds[part])
             else:
                 states = [self._states[q]() for q in members]
-            stacks.append((members, method.stack(states, bags[part])))
+            stacks.append((members, learner._stack(states, bags[part])))
         return stacks
 
     def _fill_bags(self, samples: Sequence[MemberData], loss: Loss) -> list[Bag]:

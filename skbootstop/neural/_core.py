@@ -1,4 +1,4 @@
-"""The network as a method: its solvers, its state and a stack of members."""
+"""The network as a learner: its solvers, its state and a stack of members."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from .._engine._trainer import DivergenceError
+from .._learners._estimators import BaseLearner, refuse_change
 from .._learners._inputs import (
     ColumnMap,
     DenseInputs,
@@ -17,7 +18,7 @@ from .._learners._inputs import (
     stack_inputs,
     unlearnable_columns,
 )
-from .._learners._method import Bag, Method, Stack, State, Targets, fit_targets
+from .._learners._method import Bag, Stack, State, Targets, fit_targets
 from .._tasks._losses import Loss, PoissonDeviance
 from .._utils.typing import Matrix, Seed
 from .._utils.validation import (
@@ -47,9 +48,12 @@ _STACK_ENTRIES, _PREDICTED_ENTRIES = 2**20, 2**15
 Proposal = Callable[[System, np.ndarray, int], np.ndarray]
 
 
-@dataclass(frozen=True)
-class Problem:
-    """The cost to descend: a network on fixed rows, with weight decay."""
+@dataclass(eq=False)
+class Descent:
+    """Networks on fixed rows, on their way down a cost with weight decay.
+
+    Each step gives new `weights` and `damping` arrays.
+    """
 
     network: Network
     inputs: Inputs
@@ -58,23 +62,13 @@ class Problem:
     counts: np.ndarray
     alpha: float
     n_drawn: int  # the rows with their repeats
+    weights: np.ndarray
+    damping: np.ndarray  # the paper's mu over the summed row weights: it starts at 1
 
-
-class Descent:
-    """Weights on their way down. Each step gives new `weights` and `damping` arrays.
-
-    `damping` is the paper's mu over the summed row weights, so it starts at 1.
-    """
-
-    def __init__(
-        self, problem: Problem, weights: np.ndarray, damping: np.ndarray
-    ) -> None:
-        self._problem = problem
-        self._totals = problem.counts.sum(axis=2)
-        self.damping = damping
-        self.weights = weights
-        self._pass = problem.network.forward(weights, problem.inputs)
-        self._costs = self._costs_of(weights, self._pass.outputs, slice(None))
+    def __post_init__(self) -> None:
+        self._totals = self.counts.sum(axis=2)
+        self._pass = self.network.forward(self.weights, self.inputs)
+        self._costs = self._costs_of(self.weights, self._pass.outputs, slice(None))
         if not np.isfinite(self._costs).all():
             raise DivergenceError(
                 "The network diverged: its cost is not finite. Scale X, or use "
@@ -91,13 +85,12 @@ class Descent:
 
         Damping holds the biases back too, so a run may stop before it has learned them.
         """
-        problem, loss = self._problem, self._problem.loss
         weights, outputs = self.weights.copy(), self._pass.outputs.copy()
-        wanted = loss.first_outputs(problem.goals, problem.counts)
+        wanted = self.loss.first_outputs(self.goals, self.counts)
         for _ in range(2):  # the second corrects for the link's curve
-            means = loss.inverse_link(outputs)[:, -outputs.shape[1] :]
-            shift = wanted - loss.first_outputs(means, problem.counts)
-            problem.network.layers(weights)[1][..., -1:] += shift
+            means = self.loss.inverse_link(outputs)[:, -outputs.shape[1] :]
+            shift = wanted - self.loss.first_outputs(means, self.counts)
+            self.network.layers(weights)[1][..., -1:] += shift
             outputs += shift
         costs = self._costs_of(weights, outputs, slice(None))
         moves = (costs < self._costs) | always
@@ -108,31 +101,26 @@ class Descent:
         self, damping_decay: float, by_relevance: bool, iteration: int = 0
     ) -> None:
         """Take a damped step, raising a member's damping until its cost falls."""
-        problem = self._problem
         # By the schedule, so that a member's steps do not depend on its stack.
         usual = max(damping_decay**iteration, _LEAST_DAMPING)
-        n_distinct, is_rough = problem.inputs.n_rows, problem.loss.gives_chances
-        form = choose_system(
-            problem.network, n_distinct, problem.n_drawn, usual, is_rough
-        )
+        n_distinct, is_rough = self.inputs.n_rows, self.loss.gives_chances
+        form = choose_system(self.network, n_distinct, self.n_drawn, usual, is_rough)
         jacobian, system = self._linearize(form)
-        if problem.n_drawn > _EXACT_ROWS:
+        if self.n_drawn > _EXACT_ROWS:
             system.approximate(iteration)
         ridge = np.ones_like(self.weights) * (self.damping[:, None] * self._totals)
         if by_relevance:
-            sensitivity = jacobian.input_sensitivity(problem.counts)
-            first, _ = problem.network.layers(ridge)
+            sensitivity = jacobian.input_sensitivity(self.counts)
+            first, _ = self.network.layers(ridge)
             first[..., :-1] /= _relevance(sensitivity)[:, None]
 
         if form is MatrixFreeSystem:  # a second solve would cost as much as the first
-            steps = system.solve(problem.alpha + ridge)
+            steps = system.solve(self.alpha + ridge)
 
         def propose(part: System, members: np.ndarray, n_failures: int) -> np.ndarray:
             if form is MatrixFreeSystem:
                 return steps[members] / _DAMPING_RISE**n_failures
-            return part.solve(
-                problem.alpha + _DAMPING_RISE**n_failures * ridge[members]
-            )
+            return part.solve(self.alpha + _DAMPING_RISE**n_failures * ridge[members])
 
         n_failures = self._search(system, propose)
         change = np.where(n_failures < 0, 1, _DAMPING_RISE**n_failures * damping_decay)
@@ -141,7 +129,7 @@ class Descent:
     def pseudo_newton(self) -> None:
         """Take a Newton step on the matrix's diagonal, halved until the cost falls."""
         _, system = self._linearize()
-        floor = self._problem.alpha + _LEAST_DAMPING * self._totals
+        floor = self.alpha + _LEAST_DAMPING * self._totals
         self._halve(system, system.gradient() / (system.diagonal() + floor))
 
     def backpropagate(self) -> None:
@@ -153,12 +141,9 @@ class Descent:
         self._search(system, lambda _, members, n: steps[members] * 0.5**n)
 
     def _linearize(self, form: type[System] = System) -> tuple[Jacobian, System]:
-        problem, weights = self._problem, self.weights
-        jacobian = Jacobian(problem.network, weights, problem.inputs, self._pass.hidden)
-        curvature = problem.loss.curvature(
-            self._pass.outputs, problem.goals, problem.counts
-        )
-        decay, is_rough = problem.alpha * weights, problem.loss.gives_chances
+        jacobian = Jacobian(self.network, self.weights, self.inputs, self._pass.hidden)
+        curvature = self.loss.curvature(self._pass.outputs, self.goals, self.counts)
+        decay, is_rough = self.alpha * self.weights, self.loss.gives_chances
         return jacobian, form(jacobian, curvature, decay, is_rough)
 
     def _search(self, system: System, propose: Proposal) -> np.ndarray:
@@ -171,7 +156,7 @@ class Descent:
         self.weights = self.weights.copy()
         for n_failures in range(_MAX_TRIES):
             weights = self.weights[members] - propose(system, members, n_failures)
-            trial = self._problem.network.forward(weights, system.inputs)
+            trial = self.network.forward(weights, system.inputs)
             costs = self._costs_of(weights, trial.outputs, members)
             before = self._costs[members]
             has_converged = abs(costs - before) <= _CONVERGED * before
@@ -194,11 +179,8 @@ class Descent:
     def _costs_of(
         self, weights: np.ndarray, outputs: np.ndarray, members: np.ndarray | slice
     ) -> np.ndarray:
-        problem = self._problem
-        costs = problem.loss.cost(
-            outputs, problem.goals[members], problem.counts[members]
-        )
-        return costs + problem.alpha * np.square(weights).sum(axis=1)
+        costs = self.loss.cost(outputs, self.goals[members], self.counts[members])
+        return costs + self.alpha * np.square(weights).sum(axis=1)
 
 
 def _relevance(sensitivity: np.ndarray) -> np.ndarray:
@@ -245,23 +227,23 @@ class NetworkState(State):
         return second[:, :-1] @ drive + second[:, -1:]
 
 
-@dataclass(frozen=True)
-class NetworkMethod(Method):
-    """The parameters of a network estimator, checked."""
+@dataclass(kw_only=True, eq=False, repr=False)
+class NetworkLearner(BaseLearner):
+    """A learner whose method is the network."""
 
-    n_hidden: int | str
-    alpha: float
-    solver: str
-    n_warmup: int
-    scaling: str | None
-    activation: str
-    damping_decay: float
-    unskew: bool
-    relevance: bool
-    spread: bool
+    n_hidden: int | str = "auto"
+    alpha: float = 0.001
+    solver: str = "gauss-newton"
+    n_warmup: int = 0
+    scaling: str | None = "standard"
+    activation: str = "auto"
+    damping_decay: float = 0.6
+    unskew: bool = True
+    relevance: bool = True
+    spread: bool = True
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def _check_params(self) -> None:
+        super()._check_params()
         if self.n_hidden != "auto":
             check_integer(self.n_hidden, "n_hidden, unless 'auto',", minimum=1)
         check_real(self.alpha, "alpha", minimum=0)
@@ -275,16 +257,19 @@ class NetworkMethod(Method):
         for name in ("unskew", "relevance", "spread"):
             check_flag(getattr(self, name), name)
 
-    def patience(self) -> int:
+    def _patience(self) -> int:
         return _GAUSS_NEWTON_PATIENCE if self.solver == "gauss-newton" else _PATIENCE
 
-    def batch_size(self, shape: tuple[int, ...], loss: Loss) -> int:
+    def _batch_size(self, shape: tuple[int, ...], loss: Loss) -> int:
         n_rows, n_columns = shape
         n_hidden = self._count_units(n_rows, not loss.gives_chances)
         entries = n_rows * (n_columns + 4 * n_hidden) + n_hidden * n_columns
         return max(1, _STACK_ENTRIES // entries)
 
-    def start(
+    def _can_stack(self, first: Matrix, other: Matrix) -> bool:
+        return isinstance(other, np.ndarray) and other.shape == first.shape
+
+    def _start(
         self, loss: Loss, bags: Sequence[Bag], seeds: Sequence[Seed]
     ) -> list[NetworkState]:
         """Fit the scaling to each member's rows, and draw its first weights."""
@@ -315,18 +300,15 @@ class NetworkMethod(Method):
             states.append(NetworkState(targets, (), network, columns, weights))
         return states
 
-    def stack(self, states: Sequence[NetworkState], bags: Sequence[Bag]) -> Stack:
+    def _stack(self, states: Sequence[NetworkState], bags: Sequence[Bag]) -> Stack:
         return _NetworkStack(self, states, bags)
 
-    def check_continuation(self, state: NetworkState, bag: Bag) -> np.ndarray:
+    def _check_continuation(self, state: NetworkState, bag: Bag) -> np.ndarray:
         if (
             self.n_hidden not in ("auto", state.network.n_hidden)
             or self._activation_for(state.targets.loss) != state.network.activation
         ):
-            raise ValueError(
-                "n_hidden and activation cannot change between calls of partial_fit. "
-                "Call fit to start again."
-            )
+            raise refuse_change("n_hidden and activation")
         return unlearnable_columns(state.columns, bag.X)
 
     def _fit_maps(self, each: list[Targets], bags: Sequence[Bag]) -> list[ColumnMap]:
@@ -339,9 +321,8 @@ class NetworkMethod(Method):
                 for bag, own in zip(bags, goals, strict=True)
             ]
         X = np.array([bag.table[own] for bag, own in zip(bags, rows, strict=True)])
-        return list(
-            map(fit_unskewing_map(X, counts, goals).of_member, range(len(bags)))
-        )
+        stacked = fit_unskewing_map(X, counts, goals)
+        return [stacked.of_member(q) for q in range(len(bags))]
 
     def _count_units(self, n_rows: int, is_one_number: bool) -> int:
         if self.n_hidden != "auto":
@@ -357,34 +338,28 @@ class NetworkMethod(Method):
 
 class _NetworkStack(Stack):
     def __init__(
-        self, method: NetworkMethod, states: Sequence[NetworkState], bags: Sequence[Bag]
+        self,
+        learner: NetworkLearner,
+        states: Sequence[NetworkState],
+        bags: Sequence[Bag],
     ) -> None:
         super().__init__(states)
-        self._method = method
+        self._learner = learner
         maps, network = [state.columns for state in states], states[0].network
         rows, goals, counts = _pad_bags([state.targets for state in states], bags)
         eval_sets = zip(*(bag.eval_sets for bag in bags), strict=True)
         self._eval_sets = [stack_inputs(maps, tables) for tables in eval_sets]
         whole = self._eval_sets[0] if self._eval_sets else None
-        if isinstance(whole, DenseInputs) and all(
-            b.eval_sets[0] is b.table for b in bags
-        ):
+        has_own_table = all(b.eval_sets and b.eval_sets[0] is b.table for b in bags)
+        if isinstance(whole, DenseInputs) and has_own_table:
             inputs: Inputs = whole.select(rows)  # which saves mapping them again
         else:
             inputs = stack_inputs(maps, [bag.table for bag in bags], rows)
-        problem = Problem(
-            network,
-            inputs,
-            states[0].targets.loss,
-            goals,
-            counts,
-            float(method.alpha),
-            max(bag.n_drawn for bag in bags),
-        )
-        weights = [state.weights for state in states]
+        alpha, n_drawn = float(learner.alpha), max(bag.n_drawn for bag in bags)
+        problem = network, inputs, self.targets.loss, goals, counts, alpha, n_drawn
+        weights = np.array([state.weights for state in states])
         damping = np.array([state.damping for state in states])
-        self._network = network
-        self._descent = Descent(problem, np.array(weights), damping)
+        self._descent = Descent(*problem, weights, damping)
         if not states[0].costs:
             self._descent.match_the_mean(always=True)
         n_rows = rows.shape[1] + sum(X.n_rows for X in self._eval_sets)
@@ -392,11 +367,11 @@ class _NetworkStack(Stack):
         self.snapshot_bytes = weights[0].nbytes
 
     def descend(self, n_done: int) -> np.ndarray:
-        method, descent = self._method, self._descent
-        if n_done < method.n_warmup:
+        learner, descent = self._learner, self._descent
+        if n_done < learner.n_warmup:
             descent.backpropagate()
-        elif method.solver == "gauss-newton":
-            descent.gauss_newton(method.damping_decay, method.relevance, n_done)
+        elif learner.solver == "gauss-newton":
+            descent.gauss_newton(learner.damping_decay, learner.relevance, n_done)
         else:
             descent.pseudo_newton()
         if isinstance(self.targets.loss, PoissonDeviance):
@@ -404,8 +379,8 @@ class _NetworkStack(Stack):
         return descent.mean_costs
 
     def outputs(self) -> list[np.ndarray]:
-        weights = self._descent.weights
-        return [self._network.forward(weights, X).outputs for X in self._eval_sets]
+        network, weights = self._descent.network, self._descent.weights
+        return [network.forward(weights, X).outputs for X in self._eval_sets]
 
     def learned(self) -> tuple[np.ndarray, ...]:
         return self._descent.weights, self._descent.damping

@@ -1,20 +1,18 @@
 """The network as a regressor and as a classifier."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._learners import BaseLearner, ClassLearner, NumberLearner
-from .._tasks._losses import ClassWeight
+from .._learners import ClassLearner, NumberLearner
 from .._utils.typing import Seed, borrows_docs
-from ._core import NetworkMethod, NetworkState
+from ._core import NetworkLearner, NetworkState
 
 
-class BaseFeedForward(BaseLearner):
-    """A learner whose method is the network."""
+class BaseFeedForward(NetworkLearner):
+    """Shows the weights as scikit-learn's networks do."""
 
-    _method = NetworkMethod
     _state: NetworkState
 
     @property
@@ -38,12 +36,13 @@ class BaseFeedForward(BaseLearner):
         return self._state.network.layers(self._state.weights)
 
 
+@borrows_docs(NumberLearner)
+@dataclass(kw_only=True, eq=False, repr=False)
 class FeedForwardRegressor(NumberLearner, BaseFeedForward):
     """A network of one hidden layer, whose iterations run from smooth to rough.
 
-    It encodes and scales inputs and targets itself, so raw tables work.
-    The network of Hansen,
-    Larsen & Fog is ``activation="tanh", damping_decay=0.75, unskew=False,
+    It encodes and scales inputs and targets itself, so raw tables work. The network of
+    Hansen, Larsen & Fog is ``activation="tanh", damping_decay=0.75, unskew=False,
     relevance=False, spread=False``.
 
     Parameters
@@ -76,15 +75,7 @@ class FeedForwardRegressor(NumberLearner, BaseFeedForward):
         depends on it, so that irrelevant inputs are learned last.
     spread : bool, default=True
         Draw the first hidden biases within 1, not within ``1 / sqrt(n_features)``.
-    loss : {"squared_error", "poisson"}, default="squared_error"
-        "poisson" is for counts and costs. It takes targets that are not negative,
-        and predicts positive means through a log link, which goes on straight beyond
-        the largest training target. A wrapper then stops on the Poisson deviance.
-    categorical_features : array-like of str, int or bool, default=None
-        Names, positions or a mask of the columns that are labels whatever they hold.
-    wild_cells : {"missing", "keep"}, default="missing"
-        What to do with a value that lies far outside the rest of its column, as a
-        code of -999 does: warn and treat it as missing, or use it as it is.
+    %(loss categorical_features wild_cells)s
     max_iter : int, default=12
         The iterations that :meth:`fit` takes. A wrapper chooses this itself.
     random_state : int, RandomState instance or None, default=None
@@ -92,14 +83,10 @@ class FeedForwardRegressor(NumberLearner, BaseFeedForward):
 
     Attributes
     ----------
-    n_iter_ : int
-        The iterations taken so far.
+    %(n_iter_)s
     loss_curve_ : list of float
         The cost after each, with its penalty, over the summed row weights.
-    n_features_in_ : int
-        The number of columns.
-    feature_names_in_ : ndarray of shape (``n_features_in_``,)
-        Their names, if X had any.
+    %(n_features_in_ feature_names_in_)s
 
     Examples
     --------
@@ -110,43 +97,12 @@ class FeedForwardRegressor(NumberLearner, BaseFeedForward):
     True
     """
 
-    def __init__(
-        self,
-        *,
-        n_hidden: int | str = "auto",
-        alpha: float = 0.001,
-        solver: str = "gauss-newton",
-        n_warmup: int = 0,
-        scaling: str | None = "standard",
-        activation: str = "auto",
-        damping_decay: float = 0.6,
-        unskew: bool = True,
-        relevance: bool = True,
-        spread: bool = True,
-        loss: str = "squared_error",
-        categorical_features: Any = None,
-        wild_cells: str = "missing",
-        max_iter: int = 12,
-        random_state: Seed = None,
-    ) -> None:
-        self.n_hidden = n_hidden
-        self.alpha = alpha
-        self.solver = solver
-        self.n_warmup = n_warmup
-        self.scaling = scaling
-        self.activation = activation
-        self.damping_decay = damping_decay
-        self.unskew = unskew
-        self.relevance = relevance
-        self.spread = spread
-        self.loss = loss
-        self.categorical_features = categorical_features
-        self.wild_cells = wild_cells
-        self.max_iter = max_iter
-        self.random_state = random_state
+    max_iter: int = 12
+    random_state: Seed = None
 
 
-@borrows_docs(FeedForwardRegressor)
+@borrows_docs(FeedForwardRegressor, ClassLearner)
+@dataclass(kw_only=True, eq=False, repr=False)
 class FeedForwardClassifier(ClassLearner, BaseFeedForward):
     """The network of :class:`FeedForwardRegressor`, trained on the log loss.
 
@@ -155,18 +111,11 @@ class FeedForwardClassifier(ClassLearner, BaseFeedForward):
     Parameters
     ----------
     %(n_hidden alpha solver n_warmup scaling activation damping_decay unskew relevance
-    spread)s
-    class_weight : dict, "balanced" or None, default=None
-        A factor on the loss of each class; "balanced" makes all classes weigh the
-        same. A wrapper stops on the loss with these factors. They shift the
-        probabilities, which are then no calibrated risks.
-    %(categorical_features wild_cells max_iter random_state)s
+    spread class_weight categorical_features wild_cells max_iter random_state)s
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
-    %(n_iter_ loss_curve_ n_features_in_ feature_names_in_)s
+    %(classes_ n_iter_ loss_curve_ n_features_in_ feature_names_in_)s
 
     Examples
     --------
@@ -177,37 +126,5 @@ class FeedForwardClassifier(ClassLearner, BaseFeedForward):
     [0, 2]
     """
 
-    def __init__(
-        self,
-        *,
-        n_hidden: int | str = "auto",
-        alpha: float = 0.001,
-        solver: str = "gauss-newton",
-        n_warmup: int = 0,
-        scaling: str | None = "standard",
-        activation: str = "auto",
-        damping_decay: float = 0.6,
-        unskew: bool = True,
-        relevance: bool = True,
-        spread: bool = True,
-        class_weight: ClassWeight = None,
-        categorical_features: Any = None,
-        wild_cells: str = "missing",
-        max_iter: int = 12,
-        random_state: Seed = None,
-    ) -> None:
-        self.n_hidden = n_hidden
-        self.alpha = alpha
-        self.solver = solver
-        self.n_warmup = n_warmup
-        self.scaling = scaling
-        self.activation = activation
-        self.damping_decay = damping_decay
-        self.unskew = unskew
-        self.relevance = relevance
-        self.spread = spread
-        self.class_weight = class_weight
-        self.categorical_features = categorical_features
-        self.wild_cells = wild_cells
-        self.max_iter = max_iter
-        self.random_state = random_state
+    max_iter: int = 12
+    random_state: Seed = None

@@ -14,6 +14,7 @@ from .._learners._inputs import (
     is_two_valued,
     mean_and_deviation,
     moment,
+    regress,
     take_rows_of_each,
 )
 from .._utils.numbers import reciprocal
@@ -257,7 +258,7 @@ def _is_better_straight(
     design, n = bent.apply(values, judged), values.shape[-1]
     unbent, total = straight.apply(values, judged), weights.sum(axis=-1, keepdims=True)
     targets = np.concatenate((unbent - design, goals), axis=-1)
-    fitted = _regress(design, targets, shares)
+    fitted = regress(design, targets, shares, _RIDGE)
     left = targets - design @ fitted
     products, slopes = (left.swapaxes(-1, -2) * shares) @ left, fitted[..., n:]
     squares = np.einsum("...ii->...i", products)[..., None]
@@ -279,13 +280,8 @@ def _misfit_of_curve(
     X: np.ndarray, goals: np.ndarray, shares: np.ndarray
 ) -> np.ndarray:
     """Return the squared error of a linear fit with its own square and cube added."""
-    line = X @ _regress(X, goals, shares)
+    line = X @ regress(X, goals, shares, _RIDGE)
     powers = np.concatenate((line**2, line**2 * line), axis=-1)
     X = np.concatenate((X, powers - shares @ powers), axis=-1)
-    left = goals - X @ _regress(X, goals, shares)
+    left = goals - X @ regress(X, goals, shares, _RIDGE)
     return shares @ np.square(left).sum(axis=-1, keepdims=True)
-
-
-def _regress(X: np.ndarray, targets: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    weighted, ridge = X.swapaxes(-1, -2) * shares, _RIDGE * np.eye(X.shape[-1])
-    return np.linalg.solve(weighted @ X + ridge, weighted @ targets)

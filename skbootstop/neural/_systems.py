@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg.blas import dsyrk, get_blas_funcs
 from scipy.linalg.lapack import dposv
 
-from .._learners._inputs import row_slices, take_rows_of_each
+from .._learners._inputs import mirror, row_slices, take_rows_of_each
 from .._learners._method import MAX_PRODUCTS, conjugate_gradients
 from .._tasks._losses import Curvature
 from ._network import Jacobian, Network, join_layers
@@ -53,16 +53,11 @@ class System:
 
     def take(self, members: np.ndarray) -> Self:
         """Return the system of some members."""
-        jacobian, curvature = (
-            self._jacobian.take(members),
-            self._curvature.part(members),
-        )
-        part = type(self)(jacobian, curvature, self._decay[members])
+        curvature = self._curvature.part(members)
+        part = type(self)(self._jacobian.take(members), curvature, self._decay[members])
         if self._jacobian.inputs is not self.inputs:
-            part.inputs, part._gradient = (
-                self.inputs.take(members),
-                self.gradient()[members],
-            )
+            part.inputs = self.inputs.take(members)
+            part._gradient = self.gradient()[members]
         return part
 
     def approximate(self, iteration: int) -> None:
@@ -144,7 +139,7 @@ class RowSystem(System):
             scale = inverse_ridge[q]
             gram = inputs.gram(q, size // n_outputs, scale[: network.n_features + 1])
             if n_outputs > 1:
-                gram = np.tile(np.tril(gram) + np.tril(gram, -1).T, (n_outputs,) * 2)
+                gram = np.tile(mirror(gram), (n_outputs,) * 2)
             kernel = dsyrk(1.0, back[q, :, :size].T, lower=1)
             kernel *= gram
             kernel = dsyrk(scale[-1], outer[q, :, :size].T, 1.0, kernel, 0, 1, 1)

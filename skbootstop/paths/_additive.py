@@ -8,20 +8,22 @@ terms that the last one found large, so that idle columns and bends fade away.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dposv
 
-from .._learners._inputs import extremes
-from .._learners._method import Bag, Stack, fit_targets
+from .._learners._estimators import refuse_change
+from .._learners._inputs import DenseInputs, extremes
+from .._learners._method import Bag, Stack
 from .._tables import Encoding
 from .._tasks._losses import Curvature, Loss
 from .._utils.numbers import reciprocal, signed_least_squares, varies
 from .._utils.typing import Matrix, Seed
-from ._relaxation import PenaltyPathMethod, PenaltyPathStack, PenaltyPathState
+from ._linear import LinearStack, LinearState
+from ._relaxation import PenaltyPath
 
 _MOST_RAMPS, _MOST_TERMS = 11, 4000  # of one column, and of all
 _BEND = 0.5  # the variance of a column's ramps, beside that of its straight term
@@ -84,9 +86,8 @@ def fit_ramps(X: Matrix, weights: np.ndarray, signs: np.ndarray) -> Ramps:
     # An indicator is scaled as a balanced one, so that a rare label is shrunk more.
     is_indicator = np.isin(values, (0, 1)).all(axis=0)
     sizes = np.bincount(parts, np.where(is_indicator, 0.25, variances))[parts]
-    factors = np.sqrt(
-        np.where(np.bincount(parts)[parts] > 1, _BEND, 1) * reciprocal(sizes)
-    )
+    priors = np.where(np.bincount(parts)[parts] > 1, _BEND, 1)
+    factors = np.sqrt(priors * reciprocal(sizes))
     factors /= np.sqrt(variances @ factors**2) or 1
     return replace(plain, means=means, factors=factors)
 
@@ -117,96 +118,69 @@ def _encoded_signs(given: Any, encoding: Encoding) -> np.ndarray:
             )
     signs = signs[encoding.sources()]
     signs[encoding.gap_columns()] = 0
-    return np.where(
-        (signs != 0) & np.isin(parts, ("indicator", "cycle")), np.nan, signs
-    )
+    signs[(signs != 0) & np.isin(parts, ("indicator", "cycle"))] = np.nan
+    return signs
 
 
 @dataclass(frozen=True, eq=False)
-class AdditiveState(PenaltyPathState):
+class AdditiveState(LinearState):
     """A coefficient for each ramp, and one for a constant."""
 
-    ramps: Ramps
+    columns: Ramps  # type: ignore[assignment]
 
-    @classmethod
-    def outputs_of(cls, states: Sequence[Self], X: Matrix) -> np.ndarray:
-        shared = {id(state.ramps): state.ramps for state in states}
-        bases = {key: ramps.apply(X).T for key, ramps in shared.items()}
-        return np.array(
-            [s.outputs_from([s.coefs[:, :-1] @ bases[id(s.ramps)]]) for s in states]
-        )
+    def expand(self, X: Matrix) -> DenseInputs:
+        ramps = self.columns.apply(X).T
+        return DenseInputs(np.vstack([ramps, np.ones(X.shape[0])])[None])
 
     def sums(self, values: np.ndarray, columns: Any) -> list[np.ndarray]:
-        return [self.coefs[:, :-1] @ self.ramps.apply(values, columns).T]
-
-    def outputs_from(self, sums: list[np.ndarray]) -> np.ndarray:
-        return self.offset + self.coefs[:, -1:] + sums[0]
+        return [self.coefs[:, :-1] @ self.columns.apply(values, columns).T]
 
 
-@dataclass(frozen=True)
-class AdditiveMethod(PenaltyPathMethod):
-    """The parameters of an additive estimator, checked."""
+@dataclass(kw_only=True, eq=False, repr=False)
+class AdditivePath(PenaltyPath):
+    """A learner whose method is the additive path."""
 
-    least_penalty = 1e-9
-    monotonic_cst: Any
+    _least_penalty = 1e-9
+    monotonic_cst: Any = None
+    penalty_decay: float = 0.25
 
-    def patience(self) -> int:
-        return 2
-
-    def batch_size(self, shape: tuple[int, ...], loss: Loss) -> int:
+    def _batch_size(self, shape: tuple[int, ...], loss: Loss) -> int:
         return max(1, _STACK_CELLS // (_MOST_RAMPS * max(shape)))
 
-    def start(
+    def _start(
         self, loss: Loss, bags: Sequence[Bag], seeds: Sequence[Seed]
     ) -> list[AdditiveState]:
         """Place the knots on the whole table, so that members share their inputs."""
-        first, states = bags[0], []
-        signs = _encoded_signs(self.monotonic_cst, first.encoding)
+        first = bags[0]
+        signs = _encoded_signs(self.monotonic_cst, first.source.encoding)
         key = "ramps", signs.tobytes()
         ramps = first.shared(key, fit_ramps, first.table, first.table_weights, signs)
-        for bag in bags:
-            targets = fit_targets(loss, bag.y, bag.once)
-            if loss.gives_chances and targets.n_outputs > 1 and ramps.signs.any():
-                raise ValueError("monotonic_cst serves two classes, and not more.")
-            coefs = np.zeros((targets.n_outputs, len(ramps.columns) + 1))
-            offset = loss.first_outputs(targets.goals(bag.y), bag.once)
-            states.append(AdditiveState(targets, (), offset, coefs, ramps))
-        return states
+        if loss.count_outputs(1) > 1 and ramps.signs.any():
+            raise ValueError("monotonic_cst serves two classes, and not more.")
+        width = len(ramps.columns) + 1
+        return [AdditiveState.first(loss, bag, width, ramps) for bag in bags]
 
-    def stack(self, states: Sequence[AdditiveState], bags: Sequence[Bag]) -> Stack:
+    def _stack(self, states: Sequence[AdditiveState], bags: Sequence[Bag]) -> Stack:
         return _AdditiveStack(self, states, bags)
 
-    def check_continuation(self, state: AdditiveState, bag: Bag) -> np.ndarray:
-        signs, ramps = _encoded_signs(self.monotonic_cst, bag.encoding), state.ramps
+    def _check_continuation(self, state: AdditiveState, bag: Bag) -> np.ndarray:
+        signs = _encoded_signs(self.monotonic_cst, bag.source.encoding)
+        ramps = state.columns
         if not np.array_equal(signs[ramps.columns], ramps.signs):
-            raise ValueError(
-                "monotonic_cst cannot change between calls of partial_fit. Call fit to "
-                "start again."
-            )
+            raise refuse_change("monotonic_cst")
         return np.setdiff1d(_columns_with_terms(bag.X, signs), ramps.columns)
 
 
-class _AdditiveStack(PenaltyPathStack):
+class _AdditiveStack(LinearStack):
     longest_step = 1.0  # a longer one could cross a constraint
 
     def __init__(
-        self,
-        method: AdditiveMethod,
-        states: Sequence[AdditiveState],
-        bags: Sequence[Bag],
+        self, learner: PenaltyPath, states: Sequence[AdditiveState], bags: Sequence[Bag]
     ) -> None:
-        ramps, table = states[0].ramps, bags[0].table
-
-        def expand(X: Matrix) -> np.ndarray:
-            return np.vstack([ramps.apply(X).T, np.ones(X.shape[0])])
-
-        self._basis = expand(table)
-        self._eval_sets = [
-            self._basis if X is table else expand(X) for X in bags[0].eval_sets
-        ]
+        super().__init__(learner, states, bags)
+        ramps, self._basis = states[0].columns, self.inputs.chunk(slice(None))[0]
         self._parts, self._signs = ramps.parts, np.append(ramps.signs, 0)
         self.n_bytes = self._basis.nbytes
-        super().__init__(method, states, bags, [np.arange(table.shape[0])] * len(bags))
 
     def descend(self, n_done: int) -> np.ndarray:
         self._scales = np.ones((len(self._coefs), 1, len(self._basis)))
@@ -218,19 +192,11 @@ class _AdditiveStack(PenaltyPathStack):
             scales /= np.sqrt(np.square(scales).mean(axis=1, keepdims=True))
             self._scales[:, 0, :-1] = scales[:, self._parts]
         costs = super().descend(n_done)
-        self._coefs = np.where(
-            self._signs * self._coefs < 0, 0, self._coefs
-        )  # rounding
+        self._coefs[self._signs * self._coefs < 0] = 0  # by rounding
         return costs
 
-    def on_rows(self, coefs: np.ndarray) -> np.ndarray:
-        return coefs @ self._basis
-
-    def outputs(self) -> list[np.ndarray]:
-        return [self._offsets + self._coefs @ basis for basis in self._eval_sets]
-
     def steepest(self, signal: np.ndarray) -> np.ndarray:
-        return signal @ self._basis.T * self._scales**2
+        return super().steepest(signal) * self._scales**2
 
     def dual(self, coefs: np.ndarray, on_rows: np.ndarray) -> np.ndarray:
         return coefs / self._scales**2

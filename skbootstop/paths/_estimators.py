@@ -1,16 +1,17 @@
 """The linear, the kernel and the additive path, as regressors and as classifiers."""
 
-from typing import Any
+from dataclasses import dataclass
 
 from .._learners import ClassLearner, NumberLearner
-from .._tasks._losses import ClassWeight
 from .._utils.typing import borrows_docs
-from ._additive import AdditiveMethod
-from ._kernel import KernelMethod
-from ._linear import LinearMethod
+from ._additive import AdditivePath
+from ._kernel import KernelPath
+from ._linear import LinearPath
 
 
-class LinearPathRegressor(NumberLearner):
+@borrows_docs(NumberLearner)
+@dataclass(kw_only=True, eq=False, repr=False)
+class LinearPathRegressor(NumberLearner, LinearPath):
     """A linear model whose iterations run from a constant to least squares.
 
     Each iteration lowers a ridge penalty by a fixed factor. That follows Dodier's
@@ -22,25 +23,14 @@ class LinearPathRegressor(NumberLearner):
     penalty_decay : float, default=0.25
         What each iteration multiplies the penalty by. Nearer to 1, the path has more
         points on it.
-    loss : {"squared_error", "poisson"}, default="squared_error"
-        As in :class:`FeedForwardRegressor`: "poisson" predicts positive means.
-    categorical_features : array-like of str, int or bool, default=None
-        Names, positions or a mask of the columns that are labels whatever they hold.
-    wild_cells : {"missing", "keep"}, default="missing"
-        Whether to warn of a value far outside its column and treat it as missing.
-    max_iter : int, default=4
-        The iterations that :meth:`fit` takes. A wrapper chooses this itself.
+    %(loss categorical_features wild_cells max_iter)s
 
     Attributes
     ----------
-    n_iter_ : int
-        The iterations taken so far.
+    %(n_iter_)s
     loss_curve_ : list of float
         The mean training loss after each, on the scaled targets.
-    n_features_in_ : int
-        The number of columns.
-    feature_names_in_ : ndarray of shape (``n_features_in_``,)
-        Their names, if X had any.
+    %(n_features_in_ feature_names_in_)s
 
     Examples
     --------
@@ -51,40 +41,19 @@ class LinearPathRegressor(NumberLearner):
     0.5
     """
 
-    _method = LinearMethod
 
-    def __init__(
-        self,
-        *,
-        penalty_decay: float = 0.25,
-        loss: str = "squared_error",
-        categorical_features: Any = None,
-        wild_cells: str = "missing",
-        max_iter: int = 4,
-    ) -> None:
-        self.penalty_decay = penalty_decay
-        self.loss = loss
-        self.categorical_features = categorical_features
-        self.wild_cells = wild_cells
-        self.max_iter = max_iter
-
-
-@borrows_docs(LinearPathRegressor)
-class LinearPathClassifier(ClassLearner):
+@borrows_docs(LinearPathRegressor, ClassLearner)
+@dataclass(kw_only=True, eq=False, repr=False)
+class LinearPathClassifier(ClassLearner, LinearPath):
     """The path of :class:`LinearPathRegressor`, for logistic regression.
 
     Parameters
     ----------
-    %(penalty_decay)s
-    class_weight : dict, "balanced" or None, default=None
-        A factor on the loss of each class, as in :class:`FeedForwardClassifier`.
-    %(categorical_features wild_cells max_iter)s
+    %(penalty_decay class_weight categorical_features wild_cells max_iter)s
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
-    %(n_iter_ loss_curve_ n_features_in_ feature_names_in_)s
+    %(classes_ n_iter_ loss_curve_ n_features_in_ feature_names_in_)s
 
     Examples
     --------
@@ -95,26 +64,10 @@ class LinearPathClassifier(ClassLearner):
     [0, 2]
     """
 
-    _method = LinearMethod
-
-    def __init__(
-        self,
-        *,
-        penalty_decay: float = 0.25,
-        class_weight: ClassWeight = None,
-        categorical_features: Any = None,
-        wild_cells: str = "missing",
-        max_iter: int = 4,
-    ) -> None:
-        self.penalty_decay = penalty_decay
-        self.class_weight = class_weight
-        self.categorical_features = categorical_features
-        self.wild_cells = wild_cells
-        self.max_iter = max_iter
-
 
 @borrows_docs(LinearPathRegressor)
-class KernelPathRegressor(NumberLearner):
+@dataclass(kw_only=True, eq=False, repr=False)
+class KernelPathRegressor(NumberLearner, KernelPath):
     """Kernel ridge regression whose iterations run from a constant to interpolation.
 
     Each iteration lowers the penalty by a fixed factor. The model keeps its training
@@ -144,30 +97,10 @@ class KernelPathRegressor(NumberLearner):
     0.5
     """
 
-    _method = KernelMethod
-
-    def __init__(
-        self,
-        *,
-        kernel: str = "laplace",
-        relevance: bool = False,
-        penalty_decay: float = 0.25,
-        loss: str = "squared_error",
-        categorical_features: Any = None,
-        wild_cells: str = "missing",
-        max_iter: int = 4,
-    ) -> None:
-        self.kernel = kernel
-        self.relevance = relevance
-        self.penalty_decay = penalty_decay
-        self.loss = loss
-        self.categorical_features = categorical_features
-        self.wild_cells = wild_cells
-        self.max_iter = max_iter
-
 
 @borrows_docs(KernelPathRegressor, LinearPathClassifier)
-class KernelPathClassifier(ClassLearner):
+@dataclass(kw_only=True, eq=False, repr=False)
+class KernelPathClassifier(ClassLearner, KernelPath):
     """The path of :class:`KernelPathRegressor`, for kernel logistic regression.
 
     It too keeps its training rows, and suits a few thousand at most.
@@ -190,30 +123,10 @@ class KernelPathClassifier(ClassLearner):
     [0, 2]
     """
 
-    _method = KernelMethod
-
-    def __init__(
-        self,
-        *,
-        kernel: str = "laplace",
-        relevance: bool = False,
-        penalty_decay: float = 0.25,
-        class_weight: ClassWeight = None,
-        categorical_features: Any = None,
-        wild_cells: str = "missing",
-        max_iter: int = 4,
-    ) -> None:
-        self.kernel = kernel
-        self.relevance = relevance
-        self.penalty_decay = penalty_decay
-        self.class_weight = class_weight
-        self.categorical_features = categorical_features
-        self.wild_cells = wild_cells
-        self.max_iter = max_iter
-
 
 @borrows_docs(LinearPathRegressor)
-class AdditivePathRegressor(NumberLearner):
+@dataclass(kw_only=True, eq=False, repr=False)
+class AdditivePathRegressor(NumberLearner, AdditivePath):
     """A sum of one term for each column, whose iterations run from a constant on.
 
     A number's term is piecewise linear, and level beyond the training values. Each
@@ -240,28 +153,10 @@ class AdditivePathRegressor(NumberLearner):
     0.5
     """
 
-    _method = AdditiveMethod
-
-    def __init__(
-        self,
-        *,
-        monotonic_cst: Any = None,
-        penalty_decay: float = 0.25,
-        loss: str = "squared_error",
-        categorical_features: Any = None,
-        wild_cells: str = "missing",
-        max_iter: int = 4,
-    ) -> None:
-        self.monotonic_cst = monotonic_cst
-        self.penalty_decay = penalty_decay
-        self.loss = loss
-        self.categorical_features = categorical_features
-        self.wild_cells = wild_cells
-        self.max_iter = max_iter
-
 
 @borrows_docs(AdditivePathRegressor, LinearPathClassifier)
-class AdditivePathClassifier(ClassLearner):
+@dataclass(kw_only=True, eq=False, repr=False)
+class AdditivePathClassifier(ClassLearner, AdditivePath):
     """The path of :class:`AdditivePathRegressor`, on the log odds.
 
     With two classes, ``monotonic_cst`` constrains the probability of the second. With
@@ -284,22 +179,3 @@ class AdditivePathClassifier(ClassLearner):
     >>> AdditivePathClassifier().fit(X, y).predict(X[[0, 100]]).tolist()
     [0, 2]
     """
-
-    _method = AdditiveMethod
-
-    def __init__(
-        self,
-        *,
-        monotonic_cst: Any = None,
-        penalty_decay: float = 0.25,
-        class_weight: ClassWeight = None,
-        categorical_features: Any = None,
-        wild_cells: str = "missing",
-        max_iter: int = 4,
-    ) -> None:
-        self.monotonic_cst = monotonic_cst
-        self.penalty_decay = penalty_decay
-        self.class_weight = class_weight
-        self.categorical_features = categorical_features
-        self.wild_cells = wild_cells
-        self.max_iter = max_iter

@@ -9,8 +9,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .._learners._estimators import refuse_change
 from .._learners._inputs import as_shares, unlearnable_columns
-from .._learners._method import Bag, Stack, fit_targets
+from .._learners._method import Bag, Stack
 from .._tasks._losses import Curvature, Loss
 from .._utils.typing import Matrix, Seed
 from .._utils.validation import check_flag, check_option
@@ -31,7 +32,7 @@ from ._kernels import (
 )
 from ._relaxation import (
     GramSolver,
-    PenaltyPathMethod,
+    PenaltyPath,
     PenaltyPathStack,
     PenaltyPathState,
     fit_shared_map,
@@ -39,7 +40,6 @@ from ._relaxation import (
     times_grams,
 )
 
-_PATIENCE = 2
 _STACK_ENTRIES = 2**23  # of the members' own matrices
 _MOST_MEMBERS = 64
 _LEAST_VARIANCE = 1e-9
@@ -65,7 +65,7 @@ class KernelState(PenaltyPathState):
     centres: Centres
     basis: Basis
     means: np.ndarray  # each one's mean similarity, which the first stack fills in
-    trend: Trend | None
+    trend: Trend | None = None
 
     @classmethod
     def outputs_of(cls, states: Sequence[Self], X: Matrix) -> np.ndarray:
@@ -119,29 +119,26 @@ class KernelState(PenaltyPathState):
         return coefs / variance, self.offset - shift / variance
 
 
-@dataclass(frozen=True)
-class KernelMethod(PenaltyPathMethod):
-    """The parameters of a kernel estimator, checked."""
+@dataclass(kw_only=True, eq=False, repr=False)
+class KernelPath(PenaltyPath):
+    """A learner whose method is the kernel path."""
 
-    least_penalty = 1e-7  # a kernel interpolates by then
-    kept_bytes = 2**25  # its matrices take long to build
-    kernel: str
-    relevance: bool
+    _least_penalty = 1e-7  # a kernel interpolates by then
+    _kept_bytes = 2**25  # its matrices take long to build
+    kernel: str = "laplace"
+    relevance: bool = False
+    penalty_decay: float = 0.25
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def _check_params(self) -> None:
+        super()._check_params()
         check_option(self.kernel, "kernel", LENGTHS)
         check_flag(self.relevance, "relevance")
 
-    def patience(self) -> int:
-        return _PATIENCE
+    def _batch_size(self, shape: tuple[int, ...], loss: Loss) -> int:
+        n_fitting = max(1, _STACK_ENTRIES // shape[0] ** 2)
+        return n_fitting if self.relevance else _MOST_MEMBERS
 
-    def batch_size(self, shape: tuple[int, ...], loss: Loss) -> int:
-        return (
-            max(1, _STACK_ENTRIES // shape[0] ** 2) if self.relevance else _MOST_MEMBERS
-        )
-
-    def start(
+    def _start(
         self, loss: Loss, bags: Sequence[Bag], seeds: Sequence[Seed]
     ) -> list[KernelState]:
         """Scale the whole table once. With relevance, fit each member's kernel."""
@@ -155,36 +152,31 @@ class KernelMethod(PenaltyPathMethod):
         kernel, every = fit_kernel(self.kernel, spreads, 1.0), np.arange(len(shares))
         basis = shared((self.kernel, spreads.tobytes()), Basis, kernel, every, shares)
         bases = [basis] * len(bags)
-        each = [fit_targets(loss, bag.y, bag.once) for bag in bags]
         if self.relevance:
             relevance = shared("relevance", Relevance, centres.rows, shares)
-            bases = [
-                Basis(
-                    fit_kernel(self.kernel, spreads, found),
-                    bag.rows,
-                    as_shares(bag.once),
-                )
-                for bag, found in zip(bags, relevance.measure(bags, each), strict=True)
-            ]
+            for q, found in enumerate(relevance.measure(bags, loss)):
+                kernel = fit_kernel(self.kernel, spreads, found)
+                bases[q] = Basis(kernel, bags[q].rows, as_shares(bags[q].once))
         standard, states = None if loss.gives_chances else columns.apply(table), []
-        for bag, targets, basis in zip(bags, each, bases, strict=True):
-            goals, trend = targets.goals(bag.y), None
+        for bag, basis in zip(bags, bases, strict=True):
+            size = len(basis.own)
+            state = KernelState.first(loss, bag, size, centres, basis, np.zeros(size))
             if standard is not None:
+                goals = state.targets.goals(bag.y)
                 trend = fit_trend(standard[bag.rows], goals, bag.once)
-            coefs = np.zeros((targets.n_outputs, len(basis.own)))
-            offset = loss.first_outputs(goals, bag.once)
-            states.append(
-                KernelState(targets, (), offset, coefs, centres, basis, coefs[0], trend)
-            )
+                state = replace(state, trend=trend)
+            states.append(state)
         return states
 
-    def stack(self, states: Sequence[KernelState], bags: Sequence[Bag]) -> Stack:
+    def _stack(self, states: Sequence[KernelState], bags: Sequence[Bag]) -> Stack:
         if states[0].costs and len(states) == 1:
             state, bag = _with_new_rows(states[0], bags[0])
             states, bags = [state], [bag]
         return _KernelStack(self, states, bags)
 
-    def check_continuation(self, state: KernelState, bag: Bag) -> np.ndarray:
+    def _check_continuation(self, state: KernelState, bag: Bag) -> np.ndarray:
+        if self.kernel != state.basis.kernel.kind:
+            raise refuse_change("kernel")
         return unlearnable_columns(state.centres.columns, bag.X)
 
 
@@ -199,9 +191,8 @@ def _with_new_rows(state: KernelState, bag: Bag) -> tuple[KernelState, Bag]:
     shares, coefs = np.zeros(len(own)), np.zeros((len(state.coefs), len(own)))
     old = np.searchsorted(own, basis.own)
     shares[old], coefs[:, old] = basis.shares, state.coefs
-    return replace(
-        state, centres=centres, basis=Basis(basis.kernel, own, shares), coefs=coefs
-    ), bag
+    basis = Basis(basis.kernel, own, shares)
+    return replace(state, centres=centres, basis=basis, coefs=coefs), bag
 
 
 def _centre(matrix: np.ndarray, shares: np.ndarray, means: np.ndarray) -> None:
@@ -231,11 +222,11 @@ class _KernelStack(PenaltyPathStack):
     """One matrix for all members, or one for each, padded with zeros."""
 
     def __init__(
-        self, method: KernelMethod, states: Sequence[KernelState], bags: Sequence[Bag]
+        self, learner: KernelPath, states: Sequence[KernelState], bags: Sequence[Bag]
     ) -> None:
         centres, self._bag = states[0].centres, bags[0]
         rows, bases = centres.rows, [state.basis for state in states]
-        if method.relevance or any(basis is not bases[0] for basis in bases):
+        if learner.relevance or any(basis is not bases[0] for basis in bases):
             self._grams, means = _gram_matrices(bases, rows)
         else:  # the refit, and a path with another loss, need the same matrix
             bases = bases[:1]
@@ -262,7 +253,7 @@ class _KernelStack(PenaltyPathStack):
         ]
         self.n_bytes = sum(each.nbytes for each in (self._grams, *self._eval_sets))
         self._states = [replace(s, means=m) for s, m in zip(states, cycle(means))]
-        super().__init__(method, self._states, bags, [s.basis.own for s in states])
+        super().__init__(learner, self._states, bags, [s.basis.own for s in states])
 
     def outputs(self) -> list[np.ndarray]:
         found = []

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.spatial.distance import cdist
 
-from .._learners._inputs import ALL, ColumnMap, as_shares, row_slices
-from .._learners._method import Bag, Targets
+from .._learners._inputs import ALL, ColumnMap, as_shares, regress, row_slices
+from .._learners._method import Bag, Targets, fit_targets
+from .._tasks._losses import Loss
 from .._utils.typing import Matrix
 from .._utils.validation import check_memory
 from ._relaxation import GramSolver
@@ -65,9 +66,8 @@ def check_size(n_rows: int, n_columns: int) -> None:
 
 def precision_for(rows: np.ndarray) -> DTypeLike:
     """Return the type of the matrices; rounding would be all of a constant one."""
-    return (
-        np.float32 if len(rows) > _EXACT_ROWS and np.ptp(rows, axis=0).any() else float
-    )
+    is_single = len(rows) > _EXACT_ROWS and np.ptp(rows, axis=0).any()
+    return np.float32 if is_single else float
 
 
 def soft_clip(standard: np.ndarray) -> np.ndarray:
@@ -128,9 +128,8 @@ class Kernel:
         if self.kind == "laplace":
             return _sum_differences(first, second, dtype)
         # As one product, several times faster. The kernel is flat where this rounds.
-        left, right = (
-            np.ones((len(X), X.shape[1] + 2), dtype) for X in (first, second)
-        )
+        width = first.shape[1] + 2
+        left, right = (np.ones((len(X), width), dtype) for X in (first, second))
         left[:, :-2], left[:, -2] = -2 * first, np.einsum("nd,nd->n", first, first)
         right[:, :-2], right[:, -1] = second, np.einsum("nd,nd->n", second, second)
         return left @ right.T
@@ -185,8 +184,9 @@ class Relevance:
         squares = kernel.sums(rows[:: self._stride], rows, dtype)
         self._slopes = np.exp(-np.sqrt(np.abs(squares)))
 
-    def measure(self, bags: Sequence[Bag], targets: Sequence[Targets]) -> np.ndarray:
+    def measure(self, bags: Sequence[Bag], loss: Loss) -> np.ndarray:
         """Measure it for each member, from the targets of its own rows alone."""
+        targets = [fit_targets(loss, bag.y, bag.once) for bag in bags]
         rows, n_outputs = self._rows, targets[0].n_outputs
         counts = np.zeros((len(bags), len(rows)))
         goals = np.zeros((len(bags), n_outputs, len(rows)))
@@ -194,18 +194,14 @@ class Relevance:
             own = scaling.goals(bag.y)
             counts[q, bag.rows] = bag.once
             goals[q][:, bag.rows] = own - own @ as_shares(bag.once)[:, None]
-        solver = GramSolver(
-            self._matrix[None], len(rows), targets[0].loss.gives_chances
-        )
-        coefs = solver.solve(
-            goals * counts[:, None], counts, np.full((len(bags), 1, 1), self._penalty)
-        )
+        solver = GramSolver(self._matrix[None], len(rows), loss.gives_chances)
+        penalty = np.full((len(bags), 1, 1), self._penalty)
+        coefs = solver.solve(goals * counts[:, None], counts, penalty)
         probes, dtype = rows[:: self._stride], self._slopes.dtype
         with_ones = np.c_[rows, np.ones(len(rows))]
         squares = np.zeros((len(bags), rows.shape[1]))
-        for q, (bag, weights) in enumerate(
-            zip(bags, counts[:, :: self._stride], strict=True)
-        ):
+        for q, bag in enumerate(bags):
+            weights = counts[q, :: self._stride]
             is_own = weights > 0
             slopes, own = self._slopes[is_own].take(bag.rows, 1), with_ones[bag.rows]
             for each in coefs[q][:, bag.rows]:
@@ -240,14 +236,9 @@ def fit_trend(rows: np.ndarray, goals: np.ndarray, counts: np.ndarray) -> Trend 
         return None
     shares = counts / total
     rows, goals = rows - shares @ rows, goals.T - goals @ shares
-    weighted = rows.T * shares
-    slopes = np.linalg.solve(
-        weighted @ rows + _RIDGE * np.eye(n_columns), weighted @ goals
-    )
-    left, variance = (
-        shares @ np.square(goals - rows @ slopes),
-        shares @ np.square(goals),
-    )
+    slopes = regress(rows, goals, shares, _RIDGE)
+    left = shares @ np.square(goals - rows @ slopes)
+    variance = shares @ np.square(goals)
     explained = 1 - left / np.maximum(variance, 1e-300) * total / (total - n_columns)
     trust = np.clip((explained - _DOUBTFUL) / (_CLEAR - _DOUBTFUL), 0, 1)
     return Trend((slopes * trust).T) if trust.any() else None

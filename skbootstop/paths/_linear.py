@@ -1,5 +1,6 @@
 """The linear path: ridge or logistic regression under a falling penalty."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, repeat
@@ -7,16 +8,23 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._learners._inputs import ColumnMap, Inputs, stack_inputs, unlearnable_columns
-from .._learners._method import Bag, Stack, conjugate_gradients, fit_targets
+from .._learners._inputs import (
+    ColumnMap,
+    Inputs,
+    mirror,
+    stack_inputs,
+    unlearnable_columns,
+)
+from .._learners._method import Bag, Stack, conjugate_gradients
 from .._tasks._losses import Curvature, Loss
 from .._utils.numbers import reciprocal
 from .._utils.typing import Matrix, Seed
 from ._relaxation import (
+    FIRST_PENALTY,
     MOST_UNKNOWNS,
     RESIDUAL_SHARE,
     CholeskySolver,
-    PenaltyPathMethod,
+    PenaltyPath,
     PenaltyPathStack,
     PenaltyPathState,
     fit_shared_map,
@@ -42,9 +50,13 @@ class LinearState(PenaltyPathState):
         found = []
         for _, same in groupby(states, lambda state: id(state.columns)):
             sharing = list(same)
-            inputs = stack_inputs([sharing[0].columns], [X])
+            inputs = sharing[0].expand(X)
             found += list(_forward(inputs, np.array([s.coefs for s in sharing])))
         return np.array([state.offset for state in states]) + found
+
+    def expand(self, X: Matrix) -> Inputs:
+        """Return what the coefficients multiply."""
+        return stack_inputs([self.columns], [X])
 
     def sums(self, values: np.ndarray, columns: Any) -> list[np.ndarray]:
         return [self.coefs[:, :-1][:, columns] @ self.columns.apply(values, columns).T]
@@ -53,64 +65,62 @@ class LinearState(PenaltyPathState):
         return self.offset + self.coefs[:, -1:] + sums[0]
 
 
-@dataclass(frozen=True)
-class LinearMethod(PenaltyPathMethod):
-    """The parameters of a linear estimator, checked."""
+@dataclass(kw_only=True, eq=False, repr=False)
+class LinearPath(PenaltyPath):
+    """A learner whose method is the linear path."""
 
-    least_penalty = 1e-13  # spectra need nearly all that double precision has
+    _least_penalty = 1e-13  # spectra need nearly all that double precision has
+    penalty_decay: float = 0.25
 
-    def patience(self) -> int:
-        return 1  # no plateau is left after `min_iter`
+    def _patience(self) -> int:
+        return 1  # no plateau is left after `_min_iter`
 
-    def min_iter(self, X: "Matrix | None", weights: np.ndarray) -> int:
+    def _min_iter(self, X: "Matrix | None", weights: np.ndarray) -> int:
         """Reach the columns' weakest direction, such as the gap between two dates."""
-        if X is None:
-            return self.iteration_at(self.least_penalty)
-        rows = np.flatnonzero(weights)
-        rows = rows[:: 1 + len(rows) * X.shape[1] // _PROBED_CELLS]
-        columns = _to_unit_variance(*fit_shared_map(X[rows], weights[rows]))
-        inputs = stack_inputs([columns], [X[rows]]).chunk(slice(None))[0]
-        variances = np.linalg.svd(inputs, compute_uv=False) ** 2 / len(rows)
-        return self.iteration_at(variances[variances > self.least_penalty].min())
+        penalty = self._least_penalty
+        if X is not None:
+            rows = np.flatnonzero(weights)
+            rows = rows[:: 1 + len(rows) * X.shape[1] // _PROBED_CELLS]
+            columns = _to_unit_variance(*fit_shared_map(X[rows], weights[rows]))
+            inputs = stack_inputs([columns], [X[rows]]).chunk(slice(None))[0]
+            variances = np.linalg.svd(inputs, compute_uv=False) ** 2 / len(rows)
+            penalty = variances[variances > penalty].min()
+        return 1 + math.ceil(math.log(penalty / FIRST_PENALTY, self.penalty_decay))
 
-    def batch_size(self, shape: tuple[int, ...], loss: Loss) -> int:
+    def _batch_size(self, shape: tuple[int, ...], loss: Loss) -> int:
         return max(1, _STACK_ROWS // max(shape))
 
-    def start(
+    def _start(
         self, loss: Loss, bags: Sequence[Bag], seeds: Sequence[Seed]
     ) -> list[LinearState]:
         """Scale the columns on the whole table, so that members share their inputs."""
         table, weights = bags[0].table, bags[0].table_weights
         scaling = bags[0].shared("scaling", fit_shared_map, table, weights)
-        columns = _to_unit_variance(*scaling)
-        states = []
-        for bag in bags:
-            targets = fit_targets(loss, bag.y, bag.once)
-            coefs = np.zeros((targets.n_outputs, table.shape[1] + 1))
-            offset = loss.first_outputs(targets.goals(bag.y), bag.once)
-            states.append(LinearState(targets, (), offset, coefs, columns))
-        return states
+        columns, width = _to_unit_variance(*scaling), table.shape[1] + 1
+        return [LinearState.first(loss, bag, width, columns) for bag in bags]
 
-    def stack(self, states: Sequence[LinearState], bags: Sequence[Bag]) -> Stack:
-        return _LinearStack(self, states, bags)
+    def _stack(self, states: Sequence[LinearState], bags: Sequence[Bag]) -> Stack:
+        return LinearStack(self, states, bags)
 
-    def check_continuation(self, state: LinearState, bag: Bag) -> np.ndarray:
+    def _check_continuation(self, state: LinearState, bag: Bag) -> np.ndarray:
         return unlearnable_columns(state.columns, bag.X)
 
 
-class _LinearStack(PenaltyPathStack):
+class LinearStack(PenaltyPathStack):
+    """Members that share their inputs, and differ in their coefficients."""
+
     _cholesky: CholeskySolver | None = None
 
     def __init__(
-        self, method: LinearMethod, states: Sequence[LinearState], bags: Sequence[Bag]
+        self, learner: PenaltyPath, states: Sequence[LinearState], bags: Sequence[Bag]
     ) -> None:
-        maps, table = [states[0].columns], bags[0].table
+        table, expand = bags[0].table, states[0].expand
         self._eval_sets = [  # None stands for the training table
-            None if X is table else stack_inputs(maps, [X]) for X in bags[0].eval_sets
+            None if X is table else expand(X) for X in bags[0].eval_sets
         ]
-        self.inputs, self.width = stack_inputs(maps, [table]), table.shape[1] + 1
+        self.inputs, self.width = expand(table), states[0].coefs.shape[1]
         self.n_bytes = 8 * table.size
-        super().__init__(method, states, bags, [np.arange(table.shape[0])] * len(bags))
+        super().__init__(learner, states, bags, [np.arange(table.shape[0])] * len(bags))
 
     def on_rows(self, coefs: np.ndarray) -> np.ndarray:
         return _forward(self.inputs, coefs)
@@ -144,17 +154,11 @@ class _LinearStack(PenaltyPathStack):
             scaled = (X * each for each in np.sqrt(curvatures))
             matrices = np.array([each @ each.T for each in scaled])
             diagonals = jittered_diagonals(matrices) + penalty[:, 0]
-            return solve_each(
-                matrices, diagonals, gradient, [self.width] * len(matrices)
-            )
+            return solve_each(matrices, diagonals, gradient, repeat(self.width))
         # On a wide table, by Woodbury's identity.
         if self._cholesky is None:
-            lower = np.tril(
-                self.inputs.gram(0, self.inputs.n_rows, np.ones(self.width))
-            )
-            self._cholesky = CholeskySolver(
-                repeat(lower + np.tril(lower, -1).T), curvatures > 0
-            )
+            gram = mirror(self.inputs.gram(0, self.inputs.n_rows, np.ones(self.width)))
+            self._cholesky = CholeskySolver(repeat(gram), curvatures > 0)
         ridges = penalty[:, 0] * reciprocal(curvatures)
         duals = self._cholesky.solve(ridges, self.on_rows(gradient))
         return (gradient - self.steepest(duals)) / penalty

@@ -5,27 +5,34 @@ step. On a small problem that is exact for the squared error, and on a large one
 found roughly, by conjugate gradients. All members take each step together.
 """
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import cycle
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.linalg.blas import get_blas_funcs
 from scipy.linalg.lapack import dposv, dpotrf, dpotrs, dtrtri
 
+from .._learners import BaseLearner
 from .._learners._inputs import ColumnMap, fit_column_map, is_two_valued
-from .._learners._method import Bag, Method, Operator, Stack, State, conjugate_gradients
-from .._tasks._losses import Curvature, SquaredError
+from .._learners._method import (
+    Bag,
+    Operator,
+    Stack,
+    State,
+    conjugate_gradients,
+    fit_targets,
+)
+from .._tasks._losses import Curvature, Loss, SquaredError
 from .._utils.numbers import reciprocal
 from .._utils.typing import Matrix
 from .._utils.validation import check_real
 
 # The first penalty, for a unit of row weight, on inputs of total variance 1. At this
 # size a model is little more than a constant.
-_FIRST_PENALTY = 0.25
+FIRST_PENALTY = 0.25
 _HALVINGS = 30
 _ROUNDING = 1e-12
 # Beyond so many unknowns, conjugate gradients are faster than a factor. Up to this
@@ -48,6 +55,13 @@ class PenaltyPathState(State):
     offset: np.ndarray
     coefs: np.ndarray
 
+    @classmethod
+    def first(cls, loss: Loss, bag: Bag, n_coefs: int, *others: Any) -> Self:
+        """Return the state of the best constant; `others` are a subclass's fields."""
+        targets = fit_targets(loss, bag.y, bag.once)
+        offset = loss.first_outputs(targets.goals(bag.y), bag.once)
+        return cls(targets, (), offset, np.zeros((targets.n_outputs, n_coefs)), *others)
+
     def with_values(self, *learned: np.ndarray) -> Self:
         return replace(self, coefs=learned[0][:, : self.coefs.shape[1]].copy())
 
@@ -62,25 +76,17 @@ def fit_shared_map(X: Matrix, weights: np.ndarray) -> tuple[ColumnMap, np.ndarra
     return replace(standard, factor=factor), np.square(factor * reciprocal(own))
 
 
-@dataclass(frozen=True)
-class PenaltyPathMethod(Method):
-    """What the learners' parameters share."""
+class PenaltyPath(BaseLearner):
+    """What the three methods share."""
 
-    least_penalty: ClassVar[float]
+    _least_penalty: ClassVar[float]
     penalty_decay: float
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def _check_params(self) -> None:
+        super()._check_params()
         check_real(
             self.penalty_decay, "penalty_decay", minimum=0, maximum=1, inclusive=False
         )
-
-    def iteration_at(self, penalty: float) -> int:
-        """Return the first iteration whose penalty is this low."""
-        return 1 + math.ceil(math.log(penalty / _FIRST_PENALTY, self.penalty_decay))
-
-    def can_stack(self, bags: Sequence[Bag]) -> bool:
-        return all(bag.table is bags[0].table for bag in bags)
 
 
 class PenaltyPathStack(Stack):
@@ -94,20 +100,19 @@ class PenaltyPathStack(Stack):
 
     def __init__(
         self,
-        method: PenaltyPathMethod,
+        learner: PenaltyPath,
         states: Sequence[PenaltyPathState],
         bags: Sequence[Bag],
         rows: Sequence[np.ndarray],
     ) -> None:
         super().__init__(states)
-        self._method = method
+        self._learner = learner
         self._loss = states[0].targets.loss
         n_outputs, n_rows = states[0].targets.n_outputs, max(map(len, rows))
         self._goals = np.zeros((len(bags), n_outputs, n_rows))
         self._counts = np.zeros((len(bags), 1, n_rows))
-        self._coefs = np.zeros(
-            (len(bags), n_outputs, max(s.coefs.shape[1] for s in states))
-        )
+        n_coefs = max(state.coefs.shape[1] for state in states)
+        self._coefs = np.zeros((len(bags), n_outputs, n_coefs))
         for q, (state, bag) in enumerate(zip(states, bags, strict=True)):
             where = np.searchsorted(rows[q], bag.rows)
             self._goals[q][:, where] = state.targets.goals(bag.y)
@@ -120,8 +125,8 @@ class PenaltyPathStack(Stack):
         self.snapshot_bytes = self._coefs[0].nbytes
 
     def descend(self, n_done: int) -> np.ndarray:
-        method = self._method
-        level = max(_FIRST_PENALTY * method.penalty_decay**n_done, method.least_penalty)
+        level = FIRST_PENALTY * self._learner.penalty_decay**n_done
+        level = max(level, self._learner._least_penalty)
         level *= self._loss.usual_curvature
         self._coefs = self._minimize(level * self._totals)
         self._refresh()
@@ -203,7 +208,7 @@ def solve_each(
     """Give each matrix a new diagonal, and solve with its leading part."""
     np.einsum("qii->qi", matrices)[:] = diagonals
     solutions = np.zeros_like(targets)
-    for q, n in enumerate(sizes):
+    for q, n in zip(range(len(matrices)), sizes, strict=False):
         solutions[q, :, :n] = dposv(matrices[q, :n, :n].T, targets[q, :, :n].T, 1)[1].T
     return solutions
 
@@ -292,10 +297,8 @@ class GramSolver:
 
     def _invert_sketch(self, curvatures: np.ndarray, penalty: np.ndarray) -> Operator:
         """Invert the system with a sketch for its matrix, by Woodbury's identity."""
-        condition, curvatures = (
-            _condition_bound(curvatures, penalty),
-            curvatures[:, None],
-        )
+        condition = _condition_bound(curvatures, penalty)
+        curvatures = curvatures[:, None]
         sketches = self._sketches[:, : 1 + int(_LANDMARKS_USED * condition**0.5)]
         if condition < _SINGLE_CONDITION:
             sketches = sketches.astype(self._grams.dtype, copy=False)
@@ -329,9 +332,7 @@ def times_grams(values: np.ndarray, grams: np.ndarray) -> np.ndarray:
         # This reads half of a matrix, where a matrix product first copies all of it.
         symv = get_blas_funcs("symv", (grams,))
         pairs = zip(grams, flat, strict=True)
-        product = np.array(
-            [symv(1, gram.T, each) for gram, own in pairs for each in own]
-        )
+        product = np.array([symv(1, gram.T, v) for gram, own in pairs for v in own])
     else:
         product = flat @ grams
     return product.astype(float, copy=False).reshape(values.shape)
@@ -341,6 +342,5 @@ def times_each(values: np.ndarray, matrices: np.ndarray) -> np.ndarray:
     """Multiply members' values by one matrix, or each by its own, in its precision."""
     flat = values.reshape(len(matrices), -1, values.shape[2])
     product = flat.astype(matrices.dtype, copy=False) @ matrices
-    return product.reshape(*values.shape[:2], matrices.shape[2]).astype(
-        float, copy=False
-    )
+    shape = *values.shape[:2], matrices.shape[2]
+    return product.reshape(shape).astype(float, copy=False)

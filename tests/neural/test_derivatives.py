@@ -12,7 +12,7 @@ from skbootstop._learners import _inputs, _method
 from skbootstop._learners._inputs import stack_inputs
 from skbootstop._tasks._losses import LogLoss, PoissonDeviance, SquaredError
 from skbootstop.neural import _systems
-from skbootstop.neural._core import Descent, Problem
+from skbootstop.neural._core import Descent
 from skbootstop.neural._network import Jacobian, Network, fit_unskewing_map
 
 ALPHA = 0.3
@@ -155,15 +155,8 @@ def test_input_sensitivity(case):
 
 
 def test_plain_gauss_newton_step_starts_at_the_summed_weights(case):
-    problem = Problem(
-        case.network,
-        case.inputs,
-        case.loss,
-        *case.rows,
-        ALPHA,
-        len(case.counts),
-    )
-    descent = Descent(problem, case.weights[None], np.ones(1))
+    problem = case.network, case.inputs, case.loss, *case.rows
+    descent = Descent(*problem, ALPHA, len(case.counts), case.weights[None], np.ones(1))
     descent.gauss_newton(0.75, by_relevance=False)
     damped = case.matrix + (ALPHA + case.counts.sum()) * np.eye(len(case.weights))
     expected = case.weights - np.linalg.solve(damped, case.gradient)
