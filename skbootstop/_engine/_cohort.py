@@ -2,10 +2,10 @@
 
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +15,8 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from .._utils.notices import hold_notices, keep_filters, notify
 from .._utils.numbers import one_blas_thread
-from .._utils.typing import Params, TableLike
-from ._trainer import Build, DivergenceError, MemberData, Step, Trainer
+from ._criteria import Batch, Meter
+from ._trainer import Build, DivergenceError, MemberData, Trainer
 
 
 class WorkersLostError(RuntimeError):
@@ -80,36 +80,33 @@ _SWALLOWED_INTERRUPT = "Training interrupted by user"
 class Workload:
     """All that stays the same from block to block."""
 
-    X: TableLike
-    y: np.ndarray
-    params: Params
-    trains: Sequence[Sequence[np.ndarray]]  # for each batch, each member's rows
-    eval_sets: tuple[TableLike, ...]
-    # Given a batch's position, returns what reduces its steps inside the worker.
-    make_observer: Callable[[int], Callable[[Step], Any]] | None = None
-
-    @property
-    def spare_bytes(self) -> int:
-        """Return each member's share of the room."""
-        return _SPARE_BYTES // sum(map(len, self.trains))
+    samples: Sequence[Sequence[MemberData]]  # for each batch, each member's
+    meter: Meter | None  # reduces the steps inside the worker
 
 
 class Report(NamedTuple):
-    """What the observer made of one batch's step, and its members' builders."""
+    """What the meter made of one batch's step, and its members' builders."""
 
     observation: Any
-    builds: list[Build]
+    builds: Sequence[Build]
 
 
 class Cohort:
-    """Trains the batches of a workload in lockstep, each with its trainer."""
+    """Trains batches of members in lockstep, each on its rows of the same data."""
 
     def __init__(
-        self, trainers: list[Trainer], workload: Workload, n_jobs: int | None
+        self,
+        trainer: Trainer,
+        data: MemberData,
+        batches: Sequence[Batch],
+        meter: Meter | None = None,
+        n_jobs: int | None = 1,
     ) -> None:
-        self._trainers = trainers
-        self._n_jobs = n_jobs
-        self._workload = workload
+        self._trainers = [trainer.start(batch.seeds) for batch in batches]
+        self._spare_bytes = _SPARE_BYTES // sum(len(batch.seeds) for batch in batches)
+        data = replace(data, spare_bytes=self._spare_bytes)
+        samples = [[replace(data, train=t) for t, _ in b.resamples] for b in batches]
+        self._workload, self._n_jobs = Workload(samples, meter), n_jobs
         self._place()
         self._shown: set[tuple[type, str]] = set()
         self.diverged = False
@@ -120,10 +117,8 @@ class Cohort:
         If a member's numbers cease to be finite, the steps before that come back
         and `diverged` is set. The members' notices are given here, once each.
         """
-        spare_bytes = self._workload.spare_bytes
-        n_steps = min(
-            limit, *(t.block_length(wanted, spare_bytes) for t in self._trainers)
-        )
+        lengths = (t.block_length(wanted, self._spare_bytes) for t in self._trainers)
+        n_steps = min(limit, *lengths)
         try:
             batches = self._dispatch(n_steps)
         except WorkersLostError:
@@ -145,21 +140,18 @@ class Cohort:
         # A single batch gains nothing from a worker on this machine.
         n_jobs = 1 if n_batches == 1 and self._backend is None else self._n_jobs
         n_shares = min(n_batches, effective_n_jobs(n_jobs))
+        parts = np.array_split(np.arange(n_batches), n_shares)
+        shares = [{q: self._trainers[q] for q in part.tolist()} for part in parts]
         if n_shares == 1 and self._backend is None:
             # Setting up joblib takes longer than a small block.
-            trainers = dict(enumerate(self._trainers))
-            results = [_advance_share(self._workload, trainers, n_steps)]
+            results = [_advance_share(self._workload, shares[0], n_steps)]
         else:
             # No memory maps: SGD and MLP crash on the read-only weights they would get.
             parallel = Parallel(n_jobs, self._backend, batch_size=1, max_nbytes=None)
             with one_blas_thread(), keep_filters():
                 results = parallel(
-                    delayed(_advance_share)(
-                        self._placed,
-                        {int(q): self._trainers[q] for q in share},
-                        n_steps,
-                    )
-                    for share in np.array_split(np.arange(n_batches), n_shares)
+                    delayed(_advance_share)(self._placed, share, n_steps)
+                    for share in shares
                 )
         for notice in (notice for _, notices in results for notice in notices):
             if (key := (type(notice), str(notice))) not in self._shown:
@@ -204,15 +196,9 @@ def _reraise_interrupts() -> Iterator[None]:
 def _advance_batch(
     workload: Workload, position: int, trainer: Trainer, n_steps: int
 ) -> list[Report]:
-    X, y, params = workload.X, workload.y, workload.params
-    samples = [
-        MemberData(X, y, params, train, workload.eval_sets, workload.spare_bytes)
-        for train in workload.trains[position]
-    ]
-    make_observer = workload.make_observer
-    observe = None if make_observer is None else make_observer(position)
+    observe = workload.meter and workload.meter.observer(position)
     reports = []
     with suppress(DivergenceError):
-        for step in trainer.run(samples, n_steps):
+        for step in trainer.run(workload.samples[position], n_steps):
             reports.append(Report(observe and observe(step), step.builds))
     return reports

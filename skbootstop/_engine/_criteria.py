@@ -76,7 +76,7 @@ class Meter:
     batches: Sequence[Batch]
     _observers: dict[int, Callable[[Step], Measurement]] = field(default_factory=dict)
 
-    def __call__(self, position: int) -> Callable[[Step], Measurement]:
+    def observer(self, position: int) -> Callable[[Step], Measurement]:
         """Return the observer of the batch at this position."""
         observer = self._observers.get(position) or self._make_observer(position)
         if self.table.n_rows <= _KEPT_ROWS:
@@ -97,10 +97,8 @@ class Meter:
         targets = loss.encode(self.table.y)
         tests = [each.test for each in batch.resamples if batch.reports_responses]
         ends = np.cumsum([0, *map(len, tests)]).tolist()
-        pairs = (
-            np.repeat(np.arange(len(tests)), np.diff(ends)),
-            np.hstack([cells[:0], *tests]),
-        )
+        owners = np.repeat(np.arange(len(tests)), np.diff(ends))
+        pairs = owners, np.hstack([cells[:0], *tests])
 
         def observe(step: Step) -> Measurement:
             step = Step(list(map(self.task.from_working, step.responses)), step.builds)
@@ -164,11 +162,10 @@ class Meter:
         scores = ByRows(score(resample.test), score(own), score(every), np.nan)
         if test is None or on_test is None or not np.isfinite(on_test).all():
             return scores
-        return scores._replace(
-            test_set=scorer.negated(
-                on_test, test.y, None, lambda: (build(), own_copy(test.X))
-            )
+        found = scorer.negated(
+            on_test, test.y, None, lambda: (build(), own_copy(test.X))
         )
+        return scores._replace(test_set=found)
 
 
 # Gamma, and terms whose squares sum to its variance. The differences of two
@@ -316,10 +313,8 @@ class Ensemble(Criterion):
             mean[test] += response / counts[test, None]
         if meter.scorer is not None:
             rows = np.flatnonzero(counts)
-            score = meter.scorer.negated(
-                mean[rows], y[rows], meter.scorer_weights(rows)
-            )
-            return score, deviations
+            weights = meter.scorer_weights(rows)
+            return meter.scorer.negated(mean[rows], y[rows], weights), deviations
         shares = self._shares * (counts > 0)
         per_row = meter.loss.per_row(mean, meter.loss.encode(y))
         sums, totals = (np.bincount(meter.units, w) for w in (shares * per_row, shares))

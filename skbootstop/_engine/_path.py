@@ -16,12 +16,12 @@ from .._oob._resamples import Draw
 from .._oob._scorers import ForeignScore, adapt_scorer
 from .._tables import Reader
 from .._tasks import Task
-from .._tasks._losses import LogLoss, LossLimits
+from .._tasks._losses import LogLoss, Loss, LossLimits
 from .._tasks._scores import Scoring
 from .._utils.notices import notify, warn
 from .._utils.typing import Learner
 from ..resampling import Resample
-from ._cohort import Cohort, Report, Workload
+from ._cohort import Cohort, Report
 from ._criteria import (
     Batch,
     ByRows,
@@ -32,7 +32,7 @@ from ._criteria import (
     plausible_range,
     standard_errors,
 )
-from ._trainer import DivergenceError, Trainer, make_trainer
+from ._trainer import DivergenceError, MemberData, Trainer, make_trainer
 
 # Each block is a round trip to the workers, so a long run asks for long ones.
 _EARLY_BLOCK, _LONGEST_BLOCK = 20, 100
@@ -46,22 +46,19 @@ _STEPS_TO_SEE_A_TREND = 3
 _SCALE = "Scale the inputs (StandardScaler) and the target (TransformedTargetRegressor)"
 _SCALING_ADVICE = f"{_SCALE}, or lower the learning rate."
 
-
-@dataclass(frozen=True)
-class StoppingRule:
-    """When to end. `patience` is None to run to `max_iter`."""
-
-    max_iter: int
-    patience: int | None
-    tol: float
-    min_iter: int  # past a plateau: patience ends no run sooner, or while it recovers
-    least_loss: float  # out of bag: the rows cannot vouch for a gain below it
+Judge = Callable[[tuple[Report, ...]], Estimate | None]
 
 
 @dataclass
 class Run:
-    """The iterations so far, and the means to rebuild the best one's members."""
+    """The rule that ends a run, its iterations so far, and the best one's members."""
 
+    max_iter: int
+    patience: int | None  # None runs to `max_iter`
+    tol: float
+    min_iter: int  # past a plateau: patience ends no run sooner, or while it recovers
+    least_loss: float  # out of bag: the rows cannot vouch for a gain below it
+    limits: LossLimits
     estimates: list[Estimate] = field(default_factory=list)
     best_iter: int = 0
     best_reports: tuple[Report, ...] = ()
@@ -72,39 +69,58 @@ class Run:
         """Return the estimate after this many iterations."""
         return self.estimates[iteration - 1]
 
+    @property
+    def end(self) -> float:
+        """Return the first iteration at which patience can end the run."""
+        return max(max(self.last_gain, 1) + (self.patience or np.inf), self.min_iter)
 
-def run_until_stop(
-    cohort: Cohort,
-    criterion: Callable[[tuple[Report, ...]], Estimate | None],
-    rule: StoppingRule,
-    limits: LossLimits,
-    bytes_per_iteration: int,
-    verbose: bool,
-) -> Run:
-    """Advance the cohort until the rule ends it, and warn of a bad ending."""
-    run = Run()
-    longest = max(1, _MEASUREMENT_BYTES // bytes_per_iteration)
-    bar = tqdm(total=rule.max_iter, desc="Training", disable=not verbose)
-    with bar, np.errstate(over="ignore", invalid="ignore"):
-        while run.reason is None:
-            done = len(run.estimates)
-            wanted = min(max(done, _EARLY_BLOCK), _LONGEST_BLOCK)
-            if rule.patience is not None:
+    def follow(self, cohort: Cohort, judge: Judge, longest: int, verbose: bool) -> None:
+        """Advance the cohort, in blocks of `longest` steps at most, to the end."""
+        bar = tqdm(total=self.max_iter, desc="Training", disable=not verbose)
+        with bar, np.errstate(over="ignore", invalid="ignore"):
+            while self.reason is None:
+                done = len(self.estimates)
+                wanted = min(max(done, _EARLY_BLOCK), _LONGEST_BLOCK)
                 # Patience cannot end sooner, so none of these steps is wasted.
-                end = max(max(run.last_gain, 1) + rule.patience, rule.min_iter)
-                wanted = min(wanted, max(end - done, 1))
-            for reports in cohort.advance(wanted, min(longest, rule.max_iter - done)):
-                _record(run, criterion(reports), reports, rule, limits)
-                if run.reason is not None:
-                    break
-            if cohort.diverged and run.reason is None:
-                run.reason = "diverged"
-            if verbose and run.estimates:
-                now, best = run.estimates[-1].gamma, run.at(run.best_iter).gamma
-                bar.set_postfix(gamma=now, best=best, best_iter=run.best_iter)
-                bar.update(len(run.estimates) - done)
-    _report_ending(run, rule, limits)
-    return run
+                wanted = int(min(wanted, max(self.end - done, 1)))
+                limit = min(longest, self.max_iter - done)
+                for reports in cohort.advance(wanted, limit):
+                    self._record(judge(reports), reports)
+                    if self.reason is not None:
+                        break
+                if cohort.diverged and self.reason is None:
+                    self.reason = "diverged"
+                if verbose and self.estimates:
+                    now, best = self.estimates[-1].gamma, self.at(self.best_iter).gamma
+                    bar.set_postfix(gamma=now, best=best, best_iter=self.best_iter)
+                    bar.update(len(self.estimates) - done)
+
+    def _gains_on(self, iteration: int) -> bool:
+        before = self.at(iteration).gamma
+        return self.estimates[-1].gamma < before - self.tol * abs(before)
+
+    def _record(self, estimate: Estimate | None, reports: tuple[Report, ...]) -> None:
+        if estimate is None:
+            self.reason = "diverged"
+            return
+        self.estimates.append(estimate)
+        iteration = len(self.estimates)
+        if iteration == 1 or estimate.gamma < self.at(self.best_iter).gamma:
+            self.best_iter, self.best_reports = iteration, reports
+        # Against the last gain and not the best, so that slow progress adds up.
+        if iteration == 1 or self._gains_on(self.last_gain):
+            self.last_gain = iteration
+
+        loss, first = estimate.worst_training_loss, self.at(1).worst_training_loss
+        has_exploded = loss > max(_EXPLOSIVE_GROWTH * first, self.limits.explosion)
+        is_recovering = self.min_iter and self._gains_on(iteration - 1)
+        is_separated = estimate.out_of_bag_loss < self.least_loss
+        if has_exploded or loss > _BEYOND_RECOVERY * self.limits.explosion:
+            self.reason = "diverged"
+        elif (iteration >= self.end and not is_recovering) or is_separated:
+            self.reason = "patience"
+        elif iteration == self.max_iter:
+            self.reason = "max_iter"
 
 
 def run_for(cohort: Cohort, n_iter: int) -> Learner:
@@ -118,41 +134,8 @@ def run_for(cohort: Cohort, n_iter: int) -> Learner:
     return steps[-1][0].builds[0]()
 
 
-def _record(
-    run: Run,
-    estimate: Estimate | None,
-    reports: tuple[Report, ...],
-    rule: StoppingRule,
-    limits: LossLimits,
-) -> None:
-    if estimate is None:
-        run.reason = "diverged"
-        return
-    run.estimates.append(estimate)
-    iteration = len(run.estimates)
-    if iteration == 1 or estimate.gamma < run.at(run.best_iter).gamma:
-        run.best_iter, run.best_reports = iteration, reports
-    # Against the last gain and not the best, so that slow progress adds up.
-    reference = run.at(run.last_gain).gamma
-    if iteration == 1 or estimate.gamma < reference - rule.tol * abs(reference):
-        run.last_gain = iteration
-
-    loss, first_loss = estimate.worst_training_loss, run.at(1).worst_training_loss
-    has_exploded = loss > max(_EXPLOSIVE_GROWTH * first_loss, limits.explosion)
-    end = max(run.last_gain + (rule.patience or np.inf), rule.min_iter)
-    before = run.at(iteration - 1).gamma
-    is_recovering = rule.min_iter and estimate.gamma < before - rule.tol * abs(before)
-    is_separated = estimate.out_of_bag_loss < rule.least_loss
-    if has_exploded or loss > _BEYOND_RECOVERY * limits.explosion:
-        run.reason = "diverged"
-    elif (iteration >= end and not is_recovering) or is_separated:
-        run.reason = "patience"
-    elif iteration == rule.max_iter:
-        run.reason = "max_iter"
-
-
-def _report_ending(run: Run, rule: StoppingRule, limits: LossLimits) -> None:
-    n_iter = len(run.estimates)
+def _report_ending(run: Run) -> None:
+    n_iter, limits = len(run.estimates), run.limits
     if n_iter == 0:
         raise DivergenceError(
             "A member diverged in its first iteration: its numbers are not finite. "
@@ -188,7 +171,7 @@ def _report_ending(run: Run, rule: StoppingRule, limits: LossLimits) -> None:
                 f"{_SCALE}, or raise max_iter."
             )
         message = (
-            f"The estimated error was still falling at max_iter={rule.max_iter}. {cure}"
+            f"The estimated error was still falling at max_iter={run.max_iter}. {cure}"
             " For a blend, list a wrapper with a higher max_iter in its estimators."
         )
     else:
@@ -263,26 +246,14 @@ def train_path(
     With the path comes the members' summed loss for each iteration and unit.
     """
     rows, reader, learner, task, settings = job
-    table, kind = replace(rows, X=reader.for_members(rows.X)), settings.criterion
-    table, test = (
-        table.take(draw.kept),
-        test and replace(test, X=reader.for_members(test.X)),
-    )
+    table = replace(rows, X=reader.for_members(rows.X)).take(draw.kept)
+    test = test and replace(test, X=reader.for_members(test.X))
     task = task.with_threshold(threshold_of(learner))
     trainer = make_trainer(clone(learner), task.working_task)
     scorer = _make_scorer(settings.scoring, task, trainer)
     loss = task.stopping_loss(trainer.loss()).for_targets(table.y, table.weights)
-    patience, min_iter, least_loss = settings.n_iter_no_change, 0, -np.inf
-    if patience == "auto":
-        min_iter = trainer.min_iter(table.X, table.weights)
-        patience = trainer.patience()
-    if patience is not None and scorer is None and isinstance(loss, LogLoss):
-        # On separated classes the loss falls for ever. But n rows without a mistake do
-        # not show that one is rarer than 1 in n.
-        weights = table.weights * loss.row_factors(table.y, table.weights)
-        least_loss = weights.min() / weights.sum()
-    rule = StoppingRule(settings.max_iter, patience, settings.tol, min_iter, least_loss)
-    units, unit_losses = draw.units % MAX_UNITS, []
+    run = _plan_run(settings, trainer, table, loss, scorer is not None)
+    kind, units, unit_losses = settings.criterion, draw.units % MAX_UNITS, []
     batches = _cut_into_batches(draw, trainer.batch_size(table.X))
     n_batches = len(batches)
     if kind.needs_full_fit:
@@ -297,19 +268,22 @@ def train_path(
         unit_losses.append(members.unit_losses.sum(axis=0))
         return criterion.estimate(members, full_fit)
 
-    limits = LossLimits()  # overconfident probabilities can still rank well
-    if scorer is None or not loss.gives_chances:
-        limits = loss.limits(loss.encode(table.y), table.weights / table.weights.sum())
-    cohort = _enrol(table, task, trainer, batches, meter, settings.n_jobs)
-    size = meter.bytes_per_iteration()
-    run = run_until_stop(cohort, estimate, rule, limits, size, settings.verbose)
+    y, params = task.working_targets(table.y, table.weights, table.params)
+    watched = (table.X,) if test is None else (table.X, test.X)
+    data = MemberData(table.X, y, params, np.arange(table.n_rows), watched)
+    cohort = Cohort(trainer, data, batches, meter, settings.n_jobs)
+    longest = max(1, _MEASUREMENT_BYTES // meter.bytes_per_iteration())
+    run.follow(cohort, estimate, longest, settings.verbose)
+    _report_ending(run)
     best = run.best_reports[:n_batches]
     responses = [each for report in best for each in report.observation.responses]
     gamma = np.array([each.gamma for each in run.estimates])
     deviations = np.array([each.deviations for each in run.estimates])
     refit = None
     if settings.refit:
-        alone = _enrol(table, task, trainer, [_on_all_rows(table, draw)], None, 1)
+        alone = Cohort(
+            trainer, replace(data, eval_sets=()), [_on_all_rows(table, draw)]
+        )
         refit = run_for(alone, run.best_iter)
     tests = [draw.kept[test] for _, test in draw.resamples]
     weights, y, units = map(draw.spread, (table.weights, table.y, draw.units))
@@ -332,6 +306,23 @@ def train_path(
     record = OutOfBag(tests, responses, weights, task, loss, y, units)
     path = Path(reader, members, samples, refit, curves, record)
     return path, np.array(unit_losses[: len(gamma)])
+
+
+def _plan_run(
+    settings: Settings, trainer: Trainer, table: Dataset, loss: Loss, is_scored: bool
+) -> Run:
+    patience, min_iter, least_loss = settings.n_iter_no_change, 0, -np.inf
+    if patience == "auto":
+        patience, min_iter = trainer.patience, trainer.min_iter(table.X, table.weights)
+    if patience is not None and not is_scored and isinstance(loss, LogLoss):
+        # On separated classes the loss falls for ever. But n rows without a mistake do
+        # not show that one is rarer than 1 in n.
+        weights = table.weights * loss.row_factors(table.y, table.weights)
+        least_loss = weights.min() / weights.sum()
+    limits = LossLimits()  # overconfident probabilities can still rank well
+    if not (is_scored and loss.gives_chances):
+        limits = loss.limits(loss.encode(table.y), table.weights / table.weights.sum())
+    return Run(settings.max_iter, patience, settings.tol, min_iter, least_loss, limits)
 
 
 def _make_scorer(scoring: Scoring, task: Task, trainer: Trainer) -> ForeignScore | None:
@@ -361,19 +352,3 @@ def _cut_into_batches(draw: Draw, most: int) -> list[Batch]:
 def _on_all_rows(table: Dataset, draw: Draw, reports_response: bool = False) -> Batch:
     every = np.arange(table.n_rows)
     return Batch([Resample(every, every)], [draw.full_seed], reports_response)
-
-
-def _enrol(
-    table: Dataset,
-    task: Task,
-    trainer: Trainer,
-    batches: list[Batch],
-    meter: Meter | None,
-    n_jobs: int | None,
-) -> Cohort:
-    tables = () if meter is None else (table, meter.test)
-    watched = tuple(each.X for each in tables if each is not None)
-    trains = [[train for train, _ in batch.resamples] for batch in batches]
-    y, params = task.working_targets(table.y, table.weights, table.params)
-    workload = Workload(table.X, y, params, trains, watched, meter)
-    return Cohort([trainer.start(batch.seeds) for batch in batches], workload, n_jobs)

@@ -53,7 +53,7 @@ class Step(NamedTuple):
     """A batch of members after one iteration."""
 
     responses: list[np.ndarray]  # for each evaluation set: members by rows by outputs
-    builds: list[Build]
+    builds: Sequence[Build]
 
 
 class Trainer:
@@ -63,6 +63,8 @@ class Trainer:
     learner, and `start` gives the instances that do train, which must be picklable.
     """
 
+    patience = 20  # iterations without a gain that end a run; 10 stops Adam too soon
+
     def __init__(self, estimator: Learner, task: Task) -> None:
         self.estimator = estimator
         self.task = task
@@ -70,17 +72,8 @@ class Trainer:
         self.iteration = 0
         self.snapshot_bytes = 0  # what one member's builder holds, once that is known
 
-    @classmethod
-    def handles(cls, estimator: Learner) -> bool:
-        """Tell whether this trainer is the one for a learner."""
-        raise NotImplementedError
-
     def check(self, param_names: Collection[str]) -> None:
         """Raise ValueError if the learner cannot be stepped with these parameters."""
-
-    def patience(self) -> int:
-        """Return how many iterations without a gain end a run."""
-        return 20  # 10 stops Adam too soon
 
     def min_iter(self, X: TableLike, weights: np.ndarray) -> int:
         """Return how many iterations it takes to pass the learner's plateaus."""
@@ -240,13 +233,6 @@ def seed_params(estimator: Learner, seed: Seed) -> None:
         if name.rpartition("__")[2] == "random_state" and value != "deprecated"
     ]
     estimator.set_params(**dict.fromkeys(names, seed))
-
-
-def comes_from(estimator: Learner, package: str) -> bool:
-    """Recognize a learner of an optional package without importing it."""
-    return any(
-        kind.__module__.partition(".")[0] == package for kind in type(estimator).__mro__
-    )
 
 
 def refuse_own_stopping(estimator: Learner, cure: str) -> ValueError:

@@ -43,9 +43,11 @@ class StackTrainer(Trainer):
     def __init__(self, estimator: Learner, task: Task) -> None:
         super().__init__(estimator, task)
         estimator._check_params()
+        self.patience = estimator._patience()
 
-    @classmethod
-    def handles(cls, estimator: Learner) -> bool:
+    @staticmethod
+    def handles(estimator: Learner) -> bool:
+        """Tell whether this trainer is the one for a learner."""
         # A subclass that trains or predicts in its own way must be called to do so.
         return any(
             isinstance(estimator, base)
@@ -59,9 +61,6 @@ class StackTrainer(Trainer):
     def check(self, param_names: Collection[str]) -> None:
         self.loss()
         refuse_unknown_params(self.estimator, param_names, {"sample_weight"})
-
-    def patience(self) -> int:
-        return self.estimator._patience()
 
     def min_iter(self, X: TableLike, weights: np.ndarray) -> int:
         return self.estimator._min_iter(_matrix_of(X), weights)

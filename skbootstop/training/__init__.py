@@ -1,16 +1,17 @@
 """How each kind of learner takes one training step, and how users add a kind."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+from sklearn import compose, ensemble, linear_model, neural_network, pipeline
 
 from .._engine._trainer import SoloTrainer, register_trainer
 from .._tasks import Task
 from .._utils.typing import Learner, Params, TableLike
 from ._boosting import GradientBoostingTrainer, HistBoostingTrainer
-from ._composite import PipelineTrainer, TransformedTargetTrainer
+from ._composite import PipelineTrainer, TargetTrainer
 from ._foreign_boosting import LightGBMTrainer, XGBoostTrainer
 from ._mlp import MLPTrainer
 from ._partial_fit import PartialFitTrainer, SGDTrainer
@@ -18,19 +19,38 @@ from ._skorch import SkorchTrainer
 
 __all__ = ["Stepper", "register_stepper"]
 
-for _kind in (
-    PartialFitTrainer,
-    MLPTrainer,
-    SGDTrainer,
-    SkorchTrainer,
-    GradientBoostingTrainer,
-    HistBoostingTrainer,
-    LightGBMTrainer,
-    XGBoostTrainer,
-    PipelineTrainer,
-    TransformedTargetTrainer,
-):
-    register_trainer(_kind.handles, _kind)
+
+def _derives_from(*kinds: type) -> Callable[[Learner], bool]:
+    return lambda learner: isinstance(learner, kinds)
+
+
+def _is_exactly(*kinds: type) -> Callable[[Learner], bool]:
+    return lambda learner: type(learner) in kinds
+
+
+def _comes_from(package: str) -> Callable[[Learner], bool]:
+    """Recognize a learner of an optional package without importing it."""
+    return lambda learner: any(
+        kind.__module__.partition(".")[0] == package for kind in type(learner).__mro__
+    )
+
+
+_MLPS = neural_network.MLPRegressor, neural_network.MLPClassifier
+_SGDS = linear_model.SGDRegressor, linear_model.SGDClassifier
+_BOOSTERS = ensemble.GradientBoostingRegressor, ensemble.GradientBoostingClassifier
+_HIST = ensemble.HistGradientBoostingRegressor, ensemble.HistGradientBoostingClassifier
+
+# On the class, so that `check` can say why an instance hides the method.
+register_trainer(lambda each: hasattr(type(each), "partial_fit"), PartialFitTrainer)
+register_trainer(_is_exactly(*_MLPS), MLPTrainer)
+register_trainer(_is_exactly(*_SGDS), SGDTrainer)
+register_trainer(_comes_from("skorch"), SkorchTrainer)
+register_trainer(_derives_from(*_BOOSTERS), GradientBoostingTrainer)
+register_trainer(_derives_from(*_HIST), HistBoostingTrainer)
+register_trainer(_comes_from("lightgbm"), LightGBMTrainer)
+register_trainer(_comes_from("xgboost"), XGBoostTrainer)
+register_trainer(_derives_from(pipeline.Pipeline), PipelineTrainer)
+register_trainer(_derives_from(compose.TransformedTargetRegressor), TargetTrainer)
 
 
 class Stepper:

@@ -7,7 +7,6 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import ensemble
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.utils.validation import has_fit_parameter
@@ -15,7 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 from .._engine._trainer import Build, MemberData, SoloTrainer, Step, refuse_own_stopping
 from .._utils.rows import column_names, is_arrow, is_frame, is_pandas
 from .._utils.typing import Learner, Params, TableLike
-from ._partial_fit import ABSOLUTE, pinball
+from ._partial_fit import ABSOLUTE
 
 _AGREEMENT = 1e-4  # of two sums of the same trees, in single precision
 _STEERING_PARAMS = (
@@ -29,6 +28,11 @@ _STEERING_PARAMS = (
     "verbose",
     "xgb_model",
 )
+# Objectives that do not fit the mean, under all the names that the libraries give them.
+_ABSOLUTE = "absolute_error l1 mae mean_absolute_error regression_l1 reg:absoluteerror"
+_RELATIVE = "mape mean_absolute_percentage_error"
+_QUANTILE = "quantile reg:quantileerror"
+_DEFAULT_QUANTILE = 0.9
 
 Round = tuple[list[np.ndarray], Build]  # the output on each evaluation set
 
@@ -45,6 +49,7 @@ class Rows(NamedTuple):
 class BoosterTrainer(SoloTrainer):
     """Grows many rounds in one call, and cuts a member back to any of them."""
 
+    _quantile_param = "alpha"
     _class_weight: dict[object, float] | None = None
 
     def check(self, param_names: Collection[str]) -> None:
@@ -55,6 +60,16 @@ class BoosterTrainer(SoloTrainer):
                     f"{name} cannot be passed to {type(self.estimator).__name__} "
                     "while it is trained a round at a time. Leave it out."
                 )
+
+    def matching_scorer(self) -> str | None:
+        objective, settings = self.objective(), self.estimator.get_params()
+        quantiles = np.ravel(settings.get(self._quantile_param, _DEFAULT_QUANTILE))
+        if objective in _QUANTILE.split() and len(quantiles) == 1:
+            options = f"alpha={quantiles[0]}, greater_is_better=False"
+            return f"make_scorer(mean_pinball_loss, {options})"
+        if objective in _RELATIVE.split():
+            return "'neg_mean_absolute_percentage_error'"
+        return ABSOLUTE if objective in _ABSOLUTE.split() else None
 
     def array_checks(self, X: TableLike) -> Params | None:
         # Boosters read a frame's categories and names themselves.
@@ -116,12 +131,6 @@ class BoosterTrainer(SoloTrainer):
 
 class _WarmStartTrainer(BoosterTrainer):
     _count_param: str
-    _quantile_param: str
-
-    def matching_scorer(self) -> str | None:
-        if self.estimator.loss == "quantile":
-            return pinball(getattr(self.estimator, self._quantile_param))
-        return ABSOLUTE if self.estimator.loss == "absolute_error" else None
 
     def _grow(self, data: Rows, n_steps: int) -> Iterator[Round]:
         model, done = self.estimator, self.iteration
@@ -131,10 +140,8 @@ class _WarmStartTrainer(BoosterTrainer):
         staged = model.staged_predict if known is None else model.staged_predict_proba
         stages = [islice(staged(rows), done, None) for rows in data.eval_sets]
         for n_rounds in range(done + 1, done + n_steps + 1):
-            yield (
-                [self.task.as_response(next(stage), known) for stage in stages],
-                partial(self._cut, n_rounds),
-            )
+            responses = [self.task.as_response(next(stage), known) for stage in stages]
+            yield responses, partial(self._cut, n_rounds)
 
     def _cut(self, n_rounds: int) -> Learner:
         member = copy.copy(self.estimator)
@@ -148,14 +155,7 @@ class _WarmStartTrainer(BoosterTrainer):
 class GradientBoostingTrainer(_WarmStartTrainer):
     """Steps ``GradientBoostingRegressor`` and ``GradientBoostingClassifier``."""
 
-    _count_param, _quantile_param = "n_estimators", "alpha"
-
-    @classmethod
-    def handles(cls, estimator: Learner) -> bool:
-        return isinstance(
-            estimator,
-            ensemble.GradientBoostingRegressor | ensemble.GradientBoostingClassifier,
-        )
+    _count_param = "n_estimators"
 
     def check(self, param_names: Collection[str]) -> None:
         if self.estimator.n_iter_no_change is not None:
@@ -175,14 +175,6 @@ class HistBoostingTrainer(_WarmStartTrainer):
     """Steps ``HistGradientBoostingRegressor`` and its classifier."""
 
     _count_param, _quantile_param = "max_iter", "quantile"
-
-    @classmethod
-    def handles(cls, estimator: Learner) -> bool:
-        return isinstance(
-            estimator,
-            ensemble.HistGradientBoostingRegressor
-            | ensemble.HistGradientBoostingClassifier,
-        )
 
     def check(self, param_names: Collection[str]) -> None:
         if self.estimator.early_stopping not in ("auto", False):

@@ -113,9 +113,8 @@ class _Preprocessor:
             output = self._apply(sample)
         self.steps = self._pipeline.steps[:-1]
         if own.train is not rows:
-            trained_on = take_rows(
-                trained_on, np.unique(own.train, return_index=True)[1]
-            )
+            _, firsts = np.unique(own.train, return_index=True)
+            trained_on = take_rows(trained_on, firsts)
         # A cross-fitting step such as TargetEncoder trains on other values than
         # `transform` gives. Only then must the member keep rows of its own.
         if not _same(trained_on, take_rows(output.table, rows)):
@@ -178,13 +177,8 @@ def _parts(step: Learner) -> Iterator[Learner]:
     """Yield the innermost transformers; the fitted ones, of a fitted step."""
     if isinstance(step, ColumnTransformer):
         fitted = getattr(step, "named_transformers_", {})
-        named = [
-            *(each[:2] for each in step.transformers),
-            ("remainder", step.remainder),
-        ]
-        inner = [
-            fitted.get(name, part) for name, part in named if not isinstance(part, str)
-        ]
+        named = [*step.transformers, ("remainder", step.remainder)]
+        inner = [fitted.get(k, t) for k, t, *_ in named if not isinstance(t, str)]
     elif isinstance(step, Pipeline | FeatureUnion):
         named = step.steps if isinstance(step, Pipeline) else step.transformer_list
         inner = [part for _, part in named]
@@ -237,10 +231,10 @@ def check_inner_learner(estimator: Learner) -> None:
 class _CompositeTrainer(Trainer):
     """Leaves the stepping to the learner inside."""
 
-    _inner: Trainer
-
-    def patience(self) -> int:
-        return self._inner.patience()
+    def __init__(self, estimator: Learner, task: Task, inner: Learner) -> None:
+        super().__init__(estimator, task)
+        self._inner = make_trainer(inner, task)
+        self.patience = self._inner.patience
 
     def min_iter(self, X: TableLike, weights: np.ndarray) -> int:
         return self._inner.min_iter(X, weights)
@@ -271,17 +265,12 @@ class PipelineTrainer(_CompositeTrainer):
     """Fits the transformers on the member's rows, then steps the last estimator."""
 
     def __init__(self, estimator: Learner, task: Task) -> None:
-        super().__init__(estimator, task)
         self._name, learner = estimator.steps[-1]
-        self._inner = make_trainer(learner, task)
+        super().__init__(estimator, task, learner)
         self._head = None
         if len(estimator) > 1:
             self._head = estimator[:-1]
             self._head.steps = [*self._head.steps, (_END, _End())]
-
-    @classmethod
-    def handles(cls, estimator: Learner) -> bool:
-        return isinstance(estimator, Pipeline)
 
     def check(self, param_names: Collection[str]) -> None:
         for name, step in self.estimator.steps:
@@ -331,30 +320,24 @@ class PipelineTrainer(_CompositeTrainer):
         ]
         for responses, builds in self._inner.run(transformed, n_steps):
             pairs = zip(self._heads, builds, strict=True)
-            yield Step(
-                responses, [partial(_join, h.steps, self._name, b) for h, b in pairs]
-            )
+            builds = [partial(_join, h.steps, self._name, build) for h, build in pairs]
+            yield Step(responses, builds)
 
 
 def _join(steps: list[tuple[str, Learner]], name: str, build: Build) -> Pipeline:
     return Pipeline([*steps, (name, build())])
 
 
-class TransformedTargetTrainer(_CompositeTrainer):
+class TargetTrainer(_CompositeTrainer):
     """Steps the regressor on a transformed target, and responds in the user's."""
 
     def __init__(self, estimator: Learner, task: Task) -> None:
-        super().__init__(estimator, task)
         if estimator.regressor is None:
             raise ValueError(
                 "TransformedTargetRegressor's default LinearRegression cannot be "
                 "trained a step at a time. Give it an iterative regressor."
             )
-        self._inner = make_trainer(estimator.regressor, task)
-
-    @classmethod
-    def handles(cls, estimator: Learner) -> bool:
-        return isinstance(estimator, TransformedTargetRegressor)
+        super().__init__(estimator, task, estimator.regressor)
 
     def check(self, param_names: Collection[str]) -> None:
         self._inner.check(self._learner_params(dict.fromkeys(param_names, 0)))
@@ -387,11 +370,8 @@ class TransformedTargetTrainer(_CompositeTrainer):
                 for each in stacks
             ]
             for i, (_, builds) in enumerate(steps):
-                pairs = zip(shells, builds, strict=True)
-                yield Step(
-                    [each[:, i] for each in inverted],
-                    [partial(_fill, *pair) for pair in pairs],
-                )
+                filled = [partial(_fill, *p) for p in zip(shells, builds, strict=True)]
+                yield Step([each[:, i] for each in inverted], filled)
 
     def _transform(self, shell: Learner, sample: MemberData) -> MemberData:
         if not hasattr(shell, "transformer_"):
@@ -401,11 +381,8 @@ class TransformedTargetTrainer(_CompositeTrainer):
         targets = np.asarray(shell.transformer_.transform(drawn))
         y = np.zeros((count_rows(sample.X), targets.shape[1]))
         y[sample.train] = targets
-        return replace(
-            sample,
-            y=y[:, 0] if y.shape[1] == 1 else y,
-            params=self._learner_params(sample.params),
-        )
+        params = self._learner_params(sample.params)
+        return replace(sample, y=y[:, 0] if y.shape[1] == 1 else y, params=params)
 
 
 def _in_groups(steps: Iterator[Step]) -> Iterator[list[Step]]:

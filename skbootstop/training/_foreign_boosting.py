@@ -15,13 +15,12 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
-from .._engine._trainer import comes_from, refuse_own_stopping
+from .._engine._trainer import refuse_own_stopping
 from .._oob._members import AdaptedMember
 from .._utils.notices import warn
 from .._utils.rows import count_rows
 from .._utils.typing import Learner, Params, TableLike
 from ._boosting import BoosterTrainer, Round, Rows
-from ._partial_fit import ABSOLUTE, RELATIVE, pinball
 
 if TYPE_CHECKING:
     from xgboost import Booster
@@ -35,8 +34,6 @@ _COUNTS = """max_iter n_iter nrounds num_boost_round num_iteration num_iteration
     num_round num_rounds num_tree num_trees"""
 _BOOSTING = "boosting_type boosting boost"
 _OBJECTIVE = "objective_type app application loss objective"
-_ABSOLUTE = "l1 mae mean_absolute_error regression_l1"
-_RELATIVE = "mape mean_absolute_percentage_error"
 _PROBABILITIES = """binary cross_entropy xentropy multiclass softmax multiclassova
     multiclass_ova ova ovr"""
 _LIGHTGBM_STATELESS = """alpha cat_l2 cat_smooth class_weight deterministic
@@ -45,7 +42,6 @@ _LIGHTGBM_STATELESS = """alpha cat_l2 cat_smooth class_weight deterministic
     min_data_in_bin min_data_in_leaf min_data_per_group min_split_gain n_estimators
     n_jobs num_leaves num_threads objective random_state reg_alpha reg_lambda
     scale_pos_weight verbose verbosity"""
-_DEFAULT_QUANTILE = 0.9
 
 _XGBOOST_STATELESS = """base_score booster enable_categorical eval_metric gamma
     grow_policy importance_type learning_rate max_bin max_delta_step max_depth
@@ -66,8 +62,16 @@ class _ForeignTrainer(BoosterTrainer):
         # Any other seed would win over ours, and be the same for all members.
         others = [name for name in model.get_params() if name.endswith("seed")]
         model.set_params(random_state=seed, **dict.fromkeys(others))
-        settings = self._own_settings().keys() - self._RESUMABLE
-        self._can_resume = not settings and not callable(model.objective)
+        defaults, settings = self._defaults(), model.get_params()
+        self._can_resume = not callable(model.objective) and all(
+            value is None or (name in defaults and value == defaults[name])
+            for name, value in settings.items()
+            if name not in self._RESUMABLE
+        )
+
+    def _defaults(self) -> Params:
+        """Return the library's default settings, where they are not None."""
+        return {}
 
     def block_length(self, wanted: int, spare_bytes: int) -> int:
         if self._can_resume:
@@ -80,10 +84,6 @@ class _ForeignTrainer(BoosterTrainer):
         known = self.task.labels_in(data.y)
         for outputs, build in self._fit(data, kept):
             yield [self.task.as_response(each, known) for each in outputs], build
-
-    def _own_settings(self) -> Params:
-        """Return the settings that are not the library's defaults."""
-        raise NotImplementedError
 
     def _fit(self, data: Rows, kept: int) -> list[Round]:
         """Train on from `kept` rounds, and return those beyond `iteration`."""
@@ -111,10 +111,6 @@ class LightGBMTrainer(_ForeignTrainer):
 
     _RESUMABLE = frozenset(_LIGHTGBM_STATELESS.split())
 
-    @classmethod
-    def handles(cls, estimator: Learner) -> bool:
-        return comes_from(estimator, "lightgbm")
-
     def check(self, param_names: Collection[str]) -> None:
         model = self.estimator
         settings = model.get_params()
@@ -128,13 +124,6 @@ class LightGBMTrainer(_ForeignTrainer):
         if is_classifier(model) and objective not in (None, *_PROBABILITIES.split()):
             raise _refuse_objective(objective)
         super().check(param_names)
-
-    def matching_scorer(self) -> str | None:
-        if (objective := self.objective()) == "quantile":
-            return pinball(self.estimator.get_params().get("alpha", _DEFAULT_QUANTILE))
-        if objective in _ABSOLUTE.split():
-            return ABSOLUTE
-        return RELATIVE if objective in _RELATIVE.split() else None
 
     def seed(self, seed: int) -> None:
         given = self.estimator.get_params()
@@ -155,15 +144,10 @@ class LightGBMTrainer(_ForeignTrainer):
             return "regression"
         return objective.lower() if isinstance(objective, str) else objective
 
-    def _own_settings(self) -> Params:
+    def _defaults(self) -> Params:
         from lightgbm import LGBMModel
 
-        defaults = LGBMModel().get_params()
-        return {
-            name: value
-            for name, value in self.estimator.get_params().items()
-            if value is not None and (name not in defaults or value != defaults[name])
-        }
+        return LGBMModel().get_params()
 
     def _fit(self, data: Rows, kept: int) -> list[Round]:
         X, y, params, eval_sets = data
@@ -201,9 +185,7 @@ class LightGBMTrainer(_ForeignTrainer):
         if has_fit_parameter(self.estimator, "eval_X"):
             zeros = tuple(np.zeros(count_rows(rows)) for rows in eval_sets)
             return {"eval_X": eval_sets, "eval_y": zeros}
-        return {
-            "eval_set": [(rows, y[:1].repeat(count_rows(rows))) for rows in eval_sets]
-        }
+        return {"eval_set": [(X, y[:1].repeat(count_rows(X))) for X in eval_sets]}
 
     def _cut(self, n_trees: int) -> Learner:
         member = copy.deepcopy(self.estimator)
@@ -223,11 +205,8 @@ class XGBoostTrainer(_ForeignTrainer):
     """Steps ``XGBRegressor`` and ``XGBClassifier``."""
 
     _RESUMABLE = frozenset(_XGBOOST_STATELESS.split())
+    _quantile_param = "quantile_alpha"
     _labels: np.ndarray | None = None
-
-    @classmethod
-    def handles(cls, estimator: Learner) -> bool:
-        return comes_from(estimator, "xgboost")
 
     def check(self, param_names: Collection[str]) -> None:
         import xgboost
@@ -251,17 +230,6 @@ class XGBoostTrainer(_ForeignTrainer):
     def objective(self) -> object:
         return self.estimator.objective
 
-    def matching_scorer(self) -> str | None:
-        model = self.estimator
-        quantiles = np.ravel(model.get_params().get("quantile_alpha", ()))
-        if model.objective == "reg:quantileerror" and len(quantiles) == 1:
-            return pinball(quantiles[0])
-        return ABSOLUTE if model.objective == "reg:absoluteerror" else None
-
-    def _own_settings(self) -> Params:
-        settings = self.estimator.get_params()
-        return {name: value for name, value in settings.items() if value is not None}
-
     def _grow(self, data: Rows, n_steps: int) -> Iterator[Round]:
         if self.iteration == 0 and (names := _garbled_columns(data.X)):
             self._can_resume = False
@@ -280,9 +248,8 @@ class XGBoostTrainer(_ForeignTrainer):
         if isinstance(model, xgboost.XGBClassifier):
             # XGBoost insists on the labels 0 to K - 1, none missing.
             labels, y = np.unique(y, return_inverse=True)
-            is_plain = labels.dtype.kind in "iu" and np.array_equal(
-                labels, np.arange(len(labels))
-            )
+            codes = np.arange(len(labels))
+            is_plain = labels.dtype.kind in "iu" and np.array_equal(labels, codes)
             self._labels = None if is_plain else labels
         # An eval_set would be binned by the resample's cuts, and predicted wrongly.
         # A booster keeps its running predictions on these as well.

@@ -11,28 +11,12 @@ from itertools import islice
 
 import numpy as np
 from scipy import sparse
-from sklearn.neural_network import MLPClassifier, MLPRegressor
 
-from .._engine._trainer import (
-    Build,
-    DivergenceError,
-    MemberData,
-    Step,
-    Trainer,
-    join_runs,
-)
+from .._engine._trainer import DivergenceError, MemberData, Step, Trainer, join_runs
 from .._oob._members import rewind_mlp
 from .._utils.rows import check_weights, count_rows
 from .._utils.typing import Learner, TableLike
-from ._mlp_stack import (
-    HIDDEN,
-    OPTIMIZERS,
-    OUTPUTS,
-    Layout,
-    MLPStack,
-    Rows,
-    minibatch_size,
-)
+from ._mlp_stack import OPTIMIZERS, Layout, MLPStack, Rows, minibatch_size
 from ._partial_fit import PartialFitTrainer
 
 # What a batch may work on. Larger ones gain little, as they outgrow a core's cache.
@@ -49,10 +33,6 @@ class MLPTrainer(PartialFitTrainer):
 
     _groups: Sequence["_Group"] = ()
     _plain: Trainer | None = None
-
-    @classmethod
-    def handles(cls, estimator: Learner) -> bool:
-        return type(estimator) in (MLPRegressor, MLPClassifier)
 
     def batch_size(self, X: TableLike) -> int:
         mlp, shape = self.estimator, getattr(X, "shape", ())
@@ -108,9 +88,7 @@ class MLPTrainer(PartialFitTrainer):
         members = self._as_arrays(samples, layout.dtype)
         arrays = {id(X): X for m in members for X in (m.X, m.goals, *m.eval_sets)}
         can_stack = (
-            layout.hidden in HIDDEN
-            and layout.output in OUTPUTS
-            and self.estimator.solver in OPTIMIZERS
+            self.estimator.solver in OPTIMIZERS
             and all(mlp.coefs_[0].dtype == layout.dtype for mlp in mlps)
             and members[0].weights.min() > 0
             and all(np.isfinite(X.sum()) for X in arrays.values())
@@ -152,10 +130,10 @@ class MLPTrainer(PartialFitTrainer):
             next(ours)
             pairs = zip(real.coefs_, real.intercepts_, strict=True)
             theirs = np.concatenate([np.append(*pair) for pair in pairs])
-            gap, move, size = map(
-                np.linalg.norm, (theirs - stack.weights[0], theirs - start, start)
+            gap, move = (np.linalg.norm(theirs - w) for w in (stack.weights[0], start))
+            has_weights = gap <= precision**0.5 * move + precision * np.linalg.norm(
+                start
             )
-            has_weights = gap <= precision**0.5 * move + precision * size
             has_loss = np.isclose(stack.loss_curves[0][-1], real.loss_, precision**0.5)
             if not (has_weights and has_loss):
                 return False
@@ -211,9 +189,7 @@ class _Group:
                 raise DivergenceError("An MLP's weights are not finite.")
             if stack.layout.output == "logistic":
                 outputs = [np.concatenate((1 - each, each), axis=2) for each in outputs]
-            builds: list[Build] = [
-                partial(each, weights[q], n_iter) for q, each in enumerate(fill)
-            ]
+            builds = [partial(each, weights[q], n_iter) for q, each in enumerate(fill)]
             yield Step([each.astype(float, copy=False) for each in outputs], builds)
 
 

@@ -13,8 +13,6 @@ from scipy.special import expit, xlogy
 
 from .._utils.typing import Learner
 
-HIDDEN = ("identity", "logistic", "relu", "tanh")
-OUTPUTS = ("exp", "identity", "logistic", "softmax")
 _RATE_CUT, _LEAST_ADAPTED_RATE = 5.0, 1e-6  # of learning_rate="adaptive"
 _AUTO_MINIBATCH = 200
 # Rows are gathered and predicted in pieces of this many numbers, to stay in cache.
@@ -183,30 +181,16 @@ def _correlate(below: np.ndarray, delta: np.ndarray, gradient: np.ndarray) -> No
         delta.sum(axis=1, out=gradient[:, -1])
 
 
-class Optimizer:
-    """Moves the weights. `mlp` holds the settings."""
+class Adam:
+    """Moves the weights as ``solver="adam"`` does. `mlp` holds the settings."""
 
     def __init__(self, mlp: Learner, weights: np.ndarray) -> None:
         self._mlp = mlp
-        self._momentum = np.zeros_like(weights)
-
-    def update(self, weights: np.ndarray, gradient: np.ndarray) -> None:
-        """Take one minibatch's step in place. The gradient is spent."""
-        raise NotImplementedError
-
-    def end_epoch(self, losses: np.ndarray, n_seen: np.ndarray) -> None:
-        """Follow the schedule of the learning rate."""
-
-
-class Adam(Optimizer):
-    """``solver="adam"``."""
-
-    def __init__(self, mlp: Learner, weights: np.ndarray) -> None:
-        super().__init__(mlp, weights)
-        self._squares = np.zeros_like(weights)
+        self._momentum, self._squares = np.zeros_like(weights), np.zeros_like(weights)
         self._n_updates = 0
 
     def update(self, weights: np.ndarray, gradient: np.ndarray) -> None:
+        """Take one minibatch's step in place. The gradient is spent."""
         # The moments are kept without their factors of 1 - beta, to save two passes.
         mlp, squares, momentum = self._mlp, self._squares, self._momentum
         first, second = float(mlp.beta_1), float(mlp.beta_2)
@@ -224,25 +208,26 @@ class Adam(Optimizer):
         weights -= step
 
 
-class Momentum(Optimizer):
-    """``solver="sgd"``."""
+class Momentum:
+    """The same for ``solver="sgd"``."""
 
     def __init__(self, mlp: Learner, weights: np.ndarray) -> None:
-        super().__init__(mlp, weights)
+        self._mlp, self._velocity = mlp, np.zeros_like(weights)
         self._rates = np.full(len(weights), float(mlp.learning_rate_init))
         self._best = np.full(len(weights), np.inf)
         self._n_stalled = np.zeros(len(weights), int)
 
     def update(self, weights: np.ndarray, gradient: np.ndarray) -> None:
-        mlp, velocity = self._mlp, self._momentum
+        """Take one minibatch's step in place. The gradient is spent."""
+        mlp, velocity = self._mlp, self._velocity
         gradient *= self._rates[:, None].astype(weights.dtype)
         velocity *= mlp.momentum
         velocity -= gradient
-        weights += (
-            mlp.momentum * velocity - gradient if mlp.nesterovs_momentum else velocity
-        )
+        looks_ahead = mlp.nesterovs_momentum
+        weights += mlp.momentum * velocity - gradient if looks_ahead else velocity
 
     def end_epoch(self, losses: np.ndarray, n_seen: np.ndarray) -> None:
+        """Follow the schedule of the learning rate."""
         mlp = self._mlp
         if mlp.learning_rate == "invscaling":
             self._rates = mlp.learning_rate_init / (n_seen + 1.0) ** mlp.power_t
@@ -255,7 +240,7 @@ class Momentum(Optimizer):
             self._n_stalled[is_cut] = 0
 
 
-OPTIMIZERS = {"adam": Adam, "sgd": Momentum}
+OPTIMIZERS: dict[str, type[Adam | Momentum]] = {"adam": Adam, "sgd": Momentum}
 
 
 class Rows(NamedTuple):
@@ -302,7 +287,8 @@ class MLPStack:
         for losses, known in run(passes, members):
             for curve, loss in zip(self.loss_curves, losses.tolist(), strict=True):
                 curve.append(loss)
-            self._optimizer.end_epoch(losses, n_drawn * len(self.loss_curves[0]))
+            if isinstance(self._optimizer, Momentum):
+                self._optimizer.end_epoch(losses, n_drawn * len(self.loss_curves[0]))
             eval_sets = list(zip(*(rows.eval_sets for rows in members), strict=True))
             yield known + [self._predict(passes, X) for X in eval_sets[len(known) :]]
 
@@ -391,10 +377,8 @@ class MLPStack:
         self, members: Sequence[Rows], order: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         pairs = list(zip(members, order, strict=True))
-        return (
-            np.array([rows.goals.take(drawn, axis=0) for rows, drawn in pairs]),
-            np.array([rows.weights.take(drawn) for rows, drawn in pairs]),
-        )
+        goals = np.array([rows.goals.take(drawn, axis=0) for rows, drawn in pairs])
+        return goals, np.array([rows.weights.take(drawn) for rows, drawn in pairs])
 
     def _weigh(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the shares of a minibatch's rows, and each member's decay."""

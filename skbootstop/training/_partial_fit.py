@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import SGDClassifier, SGDRegressor
+from sklearn.linear_model import SGDRegressor
 from sklearn.neural_network import MLPClassifier
 
 from .._engine._trainer import (
@@ -27,25 +27,14 @@ from .._utils.rows import count_rows
 from .._utils.typing import Learner, Params, TableLike
 
 ABSOLUTE = "'neg_mean_absolute_error'"
-RELATIVE = "'neg_mean_absolute_percentage_error'"
 # SGD and MLP report non-finite weights as a plain ValueError.
 _OVERFLOW_MESSAGES = ("under-/overflow", "non-finite parameter weights")
 # Members that are measured in one call. A long fit leaves more batches for workers.
 _BATCH, _SHARED_BATCH, _MANY_ROWS = 8, 2, 1000
 
 
-def pinball(quantile: float) -> str:
-    """Return the scorer of a learner that fits this quantile."""
-    return f"make_scorer(mean_pinball_loss, alpha={quantile}, greater_is_better=False)"
-
-
 class PartialFitTrainer(SoloTrainer):
     """Steps MLPs, SGD models and whatever else has ``partial_fit``."""
-
-    @classmethod
-    def handles(cls, estimator: Learner) -> bool:
-        # On the class, so that `check` can say why an instance hides the method.
-        return hasattr(type(estimator), "partial_fit")
 
     def check(self, param_names: Collection[str]) -> None:
         nested = self.estimator.get_params().values()
@@ -135,13 +124,10 @@ def _check_learner(learner: Learner) -> None:
 
 
 def _check_sparse_penalty(learner: Learner) -> None:
-    if not _is_sgd(learner) or not learner.alpha:
-        return
-    if learner.penalty == "l1" or (
-        learner.penalty == "elasticnet" and learner.l1_ratio
-    ):
+    penalty = learner.penalty if _is_sgd(learner) and learner.alpha else None
+    if penalty == "l1" or (penalty == "elasticnet" and learner.l1_ratio):
         raise ValueError(
-            f"{type(learner).__name__} with penalty={learner.penalty!r} puts off a "
+            f"{type(learner).__name__} with penalty={penalty!r} puts off a "
             "sparse column's penalty until its next nonzero value, and forgets it "
             "between steps. Use penalty='l2', or dense X."
         )
@@ -155,10 +141,6 @@ def _is_sgd(learner: Learner) -> bool:
 
 class SGDTrainer(PartialFitTrainer):
     """Steps each member with ``partial_fit``, and saves on everything else."""
-
-    @classmethod
-    def handles(cls, estimator: Learner) -> bool:
-        return type(estimator) in (SGDRegressor, SGDClassifier)
 
     def batch_size(self, X: TableLike) -> int:
         if not is_small(X):

@@ -6,13 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 from sklearn.base import clone
 
-from .._engine._trainer import (
-    MemberData,
-    SoloTrainer,
-    Step,
-    comes_from,
-    refuse_own_stopping,
-)
+from .._engine._trainer import MemberData, SoloTrainer, Step, refuse_own_stopping
 from .._oob._members import AdaptedMember, portable, take_snapshot
 from .._utils.rows import take_rows
 from .._utils.typing import Learner, Params, TableLike
@@ -27,10 +21,6 @@ class SkorchTrainer(SoloTrainer):
 
     _input_type: type | None = None
     _generator: np.ndarray | None = None  # torch's, as the last epoch left it
-
-    @classmethod
-    def handles(cls, estimator: Learner) -> bool:
-        return comes_from(estimator, "skorch")
 
     def check(self, param_names: Collection[str]) -> None:
         if "sample_weight" in param_names:
