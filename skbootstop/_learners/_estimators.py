@@ -323,7 +323,7 @@ class NumberLearner(RegressorMixin, BaseLearner):
         if y[0].size != first.n_outputs:
             raise ValueError(
                 f"y has {y[0].size} target(s), but had {first.n_outputs} in the first "
-                "call."
+                "call. Call fit to start again."
             )
         is_constant = first.scale[:, 0] == 0
         now = y.reshape(len(y), -1)[:, is_constant]
@@ -435,9 +435,12 @@ class ClassLearner(ClassifierMixin, BaseLearner):
         given = y if classes is None else classes
         known = np.unique(given) if is_new else self.classes_
         if len(known) < 2:
-            raise ValueError("y holds one class only; a classifier needs two.")
+            raise ValueError(
+                "y holds one class only; a classifier needs two. Add rows of another, "
+                "or pass every label to partial_fit as classes."
+            )
         if classes is not None and not np.array_equal(np.unique(classes), known):
-            raise ValueError(f"classes differs from the first call's {known}.")
+            raise refuse_change(f"classes, at first {known},")
         if len(unknown := np.setdiff1d(y, known)):
             raise ValueError(
                 f"y holds {unknown.tolist()}, which classes_ lacks. Pass every label "

@@ -156,7 +156,7 @@ class AdditivePath(PenaltyPath):
         key = "ramps", signs.tobytes()
         ramps = first.shared(key, fit_ramps, first.table, first.table_weights, signs)
         if loss.count_outputs(1) > 1 and ramps.signs.any():
-            raise ValueError("monotonic_cst serves two classes, and not more.")
+            raise ValueError("monotonic_cst serves two classes only. Leave it out.")
         width = len(ramps.columns) + 1
         return [AdditiveState.first(loss, bag, width, ramps) for bag in bags]
 

@@ -29,7 +29,7 @@ class LinearPathRegressor(NumberLearner, LinearPath):
     ----------
     %(n_iter_)s
     loss_curve_ : list of float
-        The mean training loss after each, on the scaled targets.
+        The mean training loss after each: on the scaled targets, or twice the log loss.
     %(n_features_in_ feature_names_in_)s
 
     Examples

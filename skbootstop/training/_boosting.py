@@ -189,7 +189,7 @@ class HistBoostingTrainer(_WarmStartTrainer):
         return super()._grow(data._replace(X=_fill_empty_columns(data.X)), n_steps)
 
     def _drop_later_rounds(self, member: Learner, n_rounds: int) -> None:
-        # The one private attribute in use: the public way is to fit all over again.
+        # This attribute is private, but the public way is to fit all over again.
         member._predictors = member._predictors[:n_rounds]
 
 

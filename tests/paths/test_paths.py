@@ -216,3 +216,9 @@ def test_members_behind_a_pipeline_leave_the_warning_to_their_ensemble(regressio
     with pytest.warns(UserWarning, match="gaps in column 0") as caught:
         model.predict(np.where(np.arange(X.shape[1]) == 0, np.nan, X))
     assert len(caught) == 1
+
+
+def test_the_kernel_cannot_change_between_calls(regression):
+    model = KernelPathRegressor().partial_fit(*regression)
+    with pytest.raises(ValueError, match="kernel cannot change"):
+        model.set_params(kernel="matern").partial_fit(*regression)
