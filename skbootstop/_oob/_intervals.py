@@ -1,8 +1,4 @@
-"""Prediction intervals: of near constant width, or conformal and scaled by the noise.
-
-The transform itself will not do: a bound may lie beyond its range, where a square
-turns back and Box-Cox gives NaN.
-"""
+"""Prediction intervals: of near constant width, or scaled by the noise."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -95,7 +91,11 @@ _N_KNOTS = 601  # over the targets' range, and as far again on each side
 
 @dataclass(frozen=True, eq=False)
 class Warp:
-    """A rising function that is straight between its knots, and beyond them."""
+    """A rising function that is straight between its knots, and beyond them.
+
+    It stands in for a target's transform, since a bound may lie beyond the range of
+    that, where a square turns back and Box-Cox gives NaN.
+    """
 
     plain: np.ndarray
     warped: np.ndarray

@@ -187,9 +187,7 @@ class TrainingDistribution:
     encoding: Encoding
     is_used: np.ndarray  # for each column of the table; a Pipeline may drop some
     gaussian: Gaussian
-    sources: (
-        np.ndarray
-    )  # the table's column behind each of the Gaussian's; -1 for a flag
+    sources: np.ndarray  # the table column behind each of the Gaussian's; a flag has -1
     is_trend: np.ndarray  # for each of the Gaussian's
     levels: dict[int, Levels]
     ends: np.ndarray  # of each column of the matrix

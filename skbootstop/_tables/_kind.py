@@ -252,10 +252,8 @@ def _merit(span: np.ndarray, targets: np.ndarray, freedom: int, level: float) ->
     """Return 0 if chance could explain as much, and more for more in fewer columns."""
     if not 0 < (width := span.shape[1]) < freedom:
         return 0.0
-    total, gain = (
-        np.square(targets).sum(axis=0),
-        np.square(span.T @ targets).sum(axis=0),
-    )
+    total = np.square(targets).sum(axis=0)
+    gain = np.square(span.T @ targets).sum(axis=0)
     noise = np.maximum(total - gain, _ROUNDING) / (freedom - width)
     chance = fdtrc(width, freedom - width, gain / width / noise).min() * len(gain)
     return gain.sum() / np.sqrt(width) if chance < level else 0.0

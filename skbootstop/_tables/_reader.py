@@ -120,6 +120,7 @@ class _Finding(NamedTuple):
     usual: float
     texts: list[str]
     labels: set[str]  # those that the column had in training
+    is_learned: bool  # whether training showed what such cells mean
 
 
 def describe_unknown(encoded: Table) -> list[str]:
@@ -153,7 +154,7 @@ def describe_unknown(encoded: Table) -> list[str]:
             texts = cells.text(j)[own[0, np.argsort(own[2] < 0, kind="stable")]]
             shares = (each.counts[cause, j] / each.n_rows for each in (now, usual))
             found = (cells.name([j]), *shares, texts.tolist(), known.get(j, set()))
-            lines.append(describe(_Finding._make(found)))
+            lines.append(describe(_Finding._make((*found, (own[2] < 0).any()))))
         if len(rest := columns[DESCRIBED_COLUMNS:]):
             lines.append(f"It also has {what} in {cells.name(rest)}.")
     return lines
@@ -178,7 +179,9 @@ def warn_of_unlearned(
 
 def _describe_gaps(found: _Finding) -> str:
     cure = "Supply the values, or fit again without the column."
-    if lost := sorted(found.labels & _READ_AS_GAPS):
+    if found.is_learned:
+        cure = f"Gaps there keep the meaning that they had in training. {cure}"
+    if found.share < 1 and (lost := sorted(found.labels & _READ_AS_GAPS)):
         cure = (
             f"The label {lost[0]!r} was likely read as a gap: pass "
             "keep_default_na=False to pandas.read_csv."
@@ -298,10 +301,8 @@ def _judge(training: TrainingDistribution, table: Table) -> np.ndarray:
             training.encoding.sources()[gaussian.columns[worst]],
         )
     measured = np.flatnonzero(np.isfinite(training.bounds[0]))
-    values, (low, high) = (
-        dense_columns(table.matrix, measured),
-        training.bounds[:, measured],
-    )
+    values = dense_columns(table.matrix, measured)
+    low, high = training.bounds[:, measured]
     if (is_out := ((values < low) | (values > high)).any(axis=1)).any():
         excess = np.maximum(low - values[is_out], values[is_out] - high) / (high - low)
         worst = measured[excess.argmax(axis=1)]

@@ -3,8 +3,6 @@
 ``warnings.catch_warnings`` swaps one list for the whole process. When two threads
 overlap in it, the last to leave puts back the other's list, filters included, and
 scikit-learn enters it in every check of an array.
-
-``warnings.catch_warnings`` would mix up candidates that run in threads.
 """
 
 import threading

@@ -9,10 +9,7 @@ from .._tasks import Classification
 from .._utils.rows import own_copy
 from .._utils.typing import Learner, TableLike, borrows_docs
 from ..neural import FeedForwardClassifier
-from ..paths import (
-    KernelPathClassifier,
-    LinearPathClassifier,
-)
+from ..paths import KernelPathClassifier, LinearPathClassifier
 from ._blend import BaseBlend
 from ._ensemble import BaseEnsemble, Family, Source
 from ._fit import Fit
@@ -105,10 +102,7 @@ class BootstrapEarlyStoppingClassifier(EnsembleClassifier, BaseBootstrapEarlySto
         "loss" is the log loss, or the error rate of a base without probabilities.
         Any scikit-learn scorer or its name is negated, so that lower is better.
         A callable gets a member, and X as that member takes it.
-    resampling : splitter or iterable of (train, test) indices, default=None
-        The members' rows. None is the stratified bootstrap, or
-        the group bootstrap when :meth:`fit` is given groups.
-    %(refit categorical_features n_jobs random_state verbose)s
+    %(resampling refit categorical_features n_jobs random_state verbose)s
 
     Attributes
     ----------
@@ -120,7 +114,8 @@ class BootstrapEarlyStoppingClassifier(EnsembleClassifier, BaseBootstrapEarlySto
     oob_decision_function_ : ndarray of shape (n_samples, n_classes)
         Each row's mean response by the members that left it out; NaN if none did.
     oob_score_ : float
-        Its accuracy: the figure to report for the ensemble.
+        Its accuracy. With a rare class, report another score: see
+        :func:`~skbootstop.inspection.oob_evaluate`.
     %(oob_counts_ n_features_in_ feature_names_in_)s
 
     Examples
@@ -146,11 +141,8 @@ class BootstrapBlendClassifier(EnsembleClassifier, BaseBlend):
         takes, or such a wrapper, to set its ``max_iter`` and the like. None is the
         network, the linear path and, on up to 5,000 rows, kernel paths. A kernel
         keeps the training rows in the fitted model.
-    %(n_estimators)s
-    resampling : splitter or iterable of (train, test) indices, default=None
-        The members' rows. None is the stratified bootstrap, or the group
-        bootstrap when :meth:`fit` is given groups.
-    %(wild_cells categorical_features n_jobs random_state verbose)s
+    %(n_estimators resampling wild_cells categorical_features n_jobs random_state
+    verbose)s
 
     Attributes
     ----------

@@ -243,9 +243,8 @@ def _respond(path: Path, X: Any) -> np.ndarray:
     """Return the refit's response, or else the members' mean."""
     members = path.members if path.refit is None else [path.refit]
     with hold_notices(passing_on=True):  # summed as they come, to spare memory
-        return np.asarray(sum(respond_each(members, X, path.record.task))) / len(
-            members
-        )
+        total = sum(respond_each(members, X, path.record.task))
+    return np.asarray(total) / len(members)
 
 
 def _respond_with_members(n_members: int | None, path: Path, X: Any) -> np.ndarray:

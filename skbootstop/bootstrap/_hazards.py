@@ -172,10 +172,8 @@ def _seems_to_drift(
     This is Grambsch and Therneau's (1994) idea. It spares most fits the training.
     """
     rows = np.flatnonzero(record.counts())
-    overall, counts = (
-        record.mean_response()[rows],
-        effective_counts(record.weights[rows]),
-    )
+    overall = record.mean_response()[rows]
+    counts = effective_counts(record.weights[rows])
     trend = np.zeros(len(rows))
     for k, y in enumerate(outcomes):
         sets, place = RiskSets(y["time"][rows]), k - (len(outcomes) - 1) / 2

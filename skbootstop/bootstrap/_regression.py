@@ -22,13 +22,10 @@ from .._oob._intervals import (
 from .._tables import Table
 from .._tasks import Regression
 from .._tasks._scores import Scoring
-from .._utils.typing import Learner, Resampling, Seed, TableLike
+from .._utils.typing import Learner, Resampling, Seed, TableLike, borrows_docs
 from .._utils.validation import check_option, check_real
 from ..neural import FeedForwardRegressor
-from ..paths import (
-    KernelPathRegressor,
-    LinearPathRegressor,
-)
+from ..paths import KernelPathRegressor, LinearPathRegressor
 from ._blend import BaseBlend, Named
 from ._ensemble import BaseEnsemble, Family
 from ._fit import Fit
@@ -211,8 +208,9 @@ class BootstrapEarlyStoppingRegressor(EnsembleRegressor, BaseBootstrapEarlyStopp
         Any scikit-learn scorer or its name is negated, so that lower is better.
         A callable gets a member, and X as that member takes it.
     resampling : splitter or iterable of (train, test) indices, default=None
-        The members' rows. None is the bootstrap, or
-        the group bootstrap when :meth:`fit` is given groups.
+        The members' rows. None is the bootstrap, stratified by any classes or events.
+        It keeps together the groups that :meth:`fit` is given, or else the dependent
+        rows that it finds; see :ref:`series`. For survival, a splitter's y is the flag.
     refit : bool, default=False
         Predict with one model trained on all rows for ``best_iter_`` iterations,
         and not with the members' mean, which is usually more accurate.
@@ -322,6 +320,7 @@ class BootstrapEarlyStoppingRegressor(EnsembleRegressor, BaseBootstrapEarlyStopp
         return super()._warps(y)
 
 
+@borrows_docs(BootstrapEarlyStoppingRegressor)
 class BootstrapBlendRegressor(EnsembleRegressor, BaseBlend):
     """Train several learners on the same resamples, and weigh them out of bag.
 
@@ -340,21 +339,11 @@ class BootstrapBlendRegressor(EnsembleRegressor, BaseBlend):
         The number of members of each learner. None is 15, or the splits of
         `resampling`. On over 500 rows or groups, the default learners take 6, which
         take turns at leaving each row out.
-    resampling : splitter or iterable of (train, test) indices, default=None
-        The members' rows. None is the bootstrap, or the group
-        bootstrap when :meth:`fit` is given groups.
-    interval : {"adaptive", "constant"}, default="adaptive"
-        Whether the width of :meth:`predict_interval` follows the noise.
+    %(resampling interval)s
     wild_cells : {"missing", "keep"}, default="missing"
         What to do with a value far outside the rest of its column: warn and treat it
         as missing, or use it. A listed learner that has this parameter keeps its own.
-    categorical_features : array-like of str, int or bool, default=None
-        Names, positions or a mask of the columns that are labels whatever they hold.
-        A frame's ``category`` columns always are.
-    n_jobs : int, default=None
-        How many joblib workers train the members. It never changes the result.
-    random_state : int, RandomState instance or None, default=None
-        Seeds the members, and a splitter that has no seed of its own.
+    %(categorical_features n_jobs random_state)s
     verbose : int, default=0
         1 shows a progress bar for each learner.
 
@@ -372,12 +361,7 @@ class BootstrapBlendRegressor(EnsembleRegressor, BaseBlend):
         member left it out.
     oob_score_ : float
         Their R2.
-    oob_counts_ : ndarray of shape (n_samples,)
-        How many members left each row out.
-    n_features_in_ : int
-        The number of columns.
-    feature_names_in_ : ndarray of shape (``n_features_in_``,)
-        Their names, if X had any.
+    %(oob_counts_ n_features_in_ feature_names_in_)s
 
     Examples
     --------

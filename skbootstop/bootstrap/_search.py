@@ -3,8 +3,9 @@
 import copy
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import wraps
 from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
@@ -29,10 +30,13 @@ from tqdm.auto import tqdm
 from .._engine._cohort import place_on_cluster
 from .._utils.notices import hold_notices, notify
 from .._utils.numbers import SEED_LIMIT
-from .._utils.typing import Learner, Params, TableLike
+from .._utils.typing import Learner, Params, TableLike, borrows_docs
 from .._utils.validation import Stored, atomic_fit, check_jobs
 from ..exceptions import FewRowsWarning
+from ._classification import EnsembleClassifier
 from ._fit import wrap_lines
+from ._regression import BootstrapEarlyStoppingRegressor, EnsembleRegressor
+from ._survival import EnsembleSurvival
 from ._wrapper import BaseBootstrapEarlyStopping
 
 _SHARED_PARAMS = ("criterion", "random_state", "resampling", "scoring")
@@ -53,10 +57,18 @@ class _Trial(NamedTuple):
     notices: list[Warning]
 
 
-def _wrapper_has(method: str) -> Any:
-    return available_if(lambda self: hasattr(self.estimator, method))
+def _of_the_winner(method: Callable[..., Any]) -> Any:
+    """Return a method that asks the best estimator, if the wrapper has it."""
+
+    @wraps(method)
+    def ask(self: "BootstrapSearchCV", *args: Any, **kwargs: Any) -> Any:
+        check_is_fitted(self)
+        return getattr(self.best_estimator_, method.__name__)(*args, **kwargs)
+
+    return available_if(lambda self: hasattr(self.estimator, method.__name__))(ask)
 
 
+@borrows_docs(BootstrapEarlyStoppingRegressor)
 class BootstrapSearchCV(MetaEstimatorMixin, Stored):
     """Choose parameters and the stopping iteration together, from one fit each.
 
@@ -94,10 +106,7 @@ class BootstrapSearchCV(MetaEstimatorMixin, Stored):
         has a score of NaN, empty curves and the reason "failed".
     classes_ : ndarray of shape (n_classes,)
         The labels, around a classifier.
-    n_features_in_ : int
-        The number of columns.
-    feature_names_in_ : ndarray of shape (``n_features_in_``,)
-        Their names, if X had any.
+    %(n_features_in_ feature_names_in_)s
 
     Examples
     --------
@@ -178,13 +187,13 @@ class BootstrapSearchCV(MetaEstimatorMixin, Stored):
             notify(notice)
         return self
 
+    @borrows_docs(fit)
     def predict(self, X: TableLike, **params: Any) -> Any:
         """Predict with the best estimator.
 
         Parameters
         ----------
-        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
-            The inputs.
+        %(X)s
         **params : dict
             Passed on: a regressor takes ``confidence_level``.
 
@@ -196,81 +205,24 @@ class BootstrapSearchCV(MetaEstimatorMixin, Stored):
         check_is_fitted(self)
         return self.best_estimator_.predict(X, **self._route("predict", params))
 
-    @_wrapper_has("predict_proba")
-    def predict_proba(self, X: TableLike) -> np.ndarray:
-        """Predict class probabilities with the best estimator.
+    predict_proba = _of_the_winner(EnsembleClassifier.predict_proba)
+    predict_interval = _of_the_winner(EnsembleRegressor.predict_interval)
+    predict_survival = _of_the_winner(EnsembleSurvival.predict_survival)
+    predict_survival_function = _of_the_winner(
+        EnsembleSurvival.predict_survival_function
+    )
+    predict_cumulative_incidence = _of_the_winner(
+        EnsembleSurvival.predict_cumulative_incidence
+    )
+    predict_time = _of_the_winner(EnsembleSurvival.predict_time)
 
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
-            The inputs.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            The columns follow ``classes_``.
-        """
-        check_is_fitted(self)
-        return self.best_estimator_.predict_proba(X)
-
-    @_wrapper_has("predict_interval")
-    def predict_interval(
-        self, X: TableLike, confidence_level: float = 0.9
-    ) -> np.ndarray:
-        """Bound new targets with the best estimator.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
-            The inputs.
-        confidence_level : float, default=0.9
-            The share of targets to cover.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
-            The lower and upper bounds.
-        """
-        check_is_fitted(self)
-        return self.best_estimator_.predict_interval(X, confidence_level)
-
-    @_wrapper_has("predict_survival")
-    def predict_survival(self, X: TableLike, times: ArrayLike) -> np.ndarray:
-        """Predict the chance of no event by each time with the best estimator."""
-        check_is_fitted(self)
-        return self.best_estimator_.predict_survival(X, times)
-
-    @_wrapper_has("predict_survival_function")
-    def predict_survival_function(
-        self, X: TableLike, return_array: bool = False
-    ) -> np.ndarray:
-        """Predict each row's whole survival curve with the best estimator."""
-        check_is_fitted(self)
-        return self.best_estimator_.predict_survival_function(X, return_array)
-
-    @_wrapper_has("predict_cumulative_incidence")
-    def predict_cumulative_incidence(
-        self, X: TableLike, times: ArrayLike
-    ) -> np.ndarray:
-        """Predict the chance of no event and of each cause with the best estimator."""
-        check_is_fitted(self)
-        return self.best_estimator_.predict_cumulative_incidence(X, times)
-
-    @_wrapper_has("predict_time")
-    def predict_time(self, X: TableLike, quantile: float = 0.5) -> np.ndarray:
-        """Predict a quantile of the time to an event with the best estimator."""
-        check_is_fitted(self)
-        return self.best_estimator_.predict_time(X, quantile)
-
+    @borrows_docs(fit)
     def score(self, X: TableLike, y: ArrayLike, **params: Any) -> float:
         """Score the best estimator by its scorer, or else by its own ``score``.
 
         Parameters
         ----------
-        X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
-            The inputs.
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The true targets.
+        %(X y)s
         **params : dict
             Passed on: ``sample_weight``.
 

@@ -22,10 +22,7 @@ from .._utils.rows import check_same_length, check_weights
 from .._utils.typing import Learner, Resampling, Seed, TableLike, borrows_docs
 from .._utils.validation import check_integer, check_real
 from ..neural import FeedForwardRegressor
-from ..paths import (
-    KernelPathRegressor,
-    LinearPathRegressor,
-)
+from ..paths import KernelPathRegressor, LinearPathRegressor
 from ._blend import BaseBlend, Named
 from ._ensemble import BaseEnsemble, Family, Source
 from ._fit import Fit
@@ -219,11 +216,8 @@ class EnsembleSurvival(BaseEnsemble):
         response = record.mean_response()
         if len(rest := np.flatnonzero(kept & (record.counts() == 0))):
             response[rest] = 0 if table is None else fit.respond_as_is(table[rest])
-        y, weights, task = (
-            record.y[kept],
-            record.weights[kept],
-            cast(Survival, record.task),
-        )
+        y, weights = record.y[kept], record.weights[kept]
+        task = cast(Survival, record.task)
         task = replace(
             task,
             baseline=breslow(y, weights, response[kept, 0]),
@@ -268,10 +262,7 @@ class BootstrapEarlyStoppingSurvival(EnsembleSurvival, BaseBootstrapEarlyStoppin
         "loss" is the deviance of the hazards. "concordance", "uno_concordance",
         "neg_integrated_brier_score" or a callable is negated, so that lower is better.
         A callable gets a member, which predicts the relative hazard.
-    resampling : splitter or iterable of (train, test) indices, default=None
-        The members' rows. None is the bootstrap stratified by the event, or the group
-        bootstrap when :meth:`fit` is given groups. A splitter gets the flags as y.
-    %(refit categorical_features n_jobs random_state verbose)s
+    %(resampling refit categorical_features n_jobs random_state verbose)s
 
     Attributes
     ----------
@@ -352,11 +343,8 @@ class BootstrapBlendSurvival(EnsembleSurvival, BaseBlend):
         takes, or such a wrapper, to set its ``max_iter`` and the like. None is the
         network, the linear path and, on up to 5,000 rows, kernel paths. A kernel
         keeps the training rows in the fitted model.
-    %(event_of_interest n_estimators)s
-    resampling : splitter or iterable of (train, test) indices, default=None
-        The members' rows. None is the bootstrap stratified by the event, or the group
-        bootstrap when :meth:`fit` is given groups. A splitter gets the flags as y.
-    %(wild_cells categorical_features n_jobs random_state verbose)s
+    %(event_of_interest n_estimators resampling
+    wild_cells categorical_features n_jobs random_state verbose)s
 
     Attributes
     ----------

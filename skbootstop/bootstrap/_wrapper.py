@@ -123,10 +123,8 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
             if reader.encoding is None or reader.scaler is not None:
                 warn_of_tiny_weights(path.record)  # our own learners scale the weights
             training = learn_distribution(source, table, path.record, path.members[:1])
-            reader, record = (
-                replace(reader, training=training),
-                self._rescale(path.record),
-            )
+            reader = replace(reader, training=training)
+            record = self._rescale(path.record)
             path = replace(path, reader=reader, record=record)
             fit = Fit(reader, [path], [1.0], record, dependence=draw.dependence)
             self._keep(fit, source, table, {"base": job}, draw)

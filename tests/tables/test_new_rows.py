@@ -240,6 +240,27 @@ def test_one_warning_names_every_cause(model):
         assert "unlike the training rows" in str(caught.message)
 
 
+def test_a_lost_column_is_not_blamed_on_a_label_that_looks_like_a_gap():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"dose": rng.normal(size=120), "coma": ["None", "Deep"] * 60})
+    y = X.dose + (X.coma == "Deep") + rng.normal(size=120)
+    model = BootstrapBlendRegressor(random_state=0).fit(X, y)
+    (misread,) = warnings_of(model.predict, X.assign(coma=[None, "Deep"] * 60))
+    (lost,) = warnings_of(model.predict, X.assign(coma=None))
+    assert "keep_default_na" in str(misread.message)
+    assert "in training. Supply the values" in str(lost.message)
+
+
+def test_a_lost_column_with_learned_gaps_is_said_to_keep_their_meaning():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(120, 2)), columns=["dose", "lactate"])
+    X.loc[:29, "lactate"] = np.nan
+    y = X.dose + 2 * X.lactate.isna() + rng.normal(size=120)
+    model = BootstrapBlendRegressor(random_state=0).fit(X, y)
+    (lost,) = warnings_of(model.predict, X.assign(lactate=np.nan))
+    assert "keep the meaning that they had in training" in str(lost.message)
+
+
 def test_a_few_odd_rows_among_many_get_no_warning(model):
     later = clinic(1, 1200)[2].reset_index(drop=True)
     later.loc[:2, "weight"], later.loc[3:5, "waist"] = np.nan, -999
