@@ -1,6 +1,11 @@
 """Sphinx settings. The build needs no network."""
 
+import warnings
+
 import skbootstop
+
+# An example that warns fails the build.
+warnings.filterwarnings("error", category=UserWarning, module="__main__")
 
 project = "skbootstop"
 copyright = "The skbootstop developers"
@@ -23,4 +28,5 @@ sphinx_gallery_conf = {
     "examples_dirs": "../examples",
     "gallery_dirs": "gallery",
     "download_all_examples": False,
+    "within_subsection_order": "FileNameSortKey",
 }
