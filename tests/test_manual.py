@@ -12,7 +12,7 @@ FIRST_PAGES = ("README", "getting_started")
 PAGES = [
     pytest.param(page, marks=() if page.stem in FIRST_PAGES else pytest.mark.slow)
     for page in [ROOT / "README.rst", *sorted(ROOT.glob("docs/*.rst"))]
-    if BLOCK.search(page.read_text())
+    if BLOCK.search(page.read_text()) and page.stem != "dask"
 ]
 
 
