@@ -2,6 +2,7 @@
 
 import inspect
 import io
+import json
 import os
 import pickle
 import subprocess
@@ -16,6 +17,7 @@ import tolerate
 from numpy.testing import assert_allclose, assert_equal
 
 import skbootstop
+from skbootstop.scorecard import Scorecard
 
 STORED = Path(__file__).parent / "stored"
 
@@ -122,6 +124,15 @@ def test_a_stored_result_opens_whole(path):
     assert repr(result)
     if hasattr(result, "resize"):
         assert_equal(result.resize(result.n_validation).cdf, result.cdf)
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*/cards/*.json")), ids=name_of)
+def test_a_stored_scorecard_answers_as_it_did(path):
+    card = Scorecard.from_json(path.read_text())
+    rows, answers = json.loads(path.with_suffix(".answers").read_text())
+    for method, expected in answers.items():
+        assert_allclose(getattr(card, method)(rows), expected, atol=1e-12)
+    assert all(name in str(card) for name in card.columns)
 
 
 NAMES = (STORED / "names.txt").read_text().split()

@@ -2,11 +2,13 @@
 
 Each file holds an estimator, its public attributes, and calls with their answers.
 The last call is ``score`` on the training data. Each file in ``results`` holds what a
-function returned, and its contents as plain values.
+function returned, and its contents as plain values. ``cards`` holds the JSON of
+scorecards, and beside each some rows with its answers.
 """
 
 import dataclasses
 import datetime
+import json
 import pickle
 from importlib.util import find_spec
 from pathlib import Path
@@ -30,6 +32,7 @@ from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
 from skbootstop import FeedForwardClassifier, FeedForwardRegressor, datasets, inspection
 from skbootstop.report import make_report
 from skbootstop.resampling import BlockBootstrap
+from skbootstop.scorecard import make_scorecard
 
 rng = np.random.RandomState(0)
 X = rng.lognormal(size=(30, 2))
@@ -126,6 +129,49 @@ def core_cases():
     yield "ordered", Regressor(**SMALL), ordered_columns(), y, {}
     yield "ordered-blend", BlendClassifier(**brief), ordered_columns(), y > 1, {}
 
+    rising = skbootstop.AdditivePathRegressor(monotonic_cst=[1, 0, 0])
+    yield None, rising, raw, y, {}
+    yield None, skbootstop.AdditivePathClassifier(), X, labels, {}
+    yield "additive-base", Regressor(rising, **SMALL), raw, y, {}
+    yield "ceiling", Regressor(**SMALL), X, np.minimum(y, 1.5), {}
+    twice = np.arange(60) // 2
+    yield "repeats", Regressor(**SMALL), X[twice], y[twice], {}
+    table, drifting, crossing = longer_study()
+    yield "neighbours", Regressor(random_state=0), table, drifting, {}
+    competing = skbootstop.BootstrapBlendSurvival(event_of_interest=1, **brief)
+    yield "competing-periods", competing, table[:, :2], crossing, {}
+
+
+def longer_study():
+    """Return dated rows, a drifting target, and two causes whose hazards cross."""
+    rng, n_rows = np.random.RandomState(1), 150
+    dose, is_treated = rng.randn(n_rows).round(2), rng.rand(n_rows) < 0.5
+    days = (np.datetime64("2020-01-01") + np.arange(n_rows)).astype(str)
+    columns = [dose.tolist(), np.where(is_treated, "A", "B").tolist(), days.tolist()]
+    drifting = 2 * dose + 2 * is_treated + rng.randn(n_rows).cumsum()
+    relapse = rng.weibull(np.where(is_treated, 0.6, 4)) * np.exp(-dose / 4)
+    ends = np.column_stack([np.full(n_rows, 3), relapse, rng.exponential(4, n_rows)])
+    crossing = np.rec.fromarrays([ends.argmin(1), ends.min(1)], names="status,time")
+    return np.array(columns, dtype=object).T, drifting, crossing
+
+
+def cards():
+    """Return by name a scorecard of each task."""
+    table, drifting, crossing = longer_study()
+    amounts = np.maximum(drifting - np.quantile(drifting, 0.3), 0)
+    crossing = np.rec.fromarrays(
+        [crossing.status > 0, crossing.time], names="event,time"
+    )
+    tasks = {
+        "number": (Regressor, amounts),
+        "classes": (Classifier, amounts > np.median(amounts)),
+        "survival": (skbootstop.BootstrapEarlyStoppingSurvival, crossing),
+    }
+    return {
+        name: make_scorecard(kind(random_state=0).fit(table, target), table, target)
+        for name, (kind, target) in tasks.items()
+    }
+
 
 def ordered_columns():
     """Return a frame of declared categories, with and without an order."""
@@ -220,6 +266,10 @@ def results():
         "stopping_law": analyzer.stopping_law(5),
         "validation_fraction_curve": analyzer.validation_fraction_curve(),
         "make_lagged": datasets.make_lagged(y, 2),
+        "oob_decision_curve": inspection.oob_decision_curve(classifier, X, risk),
+        "stability": inspection.stability(model, table, y, n_refits=4),
+        "explain": inspection.explain(classifier, X[:2], X),
+        "scorecard": make_scorecard(model, table, y),
     }
 
 
@@ -231,6 +281,8 @@ def contents(value):
         value = value._asdict()
     if isinstance(value, dict):
         return {k: contents(v) for k, v in value.items() if not k.startswith("_")}
+    if hasattr(value, "to_json"):
+        return {"entries": json.loads(value.to_json())}
     return value.to_html() if hasattr(value, "to_html") else value
 
 
@@ -239,6 +291,19 @@ def write_results(folder):
     for name, result in results().items():
         if not (path := folder / f"{name}.pickle").exists():
             path.write_bytes(pickle.dumps((result, contents(result))))
+
+
+def write_cards(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    table = longer_study()[0]
+    rows = np.vstack([table[::15], later_rows(table)[:3], [0, "new", None]]).tolist()
+    methods = {"classes": ["predict_proba"], "survival": ["predict_survival"]}
+    for name, card in cards().items():
+        if not (path := folder / f"{name}.json").exists():
+            card.save(path)
+            asked = ["predict", "contributions", *methods.get(name, [])]
+            answers = {each: getattr(card, each)(rows).tolist() for each in asked}
+            path.with_suffix(".answers").write_text(json.dumps([rows, answers]))
 
 
 def write(cases, folder):
@@ -258,6 +323,8 @@ def write(cases, folder):
         asked = [(each, (table,)) for each in methods for table in tables]
         if hasattr(estimator, "predict_survival"):
             asked += [("predict_survival", (each, [0.4, 0.8])) for each in tables]
+            asked.append(("predict_cumulative_incidence", (tables[0], [0.4, 0.8])))
+            asked.append(("predict_time", (tables[0],)))
         asked.append(("score", (inputs, target)))
         calls = [(each, args, getattr(estimator, each)(*args)) for each, args in asked]
         attributes = [each for each in vars(estimator) if not each.startswith("_")]
@@ -266,6 +333,7 @@ def write(cases, folder):
 
 if __name__ == "__main__":
     folder = Path(__file__).parent / skbootstop.__version__
+    write_cards(folder / "cards")
     folder /= f"sklearn-{sklearn.__version__}"
     write(core_cases(), folder)
     write_results(folder / "results")
