@@ -112,7 +112,9 @@ report.save("diabetes-report.html")
 # BMI rise.
 
 rising = {"glucose": 1, "BMI": 1}
-card = make_scorecard(model, X, y, max_columns=4, monotonic_cst=rising)
+card = make_scorecard(
+    model, X, y, max_columns=4, monotonic_cst=rising, scoring="roc_auc"
+)
 print(card)
 
 # %%

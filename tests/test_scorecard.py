@@ -11,6 +11,7 @@ import pytest
 from clinic import ODD, TASKS, clinic
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
+from sklearn.metrics import roc_auc_score
 
 from skbootstop import BootstrapEarlyStoppingClassifier, BootstrapEarlyStoppingRegressor
 from skbootstop.inspection import oob_evaluate
@@ -177,6 +178,18 @@ def test_its_json_loads_whole_and_any_damage_is_refused(task, tmp_path):
             Scorecard.from_json(each)
     with pytest.raises(ValueError, match="newer"):
         Scorecard.from_json(json.dumps(entries | {"format": 2}))
+
+
+def test_its_cost_is_told_in_the_score_that_is_asked_for():
+    _, model, X, y = made("classes")
+    card = make_scorecard(model, X, y, scoring="roc_auc")
+    tested = model.oob_counts_ > 0
+    is_second = np.asarray(y)[tested] == model.classes_[1]
+    auc = roc_auc_score(is_second, model.oob_decision_function_[tested, 1])
+    assert_allclose(card.comparison.model.score, auc)
+    assert "AUC out of bag" in " ".join(str(card).split())
+    with pytest.raises(ValueError, match="cannot be told in 'calibration_slope'"):
+        make_scorecard(model, X, y, scoring="calibration_slope")
 
 
 def test_a_card_of_format_1_still_predicts():

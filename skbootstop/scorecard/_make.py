@@ -13,6 +13,7 @@ from .._tables import read_cells
 from .._tasks import Regression, Survival
 from .._tasks._losses import PoissonDeviance
 from .._tasks._outcomes import read_times
+from .._tasks._scores import Scoring
 from .._utils.notices import hold_notices
 from .._utils.numbers import SEED_LIMIT, one_blas_thread, weighted_quantile
 from .._utils.rows import is_frame
@@ -49,6 +50,7 @@ def make_scorecard(
     monotonic_cst: Any = None,
     max_columns: int | None = None,
     times: ArrayLike | None = None,
+    scoring: Scoring | None = None,
     pos_label: Any = None,
     random_state: Seed = None,
 ) -> Scorecard:
@@ -67,6 +69,9 @@ def make_scorecard(
         The most columns to use. None keeps all that earn their place.
     times : array-like, default=None
         The horizons of a survival card. None is about the quartiles of the events.
+    scoring : str or callable, default=None
+        The score in which the card's cost is told. None is what the model's ``score``
+        uses. Accuracy hides the cost of a rare class, so name "roc_auc" for that.
     %(pos_label)s
     random_state : int, RandomState instance or None, default=None
         Seeds the comparison. None is the same as 0.
@@ -100,8 +105,13 @@ def make_scorecard(
     ):
         columns = _read_columns(fitted, X, monotonic_cst)
         learner = CardLearner(_stop(fitted, columns, most))
-        score = Scored(record, fitted.default_scoring, X).score
+        score = Scored(record, scoring or fitted.default_scoring, X).score
         if score.needs == "curves" or score.is_calibration:
+            if scoring:
+                raise ValueError(
+                    f"A card's cost cannot be told in {scoring!r}. Name a score of the "
+                    "predictions themselves, or for survival a concordance."
+                )
             score = Scored(record, None).score
         rivals = train_rival(learner, fitted, numbers, y, [score.needs], rng)
         rival, seed = rivals[score.needs], rng.randint(SEED_LIMIT)
