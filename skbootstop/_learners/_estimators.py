@@ -21,8 +21,9 @@ from .._tables import (
     warn_of_unlearned,
 )
 from .._tasks import Classification, Regression
+from .._tasks._classification import describe_amount
 from .._tasks._losses import ClassWeight, LogLoss, Loss, PoissonDeviance, SquaredError
-from .._utils.notices import notify
+from .._utils.notices import notify, warn
 from .._utils.numbers import one_blas_thread
 from .._utils.rows import check_weights, count_rows
 from .._utils.typing import Matrix, Seed, TableLike
@@ -446,4 +447,6 @@ class ClassLearner(ClassifierMixin, BaseLearner):
                 f"y holds {unknown.tolist()}, which classes_ lacks. Pass every label "
                 "as classes in the first call."
             )
+        if classes is None and is_new and (finding := describe_amount(y)):
+            warn(finding)
         return self._make_loss(known)

@@ -1,3 +1,3 @@
 """Small helpers that know nothing of the package's models."""
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"

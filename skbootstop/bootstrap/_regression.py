@@ -198,7 +198,7 @@ class BootstrapEarlyStoppingRegressor(EnsembleRegressor, BaseBootstrapEarlyStopp
     n_iter_no_change : int, "auto" or None, default="auto"
         End after this many iterations without a gain. "auto" is 20, or 8 for
         Gauss-Newton and 2 for a kernel path; a linear path runs past its plateaus.
-        None runs to `max_iter`.
+        A run also ends once classes are separated out of bag. None runs to `max_iter`.
     tol : float, default=1e-4
         The least fall that counts as a gain, as a share of the size of gamma.
     criterion : {"oob", "hansen", ".632", ".632+", "ensemble"}, default="oob"

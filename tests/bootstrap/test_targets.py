@@ -9,6 +9,7 @@ from sklearn.datasets import load_diabetes
 from skbootstop import (
     BootstrapBlendClassifier,
     BootstrapBlendRegressor,
+    LinearPathClassifier,
     LinearPathRegressor,
 )
 from skbootstop import BootstrapEarlyStoppingRegressor as Regressor
@@ -101,3 +102,9 @@ def test_the_same_index_in_another_order_gets_a_warning():
     model = line().fit(frame[NEW], y[NEW].reset_index(drop=True))
     assert "no warnings" in model.summary()
     assert_allclose(model.oob_score_, line().fit(X[NEW], y.to_numpy()[NEW]).oob_score_)
+
+
+def test_a_learner_alone_warns_of_an_amount_as_classes():
+    rng = np.random.default_rng(0)
+    with pytest.warns(UserWarning, match="as an amount has"):
+        LinearPathClassifier(max_iter=1).fit(rng.normal(size=(60, 2)), np.arange(60))
