@@ -85,6 +85,7 @@ def name_of(path):
 @tolerate.unreadable_text
 @tolerate.numbers_as_text
 @tolerate.identifiers
+@tolerate.new_labels
 @tolerate.unfamiliar_rows
 @pytest.mark.parametrize("path", PICKLES, ids=name_of)
 def test_a_stored_estimator_opens_whole(path, check_stored):

@@ -29,6 +29,7 @@ short_runs = message("The runs in groups are so short")
 # Cells that are flawed on purpose.
 wild_cells = message("X has wild values")
 gaps = message("X has gaps in")
+new_labels = message("X has new labels in")
 unreadable_text = message("X has text in")
 numbers_as_text = message("X seems to hold numbers typed as text")
 identifiers = message("X has a different text in nearly every row")
