@@ -1,4 +1,4 @@
-"""What every estimator shares: checks of its parameters, a safe fit, and its pickle.
+"""What every estimator shares: its parameters and their checks, its fit and pickle.
 
 ``sklearn.utils.check_scalar`` will not do: it lets NaN through, and ``True`` as
 an integer.
@@ -7,9 +7,11 @@ an integer.
 import functools
 import math
 from collections.abc import Callable, Collection
+from dataclasses import MISSING, make_dataclass
 from importlib import import_module
+from inspect import get_annotations
 from numbers import Integral, Real
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, dataclass_transform
 
 import numpy as np
 from narwhals.dependencies import is_pandas_like_dataframe, is_pandas_like_series
@@ -21,6 +23,31 @@ from .typing import Params
 MEMORY_LIMIT = 16 * 2**30
 
 _Fit = TypeVar("_Fit", bound=Callable[..., Any])
+
+
+@dataclass_transform(eq_default=False)
+def declares_parameters(before: str | None = None) -> Callable[[Any], Any]:
+    """Write a constructor from the annotations of a class and of its like bases.
+
+    Its own come last, or `before` another. Only those above a ``_: KW_ONLY`` are
+    positional. The class must not become a dataclass: Dask would know it by its
+    parameters alone, and answer for one fitted model with another.
+    """
+
+    def declare(cls: Any) -> Any:
+        cls._declared = get_annotations(cls)
+        hints: Params = {}
+        for kind in reversed(cls.__mro__[1:]):
+            hints |= vars(kind).get("_declared", {})
+        names, at = list(hints), list(hints).index(before) if before else len(hints)
+        names[at:at] = [name for name in cls._declared if name not in hints]
+        hints |= cls._declared
+        fields = [(name, hints[name], getattr(cls, name, MISSING)) for name in names]
+        model: Any = make_dataclass(cls.__name__, fields, kw_only="_" not in hints)
+        cls.__init__ = model.__init__
+        return cls
+
+    return declare
 
 
 def check_integer(

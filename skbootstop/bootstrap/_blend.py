@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -27,7 +27,13 @@ from .._tasks import Task
 from .._utils.notices import hold_notices, notify
 from .._utils.numbers import effective_counts
 from .._utils.typing import Learner, Params, Resampling, Seed, TableLike
-from .._utils.validation import atomic_fit, check_integer, check_jobs, check_option
+from .._utils.validation import (
+    atomic_fit,
+    check_integer,
+    check_jobs,
+    check_option,
+    declares_parameters,
+)
 from ..paths import (
     AdditivePathClassifier,
     AdditivePathRegressor,
@@ -62,33 +68,19 @@ _SHARED_PARAMS = "n_estimators", "resampling", "n_jobs", "random_state", "verbos
 _COLUMNS = "n_features_in_", "feature_names_in_", "_column_names"
 
 
+@declares_parameters()
 class BaseBlend(BaseEnsemble):
     """Trains a path for each learner, on one draw, and weighs them."""
 
-    # Each learner's settings, and its path unless that diverged in its first iteration.
-    _wrappers: dict[str, Wrapper]
-    _paths: dict[str, Path]
-
-    def __init__(
-        self,
-        estimators: Named | None = None,
-        *,
-        n_estimators: int | None = None,
-        resampling: Resampling = None,
-        wild_cells: str = "missing",
-        categorical_features: Any = None,
-        n_jobs: int | None = None,
-        random_state: Seed = None,
-        verbose: int = 0,
-    ) -> None:
-        self.estimators = estimators
-        self.n_estimators = n_estimators
-        self.resampling = resampling
-        self.wild_cells = wild_cells
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    estimators: Named | None = None
+    _: KW_ONLY
+    n_estimators: int | None = None
+    resampling: Resampling = None
+    wild_cells: str = "missing"
+    categorical_features: Any = None
+    n_jobs: int | None = None
+    random_state: Seed = None
+    verbose: int = 0
 
     @atomic_fit
     def fit(
@@ -122,9 +114,7 @@ class BaseBlend(BaseEnsemble):
         with self._fitting():
             named = self._check_params()
             source = self._read_rows(X, y, groups, params)
-            self._wrappers = wrappers = self._wrap(
-                named or self._default_learners(source)
-            )
+            wrappers = self._wrap(named or self._default_learners(source))
             routed = self._route(wrappers, params)
             jobs = {n: w._make_job(source, routed[n]) for n, w in wrappers.items()}
             # The blend itself takes the encoding that most learners share, if any.
@@ -133,7 +123,8 @@ class BaseBlend(BaseEnsemble):
             criteria = [wrapper.criterion for wrapper in wrappers.values()]
             options = {} if named else {"default": _default_resampling}
             draw = self._draw(source, table, criteria, **options)
-            self._paths = {
+            self._wrappers = wrappers
+            self._paths = {  # but for any that diverged in its first iteration
                 name: replace(path, record=self._rescale(path.record))
                 for name, job in jobs.items()
                 if (path := train_named(name, job, draw))

@@ -21,12 +21,11 @@ from .._oob._intervals import (
 )
 from .._tables import Table
 from .._tasks import Regression
-from .._tasks._scores import Scoring
-from .._utils.typing import Learner, Resampling, Seed, TableLike, borrows_docs
-from .._utils.validation import check_option, check_real
+from .._utils.typing import TableLike, borrows_docs
+from .._utils.validation import check_option, check_real, declares_parameters
 from ..neural import FeedForwardRegressor
 from ..paths import KernelPathRegressor, LinearPathRegressor
-from ._blend import BaseBlend, Named
+from ._blend import BaseBlend
 from ._ensemble import BaseEnsemble, Family
 from ._fit import Fit
 from ._wrapper import BaseBootstrapEarlyStopping
@@ -177,6 +176,7 @@ class EnsembleRegressor(RegressorMixin, BaseEnsemble):
         return not has_pipeline and getattr(table.given, "ndim", 2) == 2
 
 
+@declares_parameters(before="n_jobs")
 class BootstrapEarlyStoppingRegressor(EnsembleRegressor, BaseBootstrapEarlyStopping):
     """Stop training by a bootstrap estimate of the error, with no validation set.
 
@@ -276,40 +276,7 @@ class BootstrapEarlyStoppingRegressor(EnsembleRegressor, BaseBootstrapEarlyStopp
     (0.5, (3, 2))
     """
 
-    def __init__(
-        self,
-        estimator: Learner | None = None,
-        *,
-        n_estimators: int | None = None,
-        max_iter: int = 500,
-        n_iter_no_change: int | str | None = "auto",
-        tol: float = 1e-4,
-        criterion: str = "oob",
-        scoring: Scoring = "loss",
-        resampling: Resampling = None,
-        refit: bool = False,
-        categorical_features: Any = None,
-        interval: str = "adaptive",
-        n_jobs: int | None = None,
-        random_state: Seed = None,
-        verbose: int = 0,
-    ) -> None:
-        super().__init__(
-            estimator,
-            n_estimators=n_estimators,
-            max_iter=max_iter,
-            n_iter_no_change=n_iter_no_change,
-            tol=tol,
-            criterion=criterion,
-            scoring=scoring,
-            resampling=resampling,
-            refit=refit,
-            categorical_features=categorical_features,
-            n_jobs=n_jobs,
-            random_state=random_state,
-            verbose=verbose,
-        )
-        self.interval = interval
+    interval: str = "adaptive"
 
     def _warps(self, y: np.ndarray) -> list[Warp]:
         learner = self.estimator
@@ -321,6 +288,7 @@ class BootstrapEarlyStoppingRegressor(EnsembleRegressor, BaseBootstrapEarlyStopp
 
 
 @borrows_docs(BootstrapEarlyStoppingRegressor)
+@declares_parameters(before="wild_cells")
 class BootstrapBlendRegressor(EnsembleRegressor, BaseBlend):
     """Train several learners on the same resamples, and weigh them out of bag.
 
@@ -374,30 +342,7 @@ class BootstrapBlendRegressor(EnsembleRegressor, BaseBlend):
     ['network', 'linear', 'laplace', 'matern']
     """
 
-    def __init__(
-        self,
-        estimators: Named | None = None,
-        *,
-        n_estimators: int | None = None,
-        resampling: Resampling = None,
-        interval: str = "adaptive",
-        wild_cells: str = "missing",
-        categorical_features: Any = None,
-        n_jobs: int | None = None,
-        random_state: Seed = None,
-        verbose: int = 0,
-    ) -> None:
-        super().__init__(
-            estimators,
-            n_estimators=n_estimators,
-            resampling=resampling,
-            wild_cells=wild_cells,
-            categorical_features=categorical_features,
-            n_jobs=n_jobs,
-            random_state=random_state,
-            verbose=verbose,
-        )
-        self.interval = interval
+    interval: str = "adaptive"
 
 
 def _r2_score(y: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float:

@@ -4,7 +4,7 @@ import copy
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import wraps
 from typing import Any, NamedTuple, Self, cast
 
@@ -31,7 +31,7 @@ from .._engine._cohort import place_on_cluster
 from .._utils.notices import hold_notices, notify
 from .._utils.numbers import SEED_LIMIT
 from .._utils.typing import Learner, Params, TableLike, borrows_docs
-from .._utils.validation import Stored, atomic_fit, check_jobs
+from .._utils.validation import Stored, atomic_fit, check_jobs, declares_parameters
 from ..exceptions import FewRowsWarning
 from ._classification import EnsembleClassifier
 from ._fit import wrap_lines
@@ -69,6 +69,7 @@ def _of_the_winner(method: Callable[..., Any]) -> Any:
 
 
 @borrows_docs(BootstrapEarlyStoppingRegressor)
+@declares_parameters()
 class BootstrapSearchCV(MetaEstimatorMixin, Stored):
     """Choose parameters and the stopping iteration together, from one fit each.
 
@@ -118,20 +119,11 @@ class BootstrapSearchCV(MetaEstimatorMixin, Stored):
     {'estimator__alpha': 1}
     """
 
-    _notices: tuple[str, ...]  # the warnings that are not the winner's
-
-    def __init__(
-        self,
-        estimator: Learner,
-        param_grid: Any,
-        *,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.param_grid = param_grid
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    estimator: Learner
+    param_grid: Any
+    _: KW_ONLY
+    n_jobs: int | None = None
+    verbose: int = 0
 
     @atomic_fit
     def fit(self, X: TableLike, y: ArrayLike, **params: Any) -> Self:
@@ -182,7 +174,7 @@ class BootstrapSearchCV(MetaEstimatorMixin, Stored):
             if hasattr(best, name):
                 setattr(self, name, getattr(best, name))
         of_losers = list(_notices_of_losers(grid, trials, self.best_index_))
-        self._notices = tuple(map(str, notices + of_losers))
+        self._notices = tuple(map(str, notices + of_losers))  # not the winner's
         for notice in trials[self.best_index_].notices + of_losers:
             notify(notice)
         return self

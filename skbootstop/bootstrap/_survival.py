@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,14 +16,13 @@ from .._tables import Table
 from .._tasks import Survival
 from .._tasks._censoring import StepFunction, breslow, concordance
 from .._tasks._outcomes import read_outcomes, read_times
-from .._tasks._scores import Scoring
 from .._utils.notices import notify, warn
 from .._utils.rows import check_same_length, check_weights
-from .._utils.typing import Learner, Resampling, Seed, TableLike, borrows_docs
-from .._utils.validation import check_integer, check_real
+from .._utils.typing import Learner, TableLike, borrows_docs
+from .._utils.validation import check_integer, check_real, declares_parameters
 from ..neural import FeedForwardRegressor
 from ..paths import KernelPathRegressor, LinearPathRegressor
-from ._blend import BaseBlend, Named
+from ._blend import BaseBlend
 from ._ensemble import BaseEnsemble, Family, Source
 from ._fit import Fit
 from ._hazards import extend_hazards
@@ -241,6 +240,7 @@ class EnsembleSurvival(BaseEnsemble):
 
 
 @borrows_docs(BootstrapEarlyStoppingRegressor)
+@declares_parameters(before="n_estimators")
 class BootstrapEarlyStoppingSurvival(EnsembleSurvival, BaseBootstrapEarlyStopping):
     """Fit hazards to censored times, and stop by the bootstrap.
 
@@ -293,43 +293,11 @@ class BootstrapEarlyStoppingSurvival(EnsembleSurvival, BaseBootstrapEarlyStoppin
     (True, (3, 2))
     """
 
-    def __init__(
-        self,
-        estimator: Learner | None = None,
-        *,
-        event_of_interest: int | None = None,
-        n_estimators: int | None = None,
-        max_iter: int = 500,
-        n_iter_no_change: int | str | None = "auto",
-        tol: float = 1e-4,
-        criterion: str = "oob",
-        scoring: Scoring = "loss",
-        resampling: Resampling = None,
-        refit: bool = False,
-        categorical_features: Any = None,
-        n_jobs: int | None = None,
-        random_state: Seed = None,
-        verbose: int = 0,
-    ) -> None:
-        super().__init__(
-            estimator,
-            n_estimators=n_estimators,
-            max_iter=max_iter,
-            n_iter_no_change=n_iter_no_change,
-            tol=tol,
-            criterion=criterion,
-            scoring=scoring,
-            resampling=resampling,
-            refit=refit,
-            categorical_features=categorical_features,
-            n_jobs=n_jobs,
-            random_state=random_state,
-            verbose=verbose,
-        )
-        self.event_of_interest = event_of_interest
+    event_of_interest: int | None = None
 
 
 @borrows_docs(BootstrapBlendRegressor, BootstrapEarlyStoppingSurvival)
+@declares_parameters(before="n_estimators")
 class BootstrapBlendSurvival(EnsembleSurvival, BaseBlend):
     """Train several models of the hazard on the same resamples, and weigh them.
 
@@ -370,30 +338,7 @@ class BootstrapBlendSurvival(EnsembleSurvival, BaseBlend):
     True
     """
 
-    def __init__(
-        self,
-        estimators: Named | None = None,
-        *,
-        event_of_interest: int | None = None,
-        n_estimators: int | None = None,
-        resampling: Resampling = None,
-        wild_cells: str = "missing",
-        categorical_features: Any = None,
-        n_jobs: int | None = None,
-        random_state: Seed = None,
-        verbose: int = 0,
-    ) -> None:
-        super().__init__(
-            estimators,
-            n_estimators=n_estimators,
-            resampling=resampling,
-            wild_cells=wild_cells,
-            categorical_features=categorical_features,
-            n_jobs=n_jobs,
-            random_state=random_state,
-            verbose=verbose,
-        )
-        self.event_of_interest = event_of_interest
+    event_of_interest: int | None = None
 
     def _default_learners(self, source: Source) -> list[tuple[str, Learner]]:
         """Stop the paths as a whole: on noisy times, one member would stop too soon."""

@@ -1,6 +1,6 @@
 """The wrapper of one learner: its parameters, and its path as attributes."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
 import numpy as np
@@ -31,45 +31,31 @@ from .._utils.validation import (
     check_jobs,
     check_option,
     check_real,
+    declares_parameters,
 )
 from ..training._composite import check_inner_learner
 from ._ensemble import BaseEnsemble, Source, has_pipeline, learn_distribution
 from ._fit import Fit, describe_stop
 
 
+@declares_parameters()
 class BaseBootstrapEarlyStopping(BaseEnsemble):
     """Wraps one learner: trains its path, and keeps the result as attributes."""
 
-    def __init__(
-        self,
-        estimator: Learner | None = None,
-        *,
-        n_estimators: int | None = None,
-        max_iter: int = 500,
-        n_iter_no_change: int | str | None = "auto",
-        tol: float = 1e-4,
-        criterion: str = "oob",
-        scoring: Scoring = "loss",
-        resampling: Resampling = None,
-        refit: bool = False,
-        categorical_features: Any = None,
-        n_jobs: int | None = None,
-        random_state: Seed = None,
-        verbose: int = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.n_estimators = n_estimators
-        self.max_iter = max_iter
-        self.n_iter_no_change = n_iter_no_change
-        self.tol = tol
-        self.criterion = criterion
-        self.scoring = scoring
-        self.resampling = resampling
-        self.refit = refit
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    estimator: Learner | None = None
+    _: KW_ONLY
+    n_estimators: int | None = None
+    max_iter: int = 500
+    n_iter_no_change: int | str | None = "auto"
+    tol: float = 1e-4
+    criterion: str = "oob"
+    scoring: Scoring = "loss"
+    resampling: Resampling = None
+    refit: bool = False
+    categorical_features: Any = None
+    n_jobs: int | None = None
+    random_state: Seed = None
+    verbose: int = 0
 
     @atomic_fit
     def fit(

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import cloudpickle
 import pytest
-from dask import config
+from dask import compute, config, delayed
 from distributed import Client, LocalCluster
 from joblib import parallel_config
 from numpy.testing import assert_array_equal
+from sklearn.base import clone
 from sklearn.neural_network import MLPRegressor
 
 from skbootstop import (
@@ -157,3 +158,22 @@ def test_a_blend_of_a_table_with_gaps_gives_the_serial_result(client, regression
     serial = BootstrapBlendRegressor(random_state=0).fit(X, y)
     spread = on_dask(BootstrapBlendRegressor(n_jobs=-1, random_state=0), X, y)
     assert_array_equal(spread.predict_interval(X), serial.predict_interval(X))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        BootstrapEarlyStoppingRegressor(random_state=0),
+        BootstrapBlendRegressor(random_state=0),
+        BootstrapSearchCV(BootstrapEarlyStoppingRegressor(random_state=0), {}),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_dask_tells_two_fits_of_the_same_parameters_apart(model, regression):
+    X, y = regression
+    fits = [clone(model).fit(X, sign * y) for sign in (1, -1)]
+    tasks = [delayed(type(model).predict, pure=True)(fit, X) for fit in fits]
+    answers, copies = compute(tasks, fits, scheduler="sync")
+    for fit, answer, copy in zip(fits, answers, copies, strict=True):
+        assert_array_equal(answer, fit.predict(X))
+        assert_array_equal(copy.predict(X), answer)
