@@ -8,15 +8,12 @@ scikit-learn enters it in every check of an array.
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from inspect import currentframe
 from traceback import walk_stack
 
 _is_silenced = ContextVar("is_silenced", default=False)
-_lock = threading.Lock()
-_saved = ExitStack()
-_holders = 0
 
 
 class _MatchesWhileSilenced(type):
@@ -28,23 +25,36 @@ class _Silenced(Warning, metaclass=_MatchesWhileSilenced):
     """As a filter's category: any warning of a silenced thread, and no other."""
 
 
-@contextmanager
-def keep_filters() -> Iterator[None]:
+def shared_by_threads(
+    enter: Callable[[ExitStack], None],
+) -> Callable[[], AbstractContextManager[None]]:
+    """Make a context that its first holder enters, and its last one leaves."""
+    lock, stack, n_holders = threading.Lock(), ExitStack(), 0
+
+    @contextmanager
+    def hold() -> Iterator[None]:
+        nonlocal n_holders
+        with lock:
+            if n_holders == 0:
+                enter(stack)
+            n_holders += 1
+        try:
+            yield
+        finally:
+            with lock:
+                n_holders -= 1
+                if n_holders == 0:
+                    stack.close()
+
+    return hold
+
+
+@shared_by_threads
+def keep_filters(stack: ExitStack) -> None:
     """Put the filters back as they were when the last overlapping holder leaves."""
-    global _holders
-    with _lock:
-        if _holders == 0:
-            _saved.enter_context(warnings.catch_warnings())
-            # From the start, so that every list that a thread may put back has it.
-            warnings.simplefilter("ignore", _Silenced)
-        _holders += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _holders -= 1
-            if _holders == 0:
-                _saved.close()
+    stack.enter_context(warnings.catch_warnings())
+    # From the start, so that every list that a thread may put back has it.
+    warnings.simplefilter("ignore", _Silenced)
 
 
 @contextmanager

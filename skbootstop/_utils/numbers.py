@@ -7,14 +7,14 @@ is also the fastest.
 
 import functools
 import math
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import numpy as np
 from scipy.optimize import lsq_linear
 from scipy.special import expit, stdtrit
 from threadpoolctl import ThreadpoolController
+
+from .notices import shared_by_threads
 
 SEED_LIMIT = 2**31 - 1  # the largest seed that every wrapped library takes
 # Rounding that builds up in a difference or a sum stays below this share of a value.
@@ -108,26 +108,12 @@ def choose_shrinkage(
 
 
 _controller = functools.cache(ThreadpoolController)
-_lock = threading.Lock()
-_limit = ExitStack()
-_holders = 0
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
+@shared_by_threads
+def one_blas_thread(stack: ExitStack) -> None:
     """Hold BLAS to one thread until the last overlapping holder leaves."""
-    global _holders
-    with _lock:
-        if _holders == 0:
-            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
-        _holders += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _holders -= 1
-            if _holders == 0:
-                _limit.close()
+    stack.enter_context(_controller().limit(limits=1, user_api="blas"))
 
 
 def unit_columns(columns: np.ndarray) -> np.ndarray:

@@ -77,9 +77,8 @@ def is_frame(table: Any) -> bool:
 
 def is_pandas(values: Any) -> bool:
     """Tell whether a frame or a series is one of pandas, and so has an index."""
-    return libraries.is_pandas_like_dataframe(
-        values
-    ) or libraries.is_pandas_like_series(values)
+    is_series = libraries.is_pandas_like_series(values)
+    return is_series or libraries.is_pandas_like_dataframe(values)
 
 
 def as_table(X: Any) -> Any:
@@ -197,10 +196,8 @@ def encode_groups(groups: Any, n_rows: int) -> np.ndarray | None:
     if has_missing(labels):
         raise ValueError("groups has missing values. Give every row a group.")
     codes: dict[Any, int] = {}
-    return np.array(
-        [codes.setdefault(label, len(codes)) for label in labels.ravel().tolist()],
-        dtype=np.intp,
-    )
+    found = [codes.setdefault(label, len(codes)) for label in labels.ravel().tolist()]
+    return np.array(found, np.intp)
 
 
 def rows_by_group(codes: np.ndarray | None, n_rows: int) -> list[np.ndarray]:

@@ -14,10 +14,10 @@ from numbers import Integral, Real
 from typing import Any, TypeVar, cast, dataclass_transform
 
 import numpy as np
-from narwhals.dependencies import is_pandas_like_dataframe, is_pandas_like_series
 from sklearn.base import BaseEstimator
 
 from .notices import keep_filters, warn
+from .rows import is_pandas
 from .typing import Params
 
 MEMORY_LIMIT = 16 * 2**30
@@ -54,12 +54,9 @@ def check_integer(
     value: Any, name: str, *, minimum: int, maximum: int | None = None
 ) -> int:
     """Return `value` as an int, or say why it is not one in range."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or int(value) < minimum
-        or (maximum is not None and int(value) > maximum)
-    ):
+    high = math.inf if maximum is None else maximum
+    is_integer = isinstance(value, Integral) and not isinstance(value, bool)
+    if not (is_integer and minimum <= int(value) <= high):
         upper = "" if maximum is None else f" and at most {maximum}"
         raise ValueError(
             f"{name} must be an integer of at least {minimum}{upper}; got {value!r}."
@@ -124,16 +121,12 @@ def check_memory(n_bytes: float, request: str) -> None:
 
 def warn_of_index(X: Any, **others: Any) -> None:
     """Warn if X and another argument have the same index labels in two orders."""
-    indexes = {
-        name: each.index
-        for name, each in {"X": X, **others}.items()
-        if is_pandas_like_dataframe(each) or is_pandas_like_series(each)
-    }
-    if (own := indexes.pop("X", None)) is None:
+    if not is_pandas(X):
         return
+    indexes = {name: each.index for name, each in others.items() if is_pandas(each)}
     for name, index in indexes.items():
-        is_other = len(index) == len(own) and not index.equals(own)
-        if is_other and set(index) == set(own):
+        is_other = len(index) == len(X) and not index.equals(X.index)
+        if is_other and set(index) == set(X.index):
             warn(
                 f"X and {name} have the same index labels in different orders, but "
                 f"rows are paired by position. To pair them by label, pass "
