@@ -42,10 +42,8 @@ class LabelCoding:
 
     def column(self, i: int) -> tuple[dict[str, int], np.ndarray]:
         """Return each label's indicator, and the indicators of a new label."""
-        labels, rare = (
-            self.encoder.categories_[i],
-            self.encoder.infrequent_categories_[i],
-        )
+        labels = self.encoder.categories_[i]
+        rare = self.encoder.infrequent_categories_[i]
         fill = self.shares[self.sources == i]
         if rare is None:
             return {text: level for level, text in enumerate(labels)}, fill
@@ -93,9 +91,8 @@ class OldMarks(OldLabels):
     """The text among a column's numbers, all of which had the label "0"."""
 
     def _read(self, cells: Cells) -> tuple[list[str], np.ndarray]:
-        texts = np.where(
-            np.isnan(cells.column(self.column)), cells.text(self.column), "0"
-        )
+        is_text = np.isnan(cells.column(self.column))
+        texts = np.where(is_text, cells.text(self.column), "0")
         labels, codes = np.unique(texts, return_inverse=True)
         return labels.tolist(), codes
 
@@ -159,10 +156,8 @@ def _upgrade_encoding(old: Params) -> Params:
         OldNumbers(old["numeric"], old["numbers"], times, empty, spelled | {*mixed}, [])
     ]
     for i, j in enumerate(categories + mixed):
-        kind, (levels, fill) = (
-            OldMarks if j in mixed else OldLabels,
-            old["labels"].column(i),
-        )
+        kind = OldMarks if j in mixed else OldLabels
+        levels, fill = old["labels"].column(i)
         kinds.append(kind(j, levels, fill, NO_LEVEL))
     return {
         "names": range(old["n_columns"]),

@@ -87,22 +87,13 @@ def _gather_fit(state: Params) -> Fit:
     if isinstance(task := record.task, Survival):
         # One cause and one period, with Breslow's baseline.
         state["events_"], steps = np.ones(1, int), np.diff([task.baseline.y], prepend=0)
-        hazards = Hazards(
-            task.baseline.x,
-            steps,
-            np.empty(0),
-            np.zeros((1, 1), int),
-            state["events_"],
-            0,
-        )
-        task = replace(
-            task, hazards=hazards, has_durations=state.pop("_has_durations", False)
-        )
+        cuts, columns = np.empty(0), np.zeros((1, 1), int)
+        hazards = Hazards(task.baseline.x, steps, cuts, columns, state["events_"], 0)
+        has_durations = state.pop("_has_durations", False)
+        task = replace(task, hazards=hazards, has_durations=has_durations)
         loss = replace(record.loss, curves=hazards)
         record = replace(record, task=task, loss=loss)
-    parts = (
-        state.pop(name, None) for name in ("_encoding", "_scaler", "_array_checks")
-    )
+    parts = [state.pop(key, None) for key in ("_encoding", "_scaler", "_array_checks")]
     reader = replace(Reader(*parts), training=state.pop("_memory", _NO_INPUTS))
     if has_no_targets := record.y is None:
         predicted = record.task.predict(np.nan_to_num(record.mean_response()))
@@ -118,16 +109,9 @@ def _gather_fit(state: Params) -> Fit:
         members = state["estimators_"], state["estimators_samples_"]
         paths = [Path(reader, *members, state.get("estimator_"), curves, record)]
         weights = [1.0]
-    fit = Fit(
-        reader,
-        paths,
-        weights,
-        record,
-        state.pop("_leash", None),
-        state.pop("_n_for_spread", None),
-        state.pop("_adaptive", None),
-        notices=_NO_NOTICES if notices is None else notices,
-    )
+    rest = [state.pop(key, None) for key in ("_leash", "_n_for_spread", "_adaptive")]
+    fit = Fit(reader, paths, weights, record, *rest)
+    fit = replace(fit, notices=_NO_NOTICES if notices is None else notices)
     residuals = state.pop("_jackknife", None)
     if not has_no_targets:
         return fit

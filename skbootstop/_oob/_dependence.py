@@ -87,9 +87,8 @@ def label_repeats(X: Matrix) -> np.ndarray:
     growth = np.where(is_fit, n_near[:-1] * reciprocal(n_near[1:]), np.inf)
     if growth.min() >= _FEW_MORE:
         return labels
-    pairs = KDTree(points).query_pairs(
-        radii[1 + growth.argmin()], output_type="ndarray"
-    )
+    radius = radii[1 + growth.argmin()]
+    pairs = KDTree(points).query_pairs(radius, output_type="ndarray")
     links = sparse.coo_array((np.ones(len(pairs)), pairs.T), (len(points),) * 2)
     return connected_components(links, directed=False)[1][labels]
 
@@ -133,9 +132,8 @@ def _as_numbers(table: Table) -> Matrix:
         numbers, encoding = table.cells.numbers.copy(), table.encoding
         for j, texts in table.cells.texts.items():
             numbers[:, j] = np.unique(texts, return_inverse=True)[1]
-        return (
-            numbers[:, np.unique(encoding.sources())] if encoding.readers else numbers
-        )
+        used = np.unique(encoding.sources()) if encoding.readers else None
+        return numbers if used is None else numbers[:, used]
     X = table.original
     values = np.asarray(X, dtype=object if isinstance(X, list) else None)
     if values.dtype.kind not in "biuf":  # such as documents
@@ -164,9 +162,8 @@ def _repeats_share_errors(X: Matrix, targets: np.ndarray, labels: np.ndarray) ->
         ratio = squares.sum() / max(len(squares) * within, np.finfo(float).eps)
         return share * shared, shared + within, fdtrc(len(squares), freedom, ratio)
 
-    return _is_flattering(
-        points, means[chosen], np.arange(len(sizes))[:, None], measure
-    )
+    folds = np.arange(len(sizes))[:, None]
+    return _is_flattering(points, means[chosen], folds, measure)
 
 
 def _neighbours_share_errors(X: Matrix, targets: np.ndarray, days: np.ndarray) -> bool:

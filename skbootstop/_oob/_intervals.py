@@ -45,10 +45,7 @@ class Jackknife:
         return self.residuals <= weighted_quantile(self.residuals.T, shares, needed)
 
     def bounds(
-        self,
-        X: Table,
-        predict_members: Callable[[Table], np.ndarray],
-        level: float,
+        self, X: Table, predict_members: Callable[[Table], np.ndarray], level: float
     ) -> np.ndarray:
         """Return bounds of shape (n_rows, n_targets, 2), in bounded memory."""
         shares = self.weights / self.weights.sum()
@@ -136,9 +133,8 @@ def _monotone_part(values: np.ndarray) -> np.ndarray:
     """Hold the values constant from where they turn back or cease to be finite."""
     middle = len(values) // 2
     direction = np.sign(values[2 * len(values) // 3] - values[len(values) // 3])
-    breaks = np.flatnonzero(
-        ~(direction * np.diff(values) >= 0) | np.isinf(values[1:] + values[:-1])
-    )
+    goes_on = direction * np.diff(values) >= 0
+    breaks = np.flatnonzero(~goes_on | np.isinf(values[1:] + values[:-1]))
     first = breaks[breaks < middle].max(initial=-1) + 1
     last = breaks[breaks >= middle].min(initial=len(values) - 1)
     return values[np.arange(len(values)).clip(first, last)]
@@ -206,9 +202,8 @@ class Adaptive:
                 centre = band.warp.forward(point)
                 variance = band.warp.forward(members[..., target]).var(axis=0)
                 variance *= len(members) / max(len(members) - 1, 1)
-                scales = band.noise.scales(
-                    Cases(centre, variance, self.freedom, inputs)
-                )
+                cases = Cases(centre, variance, self.freedom, inputs)
+                scales = band.noise.scales(cases)
                 reach = multiples[target] * scales * np.array([-1, 1])
                 low, high = band.warp.backward(centre[:, None] + reach).T
                 if band.is_never_negative:
@@ -280,7 +275,6 @@ def pool_intervals(
     def reach(own: np.ndarray, outwards: np.ndarray) -> np.ndarray:
         return np.sqrt(np.mean(own**2 + 2 * np.maximum(outwards, 0) ** 2, axis=0))
 
-    low = np.maximum(
-        point - reach(points - lows, -deviations), np.minimum(floors, point)
-    )
+    low = point - reach(points - lows, -deviations)
+    low = np.maximum(low, np.minimum(floors, point))
     return np.stack((point, low, point + reach(highs - points, deviations)), axis=-1)

@@ -177,9 +177,8 @@ def _count_effective(
 ) -> float:
     """Return how many independent rows of equal weight would tell as much of a mean."""
     deviations = shares * (values - shares @ values)
-    apart, together = (
-        np.square(d).sum() for d in (deviations, np.bincount(units, deviations))
-    )
+    apart = np.square(deviations).sum()
+    together = np.square(np.bincount(units, deviations)).sum()
     return (apart / together if together > apart else 1.0) / (shares @ shares)
 
 

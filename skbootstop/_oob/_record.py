@@ -144,14 +144,12 @@ def warn_of_influence(
 ) -> None:
     """`unit_losses` has the summed out-of-bag loss of each iteration and unit."""
     units = _units_that_move(unit_losses, stop)
-    if not (follows_loss and len(units)) or _is_negligible(record):
+    if not (follows_loss and len(units) and _errs_more(record, _NEGLIGIBLE)):
         warn_of_dominant_rows(record)
         return
     by_row = _losses_by_row(record)
     rows = _worst_row_of_each(record, by_row, units)
-    if len(wild := _wild_targets(record, by_row)):
-        _warn_of_wild_targets(wild)
-    elif not _are_ordinary_mistakes(record, rows):
+    if not (_warn_of_wild(record, by_row) or _are_ordinary_mistakes(record, rows)):
         _warn_of_rows(
             f"The stop at iteration {stop} is decided by the out-of-bag errors of "
             f"{listing('row', rows)} (counting from 0): the other rows would be served "
@@ -164,9 +162,9 @@ def warn_of_dominant_rows(record: OutOfBag) -> None:
     if not record.task.has_residuals:
         return
     by_row = _losses_by_row(record)
-    if len(wild := _wild_targets(record, by_row)):
-        _warn_of_wild_targets(wild)
-    elif len(rows := _rows_with_most(by_row)) and not _is_negligible(record):
+    if _warn_of_wild(record, by_row):
+        return
+    if len(rows := _rows_with_most(by_row)) and _errs_more(record, _NEGLIGIBLE):
         _warn_of_rows(
             f"{by_row[rows].sum() / by_row.sum():.0%} of the out-of-bag error is in "
             f"{listing('row', sorted(rows.tolist()))} (counting from 0), so the stop "
@@ -177,9 +175,7 @@ def warn_of_dominant_rows(record: OutOfBag) -> None:
 def warn_of_tiny_weights(record: OutOfBag) -> None:
     """Many learners scale their steps by the weights, and so stand still."""
     mean = record.weights[record.weights > 0].mean()
-    if mean < _TINY_WEIGHT and _mean_loss(record) > _NOTHING_LEARNED * _constant_loss(
-        record
-    ):
+    if mean < _TINY_WEIGHT and _errs_more(record, _NOTHING_LEARNED):
         warn(
             f"The model is hardly better than a constant, and sample_weight averages "
             f"only {mean:.2g}, which many learners take as a reason to learn less. "
@@ -191,23 +187,21 @@ def _warn_of_rows(finding: str) -> None:
     notify(FewRowsWarning(f"{finding} {_CURE}"))
 
 
-def _warn_of_wild_targets(rows: np.ndarray) -> None:
+def _warn_of_wild(record: OutOfBag, by_row: np.ndarray) -> bool:
+    """Warn of rows whose targets are wild, if they hold much loss, and say if so."""
+    if not record.task.has_residuals:
+        return False
+    kept = np.flatnonzero(record.weights)
+    y = record.y[kept].reshape(len(kept), -1)
+    rows = kept[~fit_fences(np.sort(y, axis=0)).hold(y).all(axis=1)]
+    is_costly = len(rows) and by_row[rows].sum() > _MUCH_OF_THE_LOSS * by_row.sum()
+    if not (is_costly and _errs_more(record, _NEGLIGIBLE)):
+        return False
     _warn_of_rows(
         f"y has wild values, far outside the rest, in {listing('row', rows.tolist())} "
         "(counting from 0). They distort the stop and the scores."
     )
-
-
-def _wild_targets(record: OutOfBag, by_row: np.ndarray) -> np.ndarray:
-    """Return the rows whose targets are wild, if they hold much loss."""
-    kept = np.flatnonzero(record.weights)
-    if not record.task.has_residuals:
-        return kept[:0]
-    y = record.y[kept].reshape(len(kept), -1)
-    is_wild = ~fit_fences(np.sort(y, axis=0)).hold(y)
-    rows = kept[is_wild.any(axis=1)]
-    is_costly = by_row[rows].sum() > _MUCH_OF_THE_LOSS * by_row.sum()
-    return rows if is_costly and not _is_negligible(record) else rows[:0]
+    return True
 
 
 def _rows_with_most(by_row: np.ndarray) -> np.ndarray:
@@ -245,11 +239,8 @@ def _worst_row_of_each(
 
 
 def _are_ordinary_mistakes(record: OutOfBag, rows: list[int]) -> bool:
-    unweighted = replace(
-        record,
-        weights=reciprocal(record.counts()),
-        loss=replace(record.loss, factors=None),
-    )
+    loss = replace(record.loss, factors=None)
+    unweighted = replace(record, weights=reciprocal(record.counts()), loss=loss)
     return bool(_losses_by_row(unweighted)[rows].max() < record.task.ordinary_loss)
 
 
@@ -259,16 +250,11 @@ def _losses_by_row(record: OutOfBag) -> np.ndarray:
     return np.bincount(rows, each, len(record.weights)) * record.weights
 
 
-def _is_negligible(record: OutOfBag) -> bool:
-    return not _mean_loss(record) > _NEGLIGIBLE * _constant_loss(record)
-
-
-def _mean_loss(record: OutOfBag) -> float:
-    return float(_losses_by_row(record).sum() / (record.counts() @ record.weights))
-
-
-def _constant_loss(record: OutOfBag) -> float:
+def _errs_more(record: OutOfBag, share: float) -> bool:
+    """Tell whether the mean loss exceeds this share of a constant's."""
+    mean = _losses_by_row(record).sum() / (record.counts() @ record.weights)
     kept, loss = record.weights > 0, record.loss
     y, weights = record.y[kept], record.weights[kept]
     response = np.tile(loss.constant(y, weights), (len(y), 1))
-    return float(np.average(loss.per_row(response, loss.encode(y)), weights=weights))
+    constant = np.average(loss.per_row(response, loss.encode(y)), weights=weights)
+    return bool(mean > share * constant)

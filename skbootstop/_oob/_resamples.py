@@ -95,7 +95,9 @@ def draw_resamples(
     resamples = _split(plan, n_members, replace(seen, y=task.strata(seen.y)), plan_seed)
     seeds = rng.randint(SEED_LIMIT, size=len(resamples)).tolist()
     if dependence is None:
-        warn_of_leak(plan, resamples, table, found)
+        leak = _describe_leak(plan, resamples, table)
+        if leak := leak or _describe_split(found, resamples):
+            notify(LeakWarning(leak))
     warn_of_untested(plan, resamples, table, task)
     units = _label_units(plan, table)
     return Draw(resamples, seeds, full_seed, units, kept, given.n_rows, dependence)
@@ -251,18 +253,8 @@ def warn_of_untested(
         )
 
 
-def warn_of_leak(
-    plan: object,
-    splits: list[Resample],
-    table: Dataset,
-    found: Iterable[tuple[Dependence, np.ndarray]],
-) -> None:
-    """Warn of the first leak in the user's own plan or groups."""
-    if leak := _describe_leak(plan, splits, table) or _describe_split(found, splits):
-        notify(LeakWarning(leak))
-
-
 def _describe_leak(plan: object, splits: list[Resample], table: Dataset) -> str | None:
+    """Name the first leak in the user's own plan or groups."""
     if share_seen(np.arange(table.n_rows), splits):
         return f"resampling tests members on rows that they train on. {_TOO_LOW}"
     groups = table.group_codes()

@@ -72,11 +72,8 @@ def as_label(value: Any, number: float, kind: str | None) -> str:
     """Return a cell as text, given what `read_value` says of it; a gap is empty."""
     if kind == TEXT or (kind and isinstance(value, str | bytes)):
         return decode(value)
-    return (
-        str(int(value))
-        if kind == NUMBERS and isinstance(value, Integral)
-        else spell(number)
-    )
+    is_integer = kind == NUMBERS and isinstance(value, Integral)
+    return str(int(value)) if is_integer else spell(number)
 
 
 def spell(number: float) -> str:
@@ -127,9 +124,8 @@ class Cells:
     numbers: Matrix  # NaN for a gap, and for text that is no number
     # Columns with text that is no number: every cell as text, or "" for a gap.
     texts: dict[int, np.ndarray] = field(default_factory=dict)
-    spelled: dict[int, np.ndarray] = field(
-        default_factory=dict
-    )  # numbers as text, or long
+    # The same for numbers that came as text, or are long.
+    spelled: dict[int, np.ndarray] = field(default_factory=dict)
     time_kinds: dict[int, str] = field(default_factory=dict)
     objects: dict[int, list[Any]] = field(default_factory=dict)  # cells as they came
     # Columns of a categorical dtype, each with its labels in order if it has an order.
@@ -163,9 +159,8 @@ class Cells:
 def listing(noun: str, items: Sequence[Any]) -> str:
     """Return "row 3", or "rows 3, 5" and so on, cut short if there are many."""
     rest = f" and {len(items) - _LISTED} more" if len(items) > _LISTED else ""
-    return (
-        f"{noun}{'s' * (len(items) > 1)} {', '.join(map(str, items[:_LISTED]))}{rest}"
-    )
+    shown = ", ".join(map(str, items[:_LISTED]))
+    return f"{noun}{'s' * (len(items) > 1)} {shown}{rest}"
 
 
 def name_columns(names: Sequence[Any], columns: Iterable[int]) -> str:
@@ -192,10 +187,8 @@ def translated(cells: Cells, translations: Mapping[int, Translate]) -> Cells:
     """Read the text of some columns again, each through its own translation."""
     if not (columns := translations.keys() & {*cells.texts, *cells.spelled}):
         return cells
-    texts, spelled = (
-        {j: each[j] for j in each.keys() - columns}
-        for each in (cells.texts, cells.spelled)
-    )
+    texts = {j: cells.texts[j] for j in cells.texts.keys() - columns}
+    spelled = {j: cells.spelled[j] for j in cells.spelled.keys() - columns}
     cells = replace(cells, numbers=cells.numbers.copy(), texts=texts, spelled=spelled)
     for j in columns:
         _read_objects(cells, j, cells.objects[j], translations[j])
@@ -204,11 +197,8 @@ def translated(cells: Cells, translations: Mapping[int, Translate]) -> Cells:
 
 def _is_sparse_frame(X: Any) -> bool:
     """Pandas' sparse columns may leave out NaN, or any other value, and not 0."""
-    return (
-        is_pandas(X)
-        and hasattr(X, "sparse")
-        and all(dtype.fill_value == 0 for dtype in X.dtypes)
-    )
+    is_sparse = is_pandas(X) and hasattr(X, "sparse")
+    return is_sparse and all(dtype.fill_value == 0 for dtype in X.dtypes)
 
 
 def _read_frame(X: Any) -> Cells:
@@ -330,7 +320,7 @@ def _read_objects(
 
 def _needs_text(value: Any) -> bool:
     is_long = isinstance(value, int | np.integer) and abs(int(value)) >= LONG
-    return is_long or isinstance(value, str | bytes)
+    return is_long or _is_text(value)
 
 
 _GAPS = r"\s'\u2019"  # spaces and apostrophes, which only ever part thousands
@@ -367,9 +357,8 @@ def without_separators(cells: Cells, marks: Mapping[int, str]) -> Cells:
 
 def _choose_mark(numerals: set[str], where: str) -> str:
     """Return "" for digits that are no numbers, such as dates or lists of answers."""
-    point, comma = (
-        set(filter(each.fullmatch, numerals)) for each in _READINGS.values()
-    )
+    point = set(filter(_READINGS["."].fullmatch, numerals))
+    comma = set(filter(_READINGS[","].fullmatch, numerals))
     if len(point | comma) < _MOST * len(numerals):
         return ""
     no_point, no_comma = sorted(comma - point), sorted(point - comma)

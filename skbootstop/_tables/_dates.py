@@ -62,9 +62,8 @@ class Dates(Kind):
 
     def encode(self, cells: Cells) -> Block:
         moments = self._read(cells)
-        trend, flags, doubts, _ = self.coding.apply(
-            moments.days[:, None], {0: moments.is_word}
-        )
+        is_word = {0: moments.is_word}
+        trend, flags, doubts, _ = self.coding.apply(moments.days[:, None], is_word)
         doubts[1] = self.column
         waves = _waves(moments.days + moments.offsets, self.cycles)[:, self.kept]
         waves[doubts[0]] = self.fill
@@ -109,10 +108,8 @@ class Dates(Kind):
         return replace(self, coding=coding, reach=reach)
 
     def unlearned(self, cells: Cells, rows: np.ndarray) -> set[int]:
-        days = self._read(cells).days[rows]
-        is_beyond = (
-            not self.has_trend and (abs(days - days.clip(*self.reach)) > 0).any()
-        )
+        days, (low, high) = self._read(cells).days[rows], self.reach
+        is_beyond = not self.has_trend and ((days < low) | (days > high)).any()
         is_filled = self.coding.muted and not is_nearly_empty(days)
         return {self.column} if is_beyond or is_filled else set()
 

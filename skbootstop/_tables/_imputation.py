@@ -74,9 +74,8 @@ class Gaussian:
         Z[:, own] = 0
         pulls = self.pulls(Z)[:, own]
         along = pulls @ directions.T * (variances - self.floor)
-        return Conditional(
-            -self.floor * pulls - along @ directions, directions, variances
-        )
+        mean = -self.floor * pulls - along @ directions
+        return Conditional(mean, directions, variances)
 
     def _shares(self) -> np.ndarray:
         return 1 - self.floor / self.variances
@@ -97,9 +96,8 @@ def fit_gaussian(matrix: Matrix, units: np.ndarray) -> tuple[Gaussian, np.ndarra
         columns = np.sort(np.argsort(-n_stored, kind="stable")[:_SPARSE_COLUMNS])
     most = _MOST_ROWS
     if len(columns) > _MOST_DIRECTIONS:
-        most = np.clip(
-            _MOST_ENTRIES // len(columns), _LEAST_DIRECTIONS, _MOST_DIRECTIONS
-        )
+        most = _MOST_ENTRIES // len(columns)
+        most = min(max(most, _LEAST_DIRECTIONS), _MOST_DIRECTIONS)
     # At random, since every so-manieth row of a design may be alike.
     rows = np.random.default_rng(0).permutation(len(units))[:most]
     X, n_rows = dense_columns(matrix[rows], columns), len(rows)
@@ -117,17 +115,10 @@ def fit_gaussian(matrix: Matrix, units: np.ndarray) -> tuple[Gaussian, np.ndarra
     floor = max(floor, min(shrinkage, _EXACT), _LEAST_VARIANCE)
     row_share = (1 - shrinkage) / dof
     variances = row_share * singular**2 + max(shrinkage, floor)
-    gaussian = Gaussian(
-        columns[is_kept],
-        low + mean * span,
-        deviation * span,
-        directions,
-        variances,
-        floor,
-    )
-    return gaussian, _held_out_distances(
-        along / np.sqrt(variances), row_share, units[rows]
-    )
+    mean, scale = low + mean * span, deviation * span
+    gaussian = Gaussian(columns[is_kept], mean, scale, directions, variances, floor)
+    whitened = along / np.sqrt(variances)
+    return gaussian, _held_out_distances(whitened, row_share, units[rows])
 
 
 def _decompose(Z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -222,12 +213,10 @@ def fit_distribution(
     sources = np.where(parts == "flag", -1, sources[gaussian.columns])
     assert encoding.usual is not None
     has_rare = encoding.usual.counts[NEW_LABEL] > 0
-    levels = {
-        j: _find_levels(
-            gaussian, matrix, np.flatnonzero(sources == j), guide, has_rare[j]
-        )
-        for j in np.unique(sources[parts == "indicator"]).tolist()
-    }
+    levels = {}
+    for j in np.unique(sources[parts == "indicator"]).tolist():
+        own = np.flatnonzero(sources == j)
+        levels[j] = _find_levels(gaussian, matrix, own, guide, has_rare[j])
     is_trend = parts == "trend"
     periods = {j: _find_period(days) for j, days in table.days.items() if is_used[j]}
     return TrainingDistribution(
@@ -289,9 +278,8 @@ def _measure_ranges(
     reach = np.where(is_number, spans * tails, np.inf)
     # A constant may change in new rows as often as a column had one odd value.
     is_constant = ~varies(least, most)
-    has_odd = (
-        is_number & ~is_constant & ~varies(second, np.maximum(second, last_but_one))
-    )
+    is_nearly_constant = ~varies(second, np.maximum(second, last_but_one))
+    has_odd = is_number & ~is_constant & is_nearly_constant
     reach[:, is_constant & is_number] = np.inf if has_odd.any() else 0
     return np.array([least, most]), reach
 
@@ -425,9 +413,8 @@ def _draw(
     noise += (scores * np.sqrt(variances) - noise @ directions.T) @ directions
     values = mean.reshape(-1, len(Z), len(own)) + noise[:, None]
     # A skewed column is no Gaussian, so a loosely known cell keeps to its range.
-    ends = (
-        training.ends[:, gaussian.columns[own]] - gaussian.mean[own]
-    ) / gaussian.scale[own]
+    ends = training.ends[:, gaussian.columns[own]]
+    ends = (ends - gaussian.mean[own]) / gaussian.scale[own]
     is_loose = noise.std(axis=0) > _LOOSE
     drawn[..., own] = np.where(is_loose, values.clip(*ends), values)
     return drawn
@@ -440,10 +427,8 @@ def _weigh_levels(
     gaussian, patterns = training.gaussian, levels.patterns
     mean, directions, variances = gaussian.given_rest(Z, unknown)
     own = np.searchsorted(unknown, levels.own)
-    part = directions[:, own]
-    given = (part.T * (variances - gaussian.floor)) @ part + gaussian.floor * np.eye(
-        len(own)
-    )
+    part, floor = directions[:, own], gaussian.floor
+    given = (part.T * (variances - floor)) @ part + floor * np.eye(len(own))
     alone = np.linalg.solve(gaussian.covariance(levels.own), patterns.T)
     pulls = np.linalg.solve(given, patterns.T)
     evidence = mean[:, own] @ pulls - (patterns.T * (pulls - alone)).sum(axis=0) / 2

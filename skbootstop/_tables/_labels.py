@@ -121,9 +121,7 @@ class Labels(Kind):
         # A float stands for a long code, unless it would stand for several.
         floats = {text: spell(read_value(text)[0]) for text in self.levels}
         counts = Counter(floats.values())
-        lone = {
-            each: text for text, each in floats.items() if each and counts[each] == 1
-        }
+        lone = {key: text for text, key in floats.items() if key and counts[key] == 1}
         return lone | {respell(text): text for text in self.levels}
 
 

@@ -138,9 +138,8 @@ def _outer_fences(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     with np.errstate(invalid="ignore"):
         inner = np.minimum(abs(ordered - middle), abs(ordered - steps - middle))
         spans = steps * np.where(steps > _SPANS * inner, 1 + 1 / _LEAST_SPANS, 4)
-    is_long = (spans > most - least) & (
-        steps > 4 * np.where(steps > 0, steps, np.inf).min(axis=0)
-    )
+    shortest = np.where(steps > 0, steps, np.inf).min(axis=0)
+    is_long = (spans > most - least) & (steps > 4 * shortest)
     for j in np.flatnonzero(is_long.any(axis=0)):
         if fenced := _fence_bulk(ordered[: n_known[j], j]):
             low[j], high[j] = fenced

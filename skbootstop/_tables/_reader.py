@@ -72,12 +72,11 @@ class Reader:
             table = self.read(model, X)
         lines, unfamiliar = list(map(str, of_reading)), []
         # A base that gets the table as it is may take what the encoding refuses.
-        with (
-            hold_notices(),
-            suppress(*() if self.encoding else (TypeError, ValueError)),
-        ):
+        refusals = () if self.encoding else (TypeError, ValueError)
+        with hold_notices(), suppress(*refusals):
             encoded = table.encoded_by(training.encoding)
-            lines += _describe_cells(training, encoded)
+            in_use = encoded.doubts[:, training.is_used[encoded.doubts[1]]]
+            lines += describe_unknown(replace(encoded, doubts=in_use))
             unfamiliar = _describe_unfamiliar(training, encoded)
         if lines or unfamiliar:
             kind = UnfamiliarRowsWarning if unfamiliar else DoubtfulCellsWarning
@@ -134,9 +133,8 @@ def describe_unknown(encoded: Table) -> list[str]:
     rows = np.arange(len(encoded)) if encoded.rows is None else np.unique(encoded.rows)
     now = count_doubts(doubts, rows, encoding.n_columns)
     is_exceeded = usual.is_exceeded(now)
-    doubts = doubts[
-        :, is_exceeded[abs(doubts[2]), doubts[1]] & np.isin(doubts[0], rows)
-    ]
+    is_counted = np.isin(doubts[0], rows)
+    doubts = doubts[:, is_counted & is_exceeded[abs(doubts[2]), doubts[1]]]
     if len(np.unique(doubts[0])) < _DOUBTFUL_SHARE * len(rows):
         return []
     cells = read_cells(encoded.given)
@@ -218,20 +216,13 @@ def _describe_text(found: _Finding) -> str:
     )
 
 
-class Findings(NamedTuple):
-    """For each row, why it is unfamiliar and the table's column to blame."""
-
-    causes: np.ndarray
-    columns: np.ndarray
-
-
-def judge_rows(training: TrainingDistribution, table: Table) -> Findings:
-    """Judge each row by its known cells."""
+def judge_rows(training: TrainingDistribution, table: Table) -> np.ndarray:
+    """Return why each row's known cells are unfamiliar, and the column to blame."""
     size = max(1, _BATCH_CELLS // max(len(training.gaussian.columns), 1))
     starts = range(0, len(table), size)
     batches = [table] if len(starts) == 1 else (table[i : i + size] for i in starts)
     with np.errstate(over="ignore", invalid="ignore"):
-        return Findings(*np.hstack([_judge(training, each) for each in batches]))
+        return np.hstack([_judge(training, each) for each in batches])
 
 
 def count_unknown(training: TrainingDistribution, table: Table) -> np.ndarray:
@@ -239,14 +230,6 @@ def count_unknown(training: TrainingDistribution, table: Table) -> np.ndarray:
     if table.unknown is None:
         return np.zeros(len(table), np.intp)
     return (table.unknown > 0) @ training.is_used.astype(np.intp)
-
-
-def _describe_cells(training: TrainingDistribution, table: Table) -> list[str]:
-    """Name the used columns that have far more doubtful cells than in training."""
-    if not table.doubts.size:
-        return []
-    doubts = table.doubts[:, training.is_used[table.doubts[1]]]
-    return describe_unknown(replace(table, doubts=doubts))
 
 
 def _describe_unfamiliar(training: TrainingDistribution, table: Table) -> list[str]:
@@ -259,6 +242,7 @@ def _describe_unfamiliar(training: TrainingDistribution, table: Table) -> list[s
         return []
     if bdtrc(n_found - 1, len(table), _USUAL_SHARE) > _CHANCE:
         return []
+    least = min(_BLAMED_SHARE * n_found, np.bincount(columns[causes > WILD_CELL]).max())
     encoding, reasons = training.encoding, []
     for cause, reason in (
         (OUT_OF_RANGE, "values far outside the training range of {}"),
@@ -266,9 +250,6 @@ def _describe_unfamiliar(training: TrainingDistribution, table: Table) -> list[s
     ):
         counts = np.bincount(columns[causes == cause], minlength=1)
         blamed = np.argsort(-counts, kind="stable")
-        least = min(
-            _BLAMED_SHARE * n_found, np.bincount(columns[causes > WILD_CELL]).max()
-        )
         if names := [repr(encoding.names[j]) for j in blamed if counts[j] >= least]:
             reasons.append(reason.format(listing("column", names)))
     return [
@@ -295,11 +276,8 @@ def _judge(training: TrainingDistribution, table: Table) -> np.ndarray:
     if (is_far := ~(np.einsum("nd,nd->n", Z, pulls) <= training.limit)).any():
         # The cell whose change would bring the row nearest.
         worst = (np.square(pulls[is_far]) / gaussian.precisions()).argmax(axis=1)
-        blame(
-            NEW_COMBINATION,
-            is_far,
-            training.encoding.sources()[gaussian.columns[worst]],
-        )
+        worst = gaussian.columns[worst]
+        blame(NEW_COMBINATION, is_far, training.encoding.sources()[worst])
     measured = np.flatnonzero(np.isfinite(training.bounds[0]))
     values = dense_columns(table.matrix, measured)
     low, high = training.bounds[:, measured]

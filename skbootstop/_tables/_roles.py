@@ -29,11 +29,9 @@ def select_columns(names: Sequence[Any], wanted: Any) -> list[int]:
             )
         return np.flatnonzero(items).tolist()
     by_name = [names.index(each) if names.count(each) == 1 else None for each in items]
+    valid = range(-len(every), len(every))
     by_position = [
-        every[each]
-        if isinstance(each, int) and -len(every) <= each < len(every)
-        else None
-        for each in items
+        every[k] if isinstance(k, int) and k in valid else None for k in items
     ]
     if None not in by_name + by_position and by_name != by_position:
         raise ValueError(
@@ -42,9 +40,8 @@ def select_columns(names: Sequence[Any], wanted: Any) -> list[int]:
         )
     found = by_name
     if None in by_name:
-        found = [
-            n if p is None else p for n, p in zip(by_name, by_position, strict=True)
-        ]
+        pairs = zip(by_name, by_position, strict=True)
+        found = [named if placed is None else placed for named, placed in pairs]
     if lost := [repr(each) for each, j in zip(items, found, strict=True) if j is None]:
         has = f"It has {listing('column', list(map(repr, names)))}"
         raise ValueError(
@@ -162,19 +159,15 @@ def _find_role(cells: Cells, j: int, rows: np.ndarray, counts: Counter[str]) -> 
     is_varied = len(values) >= _MANY_VALUES and 2 * len(values) > len(counts)
     if is_varied or 2 * len(numbers) > counts.total():
         # Few whole numbers beside text are bands or answers: 1, 2, ">2", "unknown".
-        is_banded = (
-            not (is_varied or (values % 1).any()) and len(numbers) < counts.total()
-        )
+        are_few_and_whole = not (is_varied or (values % 1).any())
+        is_banded = are_few_and_whole and len(numbers) < counts.total()
         return LABELS if is_banded or j in cells.declared else NUMBERS
     if are_dates(set(counts)):
         return DATES
     n_single = sum(count == 1 for count in counts.values())
     is_many = counts.total() >= _LEAST_IDENTIFIERS
-    return (
-        IGNORED
-        if is_many and n_single >= _IDENTIFIER_SHARE * counts.total()
-        else LABELS
-    )
+    are_single = n_single >= _IDENTIFIER_SHARE * counts.total()
+    return IGNORED if is_many and are_single else LABELS
 
 
 def _warn_of_meaning(cells: Cells, j: int, rows: np.ndarray, role: str) -> bool:
@@ -212,9 +205,8 @@ def _meaning(counts: Counter[str]) -> str | None:
     if is_most(filter(_DATE.fullmatch, counts)):
         return "dates or times"
     found = {text: m["unit"] for text in counts if (m := _NUMBER.fullmatch(text))}
-    is_class = any(map(_CLASS.fullmatch, counts)) or is_most(
-        filter(str.isdigit, counts)
-    )
+    are_whole = is_most(filter(str.isdigit, counts))
+    is_class = are_whole or any(map(_CLASS.fullmatch, counts))
     if is_class and len(counts) < _MANY_VALUES:
         return None
     # Labels such as "1st" and "2nd" differ in their letters, and a unit does not.

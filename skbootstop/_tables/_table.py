@@ -69,9 +69,8 @@ class Encoding:
     def widened(self, cells: Cells, weights: np.ndarray) -> "Encoding":
         """Move the fences out to hold the bulk of further training rows."""
         cells = self._reread(cells)
-        return replace(
-            self, readers=tuple(kind.widened(cells, weights) for kind in self.readers)
-        )
+        readers = tuple(kind.widened(cells, weights) for kind in self.readers)
+        return replace(self, readers=readers)
 
     def unlearned(self, cells: Cells, rows: np.ndarray) -> set[int]:
         """Return the columns in which further training rows hold what is dropped."""
@@ -252,9 +251,8 @@ def encode_new(
         kinds = _keep_selected(kinds, cells, weights, fences, y, asked)
     kinds = _with_numbers(kinds, cells, weights, fences)
     is_coded = any(j in cells.spelled for j in {*asked, *cells.declared})
-    is_numeric = not (
-        given.texts or cells.time_kinds or is_coded or "," in marks.values()
-    )
+    has_text = given.texts or is_coded or "," in marks.values()
+    is_numeric = not (has_text or cells.time_kinds)
     encoding = Encoding(cells.names, tuple(kinds), is_numeric, decimal_marks=marks)
     encoded = encoding.apply(given)
     usual = count_doubts(encoded.doubts, rows, len(cells.names))
@@ -299,11 +297,7 @@ def _keep_selected(
     y: Any,
     asked: set[int],
 ) -> list[Kind]:
-    offers = {
-        (kind, name): part
-        for kind in kinds
-        for name, part in kind.offers(cells).items()
-    }
+    offers = {(k, name): part for k in kinds for name, part in k.offers(cells).items()}
     if not offers:
         return kinds
     on_trial = {kind for kind, _ in offers}
@@ -312,12 +306,8 @@ def _keep_selected(
     matrix = join(others) if others else np.empty((len(weights), 0))
     selected = select_forward(offers, matrix, y, np.flatnonzero(weights))
     selected |= {(kind, "indicators") for kind in on_trial if kind.column in asked}
-    kept = [
-        kind.keeping(
-            {name for owner, name in selected if owner is kind}, cells, weights
-        )
-        for kind in kinds
-    ]
+    names = {k: {name for owner, name in selected if owner is k} for k in kinds}
+    kept = [kind.keeping(names[kind], cells, weights) for kind in kinds]
     if every is kinds and not any(kind is None or kind.layout().parts for kind in kept):
         return kinds  # a learner needs a column, however idle
     return [kind for kind in kept if kind is not None]

@@ -26,7 +26,7 @@ from .._tables import Reader, Table
 from .._tasks import Task
 from .._utils.notices import hold_notices, notify
 from .._utils.numbers import effective_counts
-from .._utils.typing import Learner, Params, Resampling, Seed, TableLike
+from .._utils.typing import Learner, Params, Resampling, Seed, TableLike, borrows_docs
 from .._utils.validation import (
     atomic_fit,
     check_integer,
@@ -34,14 +34,7 @@ from .._utils.validation import (
     check_option,
     declares_parameters,
 )
-from ..paths import (
-    AdditivePathClassifier,
-    AdditivePathRegressor,
-    KernelPathClassifier,
-    KernelPathRegressor,
-    LinearPathClassifier,
-    LinearPathRegressor,
-)
+from ..paths._relaxation import PenaltyPath
 from ..resampling import BasePlan, GroupBootstrap, even_plan
 from ._ensemble import BaseEnsemble, Family, Source, learn_distribution
 from ._fit import Fit, describe_stop
@@ -82,6 +75,7 @@ class BaseBlend(BaseEnsemble):
     random_state: Seed = None
     verbose: int = 0
 
+    @borrows_docs(Wrapper.fit)
     @atomic_fit
     def fit(
         self,
@@ -98,10 +92,7 @@ class BaseBlend(BaseEnsemble):
         X : {array-like, sparse matrix, frame} of shape (n_samples, n_features)
             The inputs. The default learners take text, dates and gaps (see
             :ref:`raw-tables`), and a ``Pipeline`` receives them untouched.
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            The targets; a classifier takes one column of labels.
-        groups : array-like of shape (n_samples,), default=None
-            Each row's subject or run. Without `resampling`, whole groups are drawn.
+        %(y groups)s
         **params : dict
             Passed to every learner, as a wrapper passes them. ``sample_weight`` also
             weights the scores, and the fit of the blend's weights.
@@ -166,9 +157,8 @@ class BaseBlend(BaseEnsemble):
         for name, path in self._paths.items():
             fit = Fit(path.reader, [path], [1.0], path.record, notices=path.notices)
             fit = replace(fit, dependence=self._fit.dependence)
-            vars(view := views[name]).update(
-                (k, v) for k, v in vars(self).items() if k in _COLUMNS
-            )
+            view = views[name]
+            vars(view).update((k, v) for k, v in vars(self).items() if k in _COLUMNS)
             view._adopt(view._finish(fit, None))
         return views
 
@@ -225,12 +215,8 @@ class BaseBlend(BaseEnsemble):
     def _named(self) -> Params:
         """Return the learners by name, or none if `estimators` is not yet valid."""
         given = self.estimators if isinstance(self.estimators, list | tuple) else ()
-        is_valid = all(
-            isinstance(pair, list | tuple)
-            and len(pair) == 2
-            and isinstance(pair[0], str)
-            for pair in given
-        )
+        are_pairs = all(isinstance(p, list | tuple) and len(p) == 2 for p in given)
+        is_valid = are_pairs and all(isinstance(name, str) for name, _ in given)
         return dict(given) if is_valid else {}
 
     def _check_params(self) -> Named:
@@ -241,18 +227,16 @@ class BaseBlend(BaseEnsemble):
         if self.estimators is None:
             return []
         named = self._named()
-        kept = [
-            (n, b) for n, b in named.items() if not (isinstance(b, str) and b == "drop")
-        ]
+        is_dropped = {n: isinstance(b, str) and b == "drop" for n, b in named.items()}
+        kept = [(name, base) for name, base in named.items() if not is_dropped[name]]
         if not kept:
             raise ValueError(
                 "estimators must be None, or a list of (name, estimator) pairs that "
                 f"are not all dropped; got {self.estimators!r}."
             )
         taken = {*self.get_params(deep=False), "method_mapping"}
-        if len(named) < len(self.estimators) or any(
-            "__" in n or n in taken for n in named
-        ):
+        has_repeats = len(named) < len(self.estimators)
+        if has_repeats or any("__" in name or name in taken for name in named):
             raise ValueError(
                 "The names in estimators must differ from each other and from the "
                 "blend's parameters, and must not contain '__'; got "
@@ -272,7 +256,8 @@ class BaseBlend(BaseEnsemble):
             if isinstance(base, kind := self._family().wrapper):
                 wrapper = clone(base)
             else:
-                wrapper = kind(base, refit=_is_stable(base))
+                # A penalty path is so stable that one fit on all rows beats the mean.
+                wrapper = kind(base, refit=isinstance(base, PenaltyPath))
             for shared in _SHARED_PARAMS:
                 setattr(wrapper, shared, getattr(self, shared))
             if hasattr(self, "event_of_interest"):
@@ -334,9 +319,7 @@ class BaseBlend(BaseEnsemble):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        named = [
-            pair for pair in self._named().items() if hasattr(pair[1], "get_params")
-        ]
+        named = [(n, b) for n, b in self._named().items() if hasattr(b, "get_params")]
         each = [get_tags(wrapper) for wrapper in self._wrap(named).values()]
         tags.input_tags.sparse = all(t.input_tags.sparse for t in each)
         tags.input_tags.allow_nan = all(t.input_tags.allow_nan for t in each)
@@ -400,19 +383,6 @@ def _default_resampling(given: Dataset, task: Task) -> BasePlan | None:
     return even_plan(kind, _FEW_RESAMPLES)
 
 
-def _is_stable(learner: Learner) -> bool:
-    """Tell whether one fit on all rows beats the mean of fits on resamples."""
-    return isinstance(
-        learner,
-        AdditivePathClassifier
-        | AdditivePathRegressor
-        | KernelPathClassifier
-        | KernelPathRegressor
-        | LinearPathClassifier
-        | LinearPathRegressor,
-    )
-
-
 def _is_skewed_and_positive(y: np.ndarray) -> bool:
     """Prices and counts, on which effects tend to multiply."""
     if y.min() < 0 or not np.ptp(y, axis=0).all():
@@ -436,11 +406,10 @@ def blend_records(
     kept = first.weights > 0
     loss = task.default_loss().for_targets(first.y[kept], first.weights[kept])
     weights = task.fit_mixture(responses, first.y[tested], counts, loss)
+    by_member = zip(first.rows, *(each.responses for each in records), strict=True)
     mixed = [
         np.einsum("np,pnk->nk", weights[folds[rows]], np.array(by_path))
-        for rows, *by_path in zip(
-            first.rows, *(r.responses for r in records), strict=True
-        )
+        for rows, *by_path in by_member
     ]
     return weights[-1], replace(first, responses=mixed, loss=loss, task=task)
 

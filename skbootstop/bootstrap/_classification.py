@@ -128,7 +128,7 @@ class BootstrapEarlyStoppingClassifier(EnsembleClassifier, BaseBootstrapEarlySto
     """
 
 
-@borrows_docs(BootstrapBlendRegressor)
+@borrows_docs(BootstrapBlendRegressor, BootstrapEarlyStoppingClassifier)
 class BootstrapBlendClassifier(EnsembleClassifier, BaseBlend):
     """Train several classifiers on the same resamples, and weigh them out of bag.
 
@@ -146,9 +146,7 @@ class BootstrapBlendClassifier(EnsembleClassifier, BaseBlend):
 
     Attributes
     ----------
-    %(named_estimators_ weights_ estimators_samples_)s
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
+    %(named_estimators_ weights_ estimators_samples_ classes_)s
     oob_decision_function_ : ndarray of shape (n_samples, n_classes)
         Each row's probabilities by members and weights that did not see it; NaN if no
         member left it out.

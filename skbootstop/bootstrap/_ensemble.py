@@ -100,9 +100,8 @@ class Source:
         """Tell whether it is a table with text, dates or gaps."""
         with suppress(TypeError, ValueError):
             cells = self.given.X.cells
-            return bool(
-                cells.texts or cells.time_kinds or np.isnan(cells.numbers.sum())
-            )
+            has_text_or_dates = bool(cells.texts or cells.time_kinds)
+            return has_text_or_dates or bool(np.isnan(cells.numbers.sum()))
         return False
 
     def fit_reader(
@@ -197,7 +196,7 @@ class BaseEnsemble(MetaEstimatorMixin, Stored):
         return record
 
     def _extend(
-        self, fit: Fit, jobs: dict[str, Job], draw: Draw, encoded: Table | None
+        self, fit: Fit, jobs: dict[str, Job], draw: Draw, table: Table | None
     ) -> Fit:
         """Train any further paths that the outcome needs."""
         return fit

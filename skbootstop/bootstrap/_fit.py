@@ -112,9 +112,8 @@ class Fit:
         """Say what was fitted on, and what was resampled."""
         record = self.record
         kept = record.weights > 0
-        text = f"{kept.sum():,} rows" + (
-            f" of {n_columns:,} columns" if n_columns else ""
-        )
+        columns = f" of {n_columns:,} columns" if n_columns else ""
+        text = f"{kept.sum():,} rows{columns}"
         if (n := len(np.unique(record.units[kept]))) < kept.sum():
             text += f", in {n:,} groups or blocks"
         return f"{text}, with {len(record.rows)} resamples"
@@ -179,10 +178,8 @@ class Fit:
                 "leaves them out."
             )
         n_tested = np.count_nonzero(record.counts())
-        return [
-            f"Scores on {n_tested:,} rows, each predicted without having been seen:",
-            *lines,
-        ]
+        head = f"Scores on {n_tested:,} rows, each predicted without having been seen:"
+        return [head, *lines]
 
     def _clip_and_mix(self, table: Table, ask: Ask) -> np.ndarray:
         """Keep one path from running away on a far row."""
@@ -214,14 +211,9 @@ def describe_stop(curves: Curves) -> str:
 
 def wrap_lines(lines: list[str]) -> str:
     """Join sentences and list items into a text of bounded width."""
+    fill = partial(textwrap.fill, width=_WIDTH, break_on_hyphens=False)
     return "\n".join(
-        textwrap.fill(
-            line,
-            _WIDTH,
-            break_on_hyphens=False,
-            subsequent_indent="  " * line.startswith("- "),
-        )
-        for line in lines
+        fill(line, subsequent_indent="  " * line.startswith("- ")) for line in lines
     )
 
 

@@ -62,9 +62,8 @@ def extend_hazards(
     record = fit.record
     task, kept = cast(Survival, record.task), record.weights > 0
     hazards, is_ended = task.hazards, causes_of(record.y[kept])[1].any(axis=0)
-    cuts = _choose_cuts(
-        record.y[kept]["time"][is_ended], record.weights[kept][is_ended]
-    )
+    ended = np.flatnonzero(kept)[is_ended]
+    cuts = _choose_cuts(record.y["time"][ended], record.weights[ended])
     found = [LogHazard(list(fit.paths), list(fit.weights), record)]
     columns = np.full((len(hazards.codes), len(cuts) + 1), AVERAGE)
     for cause, code in enumerate(hazards.codes):
@@ -100,10 +99,8 @@ def _choose_cuts(times: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Return the ends of periods that share the events about evenly."""
     n_periods = min(len(times) // _EVENTS_PER_PERIOD, _MOST_PERIODS)
     shares = weights / weights.sum()
-    cuts = [
-        weighted_quantile(times[None], shares, k / n_periods)
-        for k in range(1, n_periods)
-    ]
+    levels = np.arange(1, n_periods) / n_periods
+    cuts = [weighted_quantile(times[None], shares, level) for level in levels]
     return np.setdiff1d(cuts, times.max())
 
 
@@ -155,9 +152,8 @@ def _split(
     for each, y in zip(own, outcomes, strict=True):
         change = each.record.mean_response()[:, 0] - overall
         mixed = (overall + _SHARES[:, None] * change)[:, rows]
-        gains += log_likelihood(
-            mixed, y["event"][rows], counts, RiskSets(y["time"][rows])
-        )[0]
+        sets = RiskSets(y["time"][rows])
+        gains += log_likelihood(mixed, y["event"][rows], counts, sets)[0]
     if gains.max() - gains[0] < _LEAST_GAIN:
         return []
     share = float(_SHARES @ softmax(gains))  # the mean under the likelihood
@@ -177,9 +173,8 @@ def _seems_to_drift(
     trend = np.zeros(len(rows))
     for k, y in enumerate(outcomes):
         sets, place = RiskSets(y["time"][rows]), k - (len(outcomes) - 1) / 2
-        trend += (
-            place * log_likelihood(overall[:, 0], y["event"][rows], counts, sets)[1]
-        )
+        residuals = log_likelihood(overall[:, 0], y["event"][rows], counts, sets)[1]
+        trend += place * residuals
     blocks = [overall]
     if table is not None:
         blocks.append(matrix := table.matrix[rows])

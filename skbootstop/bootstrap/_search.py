@@ -28,7 +28,7 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from .._engine._cohort import place_on_cluster
-from .._utils.notices import hold_notices, notify
+from .._utils.notices import hold_notices, notify, warn
 from .._utils.numbers import SEED_LIMIT
 from .._utils.typing import Learner, Params, TableLike, borrows_docs
 from .._utils.validation import Stored, atomic_fit, check_jobs, declares_parameters
@@ -286,11 +286,9 @@ class BootstrapSearchCV(MetaEstimatorMixin, Stored):
                     "be compared. Set it on the wrapper."
                 )
         if len({point.get("n_estimators") for point in grid}) > 1:
-            notify(
-                UserWarning(
-                    "Candidates that differ in n_estimators are scored on different "
-                    "resamples, so luck will choose among them. More is never worse."
-                )
+            warn(
+                "Candidates that differ in n_estimators are scored on different "
+                "resamples, so luck will choose among them. More is never worse."
             )
         template = copy.copy(self.estimator)
         if not isinstance(template.random_state, int | np.integer):
@@ -360,14 +358,10 @@ def _notices_of_losers(
                 unfinished.append(f"\n{point}: {notice}")
             elif isinstance(notice, FewRowsWarning):
                 outvoted.append(f"{point}: {notice}")
-    if errors:
-        yield FitFailedWarning(
-            f"These candidates failed and score NaN:{''.join(errors)}"
-        )
-    if unfinished:
-        yield ConvergenceWarning(
-            f"These losing candidates ended badly:{''.join(unfinished)}"
-        )
+    if listed := "".join(errors):
+        yield FitFailedWarning(f"These candidates failed and score NaN:{listed}")
+    if listed := "".join(unfinished):
+        yield ConvergenceWarning(f"These losing candidates ended badly:{listed}")
     is_told = any(isinstance(each, FewRowsWarning) for each in trials[winner].notices)
     if outvoted and not is_told:
         yield FewRowsWarning(

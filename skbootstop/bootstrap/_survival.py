@@ -9,9 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.utils import Tags
 
-from .._engine._path import Job
 from .._oob._record import OutOfBag
-from .._oob._resamples import Draw
 from .._tables import Table
 from .._tasks import Survival
 from .._tasks._censoring import StepFunction, breslow, concordance
@@ -41,6 +39,7 @@ class EnsembleSurvival(BaseEnsemble):
     """Predicts log hazards and survival curves."""
 
     _task_kind = Survival
+    _extend = staticmethod(extend_hazards)
     event_of_interest: int | None
 
     def predict(self, X: TableLike) -> np.ndarray:
@@ -194,11 +193,6 @@ class EnsembleSurvival(BaseEnsemble):
         if self.event_of_interest is not None:
             check_integer(self.event_of_interest, "event_of_interest", minimum=1)
         return read_outcomes(y, self.event_of_interest)
-
-    def _extend(
-        self, fit: Fit, jobs: dict[str, Job], draw: Draw, encoded: Table | None
-    ) -> Fit:
-        return extend_hazards(fit, jobs, draw, encoded)
 
     def _rescale(self, record: OutOfBag) -> OutOfBag:
         """Stretch the log hazards as far as the out-of-bag rows bear out."""

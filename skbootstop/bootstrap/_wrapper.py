@@ -241,23 +241,17 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
     def _adopt(self, fit: Fit) -> None:
         super()._adopt(fit)
         path = fit.paths[0]
-        shown = path.curves._asdict() | {
-            "estimators": path.members,
-            "estimator": path.refit,
-        }
-        for name, value in shown.items():
+        models = {"estimators": path.members, "estimator": path.refit}
+        for name, value in (path.curves._asdict() | models).items():
             if value is not None:
                 setattr(self, f"{name}_", value)
 
     def _describe(self) -> list[str]:
         base = " ".join(repr(self._base()).split())
-        lines = [
-            f"Its learner is {base}, which {describe_stop(self._fit.paths[0].curves)}."
-        ]
-        if self.stop_reason_ != "patience":
-            cause = (
-                "reached max_iter" if self.stop_reason_ == "max_iter" else "diverged"
-            )
+        stop = describe_stop(self._fit.paths[0].curves)
+        lines = [f"Its learner is {base}, which {stop}."]
+        if (reason := self.stop_reason_) != "patience":
+            cause = "reached max_iter" if reason == "max_iter" else "diverged"
             lines.append(f"Training ended because it {cause}.")
         if hasattr(self, "estimator_"):
             lines.append("One refit on all rows predicts; the scores are the members'.")
@@ -267,9 +261,8 @@ class BaseBootstrapEarlyStopping(BaseEnsemble):
         tags, base = super().__sklearn_tags__(), tags_of(self._base())
         tags.input_tags.sparse = base.input_tags.sparse
         # Any base but a Pipeline gets the encoded table if it cannot take gaps.
-        is_valid = hasattr(self.estimator, "get_params") and not isinstance(
-            self.estimator, type
-        )
+        is_class = isinstance(self.estimator, type)
+        is_valid = hasattr(self.estimator, "get_params") and not is_class
         is_piped = is_valid and has_pipeline(self.estimator)
         tags.input_tags.allow_nan = base.input_tags.allow_nan or not is_piped
         tags.target_tags.multi_output = base.target_tags.multi_output
