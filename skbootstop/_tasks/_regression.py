@@ -77,7 +77,12 @@ class Regression(Task):
         return np.maximum(self.bound_interval(response), self.floors)
 
     def bound_interval(self, bounds: np.ndarray) -> np.ndarray:
-        return bounds if self.limits is None else bounds.clip(*self.limits)
+        if self.limits is None:
+            return bounds
+        # No target lies between the limit and the floor of the mean. A bound there
+        # would miss a whole pile of zeros, by no more than the floor has lifted it.
+        low, high = self.limits
+        return np.where(bounds < self.floors, low, bounds.clip(max=high))
 
     def check_objective(self, objective: object, has_scorer: bool) -> None:
         if str(objective).startswith("survival:") and not has_scorer:

@@ -48,6 +48,17 @@ def test_prices_and_expected_counts_stay_above_zero(model):
     assert predicted.min() > 0 == bounds.min()
 
 
+def test_intervals_reach_a_pile_of_zeros_that_is_predicted_without_error():
+    covered = []
+    for seed in range(6):
+        is_treated = np.random.default_rng(seed).random(len(X)) < 0.15
+        inputs, y = np.c_[X, is_treated], is_treated * (12 + X[:, 1])
+        model = Regressor(random_state=seed).fit(inputs[TRAIN], y[TRAIN])
+        low, high = model.predict_interval(inputs[NEW]).T
+        covered.append(np.mean((low <= y[NEW]) & (y[NEW] <= high)))
+    assert min(covered) > 0.85
+
+
 @pytest.mark.parametrize("mean", [0.2, 1, 5])
 def test_a_count_has_no_ceiling(mean):
     is_free = []
