@@ -1,7 +1,6 @@
 """The bases of the package's own learners: a method, and numbers or classes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
@@ -27,7 +26,13 @@ from .._utils.notices import notify, warn
 from .._utils.numbers import one_blas_thread
 from .._utils.rows import check_weights, count_rows
 from .._utils.typing import Matrix, Seed, TableLike
-from .._utils.validation import Stored, atomic_fit, check_integer, check_option
+from .._utils.validation import (
+    Stored,
+    atomic_fit,
+    check_integer,
+    check_option,
+    declares_parameters,
+)
 from ..exceptions import DoubtfulCellsWarning
 from ._method import Bag, Stack, State, make_bag
 
@@ -38,7 +43,7 @@ _LOSSES = {"squared_error": SquaredError, "poisson": PoissonDeviance}
 class BaseLearner(Stored):
     """One subclass gives the method, and another says what the targets mean.
 
-    Each is a dataclass of its parameters. A learner derives from both, and so gets a
+    Each declares its parameters. A learner derives from both, and so gets a
     constructor that takes those of the method and then those of the targets.
     """
 
@@ -237,7 +242,7 @@ def _read(learner: BaseLearner, X: TableLike, reset: bool) -> Cells:
     return cells
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@declares_parameters()
 class NumberLearner(RegressorMixin, BaseLearner):
     """Predicts numbers.
 
@@ -342,7 +347,7 @@ class NumberLearner(RegressorMixin, BaseLearner):
         return tags
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@declares_parameters()
 class ClassLearner(ClassifierMixin, BaseLearner):
     """Predicts labels and their probabilities.
 

@@ -27,6 +27,7 @@ from .._utils.validation import (
     check_memory,
     check_option,
     check_real,
+    declares_parameters,
 )
 from ._network import ACTIVATIONS, Jacobian, Network, count_judged, fit_unskewing_map
 from ._systems import MatrixFreeSystem, System, choose_system
@@ -227,7 +228,7 @@ class NetworkState(State):
         return second[:, :-1] @ drive + second[:, -1:]
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@declares_parameters()
 class NetworkLearner(BaseLearner):
     """A learner whose method is the network."""
 

@@ -1,12 +1,11 @@
 """The network as a regressor and as a classifier."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._learners import ClassLearner, NumberLearner
 from .._utils.typing import Seed, borrows_docs
+from .._utils.validation import declares_parameters
 from ._core import NetworkLearner, NetworkState
 
 
@@ -37,7 +36,7 @@ class BaseFeedForward(NetworkLearner):
 
 
 @borrows_docs(NumberLearner)
-@dataclass(kw_only=True, eq=False, repr=False)
+@declares_parameters()
 class FeedForwardRegressor(NumberLearner, BaseFeedForward):
     """A network of one hidden layer, whose iterations run from smooth to rough.
 
@@ -102,7 +101,7 @@ class FeedForwardRegressor(NumberLearner, BaseFeedForward):
 
 
 @borrows_docs(FeedForwardRegressor, ClassLearner)
-@dataclass(kw_only=True, eq=False, repr=False)
+@declares_parameters()
 class FeedForwardClassifier(ClassLearner, BaseFeedForward):
     """The network of :class:`FeedForwardRegressor`, trained on the log loss.
 

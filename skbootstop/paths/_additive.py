@@ -22,6 +22,7 @@ from .._tables import Encoding
 from .._tasks._losses import Curvature, Loss
 from .._utils.numbers import reciprocal, signed_least_squares, varies
 from .._utils.typing import Matrix, Seed
+from .._utils.validation import declares_parameters
 from ._linear import LinearStack, LinearState
 from ._relaxation import PenaltyPath
 
@@ -136,7 +137,7 @@ class AdditiveState(LinearState):
         return [self.coefs[:, :-1] @ self.columns.apply(values, columns).T]
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@declares_parameters()
 class AdditivePath(PenaltyPath):
     """A learner whose method is the additive path."""
 

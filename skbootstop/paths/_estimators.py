@@ -1,16 +1,15 @@
 """The linear, the kernel and the additive path, as regressors and as classifiers."""
 
-from dataclasses import dataclass
-
 from .._learners import ClassLearner, NumberLearner
 from .._utils.typing import borrows_docs
+from .._utils.validation import declares_parameters
 from ._additive import AdditivePath
 from ._kernel import KernelPath
 from ._linear import LinearPath
 
 
 @borrows_docs(NumberLearner)
-@dataclass(kw_only=True, eq=False, repr=False)
+@declares_parameters()
 class LinearPathRegressor(NumberLearner, LinearPath):
     """A linear model whose iterations run from a constant to least squares.
 
@@ -43,7 +42,7 @@ class LinearPathRegressor(NumberLearner, LinearPath):
 
 
 @borrows_docs(LinearPathRegressor, ClassLearner)
-@dataclass(kw_only=True, eq=False, repr=False)
+@declares_parameters()
 class LinearPathClassifier(ClassLearner, LinearPath):
     """The path of :class:`LinearPathRegressor`, for logistic regression.
 
@@ -66,7 +65,7 @@ class LinearPathClassifier(ClassLearner, LinearPath):
 
 
 @borrows_docs(LinearPathRegressor)
-@dataclass(kw_only=True, eq=False, repr=False)
+@declares_parameters()
 class KernelPathRegressor(NumberLearner, KernelPath):
     """Kernel ridge regression whose iterations run from a constant to interpolation.
 
@@ -99,7 +98,7 @@ class KernelPathRegressor(NumberLearner, KernelPath):
 
 
 @borrows_docs(KernelPathRegressor, LinearPathClassifier)
-@dataclass(kw_only=True, eq=False, repr=False)
+@declares_parameters()
 class KernelPathClassifier(ClassLearner, KernelPath):
     """The path of :class:`KernelPathRegressor`, for kernel logistic regression.
 
@@ -125,7 +124,7 @@ class KernelPathClassifier(ClassLearner, KernelPath):
 
 
 @borrows_docs(LinearPathRegressor)
-@dataclass(kw_only=True, eq=False, repr=False)
+@declares_parameters()
 class AdditivePathRegressor(NumberLearner, AdditivePath):
     """A sum of one term for each column, whose iterations run from a constant on.
 
@@ -155,7 +154,7 @@ class AdditivePathRegressor(NumberLearner, AdditivePath):
 
 
 @borrows_docs(AdditivePathRegressor, LinearPathClassifier)
-@dataclass(kw_only=True, eq=False, repr=False)
+@declares_parameters()
 class AdditivePathClassifier(ClassLearner, AdditivePath):
     """The path of :class:`AdditivePathRegressor`, on the log odds.
 

@@ -14,7 +14,7 @@ from .._learners._inputs import as_shares, unlearnable_columns
 from .._learners._method import Bag, Stack
 from .._tasks._losses import Curvature, Loss
 from .._utils.typing import Matrix, Seed
-from .._utils.validation import check_flag, check_option
+from .._utils.validation import check_flag, check_option, declares_parameters
 from ._kernels import (
     LENGTHS,
     Centres,
@@ -119,7 +119,7 @@ class KernelState(PenaltyPathState):
         return coefs / variance, self.offset - shift / variance
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@declares_parameters()
 class KernelPath(PenaltyPath):
     """A learner whose method is the kernel path."""
 

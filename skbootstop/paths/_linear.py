@@ -19,6 +19,7 @@ from .._learners._method import Bag, Stack, conjugate_gradients
 from .._tasks._losses import Curvature, Loss
 from .._utils.numbers import reciprocal
 from .._utils.typing import Matrix, Seed
+from .._utils.validation import declares_parameters
 from ._relaxation import (
     FIRST_PENALTY,
     MOST_UNKNOWNS,
@@ -65,7 +66,7 @@ class LinearState(PenaltyPathState):
         return self.offset + self.coefs[:, -1:] + sums[0]
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@declares_parameters()
 class LinearPath(PenaltyPath):
     """A learner whose method is the linear path."""
 

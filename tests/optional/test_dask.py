@@ -20,6 +20,8 @@ from skbootstop import (
     BootstrapBlendRegressor,
     BootstrapEarlyStoppingRegressor,
     BootstrapSearchCV,
+    FeedForwardRegressor,
+    LinearPathRegressor,
 )
 
 pytestmark = [
@@ -163,6 +165,8 @@ def test_a_blend_of_a_table_with_gaps_gives_the_serial_result(client, regression
 @pytest.mark.parametrize(
     "model",
     [
+        FeedForwardRegressor(random_state=0),
+        LinearPathRegressor(),
         BootstrapEarlyStoppingRegressor(random_state=0),
         BootstrapBlendRegressor(random_state=0),
         BootstrapSearchCV(BootstrapEarlyStoppingRegressor(random_state=0), {}),
