@@ -79,10 +79,10 @@ class Regression(Task):
     def bound_interval(self, bounds: np.ndarray) -> np.ndarray:
         if self.limits is None:
             return bounds
-        # No target lies between the limit and the floor of the mean. A bound there
-        # would miss a whole pile of zeros, by no more than the floor has lifted it.
+        # No target lies between zero and the floor of the mean. A bound there would
+        # miss a whole pile of zeros, by no more than the floor has lifted it.
         low, high = self.limits
-        return np.where(bounds < self.floors, low, bounds.clip(max=high))
+        return np.where((low == 0) & (bounds < self.floors), 0, bounds.clip(low, high))
 
     def check_objective(self, objective: object, has_scorer: bool) -> None:
         if str(objective).startswith("survival:") and not has_scorer:
