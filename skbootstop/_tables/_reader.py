@@ -150,9 +150,11 @@ def describe_unknown(encoded: Table) -> list[str]:
         for j in columns[:DESCRIBED_COLUMNS]:
             own = doubts[:, (doubts[1] == j) & (abs(doubts[2]) == cause)]
             texts = cells.text(j)[own[0, np.argsort(own[2] < 0, kind="stable")]]
-            shares = (each.counts[cause, j] / each.n_rows for each in (now, usual))
-            found = (cells.name([j]), *shares, texts.tolist(), known.get(j, set()))
-            lines.append(describe(_Finding._make((*found, (own[2] < 0).any()))))
+            share, was = (each.counts[cause, j] / each.n_rows for each in (now, usual))
+            where, labels = cells.name([j]), known.get(j, set())
+            is_learned = bool((own[2] < 0).any())
+            found = _Finding(where, share, was, texts.tolist(), labels, is_learned)
+            lines.append(describe(found))
         if len(rest := columns[DESCRIBED_COLUMNS:]):
             lines.append(f"It also has {what} in {cells.name(rest)}.")
     return lines

@@ -322,7 +322,9 @@ def describe_amount(y: np.ndarray) -> str:
     """Say so if labels look like the values of an amount; else return nothing."""
     counts = np.unique(y, return_counts=True)[1]
     is_many = len(counts) > max(_MANY_LABELS, _LABELS_PER_ROW * len(y))
-    return bool(is_many and np.mean(counts == 1) > _LONE_SHARE) * (
+    if not (is_many and np.mean(counts == 1) > _LONE_SHARE):
+        return ""
+    return (
         f"y has {len(counts):,} different values in {len(y):,} rows, many of them "
         "once, as an amount has. To predict an amount, use a regressor, such as "
         "BootstrapBlendRegressor. If they are classes, merge the rare ones."

@@ -160,7 +160,8 @@ def verdict(study: Study) -> Html:
         score, low, high = figures(*lead.show(study.test_scores[lead.name]))
         lines.append(f"On the test cohort it has {score} {_bounds(low, high)}.")
     if n := len(study.warnings()):
-        lines.append(f"Read the {f'{n} warnings' if n > 1 else 'warning'} below.")
+        counted = f"{n} warnings" if n > 1 else "warning"
+        lines.append(f"Read the {counted} below.")
     score, low, high = figures(*lead.show(found))
     interval = tag("span", _bounds(low, high, "95% interval "), kind="note")
     headline = tag("p", tag("strong", f"{lead.name}: {score}"), " ", interval)

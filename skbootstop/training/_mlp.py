@@ -131,9 +131,8 @@ class MLPTrainer(PartialFitTrainer):
             pairs = zip(real.coefs_, real.intercepts_, strict=True)
             theirs = np.concatenate([np.append(*pair) for pair in pairs])
             gap, move = (np.linalg.norm(theirs - w) for w in (stack.weights[0], start))
-            has_weights = gap <= precision**0.5 * move + precision * np.linalg.norm(
-                start
-            )
+            rounding = precision * np.linalg.norm(start)
+            has_weights = gap <= precision**0.5 * move + rounding
             has_loss = np.isclose(stack.loss_curves[0][-1], real.loss_, precision**0.5)
             if not (has_weights and has_loss):
                 return False
